@@ -1,0 +1,1 @@
+//! LLVM text IR: reader, verifier and printer.

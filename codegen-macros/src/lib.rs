@@ -1,0 +1,1 @@
+//! Bakes a target description into static tables.

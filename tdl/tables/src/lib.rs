@@ -1,0 +1,1 @@
+//! The tables that describe a target to the backend.
