@@ -1,1 +1,5 @@
 //! Machine instructions as text and bits.
+
+mod code;
+
+pub use code::*;

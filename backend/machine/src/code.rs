@@ -1,0 +1,76 @@
+//! A function as the code generator hands it over: real instructions on real registers, with no form chosen yet.
+
+use tdl_tables::{ConditionId, InstructionId, MAX_OPERANDS, ModifierId, Reg, RegSet};
+
+/// A symbol of the module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SymbolId(pub u32);
+
+/// A place in a function's code. A function's labels are numbered densely from zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Label(pub u32);
+
+/// What an operand refers to. The operand's own value is then the addend.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Referent {
+    Symbol(SymbolId),
+    Label(Label),
+    /// An index into [`Code::tables`].
+    Table(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Reference {
+    pub operand: u8,
+    pub modifier: Option<ModifierId>,
+    pub to: Referent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Inst {
+    pub instruction: InstructionId,
+    /// By the operand's kind: a [`Reg`], a canonical constant (of a literal too), a [`ConditionId`], a list's mask
+    /// of register numbers, or an addend. Those that the instruction lacks are zero.
+    pub operands: [i64; MAX_OPERANDS],
+    pub reference: Option<Reference>,
+    /// It runs only if this holds. Emission puts prefixes before each run of such instructions.
+    pub predicate: Option<ConditionId>,
+}
+
+impl Inst {
+    pub fn new(instruction: InstructionId) -> Inst {
+        Inst { instruction, operands: [0; MAX_OPERANDS], reference: None, predicate: None }
+    }
+
+    #[inline]
+    pub fn register(&self, operand: u8) -> Reg {
+        Reg(self.operands[usize::from(operand)] as u8)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Item {
+    Label(Label),
+    Inst {
+        inst: Inst,
+        /// Units that hold a value still needed after it, which its form must not clobber.
+        live: RegSet,
+        /// The byte offset in the input of what it came from.
+        source: u32,
+    },
+    /// Inline assembly, with its operands substituted.
+    Assembly {
+        text: Box<[u8]>,
+        source: u32,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Code {
+    pub items: Vec<Item>,
+    pub label_count: u32,
+    /// Each is used by exactly one dispatch instruction.
+    pub tables: Vec<Vec<Label>>,
+    /// Labels whose address is taken, and the symbol by which code and data refer to each.
+    pub label_symbols: Vec<(Label, SymbolId)>,
+}

@@ -1,0 +1,114 @@
+//! What object files and assembly text need to know of a target.
+
+use crate::{ClassId, Expr, ImmediateId, ModifierId, RelocationId, Requires, When};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Relocation {
+    pub name: &'static str,
+    pub number: u32,
+    /// How its symbol is written; bare, if none.
+    pub modifier: Option<ModifierId>,
+    /// What the linker makes the operand read as in the form's fields, from operand 0, the symbol plus the addend,
+    /// and operand 1, the place. If none: the distance for a pc-relative immediate, and operand 0 otherwise.
+    /// Without `rela`, the fields hold the addend meanwhile (less the bias, if pc-relative).
+    pub value: Option<Expr>,
+    /// Whether a relaxing linker may shrink or delete the instruction.
+    pub relaxable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Elf {
+    pub machine: u16,
+    /// All that hold are combined.
+    pub flags: &'static [When<u32>],
+    /// Whether addends are in the relocations rather than in place.
+    pub rela: bool,
+    /// Bits set in the address of a function, and of a label whose address is taken.
+    pub code_address_bits: u8,
+    /// The names of the symbols that mark the start of code, and of data, in a code section.
+    pub mapping_symbols: Option<(&'static str, &'static str)>,
+    /// For an address in data, by its size in bytes.
+    pub absolute: &'static [(u8, RelocationId)],
+    /// For an address less the place, by its size in bytes.
+    pub relative: &'static [(u8, RelocationId)],
+    pub relaxation: Option<Relaxation>,
+    pub attributes: Option<Attributes>,
+}
+
+/// A linker that shrinks code: every distance across a relaxable instruction is left to it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Relaxation {
+    pub requires: Requires,
+    /// Accompanies each relaxable relocation.
+    pub marker: RelocationId,
+    /// Marks padding that the linker trims to keep an alignment.
+    pub align: RelocationId,
+    /// For a difference in data, by its size in bytes: the relocations that add one address and subtract the other.
+    pub differences: &'static [(u8, RelocationId, RelocationId)],
+}
+
+/// A build attributes section.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Attributes {
+    pub section: &'static str,
+    pub section_type: u32,
+    pub vendor: &'static str,
+    /// The directive that states one in assembly, as `DIRECTIVE TAG, VALUE`.
+    pub directive: &'static str,
+    /// For each tag, the first entry that holds.
+    pub tags: &'static [When<(u32, AttributeValue)>],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AttributeValue {
+    Number(u32),
+    /// `{cpu}` stands for the CPU's name.
+    Text(&'static str),
+    /// All the parts that hold, joined.
+    Parts(&'static [When<&'static str>]),
+    /// The value of this module flag, mapped through the pairs if it is among them; left out without the flag.
+    ModuleFlag(&'static str, &'static [(u32, u32)]),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Assembly {
+    /// Starts a comment that runs to the end of the line.
+    pub comment: &'static str,
+    /// All that hold begin a file; `{cpu}` stands for the CPU's name.
+    pub header: &'static [When<&'static str>],
+    /// All that hold come before each function's label.
+    pub function_header: &'static [When<&'static str>],
+    /// What comes before an immediate that inline assembly substitutes.
+    pub immediate_prefix: &'static str,
+    /// How inline assembly shows a memory operand, with `{}` for the register that holds its address.
+    pub memory_operand: &'static str,
+    pub constraints: &'static [Constraint],
+    pub operand_modifiers: &'static [(&'static str, OperandModifier)],
+}
+
+/// A constraint of inline assembly, beyond `i`, `n`, `m`, `X` and ties, which every target has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Constraint {
+    pub code: &'static str,
+    pub requires: Requires,
+    pub kind: ConstraintKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ConstraintKind {
+    /// A member of the first of these classes that is wide enough for the operand.
+    Registers(&'static [ClassId]),
+    Immediate(ImmediateId),
+    Memory,
+}
+
+/// What `${0:x}` does in inline assembly.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OperandModifier {
+    /// Names the register as this class does.
+    As(ClassId),
+    /// Names this word of an operand that takes several registers, least significant first.
+    Word(u8),
+    /// Shows an immediate without its prefix.
+    Bare,
+}

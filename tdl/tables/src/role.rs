@@ -1,0 +1,150 @@
+//! What an instruction is good for, derived from its meaning. Numbers are indices of its operands.
+
+use crate::{ConditionId, InstructionId, Reg};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Other,
+    /// Has an empty meaning and no operands; used as padding.
+    Nop,
+    /// `to = from`, within one type, and nothing else.
+    Copy {
+        to: u8,
+        from: u8,
+    },
+    /// `to = value`, for an immediate or literal operand, and nothing else.
+    Constant {
+        to: u8,
+        value: u8,
+    },
+    /// `to = from + amount` or `from - amount`, for an immediate, and nothing else.
+    AddImmediate {
+        to: u8,
+        from: u8,
+        amount: u8,
+        subtracts: bool,
+    },
+    /// `to = left + right`, for two registers, and nothing else.
+    Add {
+        to: u8,
+        left: u8,
+        right: u8,
+    },
+    /// Only sets flags, from which every order of `left` and `right` (a register or an immediate) can be read.
+    Compare {
+        left: u8,
+        right: u8,
+    },
+    Access(Access),
+    Multiple(Multiple),
+    /// To a label.
+    Jump {
+        target: u8,
+    },
+    /// To a label, on a condition.
+    Branch {
+        target: u8,
+        inverse: Inverse,
+    },
+    /// To a callee; sets the link register.
+    Call {
+        target: u8,
+    },
+    /// To a callee; leaves the link register.
+    TailCall {
+        target: u8,
+    },
+    /// To the address in a register, be it a label's or a function's.
+    JumpIndirect {
+        target: u8,
+    },
+    CallIndirect {
+        target: u8,
+    },
+    /// To the address in the link register; has no operands.
+    Return,
+    /// To entry `index` of a table. The index is a whole word, known to be in range; outputs are temporaries.
+    Dispatch {
+        index: u8,
+        table: u8,
+    },
+}
+
+/// How to branch on the opposite condition.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Inverse {
+    None,
+    /// By inverting this condition operand.
+    Condition(u8),
+    /// By this instruction, with the same operands.
+    Instruction(InstructionId),
+}
+
+/// A load or store of one register, or of two at consecutive addresses, at `base + offset` or `base + index`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Access {
+    pub store: bool,
+    /// Of each value, in memory.
+    pub bytes: u8,
+    /// Whether a narrow load extends the sign.
+    pub signed: bool,
+    pub value: u8,
+    /// The value at the higher address.
+    pub second: Option<u8>,
+    pub base: u8,
+    /// An immediate, in bytes.
+    pub offset: Option<u8>,
+    pub index: Option<Index>,
+    pub update: Option<Update>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Index {
+    pub register: u8,
+    pub shift: Shift,
+    /// For an index narrower than a pointer: whether its sign is extended.
+    pub signed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shift {
+    Fixed(u8),
+    /// By this immediate operand.
+    Operand(u8),
+}
+
+/// The output operand `result` gets `base + offset`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Update {
+    pub result: u8,
+    /// Whether the access is at the updated address, rather than at `base`.
+    pub before: bool,
+}
+
+/// A load or store of a register list. One that loads the program counter is also a return.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Multiple {
+    pub store: bool,
+    pub list: u8,
+    pub base: Base,
+    /// Whether the block ends at the base, rather than starting there.
+    pub below: bool,
+    /// What receives the other end of the block: an output operand, or the fixed base itself.
+    pub update: Option<Base>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Base {
+    Operand(u8),
+    Fixed(Reg),
+}
+
+/// An instruction that computes a value and sets flags, and the comparisons that it makes unnecessary.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FlagSetter {
+    pub instruction: InstructionId,
+    /// Pairs `(after a Compare of the result with zero, after the setter)` of conditions that agree.
+    pub zero_tests: &'static [(ConditionId, ConditionId)],
+    /// A flags-only instruction that sets the same flags, given the setter's inputs in order.
+    pub same_as: Option<InstructionId>,
+}

@@ -1,0 +1,138 @@
+//! A target with its features fixed: the questions whose answers depend on them.
+
+use crate::{
+    Accepts, Body, ClassId, Convention, Features, Form, Goal, InstructionId, Order, Reg, RegSet, Target, Tuning, Type,
+    holding,
+};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Subtarget {
+    pub target: &'static Target,
+    pub cpu: &'static str,
+    pub features: Features,
+}
+
+impl Target {
+    /// The default CPU and features of a triple, if it is one of this target's.
+    pub fn for_triple(&self, triple: &str) -> Option<(&'static str, Features)> {
+        let text = format!("{triple}-");
+        let matching = self.triples.iter().filter(|entry| matches_pattern(entry.pattern, &text));
+        let cpu = matching.clone().find_map(|entry| entry.cpu)?;
+        Some((cpu, Features(matching.fold(0, |all, entry| all | entry.features.0))))
+    }
+
+    /// Turns a feature on or off, with all that follows from it. Gives `None` if the target has no such feature.
+    pub fn with_feature(&self, features: Features, name: &str, on: bool) -> Option<Features> {
+        let index = self.features.iter().position(|feature| feature.name == name)?;
+        if on {
+            return Some(Features(features.0 | 1 << index | self.features[index].implies.0));
+        }
+        let implying = self.features.iter().enumerate().filter(|(_, feature)| feature.implies.0 >> index & 1 != 0);
+        Some(Features(implying.fold(features.0 & !(1 << index), |left, (other, _)| left & !(1 << other))))
+    }
+
+    pub fn word(&self) -> Type {
+        Type::int(self.word_bits)
+    }
+
+    /// The units of a set of registers.
+    pub fn units(&self, registers: RegSet) -> RegSet {
+        registers.iter().fold(RegSet::EMPTY, |units, register| units | self[register].units)
+    }
+}
+
+fn matches_pattern(pattern: &str, text: &str) -> bool {
+    match pattern.split_once('*') {
+        None => pattern == text,
+        Some((head, tail)) => text.strip_prefix(head).is_some_and(|rest| {
+            (0..=rest.len()).any(|skipped| rest.get(skipped..).is_some_and(|rest| matches_pattern(tail, rest)))
+        }),
+    }
+}
+
+impl Subtarget {
+    /// The forms that the compiler may use, smallest first.
+    pub fn forms(&self, instruction: InstructionId) -> impl Iterator<Item = &'static Form> + Clone + use<> {
+        let subtarget = *self;
+        self.target[instruction].forms.iter().filter(move |form| subtarget.has_form(form))
+    }
+
+    fn has_form(&self, form: &Form) -> bool {
+        form.requires.holds(self.features)
+            && !form.assembler_only
+            && match form.body {
+                Body::Encoded(_) => true,
+                Body::Sequence(steps) => steps.iter().all(|step| self.has(step.instruction)),
+            }
+    }
+
+    pub fn has(&self, instruction: InstructionId) -> bool {
+        self.forms(instruction).next().is_some()
+    }
+
+    pub fn cycles(&self, instruction: InstructionId) -> u32 {
+        holding(self.target[instruction].cycles, self.features).next().map_or(1, |&cycles| cycles.into())
+    }
+
+    pub fn tuning(&self) -> Tuning {
+        holding(self.target.tunings, self.features).next().copied().unwrap_or(Tuning {
+            taken_branch: 1,
+            misaligned_access: false,
+            unroll_count: 1,
+            unroll_threshold: 0,
+            unroll_always_below: 0,
+            unroll_live_out_limit: false,
+        })
+    }
+
+    /// The convention that C uses.
+    pub fn convention(&self) -> Option<&'static Convention> {
+        self.target.conventions.iter().find(|convention| convention.requires.holds(self.features))
+    }
+
+    /// The class that values of a type live in.
+    pub fn class_for(&self, ty: Type) -> Option<ClassId> {
+        let mut classes = self.target.classes.iter();
+        let index = classes
+            .position(|class| class.ty == ty && !class.orders.is_empty() && class.requires.holds(self.features))?;
+        Some(ClassId(index as u8))
+    }
+
+    pub fn reserved(&self) -> RegSet {
+        let frame = &self.target.frame;
+        let fixed: RegSet = frame.program_counter.into_iter().chain([frame.stack_pointer]).collect();
+        holding(frame.reserved, self.features).fold(fixed, |all, &set| all | set)
+    }
+
+    pub fn order(&self, class: ClassId, goal: Goal) -> Option<&'static Order> {
+        let mut orders = self.target[class].orders.iter();
+        orders.find(|order| {
+            order.requires.holds(self.features) && (order.goals.is_empty() || order.goals.contains(&goal))
+        })
+    }
+
+    /// The order in which the allocator prefers a class's registers: the declared one, without reserved registers,
+    /// and with callee-saved ones last unless the order waives that. The link register keeps its place.
+    pub fn effective_order(&self, class: ClassId, goal: Goal) -> Vec<Reg> {
+        let Some(order) = self.order(class, goal) else { return Vec::new() };
+        let saved: RegSet = self.convention().iter().flat_map(|convention| convention.callee_saved).copied().collect();
+        let last =
+            self.target.units(saved - RegSet::of(self.target.frame.link_register)) - self.target.units(order.waived);
+        let reserved = self.target.units(self.reserved());
+        let mut registers = order.registers.to_vec();
+        registers.retain(|&register| !self.target[register].units.intersects(reserved));
+        registers.sort_by_key(|&register| self.target[register].units.intersects(last));
+        registers
+    }
+}
+
+impl Form {
+    /// The registers that it accepts at a register operand.
+    #[inline]
+    pub fn registers(&self, operand: usize) -> RegSet {
+        match self.accepts[operand] {
+            Accepts::Registers(registers) => registers,
+            _ => RegSet::ALL,
+        }
+    }
+}
