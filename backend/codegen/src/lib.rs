@@ -1,1 +1,9 @@
-//! The table-driven code generator.
+//! The table-driven code generator: from a module of IR to an object or assembly.
+#![allow(dead_code)]
+
+mod error;
+mod legalise;
+mod lir;
+mod model;
+mod module;
+mod pipeline;

@@ -1,0 +1,407 @@
+//! The low-level IR: SSA over the operations of the tables, in types that the target has registers for.
+//!
+//! Pointers are word-sized integers. A boolean is 0 or 1 in the model's boolean type. Constants and addresses of
+//! symbols and slots *float*: they are in no block, and selection decides where, if anywhere, they get a register.
+
+mod builder;
+mod known;
+mod simplify;
+
+pub use builder::Builder;
+pub use known::Known;
+
+use smallvec::SmallVec;
+use tdl_tables::{ClassId, InstructionId, Op, Reg, RegSet, Type};
+use tdlc_machine::SymbolId;
+
+/// Declares a dense index.
+macro_rules! index {
+    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            #[inline]
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+    )*};
+}
+pub(crate) use index;
+
+index! {
+    /// A node, and its (first) result.
+    Value;
+    /// Block 0 is the entry, and no edge leads to it.
+    Block;
+    SlotId;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// Canonical for its type; the bits of a float. Floats.
+    Constant(i64),
+    /// An address plus an offset. Floats.
+    Symbol(SymbolId, i32),
+    /// An address in the frame plus an offset. Floats.
+    Slot(SlotId, i32),
+    /// Any one value of its type, with a register's worth of arbitrary bits. Floats.
+    Undefined,
+    /// A pure operation. For one with two results, the node is the low one.
+    Op(Op),
+    /// A load (`address`) or a store (`value, address`).
+    Memory(Op, Memory),
+    /// `trap`, `debug_trap` or `fence`.
+    Effect(Op),
+    /// What this register holds on entry. These come first in the entry block.
+    Parameter(Reg),
+    /// An index into [`Function::phis`]. These come first in their block.
+    Phi(u32),
+    /// An index into [`Function::calls`].
+    Call(u32),
+    /// An index into [`Function::assemblies`].
+    Assembly(u32),
+    /// The result of this number of its operand: a call, inline assembly, or (as 1) an operation with two results.
+    /// These directly follow that node.
+    Result(u8),
+    /// This instruction, for an intrinsic. The operands are its register and immediate inputs in order.
+    Instruction(InstructionId),
+    /// What a reserved register, such as the stack pointer or the frame pointer, holds now.
+    ReadRegister(Reg),
+    /// Sets a reserved register to the operand.
+    WriteRegister(Reg),
+    /// The size of the outgoing area, rounded up to the stack's alignment: a dynamic `alloca` lies that far above the
+    /// stack pointer. It becomes a constant once all calls are known.
+    OutgoingBytes,
+    /// Where a slot's contents begin (true) or cease to matter.
+    Lifetime(SlotId, bool),
+    /// Replaced by its operand. [`Function::clean`] removes these.
+    Alias,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Memory {
+    /// The address is a multiple of `1 << align_log2`.
+    pub align_log2: u8,
+    /// Volatile or atomic: it keeps its width and order, and is never merged or dropped.
+    pub volatile: bool,
+    /// Nothing writes this memory while the function runs.
+    pub invariant: bool,
+}
+
+/// What the source promises of an integer's upper bits, for a node whose operation does not show it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Extension {
+    #[default]
+    None,
+    /// All but this many low bits are zero.
+    Zero(u8),
+    /// It is the sign extension of this many low bits.
+    Sign(u8),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Node {
+    pub kind: Kind,
+    /// [`Type::NONE`] without a value.
+    pub ty: Type,
+    pub extension: Extension,
+    count: u8,
+    operands: [Value; 4],
+    /// Meaningless for a node that floats.
+    pub block: Block,
+    /// The byte offset in the input of what it came from.
+    pub source: u32,
+}
+
+impl Node {
+    #[inline]
+    pub fn new(kind: Kind, ty: Type, given: &[Value]) -> Node {
+        let operands = std::array::from_fn(|index| given.get(index).copied().unwrap_or_default());
+        Node { kind, ty, extension: Extension::None, count: given.len() as u8, operands, block: Block(0), source: 0 }
+    }
+
+    /// Those of a phi, a call or inline assembly are kept apart.
+    #[inline]
+    pub fn operands(&self) -> &[Value] {
+        &self.operands[..usize::from(self.count).min(4)]
+    }
+
+    #[inline]
+    pub fn operands_mut(&mut self) -> &mut [Value] {
+        &mut self.operands[..usize::from(self.count).min(4)]
+    }
+
+    #[inline]
+    pub fn operand(&self, index: usize) -> Value {
+        self.operands[index]
+    }
+
+    #[inline]
+    pub fn floats(&self) -> bool {
+        matches!(self.kind, Kind::Constant(_) | Kind::Symbol(..) | Kind::Slot(..) | Kind::Undefined)
+    }
+}
+
+/// Values in the registers that a convention has chosen. Each has a type whose class holds its register.
+pub type InRegisters = SmallVec<[(Value, Reg); 4]>;
+
+/// Arguments on the stack are stored to the outgoing slot by nodes before the call, with no other call between.
+#[derive(Clone, Debug)]
+pub struct Call {
+    /// A symbol with no offset is called directly.
+    pub callee: Value,
+    pub arguments: InRegisters,
+    pub results: SmallVec<[(Type, Reg); 2]>,
+    /// It has no effect, and is dropped if its results are unused.
+    pub pure: bool,
+    pub never_returns: bool,
+}
+
+/// Inline assembly. Its operands are numbered outputs first, then inputs.
+#[derive(Clone, Debug)]
+pub struct Assembly {
+    pub template: Vec<Fragment>,
+    pub outputs: Vec<AssemblyOutput>,
+    pub inputs: Vec<AssemblyInput>,
+    /// Units that it destroys, flags included.
+    pub clobbers: RegSet,
+}
+
+#[derive(Clone, Debug)]
+pub enum Fragment {
+    Text(Vec<u8>),
+    /// The register of this operand, named as this class names it.
+    Register(usize, ClassId),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct AssemblyOutput {
+    pub ty: Type,
+    pub registers: RegSet,
+    pub early: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct AssemblyInput {
+    pub value: Value,
+    pub registers: RegSet,
+    /// The output whose register it must share.
+    pub tied: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Terminator {
+    #[default]
+    Unreachable,
+    Jump(Block),
+    /// On a boolean, to the first target if it is 1. `likelihood` is that case's share of 256, if the input says.
+    Branch { condition: Value, targets: [Block; 2], likelihood: Option<u8> },
+    /// To `targets[index]`, for a word known to be in range.
+    Table { index: Value, targets: Vec<Block> },
+    /// To the address of one of these blocks. They have no phis, as nothing can be put on such an edge.
+    Indirect { address: Value, targets: Vec<Block> },
+    Return(InRegisters),
+    /// A call (an index into [`Function::calls`]) with nothing on the stack, whose results are the function's. Unless
+    /// it is `required`, the frame may turn it back into a call and a return, where that is smaller or all there is.
+    TailCall { call: u32, required: bool },
+}
+
+impl Terminator {
+    /// A block may appear more than once.
+    pub fn successors(&self) -> &[Block] {
+        match self {
+            Terminator::Jump(target) => std::slice::from_ref(target),
+            Terminator::Branch { targets, .. } => targets,
+            Terminator::Table { targets, .. } | Terminator::Indirect { targets, .. } => targets,
+            Terminator::Unreachable | Terminator::Return(_) | Terminator::TailCall { .. } => &[],
+        }
+    }
+
+    pub fn successors_mut(&mut self) -> &mut [Block] {
+        match self {
+            Terminator::Jump(target) => std::slice::from_mut(target),
+            Terminator::Branch { targets, .. } => targets,
+            Terminator::Table { targets, .. } | Terminator::Indirect { targets, .. } => targets,
+            Terminator::Unreachable | Terminator::Return(_) | Terminator::TailCall { .. } => &mut [],
+        }
+    }
+}
+
+/// What the source asks of the loop whose latch a block is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Unroll {
+    #[default]
+    Unspecified,
+    Disable,
+    /// Only without a remainder loop.
+    NoRuntime,
+    Enable,
+    Full,
+    Count(u32),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct BlockData {
+    pub nodes: Vec<Value>,
+    pub terminator: Terminator,
+    /// Of the terminator.
+    pub source: u32,
+    /// The symbol that stands for its address, if that is taken.
+    pub symbol: Option<SymbolId>,
+    pub unroll: Unroll,
+    /// It calls a function marked `cold`.
+    pub cold: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    Local { bytes: u64, align: u32 },
+    /// Starts where the stack pointer stood on entry.
+    Incoming,
+    /// Starts where the stack pointer stands at a call.
+    Outgoing,
+}
+
+pub const INCOMING: SlotId = SlotId(0);
+pub const OUTGOING: SlotId = SlotId(1);
+
+/// What a function asks of its frame.
+#[derive(Clone, Debug)]
+pub struct FrameNeeds {
+    pub slots: Vec<Slot>,
+    pub outgoing_bytes: u32,
+    /// Bytes just below the incoming slot (at negative offsets in it) for arguments that came in registers but must
+    /// lie beside those on the stack.
+    pub below_incoming_bytes: u32,
+    /// It sets the stack pointer itself.
+    pub dynamic: bool,
+    /// It must have a frame pointer and a frame record.
+    pub frame_pointer: bool,
+    /// It must have them if it makes a call.
+    pub frame_pointer_unless_leaf: bool,
+    /// It calls a function that returns twice, so no slot may be shared.
+    pub returns_twice: bool,
+    /// It has no prologue or epilogue.
+    pub naked: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub nodes: Vec<Node>,
+    /// In the order of the input, then of creation. Some may be unreachable.
+    pub blocks: Vec<BlockData>,
+    /// One input for each predecessor, however many edges come from it.
+    pub phis: Vec<Vec<(Block, Value)>>,
+    pub calls: Vec<Call>,
+    pub assemblies: Vec<Assembly>,
+    pub frame: FrameNeeds,
+    /// Of the function's header.
+    pub source: u32,
+    floating: rustc_hash::FxHashMap<(Kind, Type), Value>,
+}
+
+impl Function {
+    /// A function with no blocks yet.
+    pub fn new(source: u32) -> Function {
+        let frame = FrameNeeds {
+            slots: vec![Slot::Incoming, Slot::Outgoing],
+            outgoing_bytes: 0,
+            below_incoming_bytes: 0,
+            dynamic: false,
+            frame_pointer: false,
+            frame_pointer_unless_leaf: false,
+            returns_twice: false,
+            naked: false,
+        };
+        let (nodes, blocks, phis, calls, assemblies, floating) = Default::default();
+        Function { nodes, blocks, phis, calls, assemblies, frame, source, floating }
+    }
+
+    pub fn add_block(&mut self) -> Block {
+        self.blocks.push(BlockData::default());
+        Block(self.blocks.len() as u32 - 1)
+    }
+
+    pub fn add_slot(&mut self, bytes: u64, align: u32) -> SlotId {
+        self.frame.slots.push(Slot::Local { bytes, align });
+        SlotId(self.frame.slots.len() as u32 - 1)
+    }
+
+    /// Adds a node that is in no block's list yet.
+    #[inline]
+    pub fn add_node(&mut self, node: Node) -> Value {
+        self.nodes.push(node);
+        Value(self.nodes.len() as u32 - 1)
+    }
+
+    /// The one node of this kind and type, which must be a kind that floats.
+    pub fn floating(&mut self, kind: Kind, ty: Type) -> Value {
+        let nodes = &mut self.nodes;
+        *self.floating.entry((kind, ty)).or_insert_with(|| {
+            nodes.push(Node::new(kind, ty, &[]));
+            Value(nodes.len() as u32 - 1)
+        })
+    }
+
+    #[inline]
+    pub fn constant(&self, value: Value) -> Option<i64> {
+        match self[value].kind {
+            Kind::Constant(constant) => Some(constant),
+            _ => None,
+        }
+    }
+
+    /// The inputs of a phi.
+    pub fn inputs(&self, phi: Value) -> &[(Block, Value)] {
+        match self[phi].kind {
+            Kind::Phi(index) => &self.phis[index as usize],
+            _ => &[],
+        }
+    }
+
+    pub fn inputs_mut(&mut self, phi: Value) -> &mut Vec<(Block, Value)> {
+        let Kind::Phi(index) = self[phi].kind else { unreachable!("only a phi has inputs") };
+        &mut self.phis[index as usize]
+    }
+
+    /// Makes every use of `old` a use of `new`. The caller takes `old` out of its block, or leaves that to cleaning.
+    pub fn replace(&mut self, old: Value, new: Value) {
+        self[old] = Node::new(Kind::Alias, self[old].ty, &[new]);
+    }
+
+    /// The node that a value stands for, past any aliases.
+    #[inline]
+    pub fn resolve(&self, mut value: Value) -> Value {
+        while matches!(self[value].kind, Kind::Alias) {
+            value = self[value].operand(0);
+        }
+        value
+    }
+}
+
+/// Lets a struct be indexed by the ids of its lists.
+macro_rules! indexed {
+    ($owner:ty: $($id:ty => $list:ident: $item:ty),*) => {$(
+        impl std::ops::Index<$id> for $owner {
+            type Output = $item;
+
+            #[inline]
+            fn index(&self, id: $id) -> &$item {
+                &self.$list[id.index()]
+            }
+        }
+
+        impl std::ops::IndexMut<$id> for $owner {
+            #[inline]
+            fn index_mut(&mut self, id: $id) -> &mut $item {
+                &mut self.$list[id.index()]
+            }
+        }
+    )*};
+}
+pub(crate) use indexed;
+
+indexed!(Function: Value => nodes: Node, Block => blocks: BlockData);

@@ -1,0 +1,1 @@
+//! Algebraic simplification of one operation.
