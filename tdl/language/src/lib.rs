@@ -1,1 +1,3 @@
 //! The target description language.
+
+pub mod derive;
