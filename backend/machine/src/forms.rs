@@ -1,0 +1,224 @@
+//! Which forms of an instruction fit its operands.
+//!
+//! The code generator prices instructions all the time, so the forms that the features allow are listed once.
+
+use crate::{Inst, Reference, Referent};
+use tdl_tables::{
+    Accepts, Argument, Body, ClassId, Encoding, Expr, Form, Immediate, InstructionId, OperandKind, Piece, Reg, RegSet,
+    RelocationId, Role, Step, Subtarget, Target, holding,
+};
+
+/// The forms that a subtarget offers the compiler. Build one for each subtarget and share it between threads.
+#[derive(Debug)]
+pub struct Forms {
+    pub subtarget: Subtarget,
+    forms: Vec<&'static Form>,
+    /// Where each instruction's forms start, and where the last one's end.
+    starts: Vec<u32>,
+    pub(crate) jumps: Vec<InstructionId>,
+    pub(crate) nops: Vec<InstructionId>,
+    pub(crate) code_alignment: u32,
+}
+
+impl Forms {
+    pub fn new(subtarget: Subtarget) -> Forms {
+        let target = subtarget.target;
+        let code_alignment = holding(target.code_alignment, subtarget.features).next().map_or(1, |&bytes| bytes.into());
+        let (mut forms, mut starts, mut jumps, mut nops) = (Vec::new(), vec![0], Vec::new(), Vec::new());
+        for (index, instruction) in target.instructions.iter().enumerate() {
+            let (id, before) = (InstructionId(index as u16), forms.len());
+            forms.extend(subtarget.forms(id));
+            starts.push(forms.len() as u32);
+            match instruction.role {
+                Role::Jump { .. } if forms.len() > before && instruction.operands.len() == 1 => jumps.push(id),
+                Role::Nop if forms.len() > before => nops.push(id),
+                _ => {}
+            }
+        }
+        Forms { subtarget, forms, starts, jumps, nops, code_alignment }
+    }
+
+    /// The available forms of an instruction, smallest first.
+    #[inline]
+    pub fn of(&self, instruction: InstructionId) -> &[&'static Form] {
+        &self.forms[self.starts[instruction.index()] as usize..self.starts[instruction.index() + 1] as usize]
+    }
+
+    /// The first form that fits and clobbers none of the units in `live`. Every distance is assumed to be in range.
+    #[inline]
+    pub fn smallest(&self, inst: &Inst, live: RegSet) -> Option<&'static Form> {
+        self.of(inst.instruction).iter().copied().find(|form| self.fits(form, inst, live))
+    }
+
+    /// The size of the smallest form, without a literal's pool entry, a jump table or a prefix.
+    #[inline]
+    pub fn bytes(&self, inst: &Inst, live: RegSet) -> Option<u32> {
+        let form = self.smallest(inst, live)?;
+        match form.body {
+            Body::Encoded(_) => Some(form.bytes.into()),
+            Body::Sequence(steps) => {
+                let mut total = 0;
+                self.each_step(steps, inst, live, |step, live| {
+                    total += self.bytes(step, live)?;
+                    Some(())
+                })?;
+                Some(total)
+            }
+        }
+    }
+
+    /// Whether a form of `inst`'s instruction fits, in the sense of [`Forms::smallest`].
+    #[inline]
+    pub fn fits(&self, form: &Form, inst: &Inst, live: RegSet) -> bool {
+        (!form.clobbers.intersects(live) || clobbers_waived(form, inst))
+            && accepts(self.subtarget.target, form, inst)
+            && match form.body {
+                Body::Encoded(_) => true,
+                Body::Sequence(steps) => self.steps_fit(steps, inst, live),
+            }
+    }
+
+    fn steps_fit(&self, steps: &[Step], inst: &Inst, live: RegSet) -> bool {
+        self.each_step(steps, inst, live, |step, live| self.smallest(step, live).map(drop)).is_some()
+    }
+
+    /// Visits the steps of a sequence, last first, each with the units that are live after it.
+    pub(crate) fn each_step(
+        &self,
+        steps: &[Step],
+        inst: &Inst,
+        mut live: RegSet,
+        mut visit: impl FnMut(&Inst, RegSet) -> Option<()>,
+    ) -> Option<()> {
+        let target = self.subtarget.target;
+        for step in steps.iter().rev() {
+            let step = instantiate(target, step, inst)?;
+            visit(&step, live)?;
+            let instruction = &target[step.instruction];
+            let (mut reads, mut writes) = (instruction.reads, instruction.writes);
+            for (index, operand) in instruction.operands.iter().enumerate() {
+                match operand.kind {
+                    OperandKind::Input(_) => reads |= target[step.register(index as u8)].units,
+                    OperandKind::Output(_) | OperandKind::EarlyOutput(_) => {
+                        writes |= target[step.register(index as u8)].units;
+                    }
+                    _ => {}
+                }
+            }
+            live = if step.predicate.is_some() { live } else { live - writes } | reads;
+        }
+        Some(())
+    }
+}
+
+/// A step of a sequence, with the operands of `whole` as its variables.
+fn instantiate(target: &Target, step: &Step, whole: &Inst) -> Option<Inst> {
+    let mut inst = Inst { predicate: whole.predicate, ..Inst::new(step.instruction) };
+    for (index, argument) in step.arguments.iter().enumerate() {
+        let operand = index as u8;
+        let reference = |variable: u8| whole.reference.filter(|reference| reference.operand == variable);
+        inst.operands[index] = match *argument {
+            Argument::Variable(variable) | Argument::Immediate(Expr::Operand(_, variable)) => {
+                inst.reference = reference(variable).map(|whole| Reference { operand, ..whole }).or(inst.reference);
+                whole.operands[usize::from(variable)]
+            }
+            Argument::Register(register) => register.0.into(),
+            Argument::Immediate(value) => {
+                // Arithmetic on an addend alone would lose the symbol.
+                if whole.reference.is_some_and(|reference| mentions(&value, reference.operand)) {
+                    return None;
+                }
+                value.evaluate(&whole.operands)?
+            }
+            Argument::Modified(variable, modifier) => {
+                inst.reference = Some(Reference { operand, modifier: Some(modifier), to: reference(variable)?.to });
+                whole.operands[usize::from(variable)]
+            }
+            Argument::Condition(condition) => condition.0.into(),
+            Argument::Inverted(variable) => {
+                target.conditions.get(whole.operands[usize::from(variable)] as usize)?.inverse.0.into()
+            }
+            Argument::Target => {
+                inst.reference = Some(Reference { operand, ..whole.reference? });
+                0
+            }
+        };
+    }
+    Some(inst)
+}
+
+pub(crate) fn mentions(expression: &Expr, operand: u8) -> bool {
+    match *expression {
+        Expr::Operand(_, index) => index == operand,
+        Expr::Apply(_, _, operands) => operands.iter().any(|inner| mentions(inner, operand)),
+        _ => false,
+    }
+}
+
+pub(crate) fn clobbers_waived(form: &Form, inst: &Inst) -> bool {
+    inst.predicate.is_some()
+        && matches!(form.body, Body::Encoded(encoding)
+            if encoding.syntax.iter().any(|piece| matches!(piece, Piece::Predicate(text) if !text.is_empty())))
+}
+
+/// Whether a form takes these operands, whatever is live and however far away things are.
+#[inline]
+pub(crate) fn accepts(target: &Target, form: &Form, inst: &Inst) -> bool {
+    let operands = target[inst.instruction].operands;
+    let referring = inst.reference.map_or(usize::MAX, |reference| reference.operand.into());
+    for (index, ((accepts, operand), &value)) in form.accepts.iter().zip(operands).zip(&inst.operands).enumerate() {
+        let accepted = match (accepts, operand.kind) {
+            (&Accepts::Registers(registers), OperandKind::List(class)) => {
+                value != 0 && value as u64 & !list_mask(target, class, registers) == 0
+            }
+            (Accepts::Registers(registers), _) => registers.contains(Reg(value as u8 & 127)),
+            (Accepts::Any, _) | (_, OperandKind::Literal(_)) => true,
+            (&Accepts::Immediate(id), _) if index == referring => takes_reference(target, form, &target[id], inst),
+            (&Accepts::Immediate(id), OperandKind::Immediate(ty)) => target[id].encode(ty.wrap(value)).is_some(),
+            (Accepts::Immediate(_), _) => true,
+        };
+        if !accepted {
+            return false;
+        }
+    }
+    form.ties.iter().all(|&(output, input)| inst.operands[usize::from(output)] == inst.operands[usize::from(input)])
+        && form.guard.as_ref().is_none_or(|guard| guard.evaluate(&inst.operands).is_some_and(|holds| holds != 0))
+}
+
+/// The numbers of those members of a class that are among `registers`.
+pub(crate) fn list_mask(target: &Target, class: ClassId, registers: RegSet) -> u64 {
+    let members = registers & target[class].members;
+    members.iter().fold(0, |mask, register| mask | 1u64.checked_shl(target[register].number.into()).unwrap_or(0))
+}
+
+fn takes_reference(target: &Target, form: &Form, immediate: &Immediate, inst: &Inst) -> bool {
+    let Some(reference) = inst.reference else { return true };
+    if is_distance(immediate, reference) {
+        return true;
+    }
+    let addend = inst.operands[usize::from(reference.operand)];
+    relocation_for(target, immediate, reference).is_some()
+        && match &form.body {
+            Body::Encoded(encoding) if !target.elf.rela && addend != 0 => {
+                holds_addend(encoding, reference.operand, addend)
+            }
+            _ => true,
+        }
+}
+
+/// Whether layout, rather than the linker, works out the operand.
+#[inline]
+pub(crate) fn is_distance(immediate: &Immediate, reference: Reference) -> bool {
+    immediate.pc_relative.is_some() && reference.modifier.is_none() && !matches!(reference.to, Referent::Symbol(_))
+}
+
+pub(crate) fn relocation_for(target: &Target, immediate: &Immediate, reference: Reference) -> Option<RelocationId> {
+    immediate.relocations.iter().copied().find(|&id| target[id].modifier == reference.modifier)
+}
+
+/// Linkers read an addend that is kept in place as signed, except from a field of a byte or less.
+fn holds_addend(encoding: &Encoding, operand: u8, addend: i64) -> bool {
+    let fields = encoding.fields.iter().filter(|field| mentions(&field.value, operand));
+    let bits = fields.map(|field| field.from + field.width).max().unwrap_or(1).clamp(1, 63);
+    (addend >> (bits - 1) == 0) || (bits > 8 && addend >> (bits - 1) == -1)
+}

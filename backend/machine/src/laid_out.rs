@@ -1,0 +1,128 @@
+//! What layout makes of a function.
+
+use crate::{Label, SymbolId};
+use std::fmt;
+use tdl_tables::{RegSet, RelocationId};
+
+/// The kind of file that a function is laid out for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    Object,
+    /// Also prints the function. Inline assembly that the description cannot read is passed on, with its size
+    /// overestimated.
+    Assembly,
+}
+
+/// A function as bytes. Offsets count from its start. It holds no symbol's name, so layout needs no symbol table.
+#[derive(Clone, Debug, Default)]
+pub struct LaidOut {
+    /// Instructions, literal pools and inline jump tables.
+    pub code: Block,
+    /// Jump tables that belong in read-only data; most often empty.
+    pub tables: Block,
+    /// Where the code changes between instructions and data, in order.
+    pub mappings: Vec<(u32, Mapping)>,
+    /// The offset of each [`Label`].
+    pub labels: Vec<u32>,
+    /// The offsets at which the `source` of the instructions changes, and its new value, in order.
+    pub sources: Vec<(u32, u32)>,
+    /// The cycles of every instruction, counted once.
+    pub cycles: u32,
+    pub(crate) label_symbols: Vec<(Label, SymbolId)>,
+}
+
+/// Bytes that stay together in a section.
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub bytes: Vec<u8>,
+    pub alignment: u32,
+    /// In order of offset.
+    pub relocations: Vec<Fixup>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mapping {
+    Code,
+    Data,
+}
+
+/// A relocation in a [`Block`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fixup {
+    pub offset: u32,
+    pub relocation: RelocationId,
+    pub place: Place,
+    pub addend: i64,
+    /// The size of the datum that it fills, or zero in an instruction.
+    pub data_bytes: u8,
+}
+
+/// What a relocation refers to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Place {
+    /// It only marks its offset for the linker.
+    Nothing,
+    Symbol(SymbolId),
+    /// An offset in [`LaidOut::code`].
+    Code(u32),
+    /// An offset in [`LaidOut::tables`].
+    Tables(u32),
+}
+
+impl LaidOut {
+    /// In bytes, with pools and inline tables.
+    pub fn size(&self) -> u32 {
+        self.code.bytes.len() as u32
+    }
+
+    pub fn alignment(&self) -> u32 {
+        self.code.alignment
+    }
+
+    /// Replaces every symbol, for a caller whose threads number some symbols by themselves.
+    pub fn rename_symbols(&mut self, mut rename: impl FnMut(SymbolId) -> SymbolId) {
+        for fixup in self.code.relocations.iter_mut().chain(&mut self.tables.relocations) {
+            if let Place::Symbol(symbol) = &mut fixup.place {
+                *symbol = rename(*symbol);
+            }
+        }
+        for (_, symbol) in &mut self.label_symbols {
+            *symbol = rename(*symbol);
+        }
+    }
+}
+
+/// Each names the `source` of the item at fault.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum LayoutError {
+    /// Only a form that clobbers these live units reaches. Compile the function again with them kept free.
+    NeedsRegisters { source: u32, units: RegSet },
+    /// No form fits or reaches.
+    Invalid { source: u32, message: String },
+    /// A mistake in inline assembly, on this line of it (from 1), which reads `text`.
+    Assembly { source: u32, line: u32, text: String, message: String },
+}
+
+impl LayoutError {
+    pub fn source_offset(&self) -> u32 {
+        match *self {
+            LayoutError::NeedsRegisters { source, .. }
+            | LayoutError::Invalid { source, .. }
+            | LayoutError::Assembly { source, .. } => source,
+        }
+    }
+}
+
+impl fmt::Display for LayoutError {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            LayoutError::NeedsRegisters { .. } => out.write_str("a far branch needs a register that is in use"),
+            LayoutError::Invalid { message, .. } => out.write_str(message),
+            LayoutError::Assembly { line, text, message, .. } => {
+                write!(out, "{message}, in line {line} of the assembly: `{text}`")
+            }
+        }
+    }
+}
+
+impl std::error::Error for LayoutError {}
