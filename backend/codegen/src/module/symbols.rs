@@ -1,6 +1,6 @@
 //! The symbols that functions refer to. It is shared by the threads that compile them.
 
-use tdlc_ir::GlobalId;
+use tdlc_ir::{BlockAddressId, GlobalId};
 use tdlc_machine::SymbolId;
 
 pub struct Symbols {}
@@ -16,8 +16,8 @@ impl Symbols {
         unimplemented!()
     }
 
-    /// The symbol for a `blockaddress`, by the block's name as the constant gives it.
-    pub fn block_address(&self, _function: GlobalId, _block: &[u8]) -> SymbolId {
+    /// The symbol for a `blockaddress`.
+    pub fn block_address(&self, _address: BlockAddressId) -> SymbolId {
         unimplemented!()
     }
 
