@@ -1,1 +1,9 @@
 //! The built-in targets.
+
+use tdl_tables::Target;
+
+/// One line for each target: `codegen_macros::target!("folder/file.tdl")`.
+pub static ALL: &[&Target] = &[];
+
+/// The path under this folder and the text of every built-in file, so that a user's description can include it.
+pub static SOURCES: &[(&str, &str)] = &[];

@@ -1,0 +1,52 @@
+//! Mistakes in a description, and how they are shown.
+
+use crate::{Source, Span};
+use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    pub span: Span,
+    pub message: String,
+    /// The calls, classes and defs that led there, innermost first.
+    pub notes: Vec<(Span, String)>,
+}
+
+/// All the mistakes in a description. It displays as text without colour.
+#[derive(Clone, Debug)]
+pub struct Diagnostics {
+    pub sources: Vec<Source>,
+    pub list: Vec<Diagnostic>,
+}
+
+impl Diagnostics {
+    /// Each mistake with its file, line, column and source line.
+    pub fn render(&self, colour: bool) -> String {
+        self.list.iter().map(|diagnostic| self.render_one(diagnostic, colour)).collect::<Vec<_>>().join("\n\n")
+    }
+
+    pub fn render_one(&self, diagnostic: &Diagnostic, colour: bool) -> String {
+        let mut marks = vec![(diagnostic.span.file, AnnotationKind::Primary.span(range(diagnostic.span)))];
+        for (span, text) in &diagnostic.notes {
+            marks.push((span.file, AnnotationKind::Context.span(range(*span)).label(text)));
+        }
+        let mut group = annotate_snippets::Group::with_title(Level::ERROR.primary_title(&diagnostic.message));
+        while let Some(&(file, _)) = marks.first() {
+            let source = &self.sources[file as usize];
+            let here = marks.extract_if(.., |mark| mark.0 == file).map(|mark| mark.1);
+            group = group.element(Snippet::source(&source.text).path(&source.path).annotations(here));
+        }
+        if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+    }
+}
+
+fn range(span: Span) -> std::ops::Range<usize> {
+    span.start as usize..span.end as usize
+}
+
+impl std::fmt::Display for Diagnostics {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.render(false))
+    }
+}
+
+impl std::error::Error for Diagnostics {}
