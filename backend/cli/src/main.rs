@@ -1,1 +1,92 @@
-fn main() {}
+//! The `tdlc` command. It alone touches files, processes and the terminal.
+
+mod arguments;
+mod files;
+mod target_file;
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Mutex;
+
+use arguments::{Compile, Request};
+use tdlc_codegen::{FileType, Note};
+
+/// The message and the place in our source of each panic.
+static PANICS: Mutex<Vec<(String, String)>> = Mutex::new(Vec::new());
+
+fn main() -> ExitCode {
+    let done = match arguments::parse(std::env::args_os()) {
+        Ok(Request::Compile(request)) => compile(&request),
+        Err(mistake) if mistake.use_stderr() => Err(format!("tdlc: {mistake}")),
+        Err(help) => files::write(None, help.to_string().as_bytes()).map_err(|error| cannot("write", None, &error)),
+    };
+    match done {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(report) => {
+            say(&report);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// The error is ready to print.
+fn compile(request: &Compile) -> Result<(), String> {
+    let (input, output) = (request.input.as_deref(), request.output.as_deref());
+    if input.is_none() && io::stdin().is_terminal() {
+        return Err("tdlc: error: no input; name a .ll file or pipe one in (see --help)\n".into());
+    }
+    if output.is_none() && request.options.file_type == FileType::Object && io::stdout().is_terminal() {
+        return Err("tdlc: error: an object is not for a terminal; name a file with -o\n".into());
+    }
+    let described = request.target_file.as_deref().map(target_file::load).transpose()?;
+    let targets = if described.is_some() { described.as_slice() } else { tdlc_targets::ALL };
+    let text = files::read(input).map_err(|error| cannot("read", input, &error))?;
+
+    let mut note = |note| match note {
+        Note::Warning(message) => say(&format!("tdlc: warning: {message}\n")),
+        Note::Dump(text) => say(&text),
+    };
+    record_panics();
+    let compiled = tdlc_codegen::compile(&text, targets, &request.options, &mut note);
+    drop(std::panic::take_hook());
+    let compiled = compiled.map_err(|diagnostic| {
+        let name = input.map_or("<stdin>".into(), Path::to_string_lossy);
+        diagnostic.render(&name) + &panic_place(&diagnostic.message).unwrap_or_default()
+    })?;
+    let written = files::write(output, &compiled.bytes).map_err(|error| cannot("write", output, &error));
+    // The process is about to end, which frees them sooner.
+    std::mem::forget((text, compiled));
+    written
+}
+
+/// The compiler turns a panic into an error, so the panic itself stays quiet unless a backtrace is wanted.
+fn record_panics() {
+    let usual = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if let (Some(message), Some(place), Ok(mut panics)) = (panic.payload_as_str(), panic.location(), PANICS.lock())
+        {
+            panics.push((message.to_owned(), place.to_string()));
+        }
+        if std::env::var_os("RUST_BACKTRACE").is_some_and(|wanted| wanted != "0") {
+            usual(panic);
+        }
+    }));
+}
+
+fn panic_place(message: &str) -> Option<String> {
+    let panics = PANICS.lock().ok()?;
+    let (_, place) = panics.iter().find(|panic| message.contains(&panic.0))?;
+    Some(format!("note: raised at {place}, in tdlc {}\n", env!("CARGO_PKG_VERSION")))
+}
+
+fn cannot(verb: &str, path: Option<&Path>, error: &io::Error) -> String {
+    let stream = if verb == "read" { "standard input" } else { "standard output" };
+    let name = path.map_or(stream.to_owned(), |path| format!("`{}`", path.display()));
+    format!("tdlc: error: cannot {verb} {name}: {error}\n")
+}
+
+/// If standard error is closed, there is nobody to tell.
+fn say(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}

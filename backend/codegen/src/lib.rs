@@ -7,3 +7,6 @@ mod lir;
 mod model;
 mod module;
 mod pipeline;
+
+pub use module::{Diagnostic, FileType, FunctionSummary, MODULE_PASSES, Note, Options, Output, compile};
+pub use pipeline::{Controls, PASSES};

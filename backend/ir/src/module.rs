@@ -183,6 +183,12 @@ impl<'t> Module<'t> {
         ids.filter(|&id| self[id].function().is_some() && !self[id].is_declaration())
     }
 
+    /// The text of a function's body; empty for any other global.
+    pub fn body_text(&self, function: GlobalId) -> &'t [u8] {
+        let place = |function: &Function| &self.text[function.body_offset as usize..][..function.body_bytes as usize];
+        self[function].function().map_or(&[], place)
+    }
+
     /// The value of a module flag.
     pub fn flag(&self, key: &str) -> Option<&MetadataValue<'t>> {
         self.flags.iter().find(|flag| flag.0 == key).map(|flag| &flag.1)

@@ -1,5 +1,180 @@
 //! The module as a whole: its symbols and data, and its functions compiled in parallel.
 
+mod anchors;
+mod diagnostic;
+mod functions;
+mod initialiser;
+mod lists;
+mod mentions;
+mod options;
+mod schedule;
+mod sections;
+mod subtargets;
 mod symbols;
+mod variables;
 
+pub use diagnostic::Diagnostic;
+pub use options::{FileType, FunctionSummary, Note, Options, Output};
 pub use symbols::Symbols;
+
+use rayon::ThreadPool;
+use rayon::prelude::*;
+use tdl_tables::Target;
+use tdlc_ir::{BlockAddressId, Module};
+use tdlc_machine::{Definition, Object, SymbolId};
+
+use crate::error::{Error, Result};
+use functions::{Finished, Functions};
+use mentions::Mentions;
+use sections::Sections;
+use subtargets::Subtargets;
+
+/// The optional steps of this module, as `-disable-pass` names them.
+pub const MODULE_PASSES: &[&str] = &[SHARED_BASES, CALLEE_CLOBBERS];
+const SHARED_BASES: &str = "shared-bases";
+const CALLEE_CLOBBERS: &str = "callee-clobbers";
+
+/// Text for which a thread is worth starting: about a millisecond of work.
+const BYTES_PER_THREAD: u64 = 12_000;
+
+/// As much as a main thread usually has. Only the pages that are touched cost anything.
+const STACK_BYTES: usize = 8 << 20;
+
+/// Compiles a module of LLVM text IR, for the one of `targets` that serves its triple.
+///
+/// Of several faulty functions, the first in the input is reported.
+pub fn compile(
+    input: &[u8],
+    targets: &[&'static Target],
+    options: &Options,
+    note: &mut dyn FnMut(Note),
+) -> std::result::Result<Output, Diagnostic> {
+    let text = &*tdlc_ir::decode_text(input);
+    let steps = || Ok(compile_text(text, targets, options, note));
+    diagnostic::guarded(0, steps).unwrap_or_else(|panic| Err(Diagnostic::new(panic.message)))
+}
+
+fn compile_text(
+    text: &[u8],
+    targets: &[&'static Target],
+    options: &Options,
+    note: &mut dyn FnMut(Note),
+) -> std::result::Result<Output, Diagnostic> {
+    let placed = |error| Diagnostic::at(text, error);
+    let triple = options.triple.clone().or_else(|| tdlc_ir::target_triple(text));
+    let base = subtargets::for_triple(targets, triple.as_deref());
+    // The reader speaks first, since what is not IR at all has no triple either.
+    let default_layout = base.as_ref().map_or("", |base| base.target.data_layout);
+    let module = &Module::read_with_layout(text, default_layout).map_err(from_reader).map_err(placed)?;
+    let base = base.map_err(Diagnostic::new)?;
+    subtargets::check_layout(base.target, module.types.layout()).map_err(Diagnostic::new)?;
+    let mut warn = |message| note(Note::Warning(message));
+    let subtargets = Subtargets::new(base, module, options, &mut warn).map_err(Diagnostic::new)?;
+
+    let functions = Functions::new(module, options, subtargets).map_err(placed)?;
+    let pool = thread_pool(&functions, options);
+    let sections = Sections::new(module, options);
+    let mut symbols = Symbols::new(module).map_err(placed)?;
+    let variables = variables::define(module, base.target, &symbols, &sections).map_err(placed)?;
+
+    let runs = |pass| options.optimise && !options.controls.disabled.iter().any(|disabled| disabled == pass);
+    let mut mentions = scan(module, &functions, pool.as_ref());
+    let mut groups = Vec::new();
+    if runs(SHARED_BASES) && !options.data_sections {
+        groups = anchors::group(module, functions.subtarget, &variables, &mentions, &mut symbols);
+    }
+    if !runs(CALLEE_CLOBBERS) {
+        mentions.fill_with(Mentions::default);
+    }
+
+    let mut finished = Vec::with_capacity(functions.ids.len());
+    for (outcome, &id) in functions.compile(&symbols, &mentions, pool.as_ref()).into_iter().zip(&functions.ids) {
+        if !outcome.dumps.is_empty() {
+            note(Note::Dump(outcome.dumps));
+        }
+        finished.push(outcome.result.map_err(|error| placed(error).in_function(&module[id].name))?);
+    }
+
+    let summaries = summarise(module, &functions, &finished);
+    let mut object = object_of(module, &functions, finished, symbols, &sections).map_err(placed)?;
+    variables::place(&mut object, module, variables, &groups, options.optimise);
+    lists::add_routines(&mut object, module, &sections).map_err(placed)?;
+    let written = match options.file_type {
+        FileType::Assembly => tdlc_machine::write_assembly(&object),
+        FileType::Object => tdlc_machine::write_elf(&object),
+    };
+    Ok(Output { bytes: written.map_err(|error| Diagnostic::new(error.to_string()))?, functions: summaries })
+}
+
+fn from_reader(error: tdlc_ir::Error) -> Error {
+    Error::new(error.offset(), error.message())
+}
+
+/// None if one thread is enough, or if no more can be had.
+fn thread_pool(functions: &Functions, options: &Options) -> Option<ThreadPool> {
+    let count = functions.ids.len();
+    let threads = options.threads.unwrap_or_else(|| {
+        let useful = ((0..count).map(|task| functions.weight(task)).sum::<u64>() / BYTES_PER_THREAD) as usize;
+        if useful < 2 { 1 } else { std::thread::available_parallelism().map_or(1, |cores| cores.get().min(useful)) }
+    });
+    let threads = Some(threads.min(count)).filter(|&threads| threads > 1)?;
+    rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build().ok()
+}
+
+/// What each function mentions; nothing for one that is not optimised.
+fn scan(module: &Module, functions: &Functions, pool: Option<&ThreadPool>) -> Vec<Mentions> {
+    let one = |task: usize| {
+        if functions.is_optimised(task) { mentions::scan(module, functions.ids[task]) } else { Mentions::default() }
+    };
+    let tasks = 0..functions.ids.len();
+    match pool {
+        Some(pool) => pool.install(|| tasks.into_par_iter().map(one).collect()),
+        None => tasks.map(one).collect(),
+    }
+}
+
+fn summarise(module: &Module, functions: &Functions, finished: &[Finished]) -> Vec<FunctionSummary> {
+    let summary = |(&id, function): (_, &Finished)| FunctionSummary {
+        name: symbols::symbol_name(&module[id]),
+        bytes: function.laid_out.size(),
+        cycles: function.laid_out.cycles,
+        frame_bytes: function.frame_bytes,
+    };
+    functions.ids.iter().zip(finished).map(summary).collect()
+}
+
+/// An object with the module's symbols, assembly and functions.
+fn object_of(
+    module: &Module,
+    functions: &Functions,
+    finished: Vec<Finished>,
+    symbols: Symbols,
+    sections: &Sections,
+) -> Result<Object> {
+    let mut object = Object::new(functions.subtarget);
+    object.source_name = module.source_filename.clone().unwrap_or_default();
+    object.assembly = module.assembly.clone();
+    let integer = |(name, value): &(String, tdlc_ir::MetadataValue)| Some((name.clone(), value.integer()? as u32));
+    object.module_flags = module.flags.iter().filter_map(integer).collect();
+
+    let blocks: Vec<SymbolId> =
+        (0..module.block_addresses.len() as u32).map(|index| symbols.block_address(BlockAddressId(index))).collect();
+    let renumber;
+    (object.symbols, renumber) = symbols.finish();
+    // A block that nothing reaches has no code, so any address will do for it.
+    for (symbol, block) in blocks.iter().zip(&module.block_addresses) {
+        if variables::is_emitted(&module[block.function]) {
+            object.symbols[symbol.0 as usize].definition =
+                Definition::Alias { of: SymbolId(block.function.0), offset: 0 };
+        }
+    }
+    for (mut function, &id) in finished.into_iter().zip(&functions.ids) {
+        for symbol in function.label_symbols {
+            object.symbols[symbol.0 as usize].definition = Definition::Contents;
+        }
+        function.laid_out.rename_symbols(&renumber);
+        let section = object.section(sections.of_function(id)?);
+        object.add_function(section, SymbolId(id.0), module[id].align.unwrap_or(1), function.laid_out);
+    }
+    Ok(object)
+}

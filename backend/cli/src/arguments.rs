@@ -1,0 +1,158 @@
+//! The command line: llc's flags, with one dash or two.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use tdlc_codegen::{Controls, FileType, MODULE_PASSES, Options, PASSES};
+
+/// What the user asked for. Each subcommand is a variant.
+pub enum Request {
+    Compile(Compile),
+}
+
+pub struct Compile {
+    /// Standard input, if none.
+    pub input: Option<PathBuf>,
+    /// Standard output, if none.
+    pub output: Option<PathBuf>,
+    pub target_file: Option<PathBuf>,
+    pub options: Options,
+}
+
+const EXAMPLES: &str = "\
+Long flags take one dash or two. Without flags, the triple, CPU, features and size goals come from the module and
+its function attributes.
+
+Examples:
+  clang --target=TRIPLE -Oz -S -emit-llvm main.c     Make main.ll
+  tdlc main.ll                                       Write main.s
+  tdlc -filetype=obj main.ll -o main.o               Write an object
+  tdlc --target-file mine.tdl main.ll -o -           Print assembly for a target of your own";
+
+fn command() -> Command {
+    let flag = |name: &'static str, help: &'static str| Arg::new(name).long(name).help(help).action(ArgAction::SetTrue);
+    let value = |name: &'static str, what: &'static str, help: &'static str| {
+        Arg::new(name).long(name).value_name(what).help(help)
+    };
+    let list = |name, what, help| value(name, what, help).action(ArgAction::Append).value_delimiter(',');
+    let optional = PASSES.iter().filter(|pass| pass.1).map(|pass| pass.0).chain(MODULE_PASSES.iter().copied());
+    let path = || value_parser!(PathBuf);
+    Command::new("tdlc")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about("Compiles LLVM text IR to assembly or an ELF object, for targets that are described as data")
+        .after_help(EXAMPLES)
+        .args_override_self(true)
+        .args([
+            Arg::new("input")
+                .value_name("FILE.ll")
+                .value_parser(path())
+                .help("The input; `-` or none is standard input"),
+            Arg::new("output")
+                .short('o')
+                .value_name("FILE")
+                .value_parser(path())
+                .help("The output; `-` is standard output [default: the input's name with .s or .o]"),
+            Arg::new("level")
+                .short('O')
+                .value_name("LEVEL")
+                .value_parser(["0", "1", "2", "3"])
+                .default_value("2")
+                .help("0 turns optimisation off; the other levels are alike"),
+            value("filetype", "TYPE", "What to write").value_parser(["asm", "obj"]).default_value("asm"),
+            flag("function-sections", "Put each function in a section of its own"),
+            flag("data-sections", "Put each variable in a section of its own"),
+            value("threads", "N", "How many functions to compile at once [default: one for each core]")
+                .value_parser(value_parser!(u16).range(1..=1024)),
+        ])
+        .next_help_heading("Target")
+        .args([
+            value("mtriple", "TRIPLE", "Replace the module's triple"),
+            value("mcpu", "CPU", "The CPU of functions that name none"),
+            list("mattr", "+A,-B", "Turn features on or off").allow_hyphen_values(true),
+            value("target-abi", "ABI", "Replace the module's `target-abi` flag"),
+            value("target-file", "FILE.tdl", "Use this description instead of the built-in ones").value_parser(path()),
+            value("relocation-model", "MODEL", "How code refers to symbols").value_parser(["static"]),
+        ])
+        .next_help_heading("Looking inside")
+        .args([
+            list("print-after", "PASS", "Print each function after this pass")
+                .value_parser(PossibleValuesParser::new(PASSES.iter().map(|pass| pass.0))),
+            flag("print-after-all", "Print each function after every pass"),
+            list("disable-pass", "PASS", "Leave out an optional pass")
+                .value_parser(PossibleValuesParser::new(optional)),
+            flag("verify-machineinstrs", "Check the work of every pass, and the register allocation"),
+        ])
+}
+
+/// The error may also be a request for help or for the version.
+pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Request, clap::Error> {
+    let command = command();
+    let words = with_two_dashes(&command, words);
+    Ok(Request::Compile(compile_request(&command.try_get_matches_from(words)?)))
+}
+
+/// Spells each flag as clap expects it: a long one with two dashes, a short one with one.
+fn with_two_dashes(command: &Command, words: impl Iterator<Item = OsString>) -> Vec<OsString> {
+    let (mut is_value, mut flags_ended) = (false, false);
+    let respell = |word: OsString| {
+        flags_ended |= word == "--";
+        let text = word.to_string_lossy();
+        if std::mem::take(&mut is_value) || flags_ended || !text.starts_with('-') {
+            return word;
+        }
+        let bare = text.trim_start_matches('-');
+        let name = bare.split('=').next().unwrap_or(bare);
+        let takes_value = |arg: &Arg| arg.get_long() == Some(bare) && arg.get_action().takes_values();
+        is_value = bare == "o" || command.get_arguments().any(takes_value);
+        let short = name.len() <= 1 || (name.len() == 2 && name.starts_with('O'));
+        match (short, text.starts_with("--")) {
+            (true, true) => word.to_str().map_or(word.clone(), |text| text[1..].into()),
+            (false, false) => ["-".as_ref(), word.as_os_str()].into_iter().collect(),
+            _ => word,
+        }
+    };
+    words.map(respell).collect()
+}
+
+fn compile_request(matches: &ArgMatches) -> Compile {
+    let text = |name| matches.get_one::<String>(name).cloned();
+    let path = |name| matches.get_one::<PathBuf>(name).cloned();
+    let list = |name| {
+        let entries = matches.get_many::<String>(name).into_iter().flatten();
+        entries.filter(|entry| !entry.is_empty()).cloned().collect()
+    };
+    let file_type = if text("filetype").as_deref() == Some("obj") { FileType::Object } else { FileType::Assembly };
+    let is_file = |path: &PathBuf| path.as_os_str() != "-";
+    let input = path("input").filter(is_file);
+    let output = path("output").or_else(|| input.as_deref().map(|input| default_output(input, file_type)));
+    let options = Options {
+        triple: text("mtriple"),
+        cpu: text("mcpu"),
+        features: list("mattr"),
+        abi: text("target-abi"),
+        optimise: text("level").as_deref() != Some("0"),
+        file_type,
+        function_sections: matches.get_flag("function-sections"),
+        data_sections: matches.get_flag("data-sections"),
+        threads: matches.get_one::<u16>("threads").map(|&threads| threads.into()),
+        controls: Controls {
+            print_after: list("print-after"),
+            print_after_all: matches.get_flag("print-after-all"),
+            disabled: list("disable-pass"),
+            verify: matches.get_flag("verify-machineinstrs"),
+        },
+    };
+    Compile { input, output: output.filter(is_file), target_file: path("target-file"), options }
+}
+
+/// Only `.ll` is replaced, so that the output never has the input's own name.
+fn default_output(input: &Path, file_type: FileType) -> PathBuf {
+    let extension = if file_type == FileType::Object { "o" } else { "s" };
+    if input.extension().is_some_and(|old| old == "ll") {
+        input.with_extension(extension)
+    } else {
+        input.with_added_extension(extension)
+    }
+}

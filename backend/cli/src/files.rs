@@ -1,0 +1,48 @@
+//! Reads the input, and writes the output so that a failure never leaves half a file.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+/// Reads a file, or standard input.
+pub fn read(path: Option<&Path>) -> io::Result<Vec<u8>> {
+    let Some(path) = path else {
+        let mut bytes = Vec::new();
+        return io::stdin().lock().read_to_end(&mut bytes).map(|_| bytes);
+    };
+    fs::read(path)
+}
+
+/// Writes a file, or standard output. A reader that has closed its pipe has all that it wants, so that is no error.
+pub fn write(path: Option<&Path>, bytes: &[u8]) -> io::Result<()> {
+    let written = match path {
+        None => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
+        Some(path) if is_stream(path) => fs::write(path, bytes),
+        // A symbolic link stays one: it is the file behind it that is replaced.
+        Some(path) if path.is_symlink() => {
+            fs::canonicalize(path).map_or_else(|_| fs::write(path, bytes), |behind| replace(&behind, bytes))
+        }
+        Some(path) => replace(path, bytes),
+    };
+    written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}
+
+/// Whether the path is a device, a pipe or an open descriptor, none of which can be replaced.
+fn is_stream(path: &Path) -> bool {
+    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|prefix| path.starts_with(prefix))
+        || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut attempt = 0;
+    let (partial, mut file) = loop {
+        let partial = path.with_file_name(format!(".tdlc-{}-{attempt}.tmp", std::process::id()));
+        match File::create_new(&partial) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
+            created => break (partial, created?),
+        }
+    };
+    let written = file.write_all(bytes);
+    drop(file);
+    written.and_then(|()| fs::rename(&partial, path)).inspect_err(|_| drop(fs::remove_file(&partial)))
+}

@@ -1,0 +1,162 @@
+//! Reads, compiles and lays out the functions of a module, each as one task.
+//!
+//! Layout is part of the task because it may send a function back to be compiled with more registers free, which
+//! changes what its callers may assume.
+
+use rayon::ThreadPool;
+use rustc_hash::FxHashMap;
+use tdl_tables::{Goal, RegSet, Subtarget};
+use tdlc_ir::{Function, FunctionFlags, GlobalId, Module};
+use tdlc_machine::{Code, Forms, LaidOut, LayoutError, SymbolId};
+
+use super::diagnostic::guarded;
+use super::mentions::Mentions;
+use super::schedule::{Inputs, Schedule};
+use super::subtargets::{Subtargets, goal};
+use super::variables::{is_emitted, is_final};
+use super::{FileType, Options, Symbols};
+use crate::error::{Error, Result};
+use crate::model::Model;
+use crate::pipeline::{Job, compile_function};
+
+/// The functions that the object defines, and what each is compiled for.
+pub struct Functions<'a> {
+    module: &'a Module<'a>,
+    options: &'a Options,
+    /// In the order of the input.
+    pub ids: Vec<GlobalId>,
+    variant_of: Vec<usize>,
+    variants: Vec<Variant>,
+    /// What the object as a whole says that it is for: the subtarget of most functions.
+    pub subtarget: Subtarget,
+}
+
+/// What functions with the same features and goal share.
+struct Variant {
+    model: Model,
+    forms: Forms,
+}
+
+pub struct Finished {
+    pub laid_out: LaidOut,
+    /// The block addresses that it defines.
+    pub label_symbols: Vec<SymbolId>,
+    pub frame_bytes: u64,
+    clobbers: RegSet,
+}
+
+/// What became of a function, and what the controls had printed on the way.
+pub struct Outcome {
+    pub result: Result<Finished>,
+    pub dumps: String,
+}
+
+fn header<'a>(module: &'a Module, id: GlobalId) -> &'a Function {
+    module[id].function().expect("it is a function")
+}
+
+impl<'a> Functions<'a> {
+    pub fn new(module: &'a Module<'a>, options: &'a Options, mut subtargets: Subtargets<'a>) -> Result<Functions<'a>> {
+        let ids: Vec<GlobalId> = module.defined_functions().filter(|&id| is_emitted(&module[id])).collect();
+        let (mut variants, mut variant_of) = (Vec::<Variant>::new(), Vec::with_capacity(ids.len()));
+        let mut known = FxHashMap::default();
+        for &id in &ids {
+            let attributes = &header(module, id).attributes;
+            let subtarget = subtargets.of(attributes);
+            let optimise = options.optimise && !attributes.flags.contains(FunctionFlags::OPTNONE);
+            let goal: Goal = goal(attributes);
+            let variant = *known.entry((subtarget.features, goal, optimise)).or_insert(variants.len());
+            if variant == variants.len() {
+                let model = Model::new(subtarget, goal, optimise).map_err(|lack| {
+                    Error::new(
+                        module[id].offset,
+                        format!("`{}` cannot compile for `{}`: {lack}", subtarget.target.name, subtarget.cpu),
+                    )
+                })?;
+                variants.push(Variant { model, forms: Forms::new(subtarget) });
+            }
+            variant_of.push(variant);
+        }
+        let mut counts = vec![0usize; variants.len()];
+        variant_of.iter().for_each(|&variant| counts[variant] += 1);
+        let subtarget = match (0..variants.len()).rev().max_by_key(|&variant| counts[variant]) {
+            Some(commonest) => variants[commonest].model.subtarget,
+            None => subtargets.of_declarations(module),
+        };
+        Ok(Functions { module, options, ids, variant_of, variants, subtarget })
+    }
+
+    /// The size of a function's text, which stands for the work in it.
+    pub fn weight(&self, task: usize) -> u64 {
+        header(self.module, self.ids[task]).body_bytes.into()
+    }
+
+    pub fn is_optimised(&self, task: usize) -> bool {
+        self.variants[self.variant_of[task]].model.optimise
+    }
+
+    /// The outcome for each of [`Functions::ids`].
+    pub fn compile(&self, symbols: &Symbols, mentions: &[Mentions], pool: Option<&ThreadPool>) -> Vec<Outcome> {
+        // Only the functions whose clobbers a caller may rely on have an entry.
+        let mut task_of = vec![None; self.module.globals.len()];
+        for (task, &id) in (0u32..).zip(&self.ids) {
+            let naked = header(self.module, id).attributes.flags.contains(FunctionFlags::NAKED);
+            task_of[id.index()] = (is_final(&self.module[id]) && !naked).then_some(task);
+        }
+        let callees = |function: &Mentions| function.callees.iter().filter_map(|id| task_of[id.index()]).collect();
+        let work = |task: usize, inputs: Inputs<Outcome>| {
+            let clobbers_of = |symbol: SymbolId| {
+                let callee = inputs.get((*task_of.get(symbol.0 as usize)?)?)?;
+                callee.result.as_ref().ok().map(|callee| callee.clobbers)
+            };
+            let mut dumps = String::new();
+            let source = self.module[self.ids[task]].offset;
+            let result = guarded(source, || self.compile_one(task, symbols, &clobbers_of, &mut dumps));
+            Outcome { result, dumps }
+        };
+        Schedule::new(mentions.iter().map(callees).collect()).run(pool, |task| self.weight(task), work)
+    }
+
+    fn compile_one(
+        &self,
+        task: usize,
+        symbols: &Symbols,
+        clobbers_of: &(dyn Fn(SymbolId) -> Option<RegSet> + Sync),
+        dumps: &mut String,
+    ) -> Result<Finished> {
+        let (module, function, controls) = (self.module, self.ids[task], &self.options.controls);
+        let model = &self.variants[self.variant_of[task]].model;
+        let body = &module.read_body(function).map_err(super::from_reader)?;
+        let layout_scratch = RegSet::EMPTY;
+        let mut job = Job { module, function, body, model, symbols, controls, layout_scratch, clobbers_of };
+        loop {
+            let compiled = compile_function(&job)?;
+            *dumps = compiled.dumps;
+            match self.lay_out(task, &compiled.code) {
+                Ok(laid_out) => {
+                    let label_symbols = compiled.code.label_symbols.iter().map(|entry| entry.1).collect();
+                    let clobbers = compiled.clobbers | model.target.units(model.target.frame.veneer_clobbers);
+                    return Ok(Finished { laid_out, label_symbols, frame_bytes: compiled.frame_bytes, clobbers });
+                }
+                // The set only grows, so this ends.
+                Err(LayoutError::NeedsRegisters { units, .. }) if !units.is_subset(job.layout_scratch) => {
+                    job.layout_scratch |= units;
+                }
+                Err(error) => {
+                    // What no instruction of the input gave rise to, such as a prologue, is the function's own.
+                    let source = error.source_offset().max(module[function].offset);
+                    return Err(Error::new(source, error.to_string()));
+                }
+            }
+        }
+    }
+
+    /// A pass over the whole module that changes a function's code calls this again.
+    fn lay_out(&self, task: usize, code: &Code) -> std::result::Result<LaidOut, LayoutError> {
+        let output = match self.options.file_type {
+            FileType::Assembly => tdlc_machine::Output::Assembly,
+            FileType::Object => tdlc_machine::Output::Object,
+        };
+        tdlc_machine::lay_out(&self.variants[self.variant_of[task]].forms, code, output)
+    }
+}

@@ -1,0 +1,119 @@
+//! The variables that a module defines, and their order in the object.
+
+use std::cmp::Reverse;
+
+use tdl_tables::Target;
+use tdlc_ir::{Global, GlobalId, GlobalKind, Linkage, Module};
+use tdlc_machine::{Datum, Object, Section, SectionKind, SymbolId};
+
+use super::anchors::Group;
+use super::sections::Sections;
+use super::symbols::{Symbols, is_common};
+use super::{initialiser, lists};
+use crate::error::{Error, Result};
+
+/// LLVM's optimiser assumes this alignment of a variable that is larger than this and states none.
+const LARGE_VARIABLE: u32 = 16;
+
+pub struct Variable {
+    pub id: GlobalId,
+    pub section: Section,
+    pub alignment: u32,
+    pub size: u64,
+    data: Vec<Datum>,
+}
+
+/// Whether the object defines it.
+pub fn is_emitted(global: &Global) -> bool {
+    !global.is_declaration() && global.linkage != Linkage::AvailableExternally
+}
+
+/// Whether the definition here is the one that the program will use.
+pub fn is_final(global: &Global) -> bool {
+    let local = global.dso_local || global.visibility != tdlc_ir::Visibility::Default;
+    let strong = matches!(global.linkage, Linkage::Private | Linkage::Internal)
+        || (global.linkage == Linkage::External && local);
+    strong && global.comdat.is_none() && !global.is_declaration()
+}
+
+/// The alignment of a variable's address: what the IR states, and never more. Of other globals, 1.
+pub fn alignment(module: &Module, global: &Global) -> u32 {
+    let (types, ty) = (&module.types, global.value_type);
+    match global.align {
+        _ if !matches!(global.kind, GlobalKind::Variable(_)) => 1,
+        Some(stated) => stated,
+        None if !is_emitted(global)
+            || !matches!(global.linkage, Linkage::External | Linkage::Internal | Linkage::Private) =>
+        {
+            types.align(ty)
+        }
+        None if types.size(ty) > LARGE_VARIABLE.into() => types.preferred_align(ty).max(LARGE_VARIABLE),
+        None => types.preferred_align(ty),
+    }
+    .max(1)
+}
+
+/// In the order of the input.
+pub fn define(module: &Module, target: &Target, symbols: &Symbols, sections: &Sections) -> Result<Vec<Variable>> {
+    let mut variables = Vec::new();
+    for (id, global) in (0..).map(GlobalId).zip(&module.globals) {
+        let GlobalKind::Variable(tdlc_ir::Variable { initializer: Some(constant), .. }) = global.kind else { continue };
+        if !is_emitted(global) || is_common(global) || lists::is_for_the_compiler(global)? {
+            continue;
+        }
+        let fault = |message: &str| {
+            Error::new(global.offset, format!("cannot define `{}`: {message}", String::from_utf8_lossy(&global.name)))
+        };
+        let size = module.types.size(global.value_type);
+        if size > u64::MAX >> (64 - target.word_bits) {
+            return Err(fault("it is larger than the address space"));
+        }
+        let data = initialiser::encode(module, target, symbols, constant).map_err(|message| fault(&message))?;
+        let alignment = alignment(module, global);
+        let section = sections.of_variable(id, alignment, &data)?;
+        if section.kind == SectionKind::Zeros && !matches!(*data, [Datum::Zeros(_)]) {
+            return Err(fault("its section can hold nothing but zeros"));
+        }
+        variables.push(Variable { id, section, alignment, size, data });
+    }
+    Ok(variables)
+}
+
+/// Adds the variables to the object, the members of each group together.
+///
+/// With `reorder`, the most aligned come first, so that none needs padding. Those with a section of the programmer's
+/// choice keep their order, since tables are built that way.
+pub fn place(object: &mut Object, module: &Module, variables: Vec<Variable>, groups: &[Group], reorder: bool) {
+    enum Piece<'a> {
+        Group(&'a Group, Vec<Variable>),
+        Single(Variable),
+    }
+    let mut left: Vec<Option<Variable>> = variables.into_iter().map(Some).collect();
+    let mut members = |group: &Group| group.members.iter().filter_map(|&member| left[member].take()).collect();
+    let mut pieces: Vec<Piece> = groups.iter().map(|group| Piece::Group(group, members(group))).collect();
+    pieces.extend(left.into_iter().flatten().map(Piece::Single));
+    if reorder {
+        pieces.sort_by_key(|piece| {
+            let (alignment, size) = match piece {
+                Piece::Group(group, _) => (group.alignment, group.size),
+                Piece::Single(variable) if module[variable.id].section.is_some() => (0, 0),
+                Piece::Single(variable) => (variable.alignment, variable.size),
+            };
+            (Reverse(alignment), !size.is_multiple_of(alignment.into()))
+        });
+    }
+    let add = |object: &mut Object, variable: Variable| {
+        let section = object.section(variable.section);
+        object.add_data(section, Some(SymbolId(variable.id.0)), variable.alignment, variable.data);
+    };
+    for piece in pieces {
+        match piece {
+            Piece::Single(variable) => add(object, variable),
+            Piece::Group(group, members) => {
+                let section = object.section(members[0].section.clone());
+                object.add_data(section, Some(group.base), group.alignment, Vec::new());
+                members.into_iter().for_each(|member| add(object, member));
+            }
+        }
+    }
+}
