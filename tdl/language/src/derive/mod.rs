@@ -1,6 +1,31 @@
 //! Everything in the tables that follows from meanings: roles, selection rules and condition codes.
 
-use tdl_tables::{Expr, Gives, Goal, Origin, Requires, Step, Target};
+mod accesses;
+mod comparisons;
+mod conditions;
+mod display;
+mod meaning;
+mod normalise;
+mod pattern;
+mod roles;
+mod rules;
+mod samples;
+mod simplify;
+mod tree;
+mod trial;
+mod written;
+
+pub use display::{show_instruction, show_lowering, show_role, show_rule};
+pub use trial::{Verdict, try_rule};
+
+use meaning::Meaning;
+use normalise::Types;
+use tdl_tables::{
+    Body, Expr, Gives, Goal, Instruction, OperandKind, Origin, Piece, Reg, RegSet, Register, Requires, Step, Target,
+};
+use tree::leak;
+
+type Problem = (Origin, String);
 
 /// A rule as its author wrote it: a [`tdl_tables::Rule`] whose pattern is not yet in canonical form.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,7 +65,59 @@ pub enum VariableKind {
 /// twice the width; `Signature::result` is then the type of each word. `i1` in a rewrite's signature, or in any
 /// `needs`, becomes the boolean type. A rewrite at a type that has no register class is dropped, so the prelude may
 /// state one for every width.
-pub fn derive(target: Target, rules: &[WrittenRule]) -> Result<Target, Vec<(Origin, String)>> {
-    let _ = rules;
-    Ok(target)
+pub fn derive(mut target: Target, rules: &[WrittenRule]) -> Result<Target, Vec<(Origin, String)>> {
+    let mut problems = Vec::new();
+    target.registers = leak(with_overlaps(target.registers));
+    target.conditions = leak(conditions::complete(&target, &mut problems));
+
+    let types = Types::of(&target);
+    let meanings: Vec<_> = target.instructions.iter().map(|each| Meaning::of(&target, &types, each)).collect();
+    let mut analyser = comparisons::Analyser::default();
+    let comparisons: Vec<_> = meanings.iter().map(|meaning| analyser.comparison(&target, meaning)).collect();
+    let flag_setters = comparisons::flag_setters(&target, &meanings, &comparisons);
+    let condition_flags = target.conditions.iter().fold(RegSet::EMPTY, |all, condition| all | condition.reads);
+    let instructions =
+        meanings.iter().zip(&comparisons).zip(flag_setters).map(|((meaning, comparison), flag_setter)| {
+            let has_condition = meaning.operands().any(|(_, kind)| kind == OperandKind::Condition);
+            let has_table = meaning.operands().any(|(_, kind)| kind == OperandKind::Table);
+            Instruction {
+                reads: if has_condition { meaning.reads | condition_flags } else { meaning.reads },
+                writes: meaning.writes,
+                effects: tdl_tables::Effects { jumps: meaning.effects.jumps || has_table, ..meaning.effects },
+                role: roles::role(&target, &meanings, meaning, comparison.as_ref()),
+                commutes: roles::commutes(&target, meaning),
+                flag_setter,
+                predicable: is_predicable(meaning.instruction),
+                ..*meaning.instruction
+            }
+        });
+    target.instructions = leak(instructions.collect::<Vec<_>>());
+
+    let mut all_rules = written::rules(&types, rules, &mut problems);
+    all_rules.extend(rules::from_meanings(&target, &meanings, &comparisons));
+    target.rules = leak(all_rules);
+    target.lowerings = leak(written::lowerings(&target, &types, &mut problems));
+    if problems.is_empty() { Ok(target) } else { Err(problems) }
+}
+
+fn with_overlaps(registers: &[Register]) -> Vec<Register> {
+    fn units(registers: &[Register], register: Reg) -> RegSet {
+        match registers[register.index()].parts {
+            [] => RegSet::of(register),
+            parts => parts.iter().fold(RegSet::EMPTY, |all, &part| all | units(registers, part)),
+        }
+    }
+    let all: Vec<_> = (0..registers.len()).map(|index| Reg(index as u8)).map(|id| (id, units(registers, id))).collect();
+    let complete = registers.iter().zip(&all).map(|(register, &(_, units))| {
+        let overlaps = all.iter().filter(|other| other.1.intersects(units)).map(|other| other.0).collect();
+        Register { units, overlaps, ..*register }
+    });
+    complete.collect()
+}
+
+fn is_predicable(instruction: &Instruction) -> bool {
+    instruction.forms.iter().any(|form| match form.body {
+        Body::Encoded(encoding) => encoding.syntax.iter().any(|piece| matches!(piece, Piece::Predicate(_))),
+        Body::Sequence(_) => false,
+    })
 }

@@ -1,0 +1,237 @@
+//! Selection rules from meanings: each says that one instruction computes one pattern.
+
+use super::comparisons::{Comparison, is_twin};
+use super::meaning::{Jump, Meaning};
+use super::pattern::{node_count, pattern};
+use super::tree::{apply, bit, constant, leak, operand_mask, replace, whole};
+use tdl_tables::Expr::{Apply, Constant};
+use tdl_tables::{
+    Accepts, Argument, Expr, Form, Gives, InstructionId, MAX_OPERANDS, Op, OperandKind, Pattern, Requires, Role, Rule,
+    Step, Target, Type,
+};
+
+/// An immediate that the selector cannot solve for gets a rule for each value, if it has at most this many.
+const MOST_ENUMERATED: usize = 8;
+
+/// Values for some of an instruction's immediates.
+type Fixed = [Option<i64>; MAX_OPERANDS];
+
+/// Something that an instruction computes, over its operands.
+struct Source<'a> {
+    id: InstructionId,
+    meaning: &'a Meaning<'a>,
+    expr: Expr,
+    guard: Option<Expr>,
+    gives: Gives,
+}
+
+/// The rules of every instruction. The target's roles must be known.
+pub fn from_meanings(target: &Target, meanings: &[Meaning], comparisons: &[Option<Comparison>]) -> Vec<Rule> {
+    let mut sources = Vec::new();
+    for ((id, meaning), comparison) in (0..=u16::MAX).map(InstructionId).zip(meanings).zip(comparisons) {
+        if usable_forms(meaning).next().is_none() || meaning.instruction.operands.len() > MAX_OPERANDS {
+            continue;
+        }
+        for test in comparison.iter().flat_map(|comparison| &comparison.tests) {
+            let gives = Gives::Condition(test.condition);
+            sources.push(Source { id, meaning, expr: test.predicate, guard: test.guard, gives });
+        }
+        if let Some((expr, gives)) = computed(meaning, target[id].role)
+            && (meaning.flags.is_empty() || !meanings.iter().any(|plain| replaces(target, plain, meaning)))
+        {
+            sources.push(Source { id, meaning, expr, guard: None, gives });
+        }
+    }
+    // The earlier rule wins a tie: so leave flags alone if possible, and compare in the way that later passes know.
+    sources.sort_by_key(|source| {
+        !source.meaning.flags.is_empty() && !matches!(target[source.id].role, Role::Compare { .. })
+    });
+    let (mut rules, mut variants) = (Vec::new(), Vec::new());
+    for source in &sources {
+        source.add_rules(target, &mut rules, &mut variants);
+    }
+    rules.extend(variants);
+    rules
+}
+
+fn usable_forms(meaning: &Meaning) -> impl Iterator<Item = &'static Form> + use<> {
+    meaning.instruction.forms.iter().filter(|form| !form.assembler_only)
+}
+
+/// Whether `plain` computes what `setter` does wherever that is available.
+fn replaces(target: &Target, plain: &Meaning, setter: &Meaning) -> bool {
+    let implies = |given: Requires, wanted: Requires| {
+        let features = target.features.iter().enumerate().filter(|(index, _)| given.all.0 >> index & 1 != 0);
+        let all = features.fold(given.all.0, |all, (_, feature)| all | feature.implies.0);
+        wanted.all.0 & !all == 0 && wanted.none.0 & !given.none.0 == 0
+    };
+    is_twin(target, plain, setter)
+        && usable_forms(setter).all(|form| usable_forms(plain).any(|twin| implies(form.requires, twin.requires)))
+}
+
+/// The one value, pair or effect that an instruction gives.
+fn computed(meaning: &Meaning, role: Role) -> Option<(Expr, Gives)> {
+    let is_matchable = |(_, kind)| match kind {
+        OperandKind::Callee | OperandKind::Table | OperandKind::List(_) => false,
+        OperandKind::Label => meaning.jump.is_some(),
+        _ => true,
+    };
+    if meaning.irregular
+        || !meaning.registers.is_empty()
+        || !meaning.reads.is_empty()
+        || !meaning.operands().all(is_matchable)
+    {
+        return None;
+    }
+    let effect = |op, operands: &[Expr]| Some((apply(Type::NONE, op, operands), Gives::Nothing));
+    match (&meaning.results[..], &meaning.stores[..], meaning.jump, meaning.traps) {
+        (&[(result, value)], [], None, false) => {
+            meaning.normaliser.has_class(value.ty()).then_some((value, Gives::Value(result)))
+        }
+        (&[a, b], [], None, false) => [(a, b), (b, a)].into_iter().find_map(|(low, high)| {
+            let pair = whole(&low.1, &high.1).or_else(|| whole_product(&low.1, &high.1))?;
+            let has_two_results =
+                matches!(meaning.normaliser.normalise(&pair)?, Apply(_, op, _) if op.has_two_results());
+            has_two_results.then_some((pair, Gives::Pair(low.0, high.0)))
+        }),
+        ([], &[(value, address)], None, false) => effect(Op::Store, &[value, address]),
+        ([], [], Some(Jump { condition: Some(condition), .. }), false) if matches!(role, Role::Branch { .. }) => {
+            effect(Op::Branch, &[condition])
+        }
+        ([], [], None, true) => effect(Op::Trap, &[]),
+        _ => None,
+    }
+}
+
+fn whole_product(low: &Expr, high: &Expr) -> Option<Expr> {
+    let (Apply(ty, Op::Mul, factors), Apply(_, op, others)) = (*low, *high) else { return None };
+    let op = [(Op::UMulHigh, Op::UMulWide), (Op::SMulHigh, Op::SMulWide)].into_iter().find(|pair| pair.0 == op)?.1;
+    (factors == others).then_some(Apply(Type::int(ty.bits.checked_mul(2)?), op, factors))
+}
+
+impl Source<'_> {
+    /// `variants` gets the rules that leave a part of the instruction unused.
+    fn add_rules(&self, target: &Target, rules: &mut Vec<Rule>, variants: &mut Vec<Rule>) {
+        let immediates = self.meaning.operands().filter(|(_, kind)| matches!(kind, OperandKind::Immediate(_)));
+        let immediates: Vec<usize> = immediates.map(|(index, _)| usize::from(index)).collect();
+        let mut found = self.rules(target, &[None; MAX_OPERANDS]);
+        if found.is_empty() {
+            let choices = immediates.iter().filter_map(|&operand| Some((operand, self.few_values(target, operand)?)));
+            if let Some((operand, values)) = choices.min_by_key(|(_, values)| values.len()) {
+                let with = |value| std::array::from_fn(|index| (index == operand).then_some(value));
+                found.extend(values.into_iter().flat_map(|value| self.rules(target, &with(value))));
+            }
+        }
+        let general = found.len();
+        let nodes = found.iter().map(|rule| node_count(&rule.pattern)).max();
+        for subset in 1..1u32 << immediates.len() {
+            let mut fixed = [None; MAX_OPERANDS];
+            for (place, &operand) in immediates.iter().enumerate() {
+                fixed[operand] = (subset >> place & 1 != 0).then_some(0);
+            }
+            if !usable_forms(self.meaning).any(|form| accepts(target, form, &fixed)) {
+                continue;
+            }
+            for rule in self.rules(target, &fixed) {
+                let is_simpler = match (rule.pattern, nodes) {
+                    (Pattern::Node(..), Some(nodes)) => node_count(&rule.pattern) < nodes,
+                    (Pattern::Node(..), None) => true,
+                    _ => false,
+                };
+                if is_simpler && found.iter().all(|other| other.pattern != rule.pattern) {
+                    found.push(rule);
+                }
+            }
+        }
+        variants.extend(found.drain(general..));
+        rules.extend(found);
+    }
+
+    fn few_values(&self, target: &Target, operand: usize) -> Option<Vec<i64>> {
+        let mut values = Vec::new();
+        for form in usable_forms(self.meaning) {
+            let Accepts::Immediate(id) = *form.accepts.get(operand)? else { return None };
+            let set = &target[id];
+            let range = (set.min..=set.max).step_by(set.multiple_of.max(1) as usize);
+            let members = set.table.iter().map(|entry| entry.0).take(MOST_ENUMERATED + 2);
+            let range = range.take(if set.table.is_empty() { MOST_ENUMERATED + 2 } else { 0 });
+            values.extend(members.chain(range).filter(|&value| set.encode(value).is_some()));
+        }
+        values.sort_unstable();
+        values.dedup();
+        (values.len() <= MOST_ENUMERATED).then_some(values)
+    }
+
+    fn rules(&self, target: &Target, fixed: &Fixed) -> Vec<Rule> {
+        let normaliser = &self.meaning.normaliser;
+        let fix = |expr: &Expr| {
+            replace(expr, &|expr| match *expr {
+                Expr::Operand(ty, index) => Some(constant(ty, (*fixed.get(usize::from(index))?)?)),
+                _ => None,
+            })
+        };
+        let Some(expr) = normaliser.normalise(&fix(&self.expr)) else { return Vec::new() };
+        let mut needed = 0;
+        let arguments = self.meaning.operands().map(|(index, kind)| match (kind, fixed[usize::from(index)]) {
+            (OperandKind::Immediate(ty), Some(value)) => Argument::Immediate(constant(ty, value)),
+            (OperandKind::Label, _) => Argument::Target,
+            (OperandKind::Output(_) | OperandKind::EarlyOutput(_), _) => Argument::Variable(index),
+            _ => {
+                needed |= bit(index);
+                Argument::Variable(index)
+            }
+        });
+        let arguments: Vec<Argument> = arguments.collect();
+        let guard = self.guard.map(|guard| normaliser.simplify(&fix(&guard)));
+        if operand_mask(&expr) != needed || matches!(guard, Some(Constant(_, 0))) {
+            return Vec::new();
+        }
+        let kinds = self.meaning.variable_kinds();
+        let mut patterns = Vec::new();
+        for spelling in [without_shift_masks(&expr, false), without_shift_masks(&expr, true)] {
+            let pattern = pattern(normaliser, &kinds, &spelling);
+            patterns.extend(pattern.filter(|new| !matches!(new, Pattern::Value(..)) && !patterns.contains(new)));
+        }
+        if let Expr::Operand(ty, variable) = expr
+            && self.meaning.kind(variable) == Some(OperandKind::Literal(target.word()))
+            && ty == target.word()
+        {
+            patterns.push(Pattern::Symbol { variable, align: 1 });
+        }
+        let steps = leak([Step { instruction: self.id, arguments: leak(arguments) }]);
+        let (origin, requires, gives) = (self.meaning.instruction.origin, Requires::default(), self.gives);
+        patterns
+            .into_iter()
+            .map(|pattern| Rule { origin, requires, goals: &[], pattern, guard, steps, gives })
+            .collect()
+    }
+}
+
+/// Compiled code never shifts by the width or more, so a mask that keeps every smaller amount changes nothing. Where
+/// the mask is the very one that source code uses, the shift also does the work of an `and`: `keep_exact` keeps that.
+fn without_shift_masks(expr: &Expr, keep_exact: bool) -> Expr {
+    replace(expr, &|expr| {
+        let Apply(ty, op @ (Op::Shl | Op::LShr | Op::AShr | Op::RotR), &[value, amount]) = *expr else { return None };
+        let Apply(_, Op::And, &[bare, Constant(_, mask)]) = amount else { return None };
+        let exact = i64::from(ty.bits) - 1;
+        let amount = match keep_exact {
+            _ if mask & exact != exact || !ty.bits.is_power_of_two() => return None,
+            true if mask == exact || op == Op::RotR => apply(ty, Op::And, &[bare, constant(ty, exact)]),
+            _ => bare,
+        };
+        Some(apply(ty, op, &[without_shift_masks(&value, keep_exact), amount]))
+    })
+}
+
+/// Whether a form can encode the immediates that have values, as far as those decide it.
+pub fn accepts(target: &Target, form: &Form, values: &[Option<i64>]) -> bool {
+    let in_range = form.accepts.iter().zip(values).all(|pair| match pair {
+        (&Accepts::Immediate(id), &Some(value)) => target[id].encode(value).is_some(),
+        _ => true,
+    });
+    let value = |leaf: &Expr, _| match *leaf {
+        Expr::Operand(_, index) => Some(i128::from((*values.get(usize::from(index))?)?) as u128),
+        _ => None,
+    };
+    in_range && form.guard.is_none_or(|guard| guard.evaluate_with(&mut { value }) != Some(0))
+}
