@@ -40,6 +40,13 @@ pub fn from_meanings(target: &Target, meanings: &[Meaning], comparisons: &[Optio
             && (meaning.flags.is_empty() || !meanings.iter().any(|plain| replaces(target, plain, meaning)))
         {
             sources.push(Source { id, meaning, expr, guard: None, gives });
+            sources.extend(high_word(meaning, &expr, gives).map(|(expr, gives)| Source {
+                id,
+                meaning,
+                expr,
+                guard: None,
+                gives,
+            }));
         }
     }
     // The earlier rule wins a tie: so leave flags alone if possible, and compare in the way that later passes know.
@@ -99,6 +106,16 @@ fn computed(meaning: &Meaning, role: Role) -> Option<(Expr, Gives)> {
             effect(Op::Branch, &[condition])
         }
         ([], [], None, true) => effect(Op::Trap, &[]),
+        _ => None,
+    }
+}
+
+/// An instruction that gives a whole product serves for the high word alone, as no rewrite can say.
+fn high_word(meaning: &Meaning, expr: &Expr, gives: Gives) -> Option<(Expr, Gives)> {
+    let Gives::Pair(_, high) = gives else { return None };
+    match meaning.normaliser.normalise(expr)? {
+        Apply(word, Op::UMulWide, factors) => Some((Apply(word, Op::UMulHigh, factors), Gives::Value(high))),
+        Apply(word, Op::SMulWide, factors) => Some((Apply(word, Op::SMulHigh, factors), Gives::Value(high))),
         _ => None,
     }
 }
