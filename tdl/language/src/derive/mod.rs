@@ -16,7 +16,7 @@ mod trial;
 mod written;
 
 pub use display::{show_instruction, show_lowering, show_role, show_rule};
-pub use trial::{Verdict, try_rule};
+pub use trial::{Verdict, try_lowering, try_rule};
 
 use meaning::Meaning;
 use normalise::Types;

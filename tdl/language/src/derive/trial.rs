@@ -4,12 +4,14 @@
 //! values is no proof, but finds a swapped operand or a wrong condition at once.
 
 use super::conditions;
+use super::normalise::{Normaliser, Types};
+use super::pattern::pattern;
 use super::rules::accepts;
 use super::samples::{EDGES, edge, random};
-use super::tree::walk;
+use super::tree::{leak, walk};
 use tdl_tables::{
-    Argument, ConditionId, Expr, Gives, MAX_VARIABLES, Op, OperandKind, Pattern, Reg, Rule, Statement, Step, Target,
-    Type, apply, truncate,
+    Argument, ConditionId, Expr, Gives, How, Lowering, MAX_VARIABLES, Op, OperandKind, Pattern, Reg, Rule, Signature,
+    Statement, Step, Target, Type, apply, truncate,
 };
 
 const TRIALS: u64 = 600;
@@ -25,26 +27,52 @@ pub enum Verdict {
 }
 
 pub fn try_rule(target: &Target, rule: &Rule) -> Verdict {
+    try_pattern(target, &rule.pattern, |trial| trial.run(rule))
+}
+
+/// Tests a rewrite against the operation that it replaces. A libcall is untested.
+pub fn try_lowering(target: &Target, lowering: &Lowering) -> Verdict {
+    let (How::Rewrite(results), Signature { op, result, operand }) = (lowering.how, lowering.signature) else {
+        return Verdict::Untested;
+    };
+    let types = Types::of(target);
+    let normaliser = Normaliser::new(&types, 0);
+    let results: Option<Vec<Pattern>> = results.iter().map(|result| pattern(&normaliser, &[], result)).collect();
+    let Some(results) = results else { return Verdict::Untested };
+    let type_at = |place| if op == Op::Select && place == 0 { types.boolean } else { operand };
+    let operands: Vec<_> = (0..op.operand_count() as u8).map(|place| Pattern::Value(type_at(place), place)).collect();
+    let whole = Pattern::Node(result, op, leak(operands));
+    try_pattern(target, &whole, |trial| {
+        let both = trial.pattern(&whole)?;
+        let expected = [both, both.wrapping_shr(result.bits.into())].map(|word| comparable(result, word));
+        // A part that is undefined where the operation is not leaves a result missing.
+        let actual = results.iter().filter_map(|each| Some(comparable(result, trial.pattern(each)?)));
+        Some((expected[..1 + usize::from(op.has_two_results())].to_vec(), actual.collect()))
+    })
+}
+
+/// `run` gives what a pattern asks for and what is done instead, once its variables have values.
+fn try_pattern(target: &Target, pattern: &Pattern, run: impl Fn(&mut Trial) -> Option<Outcomes>) -> Verdict {
     let mut verdict = Verdict::Untested;
     for seed in 0..TRIALS {
         let mut trial =
             Trial { target, seed, variables: [None; MAX_VARIABLES], written: Vec::new(), effects: Vec::new() };
-        trial.bind(&rule.pattern, false);
+        trial.bind(pattern, false);
         let given = trial.variables;
-        let Some((expected, actual)) = trial.run(rule) else { continue };
+        let Some((expected, actual)) = run(&mut trial) else { continue };
         if expected != actual {
             let values = given.iter().enumerate().filter_map(|(index, value)| {
                 value.map(|(ty, bits)| format!("variable {index} = {:#x}", truncate(ty, bits)))
             });
             let values = values.collect::<Vec<_>>().join(", ");
-            return Verdict::Fails(format!(
-                "with {values}, the pattern gives {expected:x?} but the steps give {actual:x?}"
-            ));
+            return Verdict::Fails(format!("with {values}, it gives {actual:x?} instead of {expected:x?}"));
         }
         verdict = Verdict::Holds;
     }
     verdict
 }
+
+type Outcomes = (Vec<Outcome>, Vec<Outcome>);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Outcome {
@@ -136,7 +164,7 @@ impl Trial<'_> {
     }
 
     /// What the pattern asks for, and what the steps do.
-    fn run(&mut self, rule: &Rule) -> Option<(Vec<Outcome>, Vec<Outcome>)> {
+    fn run(&mut self, rule: &Rule) -> Option<Outcomes> {
         if rule.guard.is_some_and(|guard| self.constant(&guard) != Some(1)) {
             return None;
         }
@@ -173,7 +201,7 @@ impl Trial<'_> {
             Pattern::Value(ty, _) | Pattern::Constant(ty, _) | Pattern::Node(ty, ..) => ty,
             Pattern::Immediate(expr) => expr.ty(),
             Pattern::Symbol { .. } => self.target.word(),
-            Pattern::Condition(_) => super::normalise::Types::of(self.target).boolean,
+            Pattern::Condition(_) => Types::of(self.target).boolean,
         }
     }
 
