@@ -153,12 +153,12 @@ impl<'a> Meaning<'a> {
             return;
         }
         self.writes |= whole.units;
-        if guard.is_some() {
-            // Where the condition fails, the old value lives on.
-            self.reads |= whole.units;
-        }
         if whole.units.iter().any(|unit| target[unit].bits != 1) {
-            self.irregular |= guard.is_some();
+            // Where a condition fails, the old value lives on. Compiled code never counts on that of a flag.
+            if guard.is_some() {
+                self.reads |= whole.units;
+                self.irregular = true;
+            }
             self.registers.push((register, value));
         } else if whole.parts.is_empty() {
             let earlier = self.flags.iter().position(|flag| flag.0 == register).map(|place| self.flags.remove(place).1);

@@ -79,11 +79,10 @@ pub fn derive(mut target: Target, rules: &[WrittenRule]) -> Result<Target, Vec<(
     let instructions =
         meanings.iter().zip(&comparisons).zip(flag_setters).map(|((meaning, comparison), flag_setter)| {
             let has_condition = meaning.operands().any(|(_, kind)| kind == OperandKind::Condition);
-            let has_table = meaning.operands().any(|(_, kind)| kind == OperandKind::Table);
             Instruction {
                 reads: if has_condition { meaning.reads | condition_flags } else { meaning.reads },
                 writes: meaning.writes,
-                effects: tdl_tables::Effects { jumps: meaning.effects.jumps || has_table, ..meaning.effects },
+                effects: meaning.effects,
                 role: roles::role(&target, &meanings, meaning, comparison.as_ref()),
                 commutes: roles::commutes(&target, meaning),
                 flag_setter,

@@ -11,7 +11,9 @@ use tdl_tables::{Accepts, Expr, InstructionId, Inverse, Op, OperandKind, Role, T
 pub fn role(target: &Target, meanings: &[Meaning], meaning: &Meaning, comparison: Option<&Comparison>) -> Role {
     let find =
         |wanted: fn(OperandKind) -> bool| meaning.operands().find(|(_, kind)| wanted(*kind)).map(|found| found.0);
-    let role = if let Some(table) = find(|kind| kind == OperandKind::Table) {
+    let role = if let Some(table) =
+        find(|kind| kind == OperandKind::Table).filter(|_| meaning.results.is_empty() || meaning.effects.jumps)
+    {
         find(|kind| matches!(kind, OperandKind::Input(_))).map(|index| Role::Dispatch { index, table })
     } else if meaning.instruction.meaning.is_empty() && meaning.instruction.operands.is_empty() {
         Some(Role::Nop)
