@@ -36,10 +36,7 @@ impl Model {
     /// Whether selection can cover this operation on arbitrary values. A comparison counts if it can be had in any
     /// way (swapped, inverted, or only under a branch), and a select always does, since it can become a branch.
     pub fn is_native(&self, signature: Signature) -> bool {
-        self.target
-            .rules
-            .iter()
-            .any(|rule| matches!(rule.pattern, tdl_tables::Pattern::Node(_, op, _) if op == signature.op))
+        self.target.rules.iter().any(|rule| matches!(rule.pattern, tdl_tables::Pattern::Node(_, op, _) if op == signature.op))
     }
 
     /// The lowerings of an operation that apply, best first.
