@@ -173,6 +173,7 @@ pub(crate) fn accepts(target: &Target, form: &Form, inst: &Inst) -> bool {
             }
             (Accepts::Registers(registers), _) => registers.contains(Reg(value as u8 & 127)),
             (Accepts::Any, _) | (_, OperandKind::Literal(_)) => true,
+            (&Accepts::Immediate(id), OperandKind::Table) if target[id].relocations.is_empty() => true,
             (&Accepts::Immediate(id), _) if index == referring => takes_reference(target, form, &target[id], inst),
             (&Accepts::Immediate(id), OperandKind::Immediate(ty)) => target[id].encode(ty.wrap(value)).is_some(),
             (Accepts::Immediate(_), _) => true,

@@ -1,5 +1,7 @@
 //! What layout makes of a function.
 
+use crate::assembler::{Assembled, name_index};
+use crate::print::{Hole, Text};
 use crate::{Label, SymbolId};
 use std::fmt;
 use tdl_tables::{RegSet, RelocationId};
@@ -29,6 +31,11 @@ pub struct LaidOut {
     /// The cycles of every instruction, counted once.
     pub cycles: u32,
     pub(crate) label_symbols: Vec<(Label, SymbolId)>,
+    /// Of the code, and of the out-of-line tables.
+    pub(crate) text: Option<Box<[Text; 2]>>,
+    pub(crate) has_assembly: bool,
+    /// What inline assembly makes besides bytes of this function.
+    pub(crate) assembled: Option<Box<Assembled>>,
 }
 
 /// Bytes that stay together in a section.
@@ -38,6 +45,17 @@ pub struct Block {
     pub alignment: u32,
     /// In order of offset.
     pub relocations: Vec<Fixup>,
+    pub(crate) differences: Vec<Difference>,
+}
+
+/// A datum, `plus - minus + addend`, that is known only once sections are placed, if then.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Difference {
+    pub offset: u32,
+    pub plus: Place,
+    pub minus: Place,
+    pub addend: i64,
+    pub bytes: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,7 +100,14 @@ impl LaidOut {
     /// Replaces every symbol, for a caller whose threads number some symbols by themselves.
     pub fn rename_symbols(&mut self, mut rename: impl FnMut(SymbolId) -> SymbolId) {
         for fixup in self.code.relocations.iter_mut().chain(&mut self.tables.relocations) {
-            if let Place::Symbol(symbol) = &mut fixup.place {
+            if let Place::Symbol(symbol) = &mut fixup.place
+                && name_index(*symbol).is_none()
+            {
+                *symbol = rename(*symbol);
+            }
+        }
+        for (_, hole) in self.text.iter_mut().flat_map(|texts| texts.iter_mut()).flat_map(|text| &mut text.holes) {
+            if let Hole::Symbol(symbol) = hole {
                 *symbol = rename(*symbol);
             }
         }

@@ -4,27 +4,23 @@
 //! [`lay_out`], on any thread. The results and the module's data are gathered in an [`Object`], which [`write_elf`]
 //! or [`write_assembly`] turns into a file.
 
+mod assembler;
+mod attributes;
 mod code;
+mod elf;
+mod encode;
 mod forms;
 mod laid_out;
+mod layout;
 mod object;
+mod print;
+mod text;
 
+pub use self::object::*;
 pub use code::*;
+pub use elf::write_elf;
 pub use forms::Forms;
 pub use laid_out::*;
-pub use object::*;
-
-/// Chooses forms, places literal pools and jump tables, and encodes one function.
-pub fn lay_out(_forms: &Forms, _code: &Code, _output: Output) -> Result<LaidOut, LayoutError> {
-    Err(LayoutError::Invalid { source: 0, message: "layout is not supported yet".into() })
-}
-
-/// A relocatable ELF file. Every function must have been laid out for [`Output::Object`].
-pub fn write_elf(_object: &Object) -> Result<Vec<u8>, ObjectError> {
-    Err(ObjectError { message: "ELF output is not supported yet".into() })
-}
-
-/// Assembly text. Every function must have been laid out for [`Output::Assembly`].
-pub fn write_assembly(_object: &Object) -> Result<Vec<u8>, ObjectError> {
-    Err(ObjectError { message: "assembly output is not supported yet".into() })
-}
+pub use layout::lay_out;
+pub use print::register_name;
+pub use text::write_assembly;

@@ -101,6 +101,18 @@ pub enum SectionKind {
     Note,
 }
 
+impl SectionKind {
+    /// As a `.section` directive spells them.
+    pub(crate) const NAMES: [(&str, SectionKind); 6] = [
+        ("progbits", SectionKind::Bytes),
+        ("nobits", SectionKind::Zeros),
+        ("init_array", SectionKind::InitArray),
+        ("fini_array", SectionKind::FiniArray),
+        ("preinit_array", SectionKind::PreinitArray),
+        ("note", SectionKind::Note),
+    ];
+}
+
 /// ELF's section flags; combine them with `|`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct SectionFlags(pub(crate) u32);
@@ -119,6 +131,17 @@ impl SectionFlags {
     pub const CODE: SectionFlags = SectionFlags(Self::ALLOCATE.0 | Self::EXECUTE.0);
     pub const DATA: SectionFlags = SectionFlags(Self::ALLOCATE.0 | Self::WRITE.0);
 
+    /// As a `.section` directive spells them.
+    pub(crate) const LETTERS: [(u8, SectionFlags); 7] = [
+        (b'a', Self::ALLOCATE),
+        (b'w', Self::WRITE),
+        (b'x', Self::EXECUTE),
+        (b'M', Self::MERGE),
+        (b'S', Self::STRINGS),
+        (b'T', Self::THREAD_LOCAL),
+        (b'R', Self::RETAIN),
+    ];
+
     pub fn contains(self, other: SectionFlags) -> bool {
         self.0 & other.0 == other.0
     }
@@ -135,6 +158,22 @@ impl std::ops::BitOr for SectionFlags {
 impl Section {
     pub fn new(name: &[u8], kind: SectionKind, flags: SectionFlags) -> Section {
         Section { name: name.into(), kind, flags, entry_size: 0, group: None }
+    }
+
+    pub(crate) fn check_data(&self, data: &[Datum]) -> Result<(), ObjectError> {
+        data.iter().try_for_each(|datum| match datum {
+            Datum::Bytes(bytes) if self.kind == SectionKind::Zeros && bytes.iter().any(|&byte| byte != 0) => {
+                Err(self.holds_only_zeros())
+            }
+            Datum::Bytes(_) | Datum::Zeros(_) => Ok(()),
+            _ if self.kind == SectionKind::Zeros => Err(self.holds_only_zeros()),
+            _ if matches!(datum.size(), 1 | 2 | 4 | 8) => Ok(()),
+            _ => Err(ObjectError::new(format!("an address cannot be kept in {} bytes", datum.size()))),
+        })
+    }
+
+    pub(crate) fn holds_only_zeros(&self) -> ObjectError {
+        ObjectError::new(format!("the section \"{}\" can hold only zeros", self.name.escape_ascii()))
     }
 
     /// A section with the kind and flags that its name implies (`.bss.x`, `.init_array.5`, `.tdata`), if any.
@@ -257,20 +296,7 @@ impl Object {
 impl Symbol {
     /// Appends the name as assembly spells it, quoted if need be; for the operands of inline assembly.
     pub fn write_name(&self, id: SymbolId, out: &mut Vec<u8>) {
-        let name = self.full_name(id);
-        let plain = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.');
-        if name.iter().all(plain) && name.first().is_some_and(|first| !first.is_ascii_digit()) {
-            return out.extend_from_slice(&name);
-        }
-        out.push(b'"');
-        for &byte in name.iter() {
-            match byte {
-                b'"' | b'\\' => out.extend([b'\\', byte]),
-                b'\n' => out.extend(b"\\n"),
-                _ => out.push(byte),
-            }
-        }
-        out.push(b'"');
+        write_name(&self.full_name(id), out);
     }
 
     pub(crate) fn full_name(&self, id: SymbolId) -> std::borrow::Cow<'_, [u8]> {
@@ -282,10 +308,45 @@ impl Symbol {
     }
 }
 
+pub(crate) fn write_name(name: &[u8], out: &mut Vec<u8>) {
+    let plain = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.');
+    if name.iter().all(plain) && name.first().is_some_and(|first| !first.is_ascii_digit()) {
+        out.extend_from_slice(name);
+    } else {
+        write_quoted(name, out);
+    }
+}
+
+pub(crate) fn write_quoted(name: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    for &byte in name {
+        match byte {
+            b'"' | b'\\' => out.extend([b'\\', byte]),
+            b'\n' => out.extend(b"\\n"),
+            _ => out.push(byte),
+        }
+    }
+    out.push(b'"');
+}
+
 /// What an object file or assembly cannot express, or a mistake in module-level assembly.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ObjectError {
     pub message: String,
+}
+
+impl ObjectError {
+    pub(crate) fn new(message: String) -> ObjectError {
+        ObjectError { message }
+    }
+
+    pub(crate) fn defined_twice(name: &[u8]) -> ObjectError {
+        ObjectError::new(format!("the symbol \"{}\" is defined twice", name.escape_ascii()))
+    }
+
+    pub(crate) fn wrong_output() -> ObjectError {
+        ObjectError::new("a function was laid out for another kind of file".into())
+    }
 }
 
 impl fmt::Display for ObjectError {

@@ -1,0 +1,127 @@
+//! Writes a module as a relocatable ELF file.
+//!
+//! [`place`] gives everything its offset in a section, [`relocate`] decides what the linker is told about each
+//! address, and [`file`] writes the result. Contents are borrowed until they are copied, once, into the file.
+
+mod file;
+mod place;
+mod relocate;
+
+use crate::{Binding, Object, ObjectError, Section, SymbolKind, Visibility};
+use std::borrow::Cow;
+use tdl_tables::RelocationId;
+
+/// A relocatable ELF file. Every function must have been laid out for [`Output::Object`](crate::Output).
+pub fn write_elf(object: &Object) -> Result<Vec<u8>, ObjectError> {
+    let assembly = crate::assembler::assemble_module(object)?;
+    let mut image = place::place(object, assembly.as_ref())?;
+    relocate::relocate(object, &mut image)?;
+    file::write(object, &image)
+}
+
+#[derive(Default)]
+struct Image<'a> {
+    sections: Vec<Placed<'a>>,
+    /// Starts with the object's own, in their order.
+    symbols: Vec<Symbol<'a>>,
+    /// For each symbol that had a name when it was added, the one that stands for all of that name.
+    canonical: Vec<u32>,
+    references: Vec<Reference>,
+    differences: Vec<Difference>,
+}
+
+struct Placed<'a> {
+    section: Cow<'a, Section>,
+    size: u64,
+    alignment: u32,
+    /// Whether anything was put in it.
+    used: bool,
+    /// Whether the linker may shrink something in it.
+    shrinks: bool,
+    /// The bytes at each offset; later ones overwrite earlier ones, and the rest is zero.
+    pieces: Vec<(u64, Cow<'a, [u8]>)>,
+    /// Numbers to write over those: offset, value and size.
+    patches: Vec<(u64, i64, u8)>,
+    relocations: Vec<Relocation>,
+    /// Its section symbol, if a relocation needs one.
+    symbol: Option<u32>,
+    mapping: Option<crate::Mapping>,
+}
+
+#[derive(Clone, Default)]
+struct Symbol<'a> {
+    name: Cow<'a, [u8]>,
+    binding: Binding,
+    visibility: Visibility,
+    kind: SymbolKind,
+    value: Value,
+    size: u64,
+    /// Whether it is written even if it is private or undefined.
+    needed: bool,
+    is_section: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Value {
+    #[default]
+    Undefined,
+    At(u32, u64),
+    Absolute(i64),
+    Common(u32),
+    Alias(u32, i64),
+}
+
+/// What an address is that of.
+#[derive(Clone, Copy)]
+enum Address {
+    Nothing,
+    Symbol(u32),
+    At(u32, u64),
+}
+
+/// A relocation whose symbol is not decided yet.
+#[derive(Clone, Copy)]
+struct Reference {
+    section: u32,
+    offset: u64,
+    relocation: RelocationId,
+    to: Address,
+    addend: i64,
+    /// Zero in an instruction.
+    data_bytes: u8,
+}
+
+struct Difference {
+    section: u32,
+    offset: u64,
+    plus: Address,
+    minus: Address,
+    addend: i64,
+    bytes: u8,
+}
+
+struct Relocation {
+    offset: u64,
+    number: u32,
+    symbol: Option<u32>,
+    addend: i64,
+}
+
+impl<'a> Image<'a> {
+    fn add_symbol(&mut self, symbol: Symbol<'a>) -> u32 {
+        self.symbols.push(symbol);
+        self.canonical.push(self.symbols.len() as u32 - 1);
+        self.symbols.len() as u32 - 1
+    }
+
+    fn add_local(&mut self, name: &'a str, section: u32, offset: u64) -> u32 {
+        let (name, value) = (name.as_bytes().into(), Value::At(section, offset));
+        self.add_symbol(Symbol { name, binding: Binding::Local, value, ..Symbol::default() })
+    }
+}
+
+impl Symbol<'_> {
+    fn is_local(&self) -> bool {
+        matches!(self.binding, Binding::Local | Binding::Private) && self.value != Value::Undefined
+    }
+}

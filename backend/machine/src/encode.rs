@@ -1,0 +1,110 @@
+//! An instruction in one encoded form, as bits.
+
+use crate::Inst;
+use tdl_tables::{Accepts, Body, Encoding, Form, Immediate, MAX_OPERANDS, OperandKind, Target};
+
+/// The encoding of a form that is not a sequence.
+#[inline]
+pub(crate) fn encoding_of(form: &'static Form) -> Option<&'static Encoding> {
+    match &form.body {
+        Body::Encoded(encoding) => Some(encoding),
+        Body::Sequence(_) => None,
+    }
+}
+
+/// The set of values that a form takes at an operand, if it is a number or a distance.
+#[inline]
+pub(crate) fn immediate_at(target: &Target, form: &Form, operand: u8) -> Option<&'static Immediate> {
+    match *form.accepts.get(usize::from(operand))? {
+        Accepts::Immediate(id) => Some(&target.immediates[id.index()]),
+        _ => None,
+    }
+}
+
+/// What a pc-relative immediate counts from, in an instruction at `here`.
+#[inline]
+pub(crate) fn origin_of(immediate: &Immediate, here: u32) -> i64 {
+    immediate.pc_relative.map_or(0, |pc| (i64::from(here) + i64::from(pc.bias)) & -i64::from(pc.align.max(1)))
+}
+
+/// Appends the bytes of `inst`, which must fit the form. `resolved` gives what the fields read at the operand that
+/// refers to something: a distance, or an addend that is kept in place.
+#[inline]
+pub(crate) fn encode(
+    target: &Target,
+    form: &'static Form,
+    inst: &Inst,
+    resolved: Option<(u8, i64)>,
+    out: &mut Vec<u8>,
+) {
+    let Some(encoding) = encoding_of(form) else { return };
+    let mut values = [0; MAX_OPERANDS];
+    for (index, operand) in target[inst.instruction].operands.iter().enumerate() {
+        let value = inst.operands[index];
+        values[index] = match operand.kind {
+            OperandKind::Input(_) | OperandKind::Output(_) | OperandKind::EarlyOutput(_) => {
+                target[inst.register(index as u8)].number.into()
+            }
+            OperandKind::Condition => target.conditions[value as usize].number.into(),
+            OperandKind::Immediate(ty) => match immediate_at(target, form, index as u8) {
+                Some(immediate) if !immediate.table.is_empty() => immediate.encode(ty.wrap(value)).unwrap_or(0),
+                _ => ty.wrap(value),
+            },
+            _ => value,
+        };
+    }
+    if let Some((operand, value)) = resolved {
+        values[usize::from(operand)] = value;
+    }
+    let bits = encoding.fields.iter().fold(encoding.fixed, |bits, field| {
+        let value = field.value.evaluate(&values).unwrap_or(0) >> field.from.min(63);
+        bits | (value as u64 & u64::MAX >> (64 - field.width)) << field.at
+    });
+    write_encoding(target, bits, form.bytes, out);
+}
+
+/// Appends an encoding in the target's units and byte order.
+#[inline]
+pub(crate) fn write_encoding(target: &Target, bits: u64, bytes: u8, out: &mut Vec<u8>) {
+    let mut left = bytes;
+    while left > 0 {
+        let unit = target.encoding_unit.clamp(1, left);
+        left -= unit;
+        write_number(target, (bits >> (8 * left)) as i64, unit, out);
+    }
+}
+
+/// Appends the low bytes of a number in the target's byte order.
+#[inline]
+pub(crate) fn write_number(target: &Target, value: i64, bytes: u8, out: &mut Vec<u8>) {
+    let (value, bytes) = (i128::from(value), usize::from(bytes.min(16)));
+    if target.big_endian {
+        out.extend_from_slice(&value.to_be_bytes()[16 - bytes..]);
+    } else {
+        // Copying a constant length and cutting it back is faster than copying a variable one.
+        out.extend_from_slice(&value.to_le_bytes());
+        out.truncate(out.len() - (16 - bytes));
+    }
+}
+
+/// Whether a number is the zero or the sign extension of its low bytes.
+pub(crate) fn fits_bytes(value: i64, bytes: u8) -> bool {
+    bytes >= 8 || (bytes > 0 && (value >> (8 * bytes) == 0 || value >> (8 * bytes - 1) == -1))
+}
+
+impl crate::Forms {
+    /// Appends padding that can be executed: zeros up to an instruction's alignment, then instructions that do nothing.
+    pub(crate) fn write_nops(&self, bytes: u32, out: &mut Vec<u8>) {
+        let (target, end) = (self.subtarget.target, out.len() + bytes as usize);
+        out.resize(out.len() + (bytes % self.code_alignment) as usize, 0);
+        loop {
+            let left = end - out.len();
+            let nops = self.nops.iter().flat_map(|&nop| self.of(nop).iter().map(move |&form| (nop, form)));
+            let nops = nops.filter(|(_, form)| encoding_of(form).is_some() && form.bytes > 0);
+            // The longest that divides the rest, as that takes the fewest.
+            let best = nops.filter(|(_, form)| left > 0 && left.is_multiple_of(form.bytes.into()));
+            let Some((nop, form)) = best.max_by_key(|(_, form)| form.bytes) else { return out.resize(end, 0) };
+            encode(target, form, &Inst::new(nop), None, out);
+        }
+    }
+}

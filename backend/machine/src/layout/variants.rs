@@ -1,0 +1,178 @@
+//! The ways to spell an instruction whose distances matter, in the order in which they are tried.
+//!
+//! A variant is a flat list of encoded instructions: one form; a sequence with one form for each step; or, for a
+//! conditional branch, its inverse over a jump. Most instructions never leave their first form, so the list is built
+//! only when one does.
+
+use super::{Layout, Leaf, SKIP, indices, literal_operand, size_of_leaves};
+use crate::forms::clobbers_waived;
+use crate::{Inst, Label, LayoutError, Reference, Referent};
+use smallvec::{SmallVec, smallvec};
+use tdl_tables::{Body, InstructionId, Inverse, RegSet, Role, TableFormat};
+
+/// Bounds the combinations of a sequence's steps.
+const MAX_VARIANTS: usize = 64;
+
+#[derive(Clone, Default)]
+pub(super) struct Variant {
+    pub leaves: SmallVec<[Leaf; 2]>,
+    pub table: Option<TableFormat>,
+    clobbers: RegSet,
+}
+
+impl Variant {
+    pub fn bytes(&self) -> u32 {
+        size_of_leaves(&self.leaves)
+    }
+
+    fn followed_by(&self, next: &Variant) -> Variant {
+        let leaves = self.leaves.iter().chain(&next.leaves).copied().collect();
+        Variant { leaves, table: self.table.or(next.table), clobbers: self.clobbers | next.clobbers }
+    }
+}
+
+pub(super) fn jump_to(jump: InstructionId, label: Label, addend: i64) -> Inst {
+    let mut inst = Inst::new(jump);
+    inst.operands[0] = addend;
+    Inst { reference: Some(Reference { operand: 0, modifier: None, to: Referent::Label(label) }), ..inst }
+}
+
+impl Layout<'_> {
+    pub(super) fn variants(&self, inst: &Inst, live: RegSet) -> Vec<Variant> {
+        let mut variants = self.own_variants(inst, live);
+        match (self.target[inst.instruction].role, inst.reference.map(|reference| reference.to)) {
+            (Role::Branch { target, inverse }, Some(Referent::Label(label))) => {
+                let jumps = self.jump_variants(label, inst.operands[usize::from(target)], live);
+                let skips = self.inverted(inst, target, inverse).map(|skip| self.own_variants(&skip, live));
+                let first = variants.len();
+                for skip in skips.iter().flatten() {
+                    variants.extend(jumps.iter().map(|jump| skip.followed_by(jump)));
+                }
+                variants[first..].sort_by_key(Variant::bytes);
+            }
+            (Role::Jump { target }, Some(Referent::Label(label))) => {
+                let others = self.forms.jumps.iter().filter(|&&jump| jump != inst.instruction);
+                let addend = inst.operands[usize::from(target)];
+                variants.extend(others.flat_map(|&jump| self.own_variants(&jump_to(jump, label, addend), live)));
+            }
+            (_, Some(Referent::Table(table))) => {
+                let entries = self.tables[table as usize].targets.len() as u32;
+                variants.retain(|variant| variant.table.is_none_or(|format| self.can_write(format)));
+                variants.sort_by_key(|it| {
+                    it.bytes() + it.table.map_or(0, |format| entries * u32::from(format.entry_bytes))
+                });
+            }
+            _ => {}
+        }
+        variants
+    }
+
+    fn jump_variants(&self, label: Label, addend: i64, live: RegSet) -> Vec<Variant> {
+        self.forms.jumps.iter().flat_map(|&jump| self.own_variants(&jump_to(jump, label, addend), live)).collect()
+    }
+
+    /// The branch on the opposite condition, to the end of the variant.
+    fn inverted(&self, inst: &Inst, target: u8, inverse: Inverse) -> Option<Inst> {
+        let mut skip = Inst { reference: Some(Reference { to: Referent::Label(SKIP), ..inst.reference? }), ..*inst };
+        skip.operands[usize::from(target)] = 0;
+        match inverse {
+            Inverse::None => return None,
+            Inverse::Instruction(instruction) => skip.instruction = instruction,
+            Inverse::Condition(operand) => {
+                let condition = &mut skip.operands[usize::from(operand)];
+                *condition = self.target.conditions[*condition as usize].inverse.0.into();
+            }
+        }
+        Some(skip)
+    }
+
+    fn own_variants(&self, inst: &Inst, live: RegSet) -> Vec<Variant> {
+        let local = inst.reference.is_some_and(|reference| !matches!(reference.to, Referent::Symbol(_)));
+        let mut variants = Vec::new();
+        for &form in self.forms.of(inst.instruction).iter().filter(|form| self.forms.fits(form, inst, live)) {
+            let clobbers = if clobbers_waived(form, inst) { RegSet::EMPTY } else { form.clobbers };
+            match form.body {
+                Body::Encoded(_) => {
+                    variants.push(Variant { leaves: smallvec![Leaf::new(*inst, form)], table: form.table, clobbers });
+                }
+                Body::Sequence(steps) => {
+                    let mut tails = vec![Variant { leaves: SmallVec::new(), table: form.table, clobbers }];
+                    self.forms.each_step(steps, inst, live, |step, live| {
+                        let heads = self.own_variants(step, live);
+                        let joined = heads.iter().flat_map(|head| tails.iter().map(|tail| head.followed_by(tail)));
+                        tails = joined.take(MAX_VARIANTS).collect();
+                        Some(())
+                    });
+                    tails.sort_by_key(Variant::bytes);
+                    variants.extend(tails.into_iter().map(|variant| Variant { table: form.table, ..variant }));
+                }
+            }
+            if !local && literal_operand(self.target, inst).is_none() {
+                break;
+            }
+        }
+        variants
+    }
+
+    /// Moves an instruction to the next of its variants that reaches.
+    pub(super) fn advance(&mut self, index: usize, margin: i64) -> Result<(), LayoutError> {
+        let flexible = &self.flexibles[index];
+        let (inst, live, offset, next) = (flexible.inst, flexible.live, flexible.offset, flexible.variant + 1);
+        if !flexible.listed.is_empty() {
+            let mut later = self.leaves[indices(&flexible.listed)].iter().enumerate().skip(next);
+            let found =
+                later.find(|(_, leaf)| leaf.literal != super::NONE || self.reaches(&[**leaf], offset, None, margin));
+            let (variant, _) = found.ok_or_else(|| self.out_of_range(index))?;
+            self.flexibles[index].variant = variant;
+            self.use_listed(index, variant);
+            return Ok(());
+        }
+        let reaches = |variant: &Variant| self.reaches(&variant.leaves, offset, variant.table, margin);
+        match self.variants(&inst, live).into_iter().enumerate().skip(next).find(|(_, variant)| reaches(variant)) {
+            Some((number, variant)) => {
+                self.use_variant(index, number, variant);
+                Ok(())
+            }
+            None => {
+                let unhindered = self.variants(&inst, RegSet::EMPTY);
+                let hindered = unhindered.iter().find(|variant| variant.clobbers.intersects(live) && reaches(variant));
+                let source = flexible.origin.source;
+                let needed =
+                    hindered.map(|variant| LayoutError::NeedsRegisters { source, units: variant.clobbers & live });
+                Err(needed.unwrap_or_else(|| self.out_of_range(index)))
+            }
+        }
+    }
+
+    pub(super) fn use_listed(&mut self, index: usize, variant: usize) {
+        let flexible = &mut self.flexibles[index];
+        let leaf = flexible.listed.start + variant as u32;
+        (flexible.leaves, flexible.size) = (leaf..leaf + 1, self.leaves[leaf as usize].form.bytes.into());
+    }
+
+    pub(super) fn use_variant(&mut self, index: usize, number: usize, variant: Variant) {
+        let (size, table) = (variant.bytes(), variant.table);
+        let leaves = self.add_leaves(variant.leaves);
+        let flexible = &mut self.flexibles[index];
+        (flexible.variant, flexible.leaves, flexible.size, flexible.table) = (number, leaves, size, table);
+        if let (Some(_), Some(Referent::Table(table))) = (table, flexible.inst.reference.map(|it| it.to)) {
+            self.drop_stubs(table as usize);
+        }
+    }
+
+    pub(super) fn out_of_range(&self, index: usize) -> LayoutError {
+        let flexible = &self.flexibles[index];
+        let name = self.target[flexible.inst.instruction].name;
+        self.error(flexible.origin, format!("no form of `{name}` reaches what it refers to"))
+    }
+
+    /// The smallest jump that clobbers nothing and goes this far from its own end, with `SKIP` for its label.
+    pub(super) fn plain_jump(&self, distance: i64) -> Option<Leaf> {
+        let forms = self.forms.jumps.iter().flat_map(|&jump| self.forms.of(jump).iter().map(move |&form| (jump, form)));
+        forms
+            .filter(|(_, form)| form.clobbers.is_empty() && matches!(form.body, Body::Encoded(_)))
+            .map(|(jump, form)| Leaf::new(jump_to(jump, SKIP, distance), form))
+            .filter(|leaf| self.reaches(&[*leaf], 0, None, 0))
+            .min_by_key(|leaf| leaf.form.bytes)
+    }
+}
