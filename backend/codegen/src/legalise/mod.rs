@@ -1,17 +1,28 @@
 //! From LLVM's IR to the low-level IR.
+//!
+//! There are two layers. The [emitter](emitter) builds operations on numbers of any width from those on the target's
+//! own types, and knows nothing of LLVM. The [translator](function) walks a function and tells it what to build.
 
-use crate::error::Result;
-use crate::lir::Function;
-use crate::model::Model;
-use crate::module::Symbols;
-use tdlc_ir::{Body, GlobalId, Module};
+mod assembly;
+mod atomic;
+mod call;
+mod convention;
+mod divide;
+mod emitter;
+mod expand;
+mod float;
+mod frame;
+mod function;
+mod instruction;
+mod integer;
+mod intrinsic;
+mod memory;
+mod multiply;
+mod overflow;
+mod passing;
+mod shift;
+mod switch;
+mod values;
 
-/// Translates a function into operations on the target's own types, whether or not the target has those operations.
-pub fn legalise(_: &Module, _: GlobalId, _: &Body, _: &Model, _: &Symbols) -> Result<Function> {
-    unimplemented!()
-}
-
-/// Replaces the operations that the target lacks, or has only at a greater cost, by others or by libcalls.
-pub fn expand(_: &mut Function, _: &Model, _: &Symbols) -> Result<()> {
-    unimplemented!()
-}
+pub use expand::expand;
+pub use function::legalise;

@@ -286,6 +286,8 @@ pub struct FrameNeeds {
     pub returns_twice: bool,
     /// It has no prologue or epilogue.
     pub naked: bool,
+    /// It may end in a tail call.
+    pub tail_calls: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -315,6 +317,7 @@ impl Function {
             frame_pointer_unless_leaf: false,
             returns_twice: false,
             naked: false,
+            tail_calls: false,
         };
         let (nodes, blocks, phis, calls, assemblies, floating) = Default::default();
         Function { nodes, blocks, phis, calls, assemblies, frame, source, floating }
