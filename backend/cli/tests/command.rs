@@ -1,0 +1,190 @@
+//! The command as a user meets it: flags, files, messages and exit statuses.
+
+use std::fs;
+use std::io::Write;
+use std::process::{Child, Command, Output, Stdio};
+
+use tempfile::TempDir;
+
+const GOOD: &str = "target triple = \"riscv32-none-elf\"
+define i32 @product(i32 %a, i32 %b) {
+  %product = mul i32 %a, %b
+  ret i32 %product
+}
+";
+
+/// A folder that holds `good.ll` and `bad.ll`.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new() -> Folder {
+        let folder = Folder(tempfile::Builder::new().prefix("tdlc é ").tempdir().unwrap());
+        folder.write("good.ll", GOOD);
+        folder.write("bad.ll", &GOOD.replace("%a, %b", "%a, %c"));
+        folder
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.0.path().join(name), text).unwrap();
+    }
+
+    fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.0.path().join(name)).unwrap()
+    }
+
+    fn file_count(&self) -> usize {
+        fs::read_dir(&self.0).unwrap().count()
+    }
+
+    fn start(&self, words: &str) -> Child {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tdlc"));
+        command.args(words.split_whitespace()).current_dir(&self.0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    fn run(&self, words: &str) -> Output {
+        self.start(words).wait_with_output().unwrap()
+    }
+
+    /// Its standard output. It must have nothing else to say.
+    fn succeeds(&self, words: &str) -> String {
+        let output = self.run(words);
+        assert!(output.status.success() && output.stderr.is_empty(), "{words}: {}", text(&output.stderr));
+        text(&output.stdout)
+    }
+
+    /// Its standard error.
+    fn fails(&self, words: &str) -> String {
+        let output = self.run(words);
+        assert!(output.status.code() == Some(1) && output.stdout.is_empty(), "{words}: {output:?}");
+        text(&output.stderr)
+    }
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+#[test]
+fn the_output_is_named_after_the_input() {
+    let folder = Folder::new();
+    folder.succeeds("good.ll");
+    folder.succeeds("-filetype=obj good.ll");
+    assert!(text(&folder.read("good.s")).contains("product:") && folder.read("good.o").starts_with(b"\x7fELF"));
+    folder.write("odd.s", GOOD);
+    folder.succeeds("odd.s");
+    assert_eq!((folder.read("odd.s"), folder.read("odd.s.s")), (GOOD.into(), folder.read("good.s")));
+}
+
+#[test]
+fn it_works_in_a_pipeline() {
+    let folder = Folder::new();
+    for words in ["", "-", "- -o -"] {
+        let mut child = folder.start(words);
+        child.stdin.take().unwrap().write_all(GOOD.as_bytes()).unwrap();
+        assert_eq!(text(&child.wait_with_output().unwrap().stdout), folder.succeeds("good.ll -o -"));
+    }
+}
+
+#[test]
+fn flags_take_one_dash_or_two() {
+    let folder = Folder::new();
+    let expected =
+        folder.succeeds("-O2 -mtriple=riscv32 -mattr=-c,+m -function-sections -relocation-model=static good.ll -o -");
+    assert!(expected.contains("mul") && !expected.contains("__mulsi3") && expected.contains(".text.product"));
+    for words in [
+        "--O3 --mtriple riscv32 --mattr -c,+m --function-sections --threads=2 --o - good.ll",
+        "-O0 -O=1 -mattr -c -mattr +m -function-sections -verify-machineinstrs -filetype asm -o=- -- good.ll",
+    ] {
+        assert_eq!(folder.succeeds(words), expected);
+    }
+}
+
+#[test]
+fn it_explains_itself() {
+    let folder = Folder::new();
+    assert!(["--help", "-help", "-h"].iter().all(|flag| folder.succeeds(flag).contains("--target-file")));
+    assert_eq!(folder.succeeds("-version"), concat!("tdlc ", env!("CARGO_PKG_VERSION"), "\n"));
+}
+
+#[test]
+fn mistakes_on_the_command_line_are_named() {
+    let folder = Folder::new();
+    assert!(folder.fails("-filetyp=obj good.ll").contains("--filetype"));
+    assert!(folder.fails("-relocation-model=pic good.ll").contains("static"));
+    assert!(folder.fails("-disable-pass=nothing good.ll").contains("shared-bases"));
+    assert!(folder.fails("--threads=0 good.ll").contains("--threads"));
+    assert!(folder.fails("absent.ll").contains("cannot read `absent.ll`"));
+    assert!(folder.fails("good.ll -o absent/good.s").contains("cannot write `absent/good.s`"));
+    assert_eq!(folder.file_count(), 2);
+}
+
+#[test]
+fn an_unknown_feature_is_only_a_warning() {
+    let output = Folder::new().run("-mattr=+wings good.ll");
+    assert!(output.status.success() && text(&output.stderr).contains("warning: `riscv32` has no feature `wings`"));
+}
+
+#[test]
+fn an_error_has_its_place_and_leaves_the_old_output() {
+    let folder = Folder::new();
+    folder.write("bad.s", "old");
+    let report = folder.fails("bad.ll");
+    assert!(report.starts_with("bad.ll:3:26: error: in function `product`: "), "{report}");
+    assert_eq!((folder.read("bad.s"), folder.file_count()), (b"old".into(), 3));
+}
+
+#[test]
+fn passes_print_to_standard_error_and_change_nothing() {
+    let folder = Folder::new();
+    let first = tdlc_codegen::PASSES[0].0;
+    let [one, all] =
+        [&format!("-print-after={first}"), "-print-after-all"].map(|flag| folder.run(&format!("{flag} good.ll -o -")));
+    assert!(text(&one.stderr).contains(first) && all.stderr.len() > one.stderr.len());
+    assert_eq!(text(&all.stdout), folder.succeeds("good.ll -o -"));
+}
+
+#[test]
+fn a_closed_pipe_is_a_quiet_exit() {
+    let folder = Folder::new();
+    let mut child = folder.start("-");
+    drop(child.stdout.take());
+    child.stdin.take().unwrap().write_all(GOOD.as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
+}
+
+#[cfg(unix)]
+#[test]
+fn links_and_streams_are_written_through() {
+    let folder = Folder::new();
+    let link = folder.0.path().join("link.s");
+    folder.write("real.s", "old");
+    std::os::unix::fs::symlink("real.s", &link).unwrap();
+    folder.succeeds("good.ll -o link.s");
+    assert!(link.is_symlink());
+    assert_eq!(text(&folder.read("real.s")), folder.succeeds("good.ll -o /dev/fd/1"));
+}
+
+#[test]
+fn a_target_file_includes_its_neighbours_and_the_built_in_files() {
+    let folder = Folder::new();
+    fs::create_dir(folder.0.path().join("mine")).unwrap();
+    folder.write("mine/core.tdl", "tdl 1;\ninclude \"riscv/riscv32.tdl\";\ninclude \"cpu.tdl\";\n");
+    folder.write("mine/cpu.tdl", "def : Cpu<\"home-made\", [M]>;\n");
+    let described = folder.succeeds("--target-file mine/core.tdl -mcpu=home-made good.ll -o -");
+    assert_eq!(described, folder.succeeds("-mattr=+m good.ll -o -"));
+
+    folder.write("mine/cpu.tdl", "\ndef : Cpu<\"home-made\", [Wings]>;\n");
+    let report = folder.fails("--target-file mine/core.tdl good.ll");
+    assert!(report.contains("cpu.tdl:2:") && report.contains("Wings"), "{report}");
+}
+
+#[test]
+fn the_example_of_the_readme_compiles() {
+    let folder = Folder::new();
+    folder.write("gcd.ll", include_str!("../../../docs/examples/gcd.ll"));
+    for flags in ["", "-mtriple=riscv32 -mattr=+m,+c"] {
+        assert!(folder.succeeds(&format!("gcd.ll {flags} -o -")).contains("gcd:"));
+    }
+}

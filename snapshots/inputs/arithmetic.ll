@@ -1,0 +1,14 @@
+define i32 @scaled_sum(i32 %a, i32 %b) nounwind {
+  %scaled = shl i32 %b, 2
+  %sum = add i32 %a, %scaled
+  ret i32 %sum
+}
+
+define i64 @wide_sum(i64 %a, i64 %b) nounwind {
+  %sum = add i64 %a, %b
+  ret i64 %sum
+}
+
+define i32 @large_constant() nounwind {
+  ret i32 305419896
+}

@@ -1,0 +1,40 @@
+//! The harness for tests of the whole compiler.
+//!
+//! A [`Platform`] compiles IR, with every verifier on, and needs nothing but Rust. A [`Workshop`] also compiles C,
+//! assembles, links and runs, for which it needs the tools that `.ci/test` installs.
+
+mod listing;
+mod platform;
+mod workshop;
+
+pub use listing::Listing;
+pub use platform::*;
+pub use workshop::{Assembler, Linker, Workshop, on_every_platform};
+
+use std::path::{Path, PathBuf};
+
+/// A path under `snapshots/`.
+pub fn path(relative: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
+}
+
+/// The text of `snapshots/inputs/NAME.ll`.
+pub fn input(name: &str) -> String {
+    std::fs::read_to_string(path(&format!("inputs/{name}.ll"))).unwrap_or_else(|error| panic!("{name}: {error}"))
+}
+
+/// The files with an extension in a folder and below it, in order.
+pub fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let (mut found, mut folders) = (Vec::new(), vec![folder.to_owned()]);
+    while let Some(folder) = folders.pop() {
+        for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            if path.is_dir() {
+                folders.push(path);
+            } else if path.extension().is_some_and(|its| its == extension) {
+                found.push(path);
+            }
+        }
+    }
+    found.sort();
+    found
+}

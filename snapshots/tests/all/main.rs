@@ -1,0 +1,8 @@
+//! The tests of the whole compiler, in one binary so that it is linked once.
+
+mod assembly;
+mod generic;
+mod module;
+mod programs;
+mod random;
+mod tables;
