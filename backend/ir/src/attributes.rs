@@ -24,6 +24,22 @@ pub struct ParameterAttributes {
     pub stack_align: Option<u32>,
 }
 
+impl ParameterAttributes {
+    /// Adds what `other` says and this does not.
+    pub(crate) fn merge(&mut self, other: &ParameterAttributes) {
+        if !self.zero_extend && !self.sign_extend {
+            (self.zero_extend, self.sign_extend) = (other.zero_extend, other.sign_extend);
+        }
+        self.in_register |= other.in_register;
+        self.returned |= other.returned;
+        self.struct_return = self.struct_return.or(other.struct_return);
+        self.by_value = self.by_value.or(other.by_value);
+        self.element_type = self.element_type.or(other.element_type);
+        self.align = self.align.or(other.align);
+        self.stack_align = self.stack_align.or(other.stack_align);
+    }
+}
+
 /// A calling convention, as the IR names it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub enum CallingConvention {

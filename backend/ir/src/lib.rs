@@ -4,8 +4,6 @@
 //! indexes everything outside function bodies. [`Module::read_body`] parses and verifies one [`Body`]; what it returns
 //! is valid SSA, and nothing downstream needs to check it again.
 
-#![allow(dead_code)]
-
 mod attributes;
 mod body;
 mod constants;
@@ -20,6 +18,7 @@ mod metadata;
 mod module;
 mod read;
 mod types;
+mod verify;
 
 pub use attributes::{CallingConvention, FunctionAttributes, FunctionFlags, ParameterAttributes};
 pub use body::{AddressStep, Body, Call, Callee, DebugDeclare, InlineAsm, LoopHints, Unroll};
