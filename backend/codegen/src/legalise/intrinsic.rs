@@ -64,7 +64,7 @@ impl Translator<'_> {
                 let frame = self.frame_address(self.integer(operands[0]).unwrap_or(0));
                 word(if intrinsic == FrameAddress { frame } else { self.frame_record(frame, 1) })
             }
-            SjLjSetjmp | SjLjLongjmp => return self.emit.fail(format!("`llvm.{}` is not supported", intrinsic.name())),
+            SjLjSetjmp | SjLjLongjmp => self.non_local_jump(intrinsic, ty, operands[0]),
             Trap | UbsanTrap | DebugTrap => {
                 let op = if intrinsic == DebugTrap { Op::DebugTrap } else { Op::Trap };
                 self.emit.build.push(Kind::Effect(op), Type::NONE, &[]);
@@ -110,6 +110,25 @@ impl Translator<'_> {
         if let Some(call) = remaining {
             self.block_call(id, call);
         }
+    }
+
+    /// `__builtin_setjmp` and `__builtin_longjmp`, through the C library's. Their buffer is too small for that, so its
+    /// one free word points to another, in the frame that the jump returns to.
+    fn non_local_jump(&mut self, intrinsic: Intrinsic, ty: TypeId, buffer: ir::Value) -> Parts {
+        /// More than any C library's `jmp_buf` takes.
+        const STATE_WORDS: u32 = 128;
+        let (buffer, emit) = (self.value(buffer), &mut self.emit);
+        let (word, int) = (emit.word.bytes(), emit.c_int());
+        let link = emit.at(Place::new(buffer, word), word);
+        if intrinsic == Intrinsic::SjLjLongjmp {
+            let operands = [emit.load(emit.word.into(), link), emit.constant(int, 1)];
+            return emit.call_runtime("longjmp", Scalar::int(0), &operands, false).parts;
+        }
+        let state = emit.temporary(STATE_WORDS * word, emit.model.convention.stack_alignment.into());
+        let state = emit.whole(state.address);
+        emit.store(&state, link);
+        let jumped = emit.call_runtime("setjmp", int, &[state], false);
+        emit.resize(&jumped, self.body.types.bits(ty), false).parts
     }
 
     fn overflowing(&mut self, op: Op, signed: bool, operands: &[ir::Value]) -> Parts {
