@@ -2,7 +2,9 @@
 //!
 //! The code generator prices instructions all the time, so the forms that the features allow are listed once.
 
+use crate::assembler::Templates;
 use crate::{Inst, Reference, Referent};
+use std::sync::OnceLock;
 use tdl_tables::{
     Accepts, Argument, Body, ClassId, Encoding, Expr, Form, Immediate, InstructionId, OperandKind, Piece, Reg, RegSet,
     RelocationId, Role, Step, Subtarget, Target, holding,
@@ -18,6 +20,8 @@ pub struct Forms {
     pub(crate) jumps: Vec<InstructionId>,
     pub(crate) nops: Vec<InstructionId>,
     pub(crate) code_alignment: u32,
+    /// Built when assembly is first read.
+    templates: OnceLock<Templates>,
 }
 
 impl Forms {
@@ -35,7 +39,11 @@ impl Forms {
                 _ => {}
             }
         }
-        Forms { subtarget, forms, starts, jumps, nops, code_alignment }
+        Forms { subtarget, forms, starts, jumps, nops, code_alignment, templates: OnceLock::new() }
+    }
+
+    pub(crate) fn templates(&self) -> &Templates {
+        self.templates.get_or_init(|| Templates::new(self.subtarget))
     }
 
     /// The available forms of an instruction, smallest first.

@@ -14,6 +14,7 @@ mod laid_out;
 mod layout;
 mod object;
 mod print;
+mod sample;
 mod text;
 
 pub use self::object::*;
@@ -23,4 +24,5 @@ pub use forms::Forms;
 pub use laid_out::*;
 pub use layout::lay_out;
 pub use print::register_name;
+pub use sample::{Sample, Sampler};
 pub use text::write_assembly;

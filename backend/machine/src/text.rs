@@ -3,6 +3,7 @@
 //! Names come from the user, so each is quoted where it could be read as anything else, and one that quoting cannot
 //! protect is an error.
 
+use crate::assembler::name_index;
 use crate::attributes::{self, Value};
 use crate::object::{Contents, write_quoted};
 use crate::print::{Hole, Text, data_directive, write_decimal};
@@ -222,10 +223,13 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    fn fill(&mut self, text: &Text, prefix: &[u8]) {
+    fn fill(&mut self, function: &LaidOut, text: &Text, prefix: &[u8]) {
         let Writer { out, spellings, starts, referenced, .. } = self;
         text.write(out, |hole, out| match hole {
             Hole::LabelPrefix => out.extend_from_slice(prefix),
+            Hole::Symbol(symbol) if let (Some(index), Some(assembled)) = (name_index(symbol), &function.assembled) => {
+                crate::object::write_name(&assembled.names[index].text, out);
+            }
             Hole::Symbol(SymbolId(index)) => {
                 referenced[index as usize] = true;
                 out.extend_from_slice(&spellings[starts[index as usize]..starts[index as usize + 1]]);
@@ -249,7 +253,7 @@ impl<'a> Writer<'a> {
         let relaxing = subtarget.target.elf.relaxation.is_some_and(|it| it.requires.holds(subtarget.features));
         self.start(Some(symbol), alignment, if relaxing { "\n" } else { ", 0\n" })?;
         self.lines(subtarget.target.assembly.function_header);
-        self.name(symbol).push(":\n").fill(code, &prefix);
+        self.name(symbol).push(":\n").fill(function, code, &prefix);
         self.push("\t.size\t").name(symbol).push(", ");
         match self.object.symbols[symbol.0 as usize].size {
             Some(size) => self.number(size as i64),
@@ -267,7 +271,7 @@ impl<'a> Writer<'a> {
         if let Some(tables) = tables {
             self.switch_to(tables);
             self.start(None, function.tables.alignment, ", 0\n")?;
-            self.fill(table_text, &prefix);
+            self.fill(function, table_text, &prefix);
         }
         Ok(())
     }

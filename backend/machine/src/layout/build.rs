@@ -6,7 +6,7 @@ use crate::encode::encoding_of;
 use crate::{Code, Inst, Item, Label, LayoutError, Referent, SymbolId};
 use smallvec::SmallVec;
 use std::ops::Range;
-use tdl_tables::{Body, Form, OperandKind, RegSet, Role, Target};
+use tdl_tables::{Body, OperandKind, RegSet, Role, Target};
 
 /// A predicated instruction that waits for its prefix, with what is live after it and its source.
 type Waiting = (Inst, RegSet, u32);
@@ -53,9 +53,8 @@ impl<'a> Layout<'a> {
         self.nodes.push(Node { kind, index: index as u32, size, offset: 0, origin, glued, barrier, verbatim });
     }
 
-    pub fn new_label(&mut self) -> Label {
-        self.labels.push(NONE);
-        Label(self.labels.len() as u32 - 1)
+    pub fn set_label_count(&mut self, count: u32) {
+        self.labels.resize(count as usize, NONE);
     }
 
     pub fn add_label(&mut self, label: Label) {
@@ -75,14 +74,14 @@ impl<'a> Layout<'a> {
     }
 
     /// Says which line of assembly the next nodes come from.
-    pub fn start_statement(&mut self, line: u32, text: String) {
-        self.origin.statement = self.statements.len() as u32;
+    pub fn start_statement(&mut self, source: u32, line: u32, text: String) {
+        self.origin = Origin { source, statement: self.statements.len() as u32 };
         self.statements.push((line, text));
     }
 
     /// Adds an instruction that takes the first of these forms that reaches.
-    pub fn add_listed(&mut self, candidates: impl IntoIterator<Item = (Inst, &'static Form)>) {
-        let listed = self.add_leaves(candidates.into_iter().map(|(inst, form)| Leaf::new(inst, form)));
+    pub fn add_listed(&mut self, candidates: impl IntoIterator<Item = Leaf>) {
+        let listed = self.add_leaves(candidates);
         let first = self.leaves[listed.start as usize];
         let (size, barrier) = (first.form.bytes.into(), is_barrier(self.target, &first.inst));
         if first.literal == NONE && first.inst.reference.is_none_or(|it| matches!(it.to, Referent::Symbol(_))) {
@@ -158,7 +157,7 @@ impl<'a> Layout<'a> {
             .of(inst.instruction)
             .iter()
             .filter(|form| encoding_of(form).is_some() && forms.fits(form, inst, live));
-        self.add_listed(fitting.map(|&form| (*inst, form)));
+        self.add_listed(fitting.map(|&form| Leaf::new(*inst, form)));
     }
 
     fn glue_last(&mut self) {

@@ -226,6 +226,9 @@ impl Emitter<'_> {
         let Some(immediate) = immediate_at(target, leaf.form, operand) else {
             return self.unencoded(leaf, operand);
         };
+        // An instruction that rounds its own address needs the function aligned as much.
+        let rounding = immediate.pc_relative.map_or(1, |pc| pc.align.into());
+        self.out.code.alignment = self.out.code.alignment.max(rounding);
         let (place, addend, relocation) = match (local, leaf.inst.reference) {
             (Some((_, destination)), _) if !self.may_shrink(here, destination as u32) => {
                 return Ok(immediate.encode(destination - origin_of(immediate, here)).map(|field| (operand, field)));

@@ -57,15 +57,15 @@ pub(crate) struct Layout<'a> {
     /// The line number and text of statements of assembly, for errors.
     statements: Vec<(u32, String)>,
     /// What the next node comes from.
-    pub origin: Origin,
+    origin: Origin,
     /// Whether the next node is part of assembly, which no pool may interrupt and which is printed as it was written.
     pub verbatim: bool,
     size: u32,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Origin {
-    pub source: u32,
+struct Origin {
+    source: u32,
     /// An index into [`Layout::statements`], or `NONE`.
     statement: u32,
 }
@@ -102,6 +102,8 @@ pub(crate) struct Leaf {
     /// The number of its literal, and the pool entry that it reads; or `NONE`.
     literal: u32,
     entry: u32,
+    /// Whether its literal operand names the place that holds the value, as hand-written code may.
+    in_place: bool,
 }
 
 /// An instruction whose size depends on offsets.
@@ -304,6 +306,10 @@ fn literal_operand(target: &Target, inst: &Inst) -> Option<u8> {
 impl Leaf {
     #[inline]
     pub fn new(inst: Inst, form: &'static Form) -> Leaf {
-        Leaf { inst, form, literal: NONE, entry: NONE }
+        Leaf { inst, form, literal: NONE, entry: NONE, in_place: false }
+    }
+
+    pub fn reading_in_place(inst: Inst, form: &'static Form) -> Leaf {
+        Leaf { in_place: true, ..Leaf::new(inst, form) }
     }
 }

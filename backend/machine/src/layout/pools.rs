@@ -82,7 +82,7 @@ impl Layout<'_> {
     #[inline]
     pub(super) fn literal_number(&mut self, leaf: &Leaf) -> Option<u32> {
         let (target, inst) = (self.target, &leaf.inst);
-        let operand = literal_operand(target, inst)?;
+        let operand = literal_operand(target, inst).filter(|_| !leaf.in_place)?;
         let OperandKind::Literal(ty) = target[inst.instruction].operands[usize::from(operand)].kind else {
             return None;
         };

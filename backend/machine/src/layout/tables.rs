@@ -106,8 +106,9 @@ impl Layout<'_> {
         }
         let (dispatch, entries) = (table.dispatch as usize, table.targets.len() as u32);
         let flexible = &self.flexibles[dispatch];
-        let next = self.variants(&flexible.inst, flexible.live).into_iter().nth(flexible.variant + 1);
-        let next_bytes = next.as_ref().and_then(|variant| {
+        let mut later = self.variants(&flexible.inst, flexible.live).into_iter().enumerate().skip(flexible.variant + 1);
+        let next = later.find(|(_, variant)| variant.table != Some(format));
+        let next_bytes = next.as_ref().and_then(|(_, variant)| {
             let format = variant.table?;
             let looks_back = format.signed || table.base(format).is_none();
             let stubbed = table.stub_for.keys().chain(&missed);
@@ -128,8 +129,8 @@ impl Layout<'_> {
                 self.tables[index].stub_for.insert(label, stub);
             }
         } else {
-            let next = next.ok_or_else(|| self.out_of_range(dispatch))?;
-            self.use_variant(dispatch, self.flexibles[dispatch].variant + 1, next);
+            let (number, next) = next.ok_or_else(|| self.out_of_range(dispatch))?;
+            self.use_variant(dispatch, number, next);
         }
         Ok(true)
     }

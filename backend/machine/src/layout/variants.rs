@@ -44,11 +44,11 @@ impl Layout<'_> {
             (Role::Branch { target, inverse }, Some(Referent::Label(label))) => {
                 let jumps = self.jump_variants(label, inst.operands[usize::from(target)], live);
                 let skips = self.inverted(inst, target, inverse).map(|skip| self.own_variants(&skip, live));
-                let first = variants.len();
+
                 for skip in skips.iter().flatten() {
                     variants.extend(jumps.iter().map(|jump| skip.followed_by(jump)));
                 }
-                variants[first..].sort_by_key(Variant::bytes);
+                variants.sort_by_key(Variant::bytes);
             }
             (Role::Jump { target }, Some(Referent::Label(label))) => {
                 let others = self.forms.jumps.iter().filter(|&&jump| jump != inst.instruction);

@@ -1,0 +1,135 @@
+//! Expressions, with the precedence that the GNU assembler gives their operators.
+
+use super::scan::{Cursor, number};
+use super::{Meaning, Reader};
+use tdl_tables::ModifierId;
+
+const MAX_DEPTH: u32 = 64;
+
+/// Each with how tightly it binds. One that begins another comes after it.
+const OPERATORS: [(&str, u8); 10] =
+    [("+", 1), ("-", 1), ("|", 2), ("&", 2), ("^", 2), ("*", 3), ("/", 3), ("%", 3), ("<<", 3), (">>", 3)];
+
+/// `(plus - minus + addend) / divisor`, where `plus` and `minus` are indices of names; or a part of an address.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Value {
+    pub plus: Option<usize>,
+    pub minus: Option<usize>,
+    pub addend: i64,
+    pub(super) divisor: i64,
+    pub(super) modifier: Option<ModifierId>,
+}
+
+impl Value {
+    pub(super) fn number(addend: i64) -> Value {
+        Value { plus: None, minus: None, addend, divisor: 1, modifier: None }
+    }
+
+    fn name(index: usize) -> Value {
+        Value { plus: Some(index), ..Value::number(0) }
+    }
+
+    pub(super) fn constant(self) -> Option<i64> {
+        (self.plus.is_none() && self.minus.is_none() && self.modifier.is_none()).then_some(self.addend)
+    }
+
+    fn apply(self, operator: &str, right: Value) -> Option<Value> {
+        let one_of = |a: Option<usize>, b: Option<usize>| (a.is_none() || b.is_none()).then_some(a.or(b));
+        let plain = self.divisor == 1 && right.divisor == 1 && right.modifier.is_none();
+        match (operator, self.constant(), right.constant()) {
+            (_, Some(a), Some(b)) => Some(Value::number(match operator {
+                "+" => a.wrapping_add(b),
+                "-" => a.wrapping_sub(b),
+                "*" => a.wrapping_mul(b),
+                "/" => a.checked_div(b)?,
+                "%" => a.checked_rem(b)?,
+                "|" => a | b,
+                "&" => a & b,
+                "^" => a ^ b,
+                "<<" => a.checked_shl(b.try_into().ok()?).unwrap_or(0),
+                _ => (a as u64).checked_shr(b.try_into().ok()?).unwrap_or(0) as i64,
+            })),
+            ("+", ..) if plain => {
+                let (plus, minus) = (one_of(self.plus, right.plus)?, one_of(self.minus, right.minus)?);
+                Some(Value { plus, minus, addend: self.addend.wrapping_add(right.addend), ..self })
+            }
+            ("-", ..) if plain => self.apply(
+                "+",
+                Value { plus: right.minus, minus: right.plus, addend: right.addend.wrapping_neg(), ..right },
+            ),
+            ("/", _, Some(divisor @ 1..)) if plain && self.minus.is_some() => Some(Value { divisor, ..self }),
+            _ => None,
+        }
+    }
+}
+
+impl Reader<'_> {
+    pub(super) fn expression(&mut self, cursor: &mut Cursor) -> Result<Value, String> {
+        self.binary(cursor, 1, 0)
+    }
+
+    pub(super) fn constant(&mut self, cursor: &mut Cursor) -> Result<i64, String> {
+        self.expression(cursor)?.constant().ok_or_else(|| "expected a constant".into())
+    }
+
+    fn binary(&mut self, cursor: &mut Cursor, loosest: u8, depth: u32) -> Result<Value, String> {
+        let mut left = self.unary(cursor, depth)?;
+        while let Some(&(operator, level)) = OPERATORS.iter().find(|entry| entry.1 >= loosest && cursor.eat(entry.0)) {
+            let right = self.binary(cursor, level + 1, depth)?;
+            left =
+                left.apply(operator, right).ok_or_else(|| format!("`{operator}` cannot be applied to these values"))?;
+        }
+        Ok(left)
+    }
+
+    fn unary(&mut self, cursor: &mut Cursor, depth: u32) -> Result<Value, String> {
+        if depth > MAX_DEPTH {
+            return Err("the expression is nested too deeply".into());
+        }
+        let modifiers = self.target.modifiers.iter().enumerate();
+        let modifiers = modifiers.filter_map(|(index, text)| Some((ModifierId(index as u8), text.split_once("{}")?)));
+        if let Some((id, (_, after))) =
+            modifiers.clone().find(|(_, (before, _))| !before.is_empty() && cursor.eat(before))
+        {
+            let value = self.binary(cursor, 1, depth + 1)?;
+            return cursor.expect(after).map(|()| Value { modifier: Some(id), ..value });
+        }
+        for (sign, operator, left) in [("-", "-", 0), ("+", "+", 0), ("~", "^", -1)] {
+            if cursor.eat(sign) {
+                let value = Value::number(left).apply(operator, self.unary(cursor, depth + 1)?);
+                return value.ok_or_else(|| format!("`{sign}` cannot be applied to this value"));
+            }
+        }
+        if cursor.eat("(") {
+            let value = self.binary(cursor, 1, depth + 1)?;
+            return cursor.expect(")").map(|()| value);
+        }
+        if cursor.eat("'") {
+            let byte = cursor.character().ok_or("expected a character")?;
+            cursor.take(b"'");
+            return Ok(Value::number(byte.into()));
+        }
+        if cursor.peek().is_some_and(|byte| byte.is_ascii_digit()) {
+            return self.number_or_label(cursor.word());
+        }
+        let name = cursor.name().map_err(|_| "expected a value")?;
+        let index = if name == b"." { self.here() } else { self.name(&name) };
+        if let Meaning::Constant(value) = self.names[index].meaning {
+            return Ok(Value::number(value));
+        }
+        let suffix =
+            modifiers.into_iter().find(|(_, (before, after))| before.is_empty() && cursor.take(after.as_bytes()));
+        Ok(Value { modifier: suffix.map(|entry| entry.0), ..Value::name(index) })
+    }
+
+    fn number_or_label(&mut self, word: &[u8]) -> Result<Value, String> {
+        match word {
+            [digits @ .., b'f'] if digits.iter().all(u8::is_ascii_digit) => Ok(Value::name(self.next_numbered(digits))),
+            [digits @ .., b'b'] if digits.iter().all(u8::is_ascii_digit) => {
+                let last = self.numbered.get(digits).and_then(|labels| labels.last);
+                last.map(Value::name).ok_or_else(|| format!("no label `{}` comes before this", digits.escape_ascii()))
+            }
+            _ => number(word).map(Value::number).ok_or_else(|| format!("`{}` is not a number", word.escape_ascii())),
+        }
+    }
+}

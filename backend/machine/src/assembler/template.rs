@@ -1,0 +1,370 @@
+//! Reads an instruction by matching the syntax of forms against its text.
+//!
+//! Every template that begins like the text is tried. An operand that a template does not show, or shows only through
+//! a computed number, is then found from the form's ties, sets and guard.
+
+use super::scan::{Cursor, is_word, number};
+use super::{Reader, Value};
+use crate::Inst;
+use crate::encode::{encoding_of, immediate_at};
+use crate::forms::{accepts, mentions};
+use crate::print::{float_value, register_name};
+use smallvec::SmallVec;
+use tdl_tables::{
+    ClassId, ConditionId, Expr, Form, Immediate, InstructionId, OperandKind, Piece, Reg, Subtarget, Target, Type,
+};
+
+/// The most values that are tried for an operand that the text does not show.
+const MAX_SEARCH: usize = 1 << 16;
+
+/// The spellings of all available forms, in order of their first byte.
+#[derive(Debug)]
+pub(crate) struct Templates(Vec<Template>);
+
+#[derive(Debug)]
+struct Template {
+    /// Zero if it does not begin with text.
+    first: u8,
+    instruction: InstructionId,
+    form: &'static Form,
+    pieces: &'static [Piece],
+    is_alias: bool,
+}
+
+/// A reading of a statement. Its address, if it has one, is not yet known to be a label or a symbol.
+#[derive(Clone)]
+pub(super) struct Reading {
+    pub inst: Inst,
+    pub form: &'static Form,
+    pub address: Option<(u8, Value)>,
+    /// Whether its literal was written as `=value`, rather than as the place that holds it.
+    pub pooled: bool,
+}
+
+/// A reading under way.
+#[derive(Clone)]
+struct Match<'t> {
+    reading: Reading,
+    cursor: Cursor<'t>,
+    /// A bit for each operand that has its value.
+    bound: u8,
+    computed: SmallVec<[(&'static Expr, i64); 2]>,
+    in_mnemonic: bool,
+    saw_predicate: bool,
+}
+
+impl Templates {
+    pub fn new(subtarget: Subtarget) -> Templates {
+        let mut templates = Vec::new();
+        for (index, instruction) in subtarget.target.instructions.iter().enumerate() {
+            for form in instruction.forms.iter().filter(|form| form.requires.holds(subtarget.features)) {
+                let spellings = encoding_of(form).into_iter().flat_map(|it| [&it.syntax].into_iter().chain(it.aliases));
+                for (number, &pieces) in spellings.enumerate() {
+                    let first = match pieces.first() {
+                        Some(Piece::Text(text)) => text.bytes().next().unwrap_or(0).to_ascii_lowercase(),
+                        _ => 0,
+                    };
+                    templates.push(Template {
+                        first,
+                        instruction: InstructionId(index as u16),
+                        form,
+                        pieces,
+                        is_alias: number > 0,
+                    });
+                }
+            }
+        }
+        // Of two readings of one size, the one that is printed like this wins.
+        templates.sort_by_key(|it| (it.first, it.form.bytes, it.is_alias));
+        Templates(templates)
+    }
+
+    fn starting_with(&self, first: u8) -> &[Template] {
+        let start = self.0.partition_point(|template| template.first < first);
+        &self.0[start..start + self.0[start..].partition_point(|template| template.first == first)]
+    }
+}
+
+impl Reader<'_> {
+    /// Every reading of an instruction, smallest first; at least one.
+    pub(super) fn readings(&mut self, text: Cursor, predicate: Option<ConditionId>) -> Result<Vec<Reading>, String> {
+        let templates = self.forms.templates();
+        let first = text.0.first().map_or(0, u8::to_ascii_lowercase);
+        let (mut readings, mut known_mnemonic) = (Vec::new(), false);
+        for template in templates.starting_with(first).iter().chain(templates.starting_with(0)) {
+            let inst = Inst { predicate, ..Inst::new(template.instruction) };
+            let reading = Reading { inst, form: template.form, address: None, pooled: false };
+            let mut state = Match {
+                reading,
+                cursor: text,
+                bound: 0,
+                computed: SmallVec::new(),
+                in_mnemonic: true,
+                saw_predicate: false,
+            };
+            let matched = self.pieces(&mut state, template.pieces).is_some();
+            known_mnemonic |= !state.in_mnemonic;
+            if matched
+                && state.cursor.peek().is_none()
+                && (predicate.is_none() || state.saw_predicate)
+                && complete(self.target, &mut state).is_some()
+            {
+                readings.push(state.reading);
+            }
+        }
+        readings.sort_by_key(|reading| reading.form.bytes);
+        match predicate {
+            _ if !readings.is_empty() => Ok(readings),
+            _ if known_mnemonic => Err("no form of this instruction takes these operands".into()),
+            Some(condition) => {
+                Err(format!("expected an instruction with the condition `{}`", self.target[condition].name))
+            }
+            None => Err("the instruction is unknown, or not available on this processor".into()),
+        }
+    }
+
+    fn pieces(&mut self, state: &mut Match, pieces: &'static [Piece]) -> Option<()> {
+        for piece in pieces {
+            match piece {
+                Piece::Text(text) => self.text(state, text)?,
+                Piece::Operand(operand) => self.operand(state, *operand)?,
+                Piece::Computed(value) => state.computed.push((value, self.constant(&mut state.cursor).ok()?)),
+                Piece::Predicate(text) => {
+                    state.saw_predicate = true;
+                    match state.reading.inst.predicate {
+                        Some(expected) => (condition(self.target, &mut state.cursor)? == expected).then_some(())?,
+                        None => self.text(state, text)?,
+                    }
+                }
+                Piece::UnlessZero(operand, inner) => {
+                    let mut shown = state.clone();
+                    match self.pieces(&mut shown, inner) {
+                        Some(()) => *state = shown,
+                        None => bind(state, *operand, 0)?,
+                    }
+                }
+            }
+        }
+        Some(())
+    }
+
+    /// After the mnemonic, space is free, the prefix of an immediate is optional, and a register or a number may be
+    /// spelled in any of its ways.
+    fn text(&mut self, state: &mut Match, text: &str) -> Option<()> {
+        let (mut template, cursor) = (Cursor(text.as_bytes()), &mut state.cursor);
+        let prefix = self.target.assembly.immediate_prefix;
+        while let Some(&byte) = template.0.first() {
+            if byte.is_ascii_whitespace() {
+                let ends = |next: &u8| !is_word(*next) && *next != b'.';
+                (!state.in_mnemonic || cursor.0.first().is_none_or(ends)).then_some(())?;
+                state.in_mnemonic = false;
+                template.skip_space();
+                cursor.skip_space();
+            } else if state.in_mnemonic {
+                cursor.take(template.take_while(|byte| !byte.is_ascii_whitespace())).then_some(())?;
+            } else if !prefix.is_empty() && template.take(prefix.as_bytes()) {
+                cursor.eat(prefix);
+            } else if is_word(byte) {
+                let (expected, mut after) = (template.word(), *cursor);
+                let found = after.word();
+                let names =
+                    |word: &[u8]| self.target.registers.iter().position(|it| is_named(it.name, it.aliases, word));
+                let same = found.eq_ignore_ascii_case(expected)
+                    || number(expected).is_some_and(|value| number(found) == Some(value))
+                    || names(expected).is_some_and(|register| names(found) == Some(register));
+                // The word may run on into an operand.
+                if same { *cursor = after } else { cursor.skip_space().take(expected).then_some(())? }
+            } else {
+                cursor.skip_space().take(&[byte]).then_some(())?;
+                template.0 = &template.0[1..];
+            }
+        }
+        Some(())
+    }
+
+    fn operand(&mut self, state: &mut Match, operand: u8) -> Option<()> {
+        let (target, cursor) = (self.target, &mut state.cursor);
+        let immediate = immediate_at(target, state.reading.form, operand);
+        let value = match target[state.reading.inst.instruction].operands[usize::from(operand)].kind {
+            OperandKind::Input(class) | OperandKind::Output(class) | OperandKind::EarlyOutput(class) => {
+                register(target, class, cursor)?.0.into()
+            }
+            OperandKind::List(class) => list(target, class, cursor)?,
+            OperandKind::Condition => condition(target, cursor)?.0.into(),
+            OperandKind::Immediate(ty) if ty.float => float_bits(ty, cursor.float()?, immediate)?,
+            OperandKind::Immediate(ty) => match immediate.and_then(|immediate| named(immediate, cursor)) {
+                Some(value) => ty.wrap(value),
+                None => match self.expression(cursor).ok()? {
+                    Value { plus: None, minus: None, addend, modifier: None, .. } => canonical(ty, addend)?,
+                    Value { plus: None, minus: None, addend, modifier, .. } => {
+                        let relocation = immediate?.relocations.iter().find(|&&id| target[id].modifier == modifier)?;
+                        part_of(
+                            immediate?,
+                            target[*relocation].value.map_or(Some(addend), |it| it.evaluate(&[addend, 0]))?,
+                        )
+                    }
+                    value => address(&mut state.reading, operand, value)?,
+                },
+            },
+            OperandKind::Literal(ty) if cursor.eat("=") => {
+                state.reading.pooled = true;
+                let value = self.expression(cursor).ok()?;
+                value.constant().map_or_else(|| address(&mut state.reading, operand, value), |it| canonical(ty, it))?
+            }
+            OperandKind::Literal(_) | OperandKind::Label | OperandKind::Callee | OperandKind::Table => {
+                address(&mut state.reading, operand, self.expression(cursor).ok()?)?
+            }
+        };
+        bind(state, operand, value)
+    }
+}
+
+fn bind(state: &mut Match, operand: u8, value: i64) -> Option<()> {
+    let old = std::mem::replace(&mut state.reading.inst.operands[usize::from(operand)], value);
+    let agrees = state.bound >> operand & 1 == 0 || old == value;
+    state.bound |= 1 << operand;
+    agrees.then_some(())
+}
+
+/// Notes that an operand is an address, and gives its addend.
+fn address(reading: &mut Reading, operand: u8, value: Value) -> Option<i64> {
+    let first = reading.address.replace((operand, value)).is_none();
+    (first && value.plus.is_some() && value.minus.is_none()).then_some(value.addend)
+}
+
+/// A number may be written with or without a sign.
+fn canonical(ty: Type, value: i64) -> Option<i64> {
+    (ty.wrap(value) == value || value as u64 & ty.mask() == value as u64).then(|| ty.wrap(value))
+}
+
+/// The low bits of a value that an immediate holds.
+fn part_of(immediate: &Immediate, value: i64) -> i64 {
+    let ty = Type::int(64 - immediate.max.abs_diff(immediate.min).leading_zeros() as u8);
+    if immediate.min < 0 { ty.wrap(value) } else { value & ty.mask() as i64 }
+}
+
+fn is_named(name: &str, aliases: &[&str], word: &[u8]) -> bool {
+    aliases.iter().chain([&name]).any(|name| name.as_bytes().eq_ignore_ascii_case(word))
+}
+
+fn register(target: &Target, class: ClassId, cursor: &mut Cursor) -> Option<Reg> {
+    // A name may begin with a sigil.
+    let start = cursor.skip_space().0;
+    let length = cursor.take_while(|byte| matches!(byte, b'$' | b'%')).len() + cursor.take_while(is_word).len();
+    target[class].members.iter().find(|&register| {
+        let name = register_name(target, class, register);
+        is_named(name, if name == target[register].name { target[register].aliases } else { &[] }, &start[..length])
+    })
+}
+
+fn list(target: &Target, class: ClassId, cursor: &mut Cursor) -> Option<i64> {
+    let mut mask = 0;
+    loop {
+        let first = target[register(target, class, cursor)?].number;
+        let last = if cursor.eat("-") { target[register(target, class, cursor)?].number } else { first };
+        (first <= last && last < 64).then_some(())?;
+        mask = (first..=last).fold(mask, |mask, number| mask | 1 << number);
+        let mut ahead = *cursor;
+        if !ahead.eat(",") || register(target, class, &mut ahead).is_none() {
+            return Some(mask);
+        }
+        cursor.eat(",");
+    }
+}
+
+/// The condition with the longest name that comes next; it may be a part of a mnemonic.
+fn condition(target: &Target, cursor: &mut Cursor) -> Option<ConditionId> {
+    let conditions = target.conditions.iter().enumerate();
+    let names = conditions.flat_map(|(index, it)| it.aliases.iter().chain([&it.name]).map(move |name| (index, name)));
+    let (index, name) =
+        names.filter(|(_, name)| { *cursor }.take(name.as_bytes())).max_by_key(|(_, name)| name.len())?;
+    cursor.take(name.as_bytes());
+    Some(ConditionId(index as u8))
+}
+
+fn named(immediate: &Immediate, cursor: &mut Cursor) -> Option<i64> {
+    immediate.names.iter().find_map(|&(name, value)| {
+        let mut after = *cursor;
+        (after.eat(name) && after.0.first().is_none_or(|&next| !is_word(next))).then(|| *cursor = after)?;
+        Some(value)
+    })
+}
+
+fn float_bits(ty: Type, value: f64, immediate: Option<&Immediate>) -> Option<i64> {
+    let listed = immediate.into_iter().flat_map(|immediate| immediate.table).map(|entry| entry.0);
+    let mut candidates = [0, value.to_bits() as i64, (value as f32).to_bits().into()].into_iter().chain(listed);
+    candidates
+        .find(|&bits| float_value(ty, bits as u64 & ty.mask()).to_bits() == value.to_bits())
+        .map(|bits| ty.wrap(bits))
+}
+
+/// Finds the operands that the text did not show, and checks all that does not depend on an address.
+fn complete(target: &Target, state: &mut Match) -> Option<()> {
+    let (form, operands) = (state.reading.form, target[state.reading.inst.instruction].operands);
+    let is_bound = |state: &Match, operand: u8| state.bound >> operand & 1 != 0;
+    let follow_ties = |state: &mut Match| {
+        for (from, to) in form.ties.iter().flat_map(|&(output, input)| [(output, input), (input, output)]) {
+            if is_bound(state, from) {
+                bind(state, to, state.reading.inst.operands[usize::from(from)])?;
+            }
+        }
+        Some(())
+    };
+    for (operand, kind) in (0u8..).zip(operands.iter().map(|operand| operand.kind)) {
+        follow_ties(state)?;
+        let value = match kind {
+            _ if is_bound(state, operand) => continue,
+            OperandKind::Input(class) | OperandKind::Output(class) | OperandKind::EarlyOutput(class) => {
+                (form.registers(operand.into()) & target[class].members).first()?.0.into()
+            }
+            OperandKind::Immediate(ty) => solve(target, state, operand, ty)?,
+            OperandKind::Table => 0,
+            _ => return None,
+        };
+        bind(state, operand, value)?;
+    }
+    let inst = &state.reading.inst;
+    let agree = state.computed.iter().all(|&(expression, shown)| gives(expression, &inst.operands, shown));
+    (agree && (state.reading.address.is_some() || accepts(target, form, inst))).then_some(())
+}
+
+fn gives(expression: &Expr, operands: &[i64], shown: i64) -> bool {
+    expression.evaluate(operands).is_some_and(|value| Some(value) == canonical(expression.ty(), shown))
+}
+
+/// A value for an immediate that agrees with the computed numbers and the guard, as far as they can be told yet.
+fn solve(target: &Target, state: &Match, operand: u8, ty: Type) -> Option<i64> {
+    let (form, known) = (state.reading.form, state.bound | 1 << operand);
+    let count = target[state.reading.inst.instruction].operands.len() as u8;
+    let decided = |it: &Expr| (0..count).all(|other| known >> other & 1 != 0 || !mentions(it, other));
+    let immediate = immediate_at(target, form, operand);
+    let with = |value: i64| {
+        let mut operands = state.reading.inst.operands;
+        operands[usize::from(operand)] = value;
+        operands
+    };
+    // Most computed numbers are linear in the operand, or show a part of it.
+    let guesses = state.computed.iter().filter_map(|&(expression, shown)| {
+        let (at_zero, at_one) = (expression.evaluate(&with(0))?, expression.evaluate(&with(1))?);
+        Some(
+            expression
+                .ty()
+                .wrap(shown.wrapping_sub(at_zero))
+                .checked_div(at_one.wrapping_sub(at_zero))
+                .unwrap_or(shown),
+        )
+    });
+    let shifted = state
+        .computed
+        .iter()
+        .flat_map(|&(_, shown)| (0..64).flat_map(move |shift| [shown << shift, !(shown << shift)]));
+    let listed = immediate.iter().flat_map(|immediate| immediate.table).map(|entry| entry.0);
+    let range =
+        immediate.filter(|it| it.table.is_empty()).map(|it| (it.min..=it.max).step_by(it.multiple_of.max(1) as usize));
+    let candidates = guesses.chain(shifted).chain(listed).chain(range.into_iter().flatten().take(MAX_SEARCH));
+    candidates.map(|value| ty.wrap(value)).find(|&value| {
+        immediate.is_none_or(|immediate| immediate.encode(value).is_some())
+            && state.computed.iter().all(|&(it, shown)| !decided(it) || gives(it, &with(value), shown))
+            && form.guard.iter().all(|it| !decided(it) || it.evaluate(&with(value)).is_some_and(|holds| holds != 0))
+    })
+}

@@ -1,0 +1,153 @@
+//! Makes up operands for a form, to check a description's text and bits against another assembler.
+
+use crate::encode::{encode, encoding_of, immediate_at, origin_of};
+use crate::forms::{accepts, list_mask};
+use crate::print::{Name, Printed, Text};
+use crate::{Forms, Inst};
+use tdl_tables::{ConditionId, Form, Immediate, InstructionId, OperandKind, RegSet, Type};
+
+/// How many sets of operands are drawn before a form's guard is taken to admit none.
+const ATTEMPTS: u32 = 4000;
+
+/// One use of a form. It must be placed at a multiple of 16 bytes, since distances are written from `.`.
+#[derive(Clone, Debug)]
+pub struct Sample {
+    /// One line, or two if it is under a prefix.
+    pub text: String,
+    pub bytes: Vec<u8>,
+    /// Whether the compiler might choose this form for these operands. If not, an assembler may well prefer another.
+    pub is_chosen: bool,
+}
+
+/// A seeded source of operands, many of them at the edges of their ranges.
+pub struct Sampler<'a> {
+    forms: &'a Forms,
+    state: u64,
+}
+
+impl<'a> Sampler<'a> {
+    pub fn new(forms: &'a Forms, seed: u64) -> Sampler<'a> {
+        Sampler { forms, state: seed }
+    }
+
+    /// Gives none for a sequence, for a form that needs a symbol, and if no operands are found that fit.
+    pub fn sample(&mut self, instruction: InstructionId, form: &'static Form) -> Option<Sample> {
+        encoding_of(form)?;
+        let (forms, target) = (self.forms, self.forms.subtarget.target);
+        let mut inst = (0..ATTEMPTS).find_map(|_| self.draw(instruction, form))?;
+        let (mut text, mut bytes) = (Text::default(), Vec::new());
+        let single = target.prefixes.iter().find(|it| it.covers == [true] && !forms.of(it.instruction).is_empty());
+        if let Some(prefix) = single.filter(|_| target[instruction].predicable && self.below(4) == 0) {
+            let prefix_form = forms.of(prefix.instruction)[0];
+            let prefix = self.draw(prefix.instruction, prefix_form)?;
+            let operand =
+                target[prefix.instruction].operands.iter().position(|it| it.kind == OperandKind::Condition)?;
+            inst.predicate = Some(ConditionId(prefix.operands[operand] as u8));
+            text.instruction(target, prefix_form, &prefix, None);
+            encode(target, prefix_form, &prefix, None, &mut bytes);
+        }
+        let here = bytes.len() as u32;
+        let distance = (0..form.accepts.len() as u8).find_map(|operand| {
+            let immediate = immediate_at(target, form, operand).filter(|it| it.pc_relative.is_some())?;
+            Some((operand, origin_of(immediate, here) + inst.operands[usize::from(operand)]))
+        });
+        let printed = distance.map(|(operand, to)| Printed {
+            operand,
+            name: Name::Here,
+            addend: to - i64::from(here),
+            modifier: None,
+        });
+        text.instruction(target, form, &inst, printed);
+        encode(target, form, &inst, None, &mut bytes);
+        let reaches = |form: &Form| {
+            let immediate = distance.and_then(|(operand, to)| Some((immediate_at(target, form, operand)?, to)));
+            immediate.is_none_or(|(immediate, to)| immediate.encode(to - origin_of(immediate, here)).is_some())
+        };
+        let is_chosen = [RegSet::EMPTY, RegSet::ALL].into_iter().any(|live| {
+            let first = forms.of(instruction).iter().find(|it| forms.fits(it, &inst, live) && reaches(it));
+            first.is_some_and(|&first| std::ptr::eq(first, form))
+        });
+        Some(Sample { text: String::from_utf8_lossy(&text.bytes).into(), bytes, is_chosen })
+    }
+
+    /// SplitMix64.
+    fn next(&mut self) -> u64 {
+        self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.state ^ self.state >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    }
+
+    fn below(&mut self, bound: usize) -> usize {
+        (self.next() % bound.max(1) as u64) as usize
+    }
+
+    /// A number up to `last`: often one at an end, or a small one.
+    fn up_to(&mut self, last: u64) -> u64 {
+        match self.below(8) {
+            0 => 0,
+            1 => last,
+            2 => (self.next() >> self.below(64)).min(last),
+            _ => self.next().checked_rem(last.wrapping_add(1)).unwrap_or(last),
+        }
+    }
+
+    fn immediate(&mut self, immediate: &Immediate) -> i64 {
+        if !immediate.names.is_empty() && self.below(4) > 0 {
+            return immediate.names[self.below(immediate.names.len())].1;
+        }
+        if !immediate.table.is_empty() {
+            return immediate.table[self.up_to(immediate.table.len() as u64 - 1) as usize].0;
+        }
+        immediate.min.wrapping_add_unsigned(self.up_to(immediate.max.abs_diff(immediate.min)))
+            & -i64::from(immediate.multiple_of)
+    }
+
+    /// Some of a mask's bits: any, or a run of them.
+    fn list(&mut self, allowed: u64) -> u64 {
+        let width = 64 - allowed.leading_zeros() as usize;
+        let start = self.below(width);
+        let run = (u64::MAX >> (63 - self.up_to(width.saturating_sub(start + 1) as u64))) << start;
+        allowed & if self.below(2) == 0 { run } else { self.next() }
+    }
+
+    /// Operands that fit. Their registers differ unless tied, as manuals leave many overlaps unpredictable.
+    fn draw(&mut self, instruction: InstructionId, form: &'static Form) -> Option<Inst> {
+        let (target, mut inst, mut taken) = (self.forms.subtarget.target, Inst::new(instruction), RegSet::EMPTY);
+        let operands = target[instruction].operands;
+        let may_overlap = !target[instruction].effects.loads
+            && !target[instruction].effects.stores
+            && !target[instruction].effects.opaque
+            && operands.iter().filter(|it| matches!(it.kind, OperandKind::Output(_))).count() == 1;
+        for (index, operand) in operands.iter().enumerate() {
+            let immediate = immediate_at(target, form, index as u8);
+            let tie = form.ties.iter().find(|tie| usize::from(tie.0.max(tie.1)) == index);
+            inst.operands[index] = match (operand.kind, tie) {
+                (_, Some(tie)) => inst.operands[usize::from(tie.0.min(tie.1))],
+                (OperandKind::Input(class) | OperandKind::Output(class) | OperandKind::EarlyOutput(class), _) => {
+                    let all = form.registers(index) & target[class].members;
+                    let choices = if (all - taken).is_empty() || may_overlap { all } else { all - taken };
+                    let register = choices.iter().nth(self.up_to(choices.len().checked_sub(1)? as u64) as usize)?;
+                    taken |= target[register].overlaps;
+                    register.0.into()
+                }
+                (OperandKind::List(class), _) => {
+                    // A form with a guard may want its base in the list.
+                    let updates = operands.iter().any(|it| matches!(it.kind, OperandKind::Output(_)));
+                    let left_out = if updates || form.guard.is_none() { taken } else { RegSet::EMPTY };
+                    self.list(list_mask(target, class, form.registers(index) - left_out)) as i64
+                }
+                (OperandKind::Condition, _) => self.below(target.conditions.len()) as i64,
+                (OperandKind::Immediate(ty), _) if immediate.is_none() => ty.wrap(self.up_to(ty.mask()) as i64),
+                (kind, _) => {
+                    let Some(immediate) = immediate else { continue };
+                    // Its only purpose is to carry a relocation.
+                    (immediate.min != immediate.max || immediate.relocations.is_empty()).then_some(())?;
+                    let ty = if let OperandKind::Immediate(ty) = kind { ty } else { Type::I64 };
+                    Some(ty.wrap(self.immediate(immediate))).filter(|&value| immediate.encode(value).is_some())?
+                }
+            };
+        }
+        accepts(target, form, &inst).then_some(inst)
+    }
+}
