@@ -16,6 +16,7 @@ mod layout;
 pub mod limits;
 mod metadata;
 mod module;
+mod print;
 mod read;
 mod types;
 mod verify;
