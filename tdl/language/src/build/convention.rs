@@ -1,0 +1,140 @@
+//! Calling conventions. Their tests and actions are words of their own, which no declaration can hide.
+
+use super::{every, leak};
+use crate::Span;
+use crate::evaluate::{Checked, Evaluator, Kind, RecordId, Registers, Scope, Value, suggestion};
+use crate::syntax::{self, Expression, ExpressionKind};
+use tdl_tables::{Action, ArgumentKind, Bank, Convention, Pass, Test, Type, VaField, VaList};
+
+const KINDS: [(&str, ArgumentKind); 7] = [
+    ("integer", ArgumentKind::Integer),
+    ("float", ArgumentKind::Float),
+    ("vector", ArgumentKind::Vector),
+    ("float_aggregate", ArgumentKind::FloatAggregate),
+    ("aggregate", ArgumentKind::Aggregate),
+    ("by_value", ArgumentKind::ByValue),
+    ("struct_return", ArgumentKind::StructReturn),
+];
+
+/// Splits `word` or `word(argument)`.
+fn phrase(expression: &Expression) -> (&str, Option<&Expression>) {
+    match &expression.kind {
+        ExpressionKind::Call(word, arguments) if arguments.len() == 1 => {
+            (word.word().map_or("", |word| word), arguments.first())
+        }
+        _ => (expression.word().map_or("", |word| word), None),
+    }
+}
+
+impl Evaluator<'_, '_> {
+    pub(super) fn convention(&mut self, record: RecordId) -> Checked<Convention> {
+        let word = self.word(self[record].span)?;
+        let mut banks = Vec::new();
+        if let Some(entry) = self.plain_entry(record, "banks")? {
+            every(entry.value.leaves().iter().map(|bank| self.bank_index(bank, &mut banks, entry.span)))?;
+        }
+        let (mut arguments, mut results) = (Vec::new(), Vec::new());
+        every(self[record].passes.clone().iter().map(|line| {
+            let passes = self.traced(line.trace, |this| this.passes(&line.syntax, line.scope, &mut banks))?;
+            let list = if line.syntax.result { &mut results } else { &mut arguments };
+            list.extend(passes);
+            Ok(())
+        }))?;
+        Ok(Convention {
+            name: self.leaked_name(record)?,
+            requires: self[record].requires,
+            callee_saved: leak(self.required::<Registers>(record, "callee_saved")?.0),
+            preserved_bits: self.or(record, "preserved_bits", 128)?,
+            stack_alignment: self.power_of_two(record, "stack_alignment", None)?,
+            slot_bytes: self.power_of_two(record, "slot_bytes", Some(word.bytes() as u8))?,
+            home_bytes: self.or(record, "home_bytes", 0)?,
+            arguments: leak(arguments),
+            results: leak(results),
+            variadic: self.optional(record, "variadic")?,
+            va_list: self.va_list(record, &mut banks)?,
+            banks: leak(every(banks.into_iter().map(|bank| self.reading(bank, Self::bank)))?),
+        })
+    }
+
+    fn bank(&mut self, record: RecordId) -> Checked<Bank> {
+        let lists: Vec<(Type, Registers)> = self.required(record, "lists")?;
+        if lists.is_empty() {
+            return Err(self.blame(record, "a bank needs at least one list".into()));
+        }
+        let lists = lists.into_iter().map(|(ty, registers)| (ty, leak(registers.0)));
+        Ok(Bank { name: self.leaked_name(record)?, lists: leak(lists.collect()) })
+    }
+
+    /// A bank's place among those of a convention, which it joins on its first mention.
+    fn bank_index(&mut self, value: &Value, banks: &mut Vec<RecordId>, span: Span) -> Checked<u8> {
+        let bank = self.expect_record(value, Kind::Bank, span)?;
+        let index = banks.iter().position(|known| *known == bank).unwrap_or_else(|| {
+            banks.push(bank);
+            banks.len() - 1
+        });
+        u8::try_from(index).or_else(|_| self.fail(span, "this convention has too many banks"))
+    }
+
+    fn passes(&mut self, line: &syntax::Pass, scope: Scope, banks: &mut Vec<RecordId>) -> Checked<Vec<Pass>> {
+        let test = self.argument_test(&line.tests, scope)?;
+        every(line.actions.iter().map(|action| Ok(Pass { test, action: self.action(action, scope, banks)? })))
+    }
+
+    fn argument_test(&mut self, items: &[Expression], scope: Scope) -> Checked<Test> {
+        let mut test = Test { kinds: &[], min_bytes: 0, max_bytes: u32::MAX, min_alignment: 0, unnamed: None };
+        let mut kinds = Vec::new();
+        for item in items {
+            match phrase(item) {
+                ("_", None) => {}
+                ("named", None) => test.unnamed = Some(false),
+                ("unnamed", None) => test.unnamed = Some(true),
+                ("min_bytes", Some(bytes)) => test.min_bytes = self.evaluate_as(bytes, scope)?,
+                ("max_bytes", Some(bytes)) => test.max_bytes = self.evaluate_as(bytes, scope)?,
+                ("align", Some(bytes)) => test.min_alignment = self.evaluate_as(bytes, scope)?,
+                (word, argument) => match KINDS.iter().find(|kind| kind.0 == word && argument.is_none()) {
+                    Some(kind) => kinds.push(kind.1),
+                    None => {
+                        let hint = suggestion(word, KINDS.iter().map(|kind| kind.0));
+                        return self.fail(item.span, format!("this is not a test of an argument{hint}"));
+                    }
+                },
+            }
+        }
+        Ok(Test { kinds: leak(kinds), ..test })
+    }
+
+    fn action(&mut self, item: &Expression, scope: Scope, banks: &mut Vec<RecordId>) -> Checked<Action> {
+        let (action, bank): (fn(u8) -> Action, _) = match phrase(item) {
+            ("indirect", None) => return Ok(Action::Indirect),
+            ("members", None) => return Ok(Action::Members),
+            ("stack", None) => return Ok(Action::Stack),
+            ("fixed", Some(register)) => return self.evaluate_as(register, scope).map(Action::Fixed),
+            ("skip_to_even", Some(bank)) => (Action::SkipToEven, bank),
+            ("consecutive", Some(bank)) => (Action::Consecutive, bank),
+            ("back_fill", Some(bank)) => (Action::BackFill, bank),
+            ("split", Some(bank)) => (Action::Split, bank),
+            ("close", Some(bank)) => (Action::Close, bank),
+            _ => return self.fail(item.span, "expected an action, such as `consecutive(bank)` or `stack`"),
+        };
+        let value = self.evaluate(bank, scope)?;
+        self.bank_index(&value, banks, bank.span).map(action)
+    }
+
+    fn va_list(&mut self, record: RecordId, banks: &mut Vec<RecordId>) -> Checked<VaList> {
+        let entry = self.plain_entry(record, "va_list")?.ok_or_else(|| self.missing(record, "va_list"))?;
+        let Value::List(items) = &entry.value else {
+            return self.bank_index(&entry.value, banks, entry.span).map(VaList::Pointer);
+        };
+        let fields = items.iter().map(|item| match &item.leaves()[..] {
+            [Value::String(word)] if &**word == "stack" => Ok(VaField::Stack),
+            [Value::String(word), bank] if &**word == "save_end" => {
+                self.bank_index(bank, banks, entry.span).map(VaField::SaveEnd)
+            }
+            [Value::String(word), bank] if &**word == "save_offset" => {
+                self.bank_index(bank, banks, entry.span).map(VaField::SaveOffset)
+            }
+            _ => self.mismatch(entry.span, "\"stack\", (\"save_end\", bank) or (\"save_offset\", bank)", item),
+        });
+        Ok(VaList::Fields(leak(every(fields)?)))
+    }
+}
