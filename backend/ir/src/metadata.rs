@@ -4,7 +4,9 @@ use std::borrow::Cow;
 
 use crate::{GlobalId, Module};
 
-/// A node, either numbered (`!7`) or written in place (`!DIExpression()`); see [`Module::metadata`](crate::Module::metadata).
+/// A node, either numbered (`!7`) or written in place (`!DIExpression()`).
+///
+/// [`Module::metadata`](crate::Module::metadata) parses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct MetadataId(pub(crate) u32);
 

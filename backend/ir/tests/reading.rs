@@ -124,7 +124,7 @@ fn constants_fold_to_what_a_relocation_can_express() {
     assert_eq!(fold(&module, "field"), Some(Folded::Address { symbol, offset: 16 }));
     let [plus, minus] = [0, 1].map(|index| Symbol::Block(BlockAddressId(index)));
     assert_eq!(fold(&module, "distance"), Some(Folded::Difference { plus, minus, offset: 0 }));
-    assert_eq!(body(&module, "flow").address_taken, [(BlockAddressId(0), BlockId(5)), (BlockAddressId(1), BlockId(1))]);
+    assert_eq!(body(&module, "flow").address_taken, [(BlockAddressId(0), BlockId(6)), (BlockAddressId(1), BlockId(1))]);
     assert_eq!(fold(&read(TYPED_POINTERS), "chosen"), Some(Folded::Integer(12)));
     assert_eq!(fold(&read("@g = global i64 xor (i64 ptrtoint (ptr @g to i64), i64 4)"), "g"), None);
 }
@@ -142,8 +142,8 @@ fn an_address_is_a_sum_of_steps() {
 fn flow_hints_and_attributes_are_kept() {
     let module = read(CURRENT);
     let body = body(&module, "flow");
-    assert_eq!(body.reverse_post_order(), [0, 1, 2, 3, 5].map(BlockId));
-    assert_eq!(body.predecessors(BlockId(5)), [2, 2, 3].map(BlockId));
+    assert_eq!(body.reverse_post_order(), [0, 1, 2, 3, 6].map(BlockId));
+    assert_eq!(body.predecessors(BlockId(6)), [2, 2, 3].map(BlockId));
     let latch = body.terminator(BlockId(1));
     assert_eq!(body.branch_weights(latch), Some(&[2000, u32::MAX][..]));
     assert_eq!(body.loop_hints(latch), LoopHints { unroll: Some(Unroll::Count(4)), no_runtime_unroll: true });

@@ -199,8 +199,8 @@ fn ends_function_attributes(word: &[u8]) -> bool {
 }
 
 fn keyword_flag(word: &[u8]) -> FunctionFlags {
-    let mut flags = FunctionFlags::all().iter_names();
-    flags.find(|(name, _)| name.as_bytes().eq_ignore_ascii_case(word)).map_or(FunctionFlags::empty(), |found| found.1)
+    let mut known = <FunctionFlags as bitflags::Flags>::FLAGS.iter();
+    known.find(|flag| flag.name().as_bytes().eq_ignore_ascii_case(word)).map_or(FunctionFlags::empty(), |flag| *flag.value())
 }
 
 #[inline]

@@ -3,9 +3,12 @@
 //! The text states the type of every operand, so types are checked during the parse even when a value is defined
 //! later. Such a use gets a placeholder, as does every label; all are replaced when the body ends.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Name};
+use super::instructions::no_exceptions;
 use super::{Parser, Result, metadata};
 use crate::body::Block;
 use crate::{
@@ -18,6 +21,9 @@ const FORWARD: u32 = 1 << 31;
 
 /// Lines of real IR average over 50 bytes, so arenas sized by this seldom grow.
 const BYTES_PER_INSTRUCTION: usize = 40;
+
+/// As many as a table of 16 slots holds.
+const MANY_NAMES: usize = 14;
 
 #[derive(Clone, Copy)]
 enum Local {
@@ -38,6 +44,8 @@ pub(super) struct BodyReader<'m, 't> {
     forward_values: Vec<(Name<'t>, TypeId, u32)>,
     /// Beside `body.targets`.
     labels: Vec<(Name<'t>, u32)>,
+    /// The blocks that end in `resume`. Unoptimised Rust keeps some even with `panic=abort`, but none is reachable.
+    pub(super) resumes: Vec<BlockId>,
 }
 
 pub(super) fn read(module: &Module, id: GlobalId) -> Result<Body> {
@@ -56,6 +64,7 @@ pub(super) fn read(module: &Module, id: GlobalId) -> Result<Body> {
         next_number: 0,
         forward_values: Vec::new(),
         labels: Vec::with_capacity(expected / 2),
+        resumes: Vec::new(),
     };
     reader.constants.entries.reserve(expected / 2);
     reader.define_parameters()?;
@@ -65,9 +74,13 @@ pub(super) fn read(module: &Module, id: GlobalId) -> Result<Body> {
             break;
         }
     }
+    let resumes = std::mem::take(&mut reader.resumes);
     let mut body = reader.finish()?;
     verify::flow::check(&mut body)?;
-    Ok(body)
+    match resumes.into_iter().find(|&block| body.is_reachable(block)) {
+        Some(block) => Err(no_exceptions(b"resume", body[body.terminator(block)].offset)),
+        None => Ok(body),
+    }
 }
 
 fn empty_body(module: &Module, id: GlobalId, function: &Function, expected: usize) -> Body {
@@ -103,23 +116,36 @@ impl<'t> BodyReader<'_, 't> {
     }
 
     /// Without a name, a local takes the next number.
-    #[inline]
+    #[inline(always)]
     fn define(&mut self, name: Option<Name<'t>>, local: Local, offset: u32) -> Result<()> {
-        let name = name.unwrap_or(Name::Number(self.next_number));
+        match name.unwrap_or(Name::Number(self.next_number)) {
+            Name::Number(number) if number == self.next_number && number as usize == self.numbered.len() => {
+                self.numbered.push(local);
+                self.next_number += 1;
+                Ok(())
+            }
+            name => self.define_in_table(name, local, offset),
+        }
+    }
+
+    fn define_in_table(&mut self, name: Name<'t>, local: Local, offset: u32) -> Result<()> {
         if let Name::Number(number) = name {
             if number < self.next_number {
                 let next = self.next_number;
                 return Err(Error::new(offset, format!("`%{number}` is out of order: the next free number is {next}")));
             }
             self.next_number = number.saturating_add(1);
-            if number as usize == self.numbered.len() {
-                self.numbered.push(local);
-                return Ok(());
-            }
         }
-        match self.named.insert(name.clone(), local) {
-            Some(_) => Err(Error::new(offset, format!("`%{name}` is defined twice"))),
-            None => Ok(()),
+        // A body that names many of its locals names most of them, and growing the table step by step is slow.
+        if self.named.len() == MANY_NAMES {
+            self.named.reserve(self.body.instructions.capacity());
+        }
+        match self.named.entry(name) {
+            Entry::Occupied(taken) => Err(Error::new(offset, format!("`%{}` is defined twice", taken.key()))),
+            Entry::Vacant(free) => {
+                free.insert(local);
+                Ok(())
+            }
         }
     }
 
@@ -132,8 +158,21 @@ impl<'t> BodyReader<'_, 't> {
     }
 
     /// A value of a known type.
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&mut self, ty: TypeId) -> Result<Value> {
+        if self.peek() == b'%'
+            && let Some((number, end)) = self.digits_at(self.position + 1)
+            && let Some(&Local::Value(value, found)) = self.numbered.get(usize::try_from(number).unwrap_or(usize::MAX))
+            && found == ty
+        {
+            self.move_to(end);
+            return Ok(value);
+        }
+        self.other_value(ty)
+    }
+
+    /// Any value but an earlier, numbered one.
+    fn other_value(&mut self, ty: TypeId) -> Result<Value> {
         if self.peek() != b'%' {
             return self.constant(ty).map(Value::Constant);
         }

@@ -58,7 +58,10 @@ impl<'m> BodyReader<'m, '_> {
             Callee::Intrinsic(intrinsic, global) => {
                 self.inherit(&mut call, global, first_attribute);
                 let operands = &self.body.operands[first_operand..];
-                let is_immediate = |index: usize| matches!(operands[index], Value::Constant(id) if matches!(self.constants.get(id), Constant::Integer(_)));
+                let is_immediate = |index: usize| match operands[index] {
+                    Value::Constant(id) => matches!(self.constants.get(id), Constant::Integer(_)),
+                    _ => false,
+                };
                 let declared = self.module[global].value_type;
                 if !calls::intrinsic_fits(&self.types, intrinsic, declared, function_type, &arguments, is_immediate) {
                     let name = self.module[global].name.escape_ascii();

@@ -132,8 +132,15 @@ impl<'t> Cursor<'t> {
 
     #[inline(never)]
     fn past_blanks(&self, mut position: usize) -> usize {
+        if let [b'\n', b' ', b' ', next, ..] = self.text[position..]
+            && CLASSES[usize::from(next)] != BLANK
+        {
+            return position + 3;
+        }
         loop {
             match self.byte(position) {
+                // A label is padded out to its comment.
+                b' ' if self.text[position..].starts_with(&[b' '; 8]) => position += 8,
                 b' ' | b'\t' | b'\r' | b'\n' => position += 1,
                 b';' => position = self.line_end(position),
                 b'/' if self.byte(position + 1) == b'*' => {
@@ -267,7 +274,9 @@ impl<'t> Cursor<'t> {
     }
 
     pub(super) fn utf8_string(&mut self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.string()?).into_owned())
+        // The strict check is much the faster.
+        let checked = String::from_utf8(self.string()?.into_owned());
+        Ok(checked.unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned()))
     }
 
     /// The position past the string that starts at `quote`.
@@ -297,12 +306,18 @@ impl<'t> Cursor<'t> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn text_name(&mut self) -> Result<Cow<'t, [u8]>> {
-        let (offset, word) = (self.offset(), self.peek_word());
-        if !word.is_empty() {
-            self.advance(word.len());
-            return Ok(word.into());
+        let word = self.peek_word();
+        if word.is_empty() {
+            return self.quoted_name();
         }
+        self.advance(word.len());
+        Ok(word.into())
+    }
+
+    fn quoted_name(&mut self) -> Result<Cow<'t, [u8]>> {
+        let offset = self.offset();
         if self.peek() != b'"' {
             return Err(self.expected("a name"));
         }

@@ -5,7 +5,7 @@ use super::constants::cast_keyword;
 use super::{Result, at, unsupported};
 use crate::verify::operations;
 use crate::{
-    BinaryOp, CastOp, Constant, Error, Flags, FloatPredicate, Instruction, IntPredicate, List, Opcode, Type, TypeId,
+    BinaryOp, BlockId, CastOp, Constant, Error, Flags, FloatPredicate, Instruction, IntPredicate, List, Opcode, Type, TypeId,
     Value,
 };
 
@@ -26,6 +26,11 @@ pub(super) fn is_opcode(word: &[u8]) -> bool {
 fn is_exception_handling(word: &[u8]) -> bool {
     matches!(word, b"invoke" | b"landingpad" | b"resume" | b"catchswitch" | b"catchpad" | b"catchret")
         || matches!(word, b"cleanuppad" | b"cleanupret")
+}
+
+pub(super) fn no_exceptions(word: &[u8], offset: u32) -> Error {
+    let advice = "compile without exceptions (`-fno-exceptions`, `-C panic=abort`)";
+    Error::new(offset, format!("`{}` is not supported; {advice}", word.escape_ascii()))
 }
 
 impl BodyReader<'_, '_> {
@@ -53,6 +58,12 @@ impl BodyReader<'_, '_> {
             b"switch" => self.switch(offset)?,
             b"indirectbr" => self.indirect_branch()?,
             b"unreachable" => (Opcode::Unreachable, TypeId::VOID),
+            b"resume" => {
+                let ty = self.value_type()?;
+                self.value(ty)?;
+                self.resumes.push(BlockId(self.body.block_count() as u32));
+                (Opcode::Unreachable, TypeId::VOID)
+            }
             b"icmp" | b"fcmp" => self.compare(word == b"fcmp", flags, offset)?,
             b"phi" => self.phi(flags)?,
             b"select" => self.select(flags, offset)?,
@@ -87,10 +98,7 @@ impl BodyReader<'_, '_> {
             _ if is_label => self.not_an_instruction(),
             b"callbr" => unsupported(self.offset(), "`callbr` (`asm goto`)"),
             b"addrspacecast" => unsupported(self.offset(), "`addrspacecast`"),
-            word if is_exception_handling(word) => self.error(format!(
-                "`{}` is not supported; compile without exceptions (`-fno-exceptions`, `-C panic=abort`)",
-                word.escape_ascii()
-            )),
+            word if is_exception_handling(word) => no_exceptions(word, self.offset()),
             _ => self.not_an_instruction(),
         }
     }

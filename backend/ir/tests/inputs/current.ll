@@ -42,6 +42,9 @@ dead:
   %itself = add i32 %itself, 1
   unreachable
 
+cleanup:
+  resume i32 %itself
+
 exit:
   %result = phi i32 [ 7, %"a choice" ], [ 7, %"a choice" ], [ %i, %computed ]
   ret i32 %result
