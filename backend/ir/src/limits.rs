@@ -2,7 +2,7 @@
 //!
 //! They let later stages recurse over types and constants, and expand values into scalars, without checks.
 
-/// How deep types, constants and metadata may nest.
+/// How deep types and constants may nest.
 pub const NESTING: u32 = 256;
 /// The widest integer, in bits.
 pub const INTEGER_BITS: u32 = 4096;

@@ -29,7 +29,8 @@ fn broken_ssa() {
             "dominate",
         ),
         (
-            "e: br i1 %c, label %a, label %b  a: %v = add i32 1, 1  br label %b  b: ^phi i32 [%v, %a], [%v, %e]  ret void",
+            "e: br i1 %c, label %a, label %b  a: %v = add i32 1, 1  br label %b \
+             b: ^phi i32 [%v, %a], [%v, %e]  ret void",
             "dominate",
         ),
         ("br i1 %c, label %a, label %b  a: br label %b  b: ^phi i32 [1, %a]  ret void", "misses"),

@@ -200,7 +200,9 @@ fn ends_function_attributes(word: &[u8]) -> bool {
 
 fn keyword_flag(word: &[u8]) -> FunctionFlags {
     let mut known = <FunctionFlags as bitflags::Flags>::FLAGS.iter();
-    known.find(|flag| flag.name().as_bytes().eq_ignore_ascii_case(word)).map_or(FunctionFlags::empty(), |flag| *flag.value())
+    known
+        .find(|flag| flag.name().as_bytes().eq_ignore_ascii_case(word))
+        .map_or(FunctionFlags::empty(), |flag| *flag.value())
 }
 
 #[inline]

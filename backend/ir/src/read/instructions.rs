@@ -5,8 +5,8 @@ use super::constants::cast_keyword;
 use super::{Result, at, unsupported};
 use crate::verify::operations;
 use crate::{
-    BinaryOp, BlockId, CastOp, Constant, Error, Flags, FloatPredicate, Instruction, IntPredicate, List, Opcode, Type, TypeId,
-    Value,
+    BinaryOp, BlockId, CastOp, Constant, Error, Flags, FloatPredicate, Instruction, IntPredicate, List, Opcode, Type,
+    TypeId, Value,
 };
 
 /// An opcode and its result type.
