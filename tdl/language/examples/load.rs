@@ -1,9 +1,11 @@
-//! Loads a description, and prints its mistakes or a summary of its tables.
+//! Loads a description, and prints its mistakes or a summary of its tables. With `--derived`, it also lists every
+//! instruction's role, every rule and every lowering.
 //!
 //! An `include` is looked for beside the file that holds it, and then under `targets/`.
 
 use std::path::Path;
 use std::process::ExitCode;
+use tdl_language::derive::{show_instruction, show_lowering, show_rule};
 use tdl_language::{Source, load};
 
 fn read(path: &Path, name: &str) -> Result<Source, String> {
@@ -14,7 +16,7 @@ fn read(path: &Path, name: &str) -> Result<Source, String> {
 
 fn main() -> ExitCode {
     let Some(file) = std::env::args().nth(1) else {
-        eprintln!("usage: load FILE.tdl");
+        eprintln!("usage: load FILE.tdl [--derived]");
         return ExitCode::FAILURE;
     };
     let built_in = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../targets");
@@ -27,6 +29,11 @@ fn main() -> ExitCode {
         .and_then(|root| load(root, &mut loader).map_err(|mistakes| mistakes.to_string()));
     match loaded {
         Ok(target) => {
+            if std::env::args().any(|argument| argument == "--derived") {
+                target.instructions.iter().for_each(|each| println!("{}", show_instruction(target, each)));
+                target.rules.iter().for_each(|each| println!("{}", show_rule(target, each)));
+                target.lowerings.iter().for_each(|each| println!("{}", show_lowering(target, each)));
+            }
             let forms: usize = target.instructions.iter().map(|instruction| instruction.forms.len()).sum();
             println!(
                 "{}: {} registers, {} instructions, {forms} forms, {} rules, {} lowerings, in {:.0?}",
