@@ -21,7 +21,8 @@ impl Evaluator<'_, '_> {
                 };
                 form.bytes = bytes;
             }
-            forms.sort_by_key(|form| form.bytes);
+            // A table's entries outweigh the instructions that read it.
+            forms.sort_by_key(|form| (form.table.map(|table| table.entry_bytes), form.bytes));
             instruction.forms = leak(forms);
         }
         Ok(leak(instructions))
