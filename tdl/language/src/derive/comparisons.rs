@@ -164,7 +164,7 @@ pub fn is_twin(target: &Target, plain: &Meaning, setter: &Meaning) -> bool {
 pub fn flag_setters(target: &Target, meanings: &[Meaning], found: &[Option<Comparison>]) -> Vec<Option<FlagSetter>> {
     let mut setters = vec![None; meanings.len()];
     for (index, setter) in meanings.iter().enumerate() {
-        let &[(_, result)] = &setter.canonical[..] else { continue };
+        let &[(_, result)] = &setter.results[..] else { continue };
         if setter.flags.is_empty() || !setter.only_computes() {
             continue;
         }
@@ -205,12 +205,21 @@ fn zero_tests(
         // Without a sample that gives zero, "never" would pass for "equal".
         return None;
     }
-    let flag = |&(flag, formula): &(Reg, Expr)| Some((flag, samples::predicate(&formula, &place)?));
+    // Only a flag that follows the result's sign is of use, and most others show that they do not within a few samples.
+    let flag = |&(flag, formula): &(Reg, Expr)| {
+        let mut seen = [None; 3];
+        let answers = samples::answers(|sample| {
+            let answer = samples::evaluate(&formula, sample, &place)? != 0;
+            let sign = signs.iter().position(|among| among >> sample & 1 != 0)?;
+            (*seen[sign].get_or_insert(answer) == answer).then_some(answer)
+        });
+        Some((flag, answers?))
+    };
     let after = decided(target, &setter.flags.iter().filter_map(flag).collect());
     let pairs = compare.against_zero().into_iter().filter_map(|(before, by_sign)| {
         let wanted = signs.iter().zip(by_sign).filter(|pair| pair.1).fold(0, |all, pair| all | pair.0);
         let agreeing = after.iter().filter(|(_, answers)| *answers == wanted && wanted != 0 && !wanted != 0);
-        Some((before, agreeing.min_by_key(|(id, _)| target[*id].reads.len())?.0))
+        Some((before, agreeing.min_by_key(|(id, _)| (target[*id].reads.len(), *id != before))?.0))
     });
     Some(pairs.collect())
 }

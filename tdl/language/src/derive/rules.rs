@@ -6,8 +6,8 @@ use super::pattern::{node_count, pattern};
 use super::tree::{apply, bit, constant, leak, operand_mask, replace, whole};
 use tdl_tables::Expr::{Apply, Constant};
 use tdl_tables::{
-    Accepts, Argument, Expr, Form, Gives, InstructionId, MAX_OPERANDS, Op, OperandKind, Pattern, Requires, Role, Rule,
-    Step, Target, Type,
+    Accepts, Argument, Expr, Form, Gives, Instruction, InstructionId, MAX_OPERANDS, Op, OperandKind, Pattern, Requires,
+    Role, Rule, Step, Target, Type,
 };
 
 /// An immediate that the selector cannot solve for gets a rule for each value, if it has at most this many.
@@ -29,7 +29,7 @@ struct Source<'a> {
 pub fn from_meanings(target: &Target, meanings: &[Meaning], comparisons: &[Option<Comparison>]) -> Vec<Rule> {
     let mut sources = Vec::new();
     for ((id, meaning), comparison) in (0..=u16::MAX).map(InstructionId).zip(meanings).zip(comparisons) {
-        if usable_forms(meaning).next().is_none() || meaning.instruction.operands.len() > MAX_OPERANDS {
+        if usable_forms(meaning.instruction).next().is_none() || meaning.instruction.operands.len() > MAX_OPERANDS {
             continue;
         }
         for test in comparison.iter().flat_map(|comparison| &comparison.tests) {
@@ -57,23 +57,39 @@ pub fn from_meanings(target: &Target, meanings: &[Meaning], comparisons: &[Optio
     for source in &sources {
         source.add_rules(target, &mut rules, &mut variants);
     }
+    variants.retain(|variant| !rules.iter().any(|rule| makes_needless(target, rule, variant)));
     rules.extend(variants);
     rules
 }
 
-fn usable_forms(meaning: &Meaning) -> impl Iterator<Item = &'static Form> + use<> {
-    meaning.instruction.forms.iter().filter(|form| !form.assembler_only)
+fn usable_forms(instruction: &Instruction) -> impl Iterator<Item = &'static Form> + use<> {
+    instruction.forms.iter().filter(|form| !form.assembler_only)
+}
+
+/// Whether `wanted` holds wherever `given` does.
+fn implies(target: &Target, given: Requires, wanted: Requires) -> bool {
+    let features = target.features.iter().enumerate().filter(|(index, _)| given.all.0 >> index & 1 != 0);
+    let all = features.fold(given.all.0, |all, (_, feature)| all | feature.implies.0);
+    wanted.all.0 & !all == 0 && wanted.none.0 & !given.none.0 == 0
 }
 
 /// Whether `plain` computes what `setter` does wherever that is available.
 fn replaces(target: &Target, plain: &Meaning, setter: &Meaning) -> bool {
-    let implies = |given: Requires, wanted: Requires| {
-        let features = target.features.iter().enumerate().filter(|(index, _)| given.all.0 >> index & 1 != 0);
-        let all = features.fold(given.all.0, |all, (_, feature)| all | feature.implies.0);
-        wanted.all.0 & !all == 0 && wanted.none.0 & !given.none.0 == 0
-    };
     is_twin(target, plain, setter)
-        && usable_forms(setter).all(|form| usable_forms(plain).any(|twin| implies(form.requires, twin.requires)))
+        && usable_forms(setter.instruction)
+            .all(|form| usable_forms(plain.instruction).any(|twin| implies(target, form.requires, twin.requires)))
+}
+
+/// Whether a rule over registers alone does a variant's work wherever that is available, in no more bytes.
+fn makes_needless(target: &Target, rule: &Rule, variant: &Rule) -> bool {
+    let [better, worse] = [rule, variant].map(|rule| &target[rule.steps[0].instruction]);
+    let is_beaten = |form: &Form| {
+        usable_forms(better).any(|other| other.bytes <= form.bytes && implies(target, form.requires, other.requires))
+    };
+    rule.pattern == variant.pattern
+        && better.operands.iter().all(|operand| !matches!(operand.kind, OperandKind::Immediate(_)))
+        && rule.gives == variant.gives
+        && usable_forms(worse).all(is_beaten)
 }
 
 /// The one value, pair or effect that an instruction gives.
@@ -146,7 +162,7 @@ impl Source<'_> {
             for (place, &operand) in immediates.iter().enumerate() {
                 fixed[operand] = (subset >> place & 1 != 0).then_some(0);
             }
-            if !usable_forms(self.meaning).any(|form| accepts(target, form, &fixed)) {
+            if !usable_forms(self.meaning.instruction).any(|form| accepts(target, form, &fixed)) {
                 continue;
             }
             for rule in self.rules(target, &fixed) {
@@ -166,7 +182,7 @@ impl Source<'_> {
 
     fn few_values(&self, target: &Target, operand: usize) -> Option<Vec<i64>> {
         let mut values = Vec::new();
-        for form in usable_forms(self.meaning) {
+        for form in usable_forms(self.meaning.instruction) {
             let Accepts::Immediate(id) = *form.accepts.get(operand)? else { return None };
             let set = &target[id];
             let range = (set.min..=set.max).step_by(set.multiple_of.max(1) as usize);
