@@ -20,14 +20,14 @@ pub fn load(path: &Path) -> Result<&'static Target, String> {
 fn include(from: &Source, name: &str) -> Result<Source, String> {
     let beside = |path: &str| Path::new(path).with_file_name("").join(name);
     let found = match from.path.strip_prefix(BUILT_IN) {
-        Some(path) => built_in(&beside(path), name),
+        Some(path) => built_in(&beside(path)),
         None => match from_disk(&beside(&from.path), name) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             read => Some(read.map_err(|error| format!("cannot read `{name}`: {error}"))?),
         },
     };
     let missing = || format!("there is no `{name}` beside this file or among the built-in ones");
-    found.or_else(|| built_in(Path::new(name), name)).ok_or_else(missing)
+    found.or_else(|| built_in(Path::new(name))).ok_or_else(missing)
 }
 
 /// The path is made canonical, so that a file included by two routes is one file.
@@ -37,7 +37,7 @@ fn from_disk(path: &Path, name: &str) -> io::Result<Source> {
     Ok(Source { path: path.to_string_lossy().into_owned(), name: name.to_owned(), text })
 }
 
-fn built_in(path: &Path, name: &str) -> Option<Source> {
+fn built_in(path: &Path) -> Option<Source> {
     let mut plain = PathBuf::new();
     for part in path.components() {
         match part {
@@ -47,5 +47,5 @@ fn built_in(path: &Path, name: &str) -> Option<Source> {
         }
     }
     let (path, text) = tdlc_targets::SOURCES.iter().find(|source| Path::new(source.0) == plain)?;
-    Some(Source { path: format!("{BUILT_IN}{path}"), name: name.to_owned(), text: (*text).to_owned() })
+    Some(Source { path: format!("{BUILT_IN}{path}"), name: (*path).to_owned(), text: (*text).to_owned() })
 }

@@ -28,6 +28,18 @@ impl Span {
 }
 
 impl Source {
+    /// The [`name`](Source::name) of a file that this one includes from its own folder.
+    pub fn beside(&self, included: &str) -> String {
+        let mut parts: Vec<&str> = self.name.split('/').collect();
+        parts.pop();
+        for part in included.split('/').filter(|part| *part != ".") {
+            if part != ".." || parts.pop_if(|last| *last != "..").is_none() {
+                parts.push(part);
+            }
+        }
+        parts.join("/")
+    }
+
     /// Without a byte-order mark, and with plain line ends.
     pub(crate) fn cleaned(mut self) -> Source {
         if self.text.starts_with('\u{feff}') || self.text.contains('\r') {

@@ -258,9 +258,11 @@ impl Evaluator<'_, '_> {
                 settled |= pair;
             }
         }
+        let dispatches = all.operands.iter().any(|operand| operand.kind == OperandKind::Table);
         for (index, operand) in all.operands.iter().enumerate() {
             let varies = match accepts[index] {
-                _ if operand.kind == OperandKind::Table => false,
+                // The outputs of a dispatch are temporaries, which a form need not use.
+                _ if dispatches && (operand.kind == OperandKind::Table || operand.is_output()) => false,
                 Accepts::Registers(set) => set.len() > 1,
                 Accepts::Immediate(id) => {
                     let immediate = &self.immediates[id.index()];

@@ -29,9 +29,10 @@ impl Evaluator<'_, '_> {
     }
 
     fn instruction(&mut self, record: RecordId) -> Checked<Instruction> {
-        let meaning = match self[record].meaning {
-            Some(_) => self.meaning(record),
-            None => Err(self.blame(record, "an instruction needs a `meaning`, even an empty one".into())),
+        let meaning = if self[record].meaning.is_some() || self.plain_entry(record, "covers")?.is_some() {
+            self.meaning(record)
+        } else {
+            Err(self.blame(record, "an instruction needs a `meaning`, even an empty one".into()))
         };
         let forms = every(
             self[record].forms.clone().iter().map(|form| self.traced(form.trace, |this| this.form(record, form))),

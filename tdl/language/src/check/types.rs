@@ -191,6 +191,11 @@ impl Evaluator<'_, '_> {
             Reading::Constants(_) | Reading::Encoding(_) if op >= Op::Load => {
                 return self.fail(span, "this is not a constant");
             }
+            // Here even a float operand is an integer: its bits, or the distance to it.
+            Reading::Encoding(_) if op == Op::FNeg && known == Some(Type::I64) => {
+                let value = self.check(&operands[0], known, reading)?;
+                return Ok(apply(Type::I64, Op::Sub, &[Expr::Constant(Type::I64, 0), value]));
+            }
             _ => {}
         }
         if converts(op) {

@@ -177,7 +177,9 @@ impl<'a, 'b> Evaluator<'a, 'b> {
 
     /// The text of an origin's line.
     pub fn span_of(&self, origin: Origin) -> Span {
-        let Some(file) = self.places.iter().position(|place| place.0 == origin.file) else { return Span::default() };
+        let Some(file) = self.places.iter().position(|place| std::ptr::eq(place.0, origin.file)) else {
+            return Span::default();
+        };
         let start = self.places[file].1.get((origin.line as usize).wrapping_sub(1)).copied().unwrap_or(0);
         let line = self.sources[file].text[start as usize..].lines().next().unwrap_or("");
         let indent = line.len() - line.trim_start().len();
