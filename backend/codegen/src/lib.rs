@@ -1,7 +1,15 @@
 //! The table-driven code generator: from a module of IR to an object or assembly.
 #![allow(dead_code)]
 
+mod allocate;
+mod combine;
+mod emit;
 mod error;
+mod frame;
+mod graph;
+mod mir;
+mod physical;
+mod select;
 mod legalise;
 mod lir;
 mod model;

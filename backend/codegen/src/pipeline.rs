@@ -1,6 +1,14 @@
 //! The passes that one function goes through, in order.
 
+use crate::allocate::allocate;
+use crate::combine::{combine, drop_undemanded};
+use crate::emit::emit;
 use crate::error::Result;
+use crate::legalise::{expand, legalise};
+use crate::lir::Flow;
+use crate::physical::Liveness;
+use crate::select::{self, Surroundings};
+use crate::frame;
 use crate::model::Model;
 use crate::module::Symbols;
 use tdl_tables::RegSet;
@@ -8,7 +16,7 @@ use tdlc_ir::{Body, GlobalId, Module};
 use tdlc_machine::{Code, SymbolId};
 
 /// The names that `-print-after` and `-disable-pass` take, and whether each pass is optional.
-pub const PASSES: &[(&str, bool)] = &[];
+pub const PASSES: &[(&str, bool)] = &[("legalise", false), ("combine", true), ("expand", false), ("branches", false), ("select", false), ("allocate", false), ("frame", false)];
 
 /// One function to compile, and all that it is compiled against.
 pub struct Job<'a> {
@@ -42,6 +50,72 @@ pub struct Compiled {
     pub dumps: String,
 }
 
-pub fn compile_function(_: &Job) -> Result<Compiled> {
-    unimplemented!()
+pub fn compile_function(job: &Job) -> Result<Compiled> {
+    let (model, mut run) = (job.model, Run { job, dumps: String::new() });
+    let surroundings = Surroundings { model, symbols: job.symbols, clobbers_of: job.clobbers_of };
+
+    let mut function = legalise(job.module, job.function, job.body, model, job.symbols)?;
+    frame::align_slots(&mut function, model);
+    run.dump("legalise", || function.to_string());
+    if run.wants("combine") {
+        combine(&mut function, model, false);
+        let graph = function.graph();
+        function.clean(&graph);
+        drop_undemanded(&mut function, model, &graph);
+        run.dump("combine", || function.to_string());
+    }
+    let graph = function.graph();
+    function.clean(&graph);
+    expand(&mut function, model, job.symbols)?;
+    run.dump("expand", || function.to_string());
+
+    let graph = function.graph();
+    let uses = function.clean(&graph);
+    select::shape_addresses(&mut function, &uses, &graph, surroundings);
+    let uses = function.clean(&graph);
+    select::make_branches(&mut function, &uses, surroundings);
+    let graph = function.graph();
+    let uses = function.clean(&graph);
+    run.dump("branches", || function.to_string());
+    let flow = Flow::new(&function, graph);
+    let mut function = select::select(function, &uses, flow, surroundings)?;
+    run.dump("select", || function.print(model));
+
+    function.frame.frame_pointer |= function.frame.frame_pointer_unless_leaf && function.calls;
+    let withheld = job.layout_scratch | frame::dedicated_registers(&function.frame, model);
+    let mut function = allocate(&function, model, withheld, job.controls.verify)?;
+    run.dump("allocate", || function.print(model));
+
+    let frame_bytes = frame::make_frame(&mut function, model, job.layout_scratch)?;
+    run.dump("frame", || function.print(model));
+
+    let graph = function.graph();
+    let liveness = Liveness::new(&function, &graph, model);
+    let code = emit(&function, &graph.order, &liveness, model)?;
+    let written = graph.order.iter().flat_map(|&block| &function[block].insts).fold(RegSet::EMPTY, |all, inst| all | inst.defs);
+    let far_jump = model.roles.jump.map_or(RegSet::EMPTY, |jump| model.info(jump).may_clobber);
+    let clobbers = (written | far_jump | model.flags) & model.volatile;
+    // Assembly may do anything that the convention allows, if it is the whole function.
+    let clobbers = if function.frame.naked { model.volatile } else { clobbers };
+    Ok(Compiled { code, clobbers, frame_bytes, dumps: run.dumps })
+}
+
+struct Run<'a> {
+    job: &'a Job<'a>,
+    dumps: String,
+}
+
+impl Run<'_> {
+    /// Whether an optional pass is to run.
+    fn wants(&self, pass: &str) -> bool {
+        self.job.model.optimise && !self.job.controls.disabled.iter().any(|disabled| disabled == pass)
+    }
+
+    fn dump(&mut self, pass: &str, text: impl FnOnce() -> String) {
+        let controls = self.job.controls;
+        if controls.print_after_all || controls.print_after.iter().any(|wanted| wanted == pass) {
+            let name = String::from_utf8_lossy(&self.job.module[self.job.function].name);
+            self.dumps += &format!("*** {name} after {pass} ***\n{}", text());
+        }
+    }
 }

@@ -54,7 +54,9 @@ impl<'a> Builder<'a> {
 
     /// A pure operation with one result, of type `ty`.
     pub fn op(&mut self, op: Op, ty: Type, operands: &[Value]) -> Value {
-        self.push(Kind::Op(op), ty, operands)
+        let mut node = Node::new(Kind::Op(op), ty, operands);
+        self.canonicalise(&mut node);
+        self.simplify(&node).unwrap_or_else(|| self.push(node.kind, ty, node.operands()))
     }
 
     /// An operation on two values of one type: arithmetic, or a comparison.
@@ -74,8 +76,12 @@ impl<'a> Builder<'a> {
 
     /// The low and the high result, each of type `ty`, of an operation that has two.
     pub fn pair(&mut self, op: Op, ty: Type, operands: &[Value]) -> (Value, Value) {
-        let low = self.push(Kind::Op(op), ty, operands);
-        (low, self.push(Kind::Result(1), ty, &[low]))
+        let mut node = Node::new(Kind::Op(op), ty, operands);
+        self.canonicalise(&mut node);
+        self.simplify_pair(&node).unwrap_or_else(|| {
+            let low = self.push(node.kind, ty, node.operands());
+            (low, self.push(Kind::Result(1), ty, &[low]))
+        })
     }
 
     /// `value` with all but its low `bits` cleared, or filled with the sign; itself if they are known to be.
@@ -84,8 +90,9 @@ impl<'a> Builder<'a> {
         match (signed, bits) {
             _ if bits >= ty.bits => value,
             (false, _) => self.with_constant(Op::And, value, Type::int(bits).mask() as i64),
-            (true, 8) => self.op(Op::SExt8, ty, &[value]),
-            (true, 16) => self.op(Op::SExt16, ty, &[value]),
+            (true, _) if self.known(value).sign_bits + bits > ty.bits => value,
+            (true, 8) if self.may_make(Op::SExt8, ty, ty) => self.op(Op::SExt8, ty, &[value]),
+            (true, 16) if self.may_make(Op::SExt16, ty, ty) => self.op(Op::SExt16, ty, &[value]),
             (true, _) => {
                 let raised = self.with_constant(Op::Shl, value, (ty.bits - bits).into());
                 self.with_constant(Op::AShr, raised, (ty.bits - bits).into())
@@ -111,11 +118,12 @@ impl<'a> Builder<'a> {
     /// Records a promise about a parameter, a call's result or a load that was just made.
     pub fn promise(&mut self, value: Value, extension: Extension) {
         self.function[value].extension = extension;
+        self.function.update_known(value);
     }
 
     /// What is known of an integer's bits.
     pub fn known(&self, value: Value) -> Known {
-        Known::nothing(self.ty(value))
+        self.function.known(value)
     }
 
     pub fn terminate(&mut self, terminator: Terminator) {

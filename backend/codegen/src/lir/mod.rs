@@ -4,11 +4,17 @@
 //! symbols and slots *float*: they are in no block, and selection decides where, if anywhere, they get a register.
 
 mod builder;
+mod clean;
+mod conditions;
+mod flow;
 mod known;
+mod print;
 mod simplify;
 
 pub use builder::Builder;
-pub use known::Known;
+pub use clean::Uses;
+pub use flow::Flow;
+pub use known::{Known, low_mask};
 
 use smallvec::SmallVec;
 use tdl_tables::{ClassId, InstructionId, Op, Reg, RegSet, Type};
@@ -302,6 +308,8 @@ pub struct Function {
     pub frame: FrameNeeds,
     /// Of the function's header.
     pub source: u32,
+    /// Of each node.
+    known: Vec<Known>,
     floating: rustc_hash::FxHashMap<(Kind, Type), Value>,
 }
 
@@ -319,8 +327,8 @@ impl Function {
             naked: false,
             tail_calls: false,
         };
-        let (nodes, blocks, phis, calls, assemblies, floating) = Default::default();
-        Function { nodes, blocks, phis, calls, assemblies, frame, source, floating }
+        let (nodes, blocks, phis, calls, assemblies, known, floating) = Default::default();
+        Function { nodes, blocks, phis, calls, assemblies, frame, source, known, floating }
     }
 
     pub fn add_block(&mut self) -> Block {
@@ -336,17 +344,19 @@ impl Function {
     /// Adds a node that is in no block's list yet.
     #[inline]
     pub fn add_node(&mut self, node: Node) -> Value {
+        self.known.push(self.infer(&node));
         self.nodes.push(node);
         Value(self.nodes.len() as u32 - 1)
     }
 
     /// The one node of this kind and type, which must be a kind that floats.
     pub fn floating(&mut self, kind: Kind, ty: Type) -> Value {
-        let nodes = &mut self.nodes;
-        *self.floating.entry((kind, ty)).or_insert_with(|| {
-            nodes.push(Node::new(kind, ty, &[]));
-            Value(nodes.len() as u32 - 1)
-        })
+        if let Some(&value) = self.floating.get(&(kind, ty)) {
+            return value;
+        }
+        let value = self.add_node(Node::new(kind, ty, &[]));
+        self.floating.insert((kind, ty), value);
+        value
     }
 
     #[inline]
@@ -372,7 +382,13 @@ impl Function {
 
     /// Makes every use of `old` a use of `new`. The caller takes `old` out of its block, or leaves that to cleaning.
     pub fn replace(&mut self, old: Value, new: Value) {
-        self[old] = Node::new(Kind::Alias, self[old].ty, &[new]);
+        self.rewrite(old, Kind::Alias, &[new]);
+    }
+
+    /// Gives a node another operation or other operands, in place.
+    pub fn rewrite(&mut self, value: Value, kind: Kind, operands: &[Value]) {
+        let Node { ty, block, source, .. } = self[value];
+        self[value] = Node { block, source, ..Node::new(kind, ty, operands) };
     }
 
     /// The node that a value stands for, past any aliases.

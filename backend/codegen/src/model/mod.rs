@@ -1,10 +1,30 @@
 //! What the passes ask of a target, worked out once for each set of features and goal.
+//!
+//! Anything that only some functions need is worked out on first use, so that a small module starts quickly.
 
-use tdl_tables::{Convention, Goal, Lowering, Signature, Subtarget, Target, Tuning, Type};
+mod classes;
+mod constants;
+mod instructions;
+mod roles;
+mod rules;
+
+pub use classes::Class;
+pub use constants::Leaf;
+pub use instructions::{FormInfo, Info, members};
+pub use roles::{Fit, Roles, Shape};
+pub use rules::{Bindings, Key, Test, Variant, Want};
+
+use rustc_hash::FxHashMap;
+use std::sync::OnceLock;
+use tdl_tables::{
+    ClassId, Convention, Goal, Lowering, Op, Reg, RegSet, Signature, Subtarget, Target, Tuning, Type,
+};
+use tdlc_machine::Forms;
 
 pub struct Model {
     pub target: &'static Target,
     pub subtarget: Subtarget,
+    pub forms: Forms,
     pub goal: Goal,
     /// False at `-O0`, and for `optnone`.
     pub optimise: bool,
@@ -15,6 +35,25 @@ pub struct Model {
     pub word: Type,
     /// The narrowest integer that has a class.
     pub boolean: Type,
+    /// What a byte and a cycle each add to a cost.
+    pub per_byte: u32,
+    pub per_cycle: u32,
+    /// Indexed by [`ClassId`].
+    pub classes: Vec<Class>,
+    pub roles: Roles,
+    /// The units of all registers that some order has.
+    pub allocatable: RegSet,
+    /// The units that a call preserves; the link register is not among them.
+    pub preserved: RegSet,
+    /// The units that a call may change.
+    pub volatile: RegSet,
+    pub flags: RegSet,
+    /// A register that always reads as zero.
+    pub zero: Option<Reg>,
+    class_of_type: Vec<(Type, ClassId)>,
+    infos: Vec<OnceLock<Info>>,
+    rules: rules::Index,
+    lowerings: OnceLock<FxHashMap<Signature, Vec<&'static Lowering>>>,
 }
 
 impl Model {
@@ -23,49 +62,150 @@ impl Model {
         let target = subtarget.target;
         let convention = subtarget.convention().ok_or("no calling convention is available")?;
         let word = target.word();
-        let boolean = [Type::I8, Type::I16, Type::I32].into_iter().find(|&ty| subtarget.class_for(ty).is_some());
-        let (tuning, boolean) = (subtarget.tuning(), boolean.unwrap_or(word));
-        Ok(Model { target, subtarget, goal, optimise, tuning, convention, word, boolean })
+        let forms = Forms::new(subtarget);
+        let roles = Roles::new(&forms);
+        let classes: Vec<Class> =
+            (0..target.classes.len()).map(|id| Class::new(&forms, &roles, ClassId(id as u8), goal)).collect();
+        let types = target.classes.iter().map(|class| class.ty);
+        let class_of_type: Vec<_> = types.filter_map(|ty| Some((ty, subtarget.class_for(ty)?))).collect();
+        let integers = class_of_type.iter().map(|entry| entry.0).filter(|ty| !ty.float);
+        let boolean = integers.min().filter(|_| subtarget.class_for(word).is_some());
+        let boolean = boolean.ok_or(format!("no register class holds {word}"))?;
+
+        let registers = (0..target.registers.len()).map(|index| Reg(index as u8));
+        let flags: RegSet = registers.clone().filter(|&register| target[register].bits == 1).collect();
+        let allocatable = target.units(classes.iter().fold(RegSet::EMPTY, |all, class| all | class.allocatable));
+        let link = target[target.frame.link_register].units;
+        let preserved = target.units(convention.callee_saved.iter().copied().collect()) - link;
+        let (per_byte, per_cycle) = match goal {
+            Goal::MinSize => (16, 1),
+            Goal::Size => (12, 8),
+            Goal::Speed => (1, 32),
+        };
+        Ok(Model {
+            target,
+            subtarget,
+            forms,
+            goal,
+            optimise,
+            tuning: subtarget.tuning(),
+            convention,
+            word,
+            boolean,
+            per_byte,
+            per_cycle,
+            classes,
+            roles,
+            allocatable,
+            preserved,
+            volatile: (allocatable - preserved) | flags | link | target.units(target.frame.veneer_clobbers),
+            flags,
+            zero: registers.clone().find(|&register| target[register].constant == Some(0)),
+            class_of_type,
+            infos: target.instructions.iter().map(|_| OnceLock::new()).collect(),
+            rules: rules::Index::new(subtarget, goal),
+            lowerings: OnceLock::new(),
+        })
+    }
+
+    /// The class that values of a type live in.
+    #[inline]
+    pub fn class_of(&self, ty: Type) -> Option<&Class> {
+        self.class_of_type.iter().find(|entry| entry.0 == ty).map(|entry| &self.classes[entry.1.index()])
+    }
+
+    /// The same for a type that legalisation has let through.
+    #[inline]
+    pub fn class(&self, ty: Type) -> &Class {
+        self.class_of(ty).expect("every value's type has a class")
     }
 
     /// Whether values of this type can live in a register.
+    #[inline]
     pub fn has_class(&self, ty: Type) -> bool {
-        self.subtarget.class_for(ty).is_some()
+        self.class_of(ty).is_some()
+    }
+
+    #[inline]
+    pub fn units(&self, register: Reg) -> RegSet {
+        self.target[register].units
+    }
+
+    #[inline]
+    pub fn stack_pointer(&self) -> Reg {
+        self.target.frame.stack_pointer
+    }
+
+    /// Whether truncation costs nothing, because both types live in the same registers.
+    #[inline]
+    pub fn shares_registers(&self, narrow: Type, wide: Type) -> bool {
+        let (Some(narrow), Some(wide)) = (self.class_of(narrow), self.class_of(wide)) else { return false };
+        narrow.allocatable == wide.allocatable
     }
 
     /// Whether selection can cover this operation on arbitrary values. A comparison counts if it can be had in any
     /// way (swapped, inverted, or only under a branch), and a select always does, since it can become a branch.
+    #[inline]
     pub fn is_native(&self, signature: Signature) -> bool {
-        self.target.rules.iter().any(|rule| matches!(rule.pattern, tdl_tables::Pattern::Node(_, op, _) if op == signature.op))
+        self.native_cost(signature).is_some()
+    }
+
+    /// What a native operation on registers costs, in a unit that weighs bytes and cycles by the goal.
+    pub fn operation_cost(&self, signature: Signature) -> u32 {
+        self.native_cost(signature).unwrap_or(16 * self.plain_cost())
+    }
+
+    #[inline]
+    fn native_cost(&self, Signature { op, result, operand }: Signature) -> Option<u32> {
+        match op {
+            Op::Select => Some(3 * self.plain_cost()),
+            Op::Trunc if self.shares_registers(result, operand) => Some(0),
+            _ => self.bare_cost(op, result, operand),
+        }
     }
 
     /// The lowerings of an operation that apply, best first.
     pub fn lowerings(&self, signature: Signature) -> impl Iterator<Item = &'static Lowering> {
-        self.target.lowerings.iter().filter(move |lowering| {
-            lowering.signature == signature
-                && lowering.requires.holds(self.subtarget.features)
-                && (lowering.goals.is_empty() || lowering.goals.contains(&self.goal))
-                && lowering.needs.iter().all(|&need| self.is_native(need))
-        })
+        let by_signature = self.lowerings.get_or_init(|| {
+            let mut by_signature: FxHashMap<_, Vec<_>> = FxHashMap::default();
+            for lowering in self.target.lowerings {
+                if lowering.requires.holds(self.subtarget.features)
+                    && (lowering.goals.is_empty() || lowering.goals.contains(&self.goal))
+                {
+                    by_signature.entry(lowering.signature).or_default().push(lowering);
+                }
+            }
+            by_signature
+        });
+        let candidates = by_signature.get(&signature).into_iter().flatten().copied();
+        candidates.filter(|lowering| lowering.needs.iter().all(|&need| self.is_native(need)))
     }
 
     /// Whether the target can jump through a table.
     pub fn has_dispatch(&self) -> bool {
-        true
+        self.roles.dispatch.is_some()
     }
 
-    /// What it costs to put a constant in a register, in the unit of [`Model::plain_cost`].
-    pub fn constant_cost(&self, _ty: Type, _value: i64) -> u32 {
-        self.plain_cost()
+    #[inline]
+    pub fn cost(&self, bytes: u32, cycles: u32) -> u32 {
+        bytes * self.per_byte + cycles * self.per_cycle
     }
 
-    /// What a native operation on registers costs, in a unit that weighs bytes and cycles by the goal.
-    pub fn operation_cost(&self, _signature: Signature) -> u32 {
-        self.plain_cost()
+    /// The cost of code that runs `frequency` times for each run of its function.
+    #[inline]
+    pub fn weigh(&self, bytes: f32, cycles: f32, frequency: f32) -> f32 {
+        // Where size is the goal, frequency only breaks ties.
+        let frequency = match self.goal {
+            Goal::MinSize => frequency.min(8.0) * 0.5,
+            Goal::Size => frequency.min(16.0),
+            Goal::Speed => frequency,
+        };
+        bytes * self.per_byte as f32 + cycles * frequency * self.per_cycle as f32
     }
 
     /// The cost of the simplest instruction, a copy.
+    #[inline]
     pub fn plain_cost(&self) -> u32 {
-        1
+        self.cost(self.roles.plain_bytes, 1)
     }
 }

@@ -1,0 +1,135 @@
+//! Which register is taken at which points, and by whom: a bit for each unit and point.
+
+use super::{BundleId, Segment};
+use crate::model::Model;
+use tdl_tables::{Reg, RegSet, Target};
+
+/// Sixty-four points of one unit.
+#[derive(Clone, Copy, Default)]
+struct Word {
+    /// Taken by a bundle, or destroyed by an instruction.
+    busy: u64,
+    /// Destroyed by an instruction.
+    fixed: u64,
+    /// Where a bundle's segment starts.
+    starts: u64,
+}
+
+pub struct Occupancy {
+    target: &'static Target,
+    /// All units of the first 64 points, then of the next.
+    words: Vec<Word>,
+    width: usize,
+    points: usize,
+    /// For each unit, the bundle at each point where a segment starts.
+    owners: Vec<Vec<BundleId>>,
+}
+
+/// Each word that a segment touches, with the mask of its points there.
+#[inline]
+pub fn words(segment: Segment) -> impl Iterator<Item = (usize, u64)> {
+    let (first, last) = (segment.start as usize / 64, (segment.end as usize - 1) / 64);
+    (first..last + 1).map(move |word| {
+        let from = if word == first { u64::MAX << (segment.start % 64) } else { u64::MAX };
+        let to = if word == last { u64::MAX >> (63 - (segment.end - 1) % 64) } else { u64::MAX };
+        (word, from & to)
+    })
+}
+
+impl Occupancy {
+    pub fn new(model: &Model, points: usize) -> Occupancy {
+        let width = 128 - model.allocatable.0.leading_zeros() as usize;
+        let words = vec![Word::default(); width * points.div_ceil(64)];
+        Occupancy { target: model.target, words, width, points, owners: vec![Vec::new(); width] }
+    }
+
+    /// Notes that an instruction destroys these units.
+    pub fn block(&mut self, units: RegSet, point: u32) {
+        for unit in units.iter() {
+            let word = &mut self.words[point as usize / 64 * self.width + unit.index()];
+            word.busy |= 1 << (point % 64);
+            word.fixed |= 1 << (point % 64);
+        }
+    }
+
+    /// Those of the candidates that are free throughout; with `evicting`, that only bundles stand in the way of.
+    #[inline]
+    pub fn free(&self, segments: &[Segment], candidates: RegSet, compound: bool, evicting: bool) -> RegSet {
+        let units = if compound { self.target.units(candidates) } else { candidates };
+        let mut halves = [units.0 as u64, (units.0 >> 64) as u64];
+        for &segment in segments {
+            for (word, mask) in words(segment) {
+                let row = &self.words[word * self.width..][..self.width];
+                for (half, row) in halves.iter_mut().zip(row.chunks(64)) {
+                    let mut left = *half;
+                    while left != 0 {
+                        let unit = left.trailing_zeros();
+                        left &= left - 1;
+                        let taken = if evicting { row[unit as usize].fixed } else { row[unit as usize].busy };
+                        *half ^= u64::from(taken & mask != 0) << unit;
+                    }
+                }
+                if halves == [0, 0] {
+                    return RegSet::EMPTY;
+                }
+            }
+        }
+        let units = RegSet(u128::from(halves[0]) | u128::from(halves[1]) << 64);
+        if compound { candidates.iter().filter(|&each| self.target[each].units.is_subset(units)).collect() } else { units }
+    }
+
+    pub fn take(&mut self, register: Reg, segments: &[Segment], id: BundleId) {
+        for unit in self.target[register].units.iter().map(Reg::index) {
+            if self.owners[unit].is_empty() {
+                self.owners[unit] = vec![0; self.points];
+            }
+            for &segment in segments {
+                words(segment).for_each(|(word, mask)| self.words[word * self.width + unit].busy |= mask);
+                self.words[segment.start as usize / 64 * self.width + unit].starts |= 1 << (segment.start % 64);
+                self.owners[unit][segment.start as usize] = id;
+            }
+        }
+    }
+
+    pub fn release(&mut self, register: Reg, segments: &[Segment]) {
+        for unit in self.target[register].units.iter().map(Reg::index) {
+            for (word, mask) in segments.iter().flat_map(|&segment| words(segment)) {
+                let word = &mut self.words[word * self.width + unit];
+                word.busy &= !mask;
+                word.starts &= !mask;
+            }
+        }
+    }
+
+    /// Visits the bundles that hold a register, which no instruction may destroy, within the segments, some more
+    /// than once. Stops and gives false as soon as `visit` does.
+    #[inline]
+    pub fn all_holders(&self, register: Reg, segments: &[Segment], mut visit: impl FnMut(BundleId) -> bool) -> bool {
+        for unit in self.target[register].units.iter().map(Reg::index) {
+            let at = |word: usize| &self.words[word * self.width + unit];
+            for &segment in segments {
+                let (mut word, bit) = (segment.start as usize / 64, segment.start % 64);
+                if at(word).busy >> bit & 1 != 0 {
+                    let mut starts = at(word).starts & u64::MAX >> (63 - bit);
+                    while starts == 0 {
+                        word -= 1;
+                        starts = at(word).starts;
+                    }
+                    if !visit(self.owners[unit][word * 64 + starts.ilog2() as usize]) {
+                        return false;
+                    }
+                }
+                for (word, mask) in words(segment) {
+                    let mut starts = at(word).starts & mask;
+                    while starts != 0 {
+                        if !visit(self.owners[unit][word * 64 + starts.trailing_zeros() as usize]) {
+                            return false;
+                        }
+                        starts &= starts - 1;
+                    }
+                }
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,96 @@
+//! Improves on the greedy choice, now that every neighbour has a register.
+//!
+//! A bundle that would gain from another register takes it if it is free, or if those in the way can go elsewhere
+//! and lose less than it gains.
+
+use super::{Allocator, BundleId};
+use smallvec::SmallVec;
+use tdl_tables::{Goal, Reg, RegSet};
+
+/// How many bundles may be moved out of the way, and how many registers are tried so.
+const MAX_DISPLACED: usize = 3;
+const MAX_ATTEMPTS: usize = 3;
+/// A bundle with more sites than this is not moved for another's sake.
+const MAX_DISPLACED_SITES: usize = 48;
+const NEGLIGIBLE: f32 = 0.01;
+
+impl Allocator<'_> {
+    pub(super) fn recolour(&mut self) {
+        let mut restless: Vec<BundleId> = (0..self.bundles.len() as u32).collect();
+        for _ in 0..if self.model.goal == Goal::Speed { 1 } else { 2 } {
+            restless.retain(|&id| self.improve(id));
+        }
+    }
+
+    /// Gives whether the bundle had anything to wish for.
+    fn improve(&mut self, id: BundleId) -> bool {
+        let Some(current) = self.bundle(id).register else { return false };
+        let wishes = self.wishes(id);
+        let limit = self.price(&wishes, current) - NEGLIGIBLE;
+        let costly = self.model.target[current].cost_per_use > 0;
+        let others = if costly { RegSet::ALL } else { wishes.unmet(current) } & self.bundle(id).allowed;
+        let better: RegSet = others.iter().filter(|&register| self.price(&wishes, register) < limit).collect();
+        if better.is_empty() {
+            return false;
+        }
+        let (segments, compound) = (&self.bundle(id).segments, self.class(id).compound);
+        let mut reachable = self.occupancy.free(segments, better, compound, true);
+        let free = self.occupancy.free(segments, reachable, compound, false);
+        let fallback = self.cheapest(id, &wishes, free);
+        // Trading places only for a lower cost per use is not worth the time.
+        let worth_displacing = fallback.map_or(limit, |free| free.1) - 0.75 * self.model.per_byte as f32;
+        for _ in 0..MAX_ATTEMPTS {
+            let Some((register, _)) = self.cheapest(id, &wishes, reachable).filter(|best| best.1 < worth_displacing) else { break };
+            if self.displace(id, current, register, limit - fallback.map_or(limit, |free| free.1)) {
+                return true;
+            }
+            reachable -= RegSet::of(register);
+        }
+        if let Some((register, _)) = fallback {
+            self.unassign(id);
+            self.assign(id, register);
+        }
+        true
+    }
+
+    /// Moves a bundle to a register and those in its way to others, if that gains more than `threshold` in all.
+    fn displace(&mut self, id: BundleId, current: Reg, register: Reg, threshold: f32) -> bool {
+        let Some(victims) = self.victims(id, register, MAX_DISPLACED, |other| other.sites.len() <= MAX_DISPLACED_SITES) else {
+            return false;
+        };
+        self.unassign(id);
+        let has_room = |victim: &BundleId| *victim != id && !self.free_registers(*victim, false).is_empty();
+        if !victims.iter().all(has_room) {
+            self.assign(id, current);
+            return false;
+        }
+        // Each is priced against those still in place, on leaving and on coming back, so the two sums compare.
+        let mut gain = self.price(&self.wishes(id), current);
+        let mut before: SmallVec<[(BundleId, Reg); MAX_DISPLACED]> = SmallVec::new();
+        for &victim in &victims {
+            let held = self.bundle(victim).register.expect("it is in the way");
+            self.unassign(victim);
+            gain += self.price(&self.wishes(victim), held);
+            before.push((victim, held));
+        }
+        gain -= self.price(&self.wishes(id), register);
+        self.place(id, register);
+        for &victim in &victims {
+            match self.cheapest(victim, &self.wishes(victim), self.free_registers(victim, false)) {
+                Some((other, price)) => {
+                    gain -= price;
+                    self.place(victim, other);
+                }
+                None => gain = f32::NEG_INFINITY,
+            }
+        }
+        let moved = victims.iter().copied().chain([id]);
+        if gain > threshold + NEGLIGIBLE {
+            moved.for_each(|each| self.bundle(each).register.into_iter().for_each(|register| self.note_use(register)));
+            return true;
+        }
+        moved.for_each(|each| self.unassign(each));
+        before.into_iter().chain([(id, current)]).for_each(|(each, register)| self.place(each, register));
+        false
+    }
+}

@@ -1,0 +1,88 @@
+//! The stack frame: where slots lie, what is saved, and the instructions that moves and slots become.
+//!
+//! ```text
+//!   arguments on the stack      <- the stack pointer on entry
+//!   arguments from registers that must lie beside them
+//!   saved registers
+//!   slots, the most used last
+//!   outgoing arguments          <- the stack pointer, and the base pointer if the frame grows at run time
+//! ```
+
+mod align;
+mod layout;
+mod lower;
+mod saves;
+mod share;
+
+pub use align::align_slots;
+pub use saves::SavePrices;
+pub use share::share_slots;
+
+use crate::error::{Error, Result};
+use crate::lir::{FrameNeeds, Slot, SlotId};
+use crate::mir::Exit;
+use crate::model::Model;
+use crate::physical::{Function, Inst, Liveness, What};
+use layout::Layout;
+use lower::Lowerer;
+use saves::Saves;
+use tdl_tables::{Goal, RegSet, Type};
+
+impl FrameNeeds {
+    pub fn add_spill_slot(&mut self, model: &Model, ty: Type) -> SlotId {
+        let align = ty.bytes().min(model.convention.stack_alignment.into());
+        self.slots.push(Slot::Local { bytes: ty.bytes().into(), align });
+        SlotId(self.slots.len() as u32 - 1)
+    }
+}
+
+/// The units that this frame keeps for itself.
+pub fn dedicated_registers(needs: &FrameNeeds, model: &Model) -> RegSet {
+    let frame = &model.target.frame;
+    let wanted = [(needs.frame_pointer, frame.frame_pointer), (needs.dynamic, frame.base_pointer)];
+    wanted.into_iter().filter(|entry| entry.0).fold(RegSet::EMPTY, |all, entry| all | model.units(entry.1))
+}
+
+/// Adds the prologue and the epilogues, and makes every instruction one of the target's. `scratch` are units that
+/// layout may destroy. Gives the frame's size.
+pub fn make_frame(function: &mut Function, model: &Model, scratch: RegSet) -> Result<u64> {
+    let graph = function.graph();
+    let link = model.units(model.target.frame.link_register);
+    let insts = graph.order.iter().flat_map(|&block| &function[block].insts);
+    let mut written = insts.fold(scratch | dedicated_registers(&function.frame, model), |all, inst| match inst.what {
+        What::TailCall { callee, .. } if model.call(callee, true).is_some() => all,
+        _ => all | inst.defs,
+    });
+    written |= if function.frame.frame_pointer { link } else { RegSet::EMPTY };
+    let exits: Vec<_> = graph.order.iter().copied().filter(|&block| function[block].exit == Exit::Leave).collect();
+    if function.frame.naked || exits.is_empty() && model.goal == Goal::MinSize && !function.frame.frame_pointer {
+        written = RegSet::EMPTY;
+    }
+
+    let mut saves = Saves::new(model, &function.frame, written);
+    let calls = graph.order.iter().flat_map(|&block| &function[block].insts).any(|inst| {
+        inst.is_call(model) || matches!(inst.what, What::TailCall { .. } | What::Assembly(_)) && written.intersects(link)
+    });
+    let layout = Layout::new(function, &graph, model, &mut saves, calls);
+    if layout.bytes > i32::MAX as u64 || layout.bytes > model.word.mask() >> 1 {
+        return Err(Error::new(function.source, format!("a stack frame of {} bytes is too large", layout.bytes)));
+    }
+
+    let mut lowerer = Lowerer::new(model, &layout, function);
+    for &block in &exits {
+        let last = function[block].insts.pop().expect("a block that leaves ends in an instruction");
+        let insts = saves.epilogue(&mut lowerer, last, exits.len() > 1)?;
+        function[block].insts.extend(insts);
+    }
+    let liveness = Liveness::new(function, &graph, model);
+    lowerer.always = liveness.always();
+    for &block in &graph.order {
+        let live = liveness.live_out(function, block);
+        lowerer.lower_block(&mut function[block].insts, live)?;
+    }
+    if !function.frame.naked {
+        let prologue: Vec<Inst> = saves.prologue(&mut lowerer, liveness.live_in[0], function.source)?;
+        function.blocks[0].insts.splice(0..0, prologue);
+    }
+    Ok(layout.bytes)
+}

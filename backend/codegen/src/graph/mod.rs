@@ -1,0 +1,119 @@
+//! The shape of a function's control flow, for any of its representations.
+
+mod dominators;
+mod frequency;
+mod loops;
+
+pub use dominators::Dominators;
+pub use frequency::frequencies;
+pub use loops::{LoopId, Loops};
+
+use crate::lir::Block;
+
+/// Lists of items for each of a dense set of keys, in two allocations.
+#[derive(Clone, Debug, Default)]
+pub struct Groups<T> {
+    starts: Vec<u32>,
+    items: Vec<T>,
+}
+
+impl<T: Copy + Default> Groups<T> {
+    /// Items keep their order within each key.
+    pub fn new(keys: usize, pairs: impl Iterator<Item = (usize, T)> + Clone) -> Groups<T> {
+        let mut starts = vec![0u32; keys + 2];
+        pairs.clone().for_each(|(key, _)| starts[key + 2] += 1);
+        for key in 2..starts.len() {
+            starts[key] += starts[key - 1];
+        }
+        let mut items = vec![T::default(); starts[keys + 1] as usize];
+        pairs.for_each(|(key, item)| {
+            items[starts[key + 1] as usize] = item;
+            starts[key + 1] += 1;
+        });
+        Groups { starts, items }
+    }
+}
+
+impl<T> Groups<T> {
+    #[inline]
+    pub fn of(&self, key: usize) -> &[T] {
+        &self.items[self.starts[key] as usize..self.starts[key + 1] as usize]
+    }
+}
+
+/// The edges between reachable blocks, each once.
+pub struct Graph {
+    /// Reverse post-order.
+    pub order: Vec<Block>,
+    rank: Vec<u32>,
+    successors: Groups<Block>,
+    predecessors: Groups<Block>,
+}
+
+impl Graph {
+    pub fn new<'a>(count: usize, successors_of: impl Fn(Block) -> &'a [Block]) -> Graph {
+        const UNSEEN: u32 = u32::MAX;
+        let mut rank = vec![UNSEEN; count];
+        let mut order = Vec::with_capacity(count);
+        let mut stack = vec![(Block(0), successors_of(Block(0)))];
+        rank[0] = 0;
+        // Last successors are visited first, so that first ones come first in the order.
+        while let Some((block, left)) = stack.last_mut() {
+            match left.split_last() {
+                Some((&next, rest)) => {
+                    *left = rest;
+                    if rank[next.index()] == UNSEEN {
+                        rank[next.index()] = 0;
+                        stack.push((next, successors_of(next)));
+                    }
+                }
+                None => {
+                    order.push(*block);
+                    stack.pop();
+                }
+            }
+        }
+        order.reverse();
+
+        let mut edges = Vec::with_capacity(2 * count);
+        let mut last_source = vec![Block(UNSEEN); count];
+        for (position, &block) in order.iter().enumerate() {
+            rank[block.index()] = position as u32;
+            for &next in successors_of(block) {
+                if std::mem::replace(&mut last_source[next.index()], block) != block {
+                    edges.push((block, next));
+                }
+            }
+        }
+        let successors = Groups::new(count, edges.iter().map(|&(from, to)| (from.index(), to)));
+        let predecessors = Groups::new(count, edges.iter().map(|&(from, to)| (to.index(), from)));
+        Graph { order, rank, successors, predecessors }
+    }
+
+    /// The number of blocks, reachable or not.
+    pub fn len(&self) -> usize {
+        self.rank.len()
+    }
+
+    /// A block's place in [`Graph::order`].
+    #[inline]
+    pub fn rank(&self, block: Block) -> u32 {
+        self.rank[block.index()]
+    }
+
+    #[inline]
+    pub fn is_reachable(&self, block: Block) -> bool {
+        self.rank[block.index()] != u32::MAX
+    }
+
+    #[inline]
+    pub fn successors(&self, block: Block) -> &[Block] {
+        self.successors.of(block.index())
+    }
+
+    /// In reverse post-order.
+    #[inline]
+    pub fn predecessors(&self, block: Block) -> &[Block] {
+        self.predecessors.of(block.index())
+    }
+}

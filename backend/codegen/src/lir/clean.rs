@@ -1,0 +1,181 @@
+//! Removes what passes leave behind: unreachable blocks, stale phi inputs, aliases and unused nodes.
+
+use super::{Block, Function, Kind, Terminator, Value};
+use crate::graph::Graph;
+
+/// How many uses each value has.
+pub struct Uses(Vec<u32>);
+
+impl Uses {
+    /// A value made since the count is taken to have one.
+    #[inline]
+    pub fn of(&self, value: Value) -> u32 {
+        self.0.get(value.index()).copied().unwrap_or(1)
+    }
+}
+
+impl Function {
+    pub fn graph(&self) -> Graph {
+        Graph::new(self.blocks.len(), |block| self[block].terminator.successors())
+    }
+
+    /// Whether a node must stay even if nothing uses its value.
+    #[inline]
+    pub fn has_effect(&self, value: Value) -> bool {
+        match self[value].kind {
+            Kind::Memory(op, memory) => op.is_store() || memory.volatile,
+            Kind::Call(index) => !self.calls[index as usize].pure,
+            Kind::Effect(_) | Kind::Assembly(_) | Kind::Instruction(_) | Kind::WriteRegister(_) => true,
+            Kind::Lifetime(..) => true,
+            _ => false,
+        }
+    }
+
+    /// Visits every value that a node uses, those kept apart included.
+    #[inline]
+    pub fn each_operand(&self, value: Value, mut visit: impl FnMut(Value)) {
+        match self[value].kind {
+            Kind::Phi(index) => self.phis[index as usize].iter().for_each(|input| visit(input.1)),
+            Kind::Call(index) => self.each_call_operand(index, visit),
+            Kind::Assembly(index) => self.assemblies[index as usize].inputs.iter().for_each(|input| visit(input.value)),
+            _ => self[value].operands().iter().copied().for_each(visit),
+        }
+    }
+
+    fn each_call_operand(&self, index: u32, mut visit: impl FnMut(Value)) {
+        let call = &self.calls[index as usize];
+        visit(call.callee);
+        call.arguments.iter().for_each(|argument| visit(argument.0));
+    }
+
+    #[inline]
+    pub fn each_terminator_operand(&self, block: Block, mut visit: impl FnMut(Value)) {
+        match &self[block].terminator {
+            Terminator::Unreachable | Terminator::Jump(_) => {}
+            Terminator::Branch { condition: value, .. }
+            | Terminator::Table { index: value, .. }
+            | Terminator::Indirect { address: value, .. } => visit(*value),
+            Terminator::Return(results) => results.iter().for_each(|result| visit(result.0)),
+            Terminator::TailCall { call, .. } => self.each_call_operand(*call, visit),
+        }
+    }
+
+    /// Replaces every value that a node uses.
+    #[inline]
+    pub fn map_operands(&mut self, value: Value, mut map: impl FnMut(&Function, Value) -> Value) {
+        match self[value].kind {
+            Kind::Phi(index) => {
+                for input in 0..self.phis[index as usize].len() {
+                    self.phis[index as usize][input].1 = map(self, self.phis[index as usize][input].1);
+                }
+            }
+            Kind::Call(index) => self.map_call_operands(index as usize, map),
+            Kind::Assembly(index) => {
+                let index = index as usize;
+                for input in 0..self.assemblies[index].inputs.len() {
+                    self.assemblies[index].inputs[input].value = map(self, self.assemblies[index].inputs[input].value);
+                }
+            }
+            _ => {
+                for index in 0..self[value].operands().len() {
+                    self[value].operands[index] = map(self, self[value].operands[index]);
+                }
+            }
+        }
+    }
+
+    fn map_call_operands(&mut self, index: usize, mut map: impl FnMut(&Function, Value) -> Value) {
+        self.calls[index].callee = map(self, self.calls[index].callee);
+        for argument in 0..self.calls[index].arguments.len() {
+            self.calls[index].arguments[argument].0 = map(self, self.calls[index].arguments[argument].0);
+        }
+    }
+
+    #[inline]
+    pub fn map_terminator_operands(&mut self, block: Block, mut map: impl FnMut(&Function, Value) -> Value) {
+        let mut terminator = std::mem::take(&mut self[block].terminator);
+        match &mut terminator {
+            Terminator::Unreachable | Terminator::Jump(_) => {}
+            Terminator::Branch { condition: value, .. }
+            | Terminator::Table { index: value, .. }
+            | Terminator::Indirect { address: value, .. } => *value = map(self, *value),
+            Terminator::Return(results) => results.iter_mut().for_each(|result| result.0 = map(self, result.0)),
+            Terminator::TailCall { call, .. } => self.map_call_operands(*call as usize, map),
+        }
+        self[block].terminator = terminator;
+    }
+
+    /// The phis of a block.
+    pub fn phis_of(&self, block: Block) -> &[Value] {
+        let nodes = &self[block].nodes;
+        let count = nodes.iter().take_while(|&&node| matches!(self[node].kind, Kind::Phi(_) | Kind::Alias)).count();
+        &nodes[..count]
+    }
+
+    /// Afterwards each phi has exactly one input for each predecessor, no operand is an alias, and every node in a
+    /// block is needed and knows its block. Unreachable blocks are left empty.
+    pub fn clean(&mut self, graph: &Graph) -> Uses {
+        self.prune_phis(graph);
+        let mut uses = vec![0u32; self.nodes.len()];
+        let mut pending = Vec::new();
+        let mut count = |function: &Function, pending: &mut Vec<Value>, operand: Value| {
+            let operand = function.resolve(operand);
+            uses[operand.index()] += 1;
+            if uses[operand.index()] == 1 && !function.has_effect(operand) {
+                pending.push(operand);
+            }
+            operand
+        };
+        for &block in &graph.order {
+            self.map_terminator_operands(block, |function, operand| count(function, &mut pending, operand));
+            pending.extend(self[block].nodes.iter().filter(|&&node| self.has_effect(node)));
+            while let Some(value) = pending.pop() {
+                self.map_operands(value, |function, operand| count(function, &mut pending, operand));
+            }
+        }
+        for index in 0..self.blocks.len() {
+            let block = Block(index as u32);
+            let mut nodes = std::mem::take(&mut self[block].nodes);
+            if graph.is_reachable(block) {
+                nodes.retain(|&node| uses[node.index()] > 0 || self.has_effect(node));
+                nodes.iter().for_each(|&node| self[node].block = block);
+                self[block].nodes = nodes;
+            } else {
+                self[block].terminator = Terminator::Unreachable;
+            }
+        }
+        Uses(uses)
+    }
+
+    /// Drops the inputs of edges that are gone, and replaces phis that merge only one value.
+    fn prune_phis(&mut self, graph: &Graph) {
+        let mut leads_to = vec![Block(u32::MAX); self.blocks.len()];
+        for &block in &graph.order {
+            let count = self.phis_of(block).len();
+            if count == 0 {
+                continue;
+            }
+            graph.predecessors(block).iter().for_each(|from| leads_to[from.index()] = block);
+            for position in 0..count {
+                let phi = self[block].nodes[position];
+                let Kind::Phi(index) = self[phi].kind else { continue };
+                self.phis[index as usize].retain(|input| leads_to.get(input.0.index()) == Some(&block));
+                let mut others = self.inputs(phi).iter().map(|input| self.resolve(input.1)).filter(|&input| input != phi);
+                if let Some(first) = others.next()
+                    && others.all(|other| other == first)
+                {
+                    self.replace(phi, first);
+                }
+            }
+        }
+    }
+
+    /// Makes the phis of `block` take from `new` what they took from `old`.
+    pub fn rename_predecessor(&mut self, block: Block, old: Block, new: Block) {
+        for position in 0..self.phis_of(block).len() {
+            if let Kind::Phi(index) = self[self[block].nodes[position]].kind {
+                self.phis[index as usize].iter_mut().filter(|input| input.0 == old).for_each(|input| input.0 = new);
+            }
+        }
+    }
+}

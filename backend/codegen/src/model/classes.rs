@@ -1,0 +1,75 @@
+//! What the allocator needs to know of a register class.
+
+use super::Roles;
+use tdl_tables::{ClassId, Goal, Reg, RegSet, Type};
+use tdlc_machine::Forms;
+
+pub struct Class {
+    pub ty: Type,
+    /// Most preferred first.
+    pub order: Vec<Reg>,
+    /// The members that any order in force has.
+    pub allocatable: RegSet,
+    /// Callee-saved registers whose first use is not charged for.
+    pub waived: RegSet,
+    /// Whether some member is made of others.
+    pub compound: bool,
+    pub clears_rest: bool,
+    /// Those that can be loaded from the stack and stored to it directly.
+    pub spillable: RegSet,
+    /// Those for which that has the smallest form, its size, and the size of the largest.
+    pub cheap_to_spill: RegSet,
+    pub spill_bytes: (u32, u32),
+    pub load_cycles: u32,
+    pub store_cycles: u32,
+}
+
+impl Class {
+    pub(super) fn new(forms: &Forms, roles: &Roles, id: ClassId, goal: Goal) -> Class {
+        let (subtarget, target) = (forms.subtarget, forms.subtarget.target);
+        let declared = &target[id];
+        let ordered = (0..target.classes.len()).map(|other| ClassId(other as u8));
+        let ordered = ordered.filter(|&other| target[other].requires.holds(subtarget.features));
+        let ordered = ordered.filter_map(|other| subtarget.order(other, goal)).flat_map(|order| order.registers);
+        let reserved = subtarget.reserved().iter().fold(RegSet::EMPTY, |all, register| all | target[register].overlaps);
+        let allocatable = (ordered.copied().collect::<RegSet>() & declared.members) - reserved;
+
+        let mut class = Class {
+            ty: declared.ty,
+            order: subtarget.effective_order(id, goal),
+            allocatable,
+            waived: subtarget.order(id, goal).map_or(RegSet::EMPTY, |order| order.waived),
+            compound: allocatable.iter().any(|register| !target[register].parts.is_empty()),
+            clears_rest: declared.clears_rest,
+            spillable: RegSet::EMPTY,
+            cheap_to_spill: RegSet::EMPTY,
+            spill_bytes: (u32::MAX, 0),
+            load_cycles: 1,
+            store_cycles: 1,
+        };
+        if class.order.is_empty() {
+            return class;
+        }
+        class.allocatable = class.order.iter().copied().collect();
+        let whole = roles.accesses.iter().filter(|shape| shape.ty == declared.ty && shape.is_whole() && shape.is_plain());
+        for shape in whole {
+            let access = shape.access;
+            let on_stack = |form: &&&tdl_tables::Form| form.registers(access.base.into()).contains(target.frame.stack_pointer);
+            for form in forms.of(shape.instruction).iter().filter(on_stack) {
+                let (registers, bytes) = (form.registers(access.value.into()) & class.allocatable, form.bytes.into());
+                class.spillable |= registers;
+                if bytes < class.spill_bytes.0 {
+                    class.cheap_to_spill = registers;
+                }
+                class.spill_bytes = (class.spill_bytes.0.min(bytes), class.spill_bytes.1.max(bytes));
+                *if access.store { &mut class.store_cycles } else { &mut class.load_cycles } =
+                    subtarget.cycles(shape.instruction);
+            }
+        }
+        if class.spillable.is_empty() {
+            // The frame is then reached through another register.
+            (class.spillable, class.spill_bytes) = (class.allocatable, (2 * roles.plain_bytes, 2 * roles.plain_bytes));
+        }
+        class
+    }
+}

@@ -1,0 +1,178 @@
+//! Matching constants against patterns, and the cheapest way to put one, or an address, in a register.
+
+use super::{Bindings, Key, Model, Test, Variant, Want, members};
+use smallvec::SmallVec;
+use tdl_tables::{Expr, Op, Reg, RegSet, Rule, Signature, Type};
+use tdlc_machine::{Inst, SymbolId};
+
+impl Bindings {
+    #[inline]
+    pub fn satisfy(&self, rule: &Rule) -> bool {
+        rule.guard.as_ref().is_none_or(|guard| guard.evaluate(&self.values).is_some_and(|holds| holds != 0))
+    }
+
+    /// Matches a constant against a leaf of a pattern.
+    #[inline]
+    pub fn take_constant(&mut self, test: Test, ty: Type, constant: i64) -> bool {
+        match test {
+            Test::Constant(wanted, value) => wanted == ty && value == constant,
+            Test::Immediate(&Expr::Operand(wanted, variable)) if self.bound >> variable & 1 == 0 => {
+                self.bind(variable, constant);
+                wanted == ty
+            }
+            Test::Immediate(expression) => {
+                expression.ty() == ty
+                    && self.solve(expression, constant).is_some()
+                    && expression.evaluate(&self.values) == Some(constant)
+            }
+            _ => false,
+        }
+    }
+
+    #[inline]
+    pub fn take_symbol(&mut self, variable: u8, symbol: SymbolId, offset: i32) {
+        self.symbol = Some((variable, symbol));
+        self.bind(variable, offset.into());
+    }
+
+    #[inline]
+    pub fn bind(&mut self, variable: u8, value: i64) {
+        self.values[usize::from(variable)] = value;
+        self.bound |= 1 << variable;
+    }
+
+    fn is_bound(&self, expression: &Expr) -> bool {
+        match *expression {
+            Expr::Operand(_, variable) => self.bound >> variable & 1 != 0,
+            Expr::Apply(_, _, operands) => operands.iter().all(|operand| self.is_bound(operand)),
+            _ => true,
+        }
+    }
+
+    /// Binds the expression's free variable to the value that could make it equal `goal`. The caller checks.
+    fn solve(&mut self, expression: &Expr, goal: i64) -> Option<()> {
+        if self.is_bound(expression) {
+            return Some(());
+        }
+        let (ty, op, operands) = match *expression {
+            Expr::Operand(ty, variable) => {
+                self.bind(variable, ty.wrap(goal));
+                return Some(());
+            }
+            Expr::Apply(ty, op, operands) => (ty, op, operands),
+            _ => return None,
+        };
+        let unsigned = goal as u64 & ty.mask();
+        let [left, right] = operands else { return self.solve(operands.first()?, if op == Op::ZExt { unsigned as i64 } else { goal }) };
+        let on_left = !self.is_bound(left);
+        let (free, known) = if on_left { (left, right) } else { (right, left) };
+        let known = known.evaluate(&self.values)?;
+        let goal = match (op, on_left) {
+            (Op::Add, _) => goal.wrapping_sub(known),
+            (Op::Sub, true) => goal.wrapping_add(known),
+            (Op::Sub, false) => known.wrapping_sub(goal),
+            (Op::Xor, _) => goal ^ known,
+            (Op::Mul, _) => goal.checked_div(known)?,
+            // The bits shifted out are zeros if they came from a zero extension, and copies of the sign otherwise.
+            (Op::Shl, true) if matches!(free, Expr::Apply(_, Op::ZExt, _)) => unsigned.checked_shr(known as u32)? as i64,
+            (Op::Shl, true) if goal < 0 && ty.bits < 64 && known >= 16 => unsigned.checked_shr(known as u32)? as i64,
+            (Op::Shl, true) => goal.checked_shr(known as u32)?,
+            (Op::Shl, false) => i64::from(goal.trailing_zeros().min(ty.bits.into())) - i64::from(known.trailing_zeros()),
+            (Op::LShr | Op::AShr, true) => goal.checked_shl(known as u32)?,
+            (Op::LShr, false) => i64::from(unsigned.leading_zeros()) - i64::from((known as u64 & ty.mask()).leading_zeros()),
+            (Op::And | Op::Or, _) => goal,
+            _ => return None,
+        };
+        self.solve(free, free.ty().wrap(goal))
+    }
+}
+
+/// A constant, or a symbol plus a constant.
+pub type Leaf = (Option<SymbolId>, i64);
+
+impl Model {
+    fn match_leaf(&self, variant: &Variant, ty: Type, (symbol, value): Leaf) -> Option<Bindings> {
+        let mut bindings = Bindings::default();
+        match (variant.checks[0].test, symbol) {
+            (Test::Symbol { variable, align: ..=1 }, Some(symbol)) => bindings.take_symbol(variable, symbol, value as i32),
+            (test, None) => bindings.take_constant(test, ty, value).then_some(())?,
+            _ => return None,
+        }
+        Some(bindings)
+    }
+
+    /// What it costs to put a constant in a register, in the unit of [`Model::plain_cost`].
+    pub fn constant_cost(&self, ty: Type, value: i64) -> u32 {
+        self.leaf_cost(ty, (None, ty.wrap(value)))
+    }
+
+    pub fn leaf_cost(&self, ty: Type, leaf: Leaf) -> u32 {
+        let mut best = 16 * self.plain_cost();
+        for variant in self.leaf_variants().iter().filter(|variant| variant.types.0 == ty) {
+            if variant.cost >= best {
+                break;
+            }
+            let cost = self.match_leaf(variant, ty, leaf).and_then(|bindings| self.price(variant, &bindings));
+            best = best.min(cost.unwrap_or(best));
+        }
+        best
+    }
+
+    /// What an operation on a value and a constant costs, with the constant as an immediate or in a register.
+    pub fn cost_with_constant(&self, op: Op, ty: Type, constant: i64) -> u32 {
+        let wants: &[Want] = if op.is_comparison() { &[Want::Condition, Want::Branch] } else { &[Want::Value] };
+        let variants = wants.iter().flat_map(|&want| self.variants(op, want));
+        let simple = variants.filter(|variant| variant.checks.len() == 3 && variant.keys[..2] == [Key::ANY, Key::CONSTANT]);
+        let costs = simple.filter_map(|variant| {
+            let mut bindings = Bindings::default();
+            let check = variant.checks[1..].iter().find(|check| check.child == 1)?;
+            bindings.take_constant(check.test, ty, constant).then(|| self.price(variant, &bindings))?
+        });
+        let in_register = self.operation_cost(Signature { op, result: ty, operand: ty });
+        match costs.min() {
+            Some(cost) if cost <= in_register + self.plain_cost() => cost,
+            _ if constant == 0 && self.zero.is_some() => in_register,
+            cost => cost.unwrap_or(u32::MAX).min(in_register + self.constant_cost(ty, constant)),
+        }
+    }
+
+    /// One instruction that applies an operation to a register and leaves the result there.
+    pub fn in_place(&self, op: Op, ty: Type, register: Reg, live: RegSet) -> Option<super::Fit> {
+        let simple = self.variants(op, Want::Value).iter().filter(|variant| variant.types.0 == ty && variant.checks.len() == 2);
+        let candidates = simple.filter_map(|variant| {
+            let [step] = variant.rule.steps else { return None };
+            let (mut inst, unassigned) = self.instantiate(step, &Bindings::default())?;
+            members(unassigned.into()).for_each(|operand| inst.operands[operand] = register.0.into());
+            Some(inst)
+        });
+        self.smallest(candidates, live)
+    }
+
+    /// The cheapest instructions that put a leaf in a register and spare the `live` units, and their cost. A pool
+    /// entry is charged in equal parts to its `sharers`.
+    pub fn materialise(&self, register: Reg, ty: Type, leaf: Leaf, live: RegSet, sharers: u32) -> Option<(SmallVec<[Inst; 2]>, u32)> {
+        let mut best: Option<(SmallVec<[Inst; 2]>, u32)> = None;
+        for variant in self.leaf_variants().iter().filter(|variant| variant.types.0 == ty) {
+            if best.as_ref().is_some_and(|best| best.1 <= self.plain_cost()) {
+                break;
+            }
+            let Some(bindings) = self.match_leaf(variant, ty, leaf).filter(|bindings| bindings.satisfy(variant.rule)) else {
+                continue;
+            };
+            let mut cost = 0;
+            let steps = variant.rule.steps.iter().map(|step| {
+                let (mut inst, unassigned) = self.instantiate(step, &bindings)?;
+                members(unassigned.into()).for_each(|operand| inst.operands[operand] = register.0.into());
+                let info = self.info(step.instruction);
+                cost += self.cost(self.fit(inst, live)?.bytes, info.cycles) + self.cost(info.literal_bytes, 0) / sharers;
+                Some(inst)
+            });
+            if let Some(steps) = steps.collect::<Option<SmallVec<_>>>()
+                && best.as_ref().is_none_or(|best| cost < best.1)
+            {
+                best = Some((steps, cost));
+            }
+        }
+        best
+    }
+}

@@ -1,0 +1,158 @@
+//! An instruction's operands and forms, arranged for selection and allocation.
+
+use super::Model;
+use tdl_tables::{Accepts, Form, InstructionId, MAX_OPERANDS, OperandKind, Reg, RegSet};
+use tdlc_machine::Inst;
+
+/// Masks have a bit for each operand.
+pub struct Info {
+    pub inputs: u8,
+    pub outputs: u8,
+    pub early: u8,
+    pub immediates: u8,
+    /// A register list operand.
+    pub list: Option<u8>,
+    /// The size of a literal operand's pool entry.
+    pub literal_bytes: u32,
+    pub cycles: u32,
+    /// What any of its forms destroys.
+    pub may_clobber: RegSet,
+    /// Whether its form depends on a distance.
+    pub has_label: bool,
+    /// Smallest first.
+    pub forms: Vec<FormInfo>,
+}
+
+pub struct FormInfo {
+    pub form: &'static Form,
+    /// For each register operand, the allocatable registers that it accepts.
+    pub allowed: [RegSet; MAX_OPERANDS],
+    /// The register operands that accept some allocatable register.
+    pub open: u8,
+    /// The more choice it leaves the allocator, the higher.
+    pub freedom: u32,
+}
+
+/// The indices of the bits that are set.
+#[inline]
+pub fn members(mut mask: u32) -> impl Iterator<Item = usize> + Clone {
+    std::iter::from_fn(move || {
+        let index = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
+        mask &= mask - 1;
+        Some(index)
+    })
+}
+
+impl Model {
+    #[inline]
+    pub fn info(&self, instruction: InstructionId) -> &Info {
+        self.infos[instruction.index()].get_or_init(|| self.make_info(instruction))
+    }
+
+    fn make_info(&self, id: InstructionId) -> Info {
+        let operands = self.target[id].operands;
+        let mask = |test: fn(OperandKind) -> bool| {
+            operands.iter().enumerate().fold(0, |mask, (index, operand)| mask | u8::from(test(operand.kind)) << index)
+        };
+        let forms = self.forms.of(id).iter().take(u32::BITS as usize).map(|&form| {
+            let (mut allowed, mut open) = ([RegSet::EMPTY; MAX_OPERANDS], 0);
+            for (index, operand) in operands.iter().enumerate() {
+                if let OperandKind::Input(class) | OperandKind::Output(class) | OperandKind::EarlyOutput(class) = operand.kind {
+                    allowed[index] = form.registers(index) & self.classes[class.index()].allocatable;
+                    open |= u8::from(!allowed[index].is_empty()) << index;
+                }
+            }
+            let choice: usize = allowed.iter().map(|registers| registers.len()).sum();
+            FormInfo { form, allowed, open, freedom: ((MAX_OPERANDS - form.ties.len().min(MAX_OPERANDS)) << 10 | choice) as u32 }
+        });
+        let literal = operands.iter().find_map(|operand| match operand.kind {
+            OperandKind::Literal(ty) => Some(ty.bytes()),
+            _ => None,
+        });
+        Info {
+            inputs: mask(|kind| matches!(kind, OperandKind::Input(_))),
+            outputs: mask(|kind| matches!(kind, OperandKind::Output(_) | OperandKind::EarlyOutput(_))),
+            early: mask(|kind| matches!(kind, OperandKind::EarlyOutput(_))),
+            immediates: mask(|kind| matches!(kind, OperandKind::Immediate(_))),
+            list: members(mask(|kind| matches!(kind, OperandKind::List(_))).into()).next().map(|index| index as u8),
+            literal_bytes: literal.unwrap_or(0),
+            cycles: self.subtarget.cycles(id),
+            may_clobber: self.forms.of(id).iter().fold(RegSet::EMPTY, |all, form| all | form.clobbers),
+            has_label: mask(|kind| matches!(kind, OperandKind::Label | OperandKind::Table)) != 0,
+            forms: forms.collect(),
+        }
+    }
+
+    /// The forms, as a mask, that some allocation could make `inst` fit. The register operands in `unassigned` are
+    /// still to be chosen, and the others are as `inst` has them.
+    #[inline]
+    pub fn possible_forms(&self, inst: &Inst, unassigned: u8) -> u32 {
+        let info = self.info(inst.instruction);
+        let fixed = (info.inputs | info.outputs) & !unassigned;
+        let mut possible = 0;
+        for (index, each) in info.forms.iter().enumerate() {
+            let form = each.form;
+            let fits = unassigned & !each.open == 0
+                && members(info.immediates.into()).all(|operand| self.takes_immediate(form, inst, operand))
+                && members(fixed.into()).all(|operand| form.registers(operand).contains(Reg(inst.operands[operand] as u8)))
+                && form.ties.iter().all(|&(output, input)| match (fixed >> output & 1, fixed >> input & 1) {
+                    (0, 0) => true,
+                    (1, 1) => inst.register(output) == inst.register(input),
+                    _ => false,
+                })
+                && form.guard.as_ref().is_none_or(|guard| guard.evaluate(&inst.operands).is_some_and(|holds| holds != 0));
+            possible |= u32::from(fits) << index;
+        }
+        possible
+    }
+
+    #[inline]
+    fn takes_immediate(&self, form: &Form, inst: &Inst, operand: usize) -> bool {
+        let Accepts::Immediate(id) = form.accepts[operand] else { return true };
+        match inst.reference.filter(|reference| usize::from(reference.operand) == operand) {
+            Some(reference) => self.target[id].relocations.iter().any(|&id| self.target[id].modifier == reference.modifier),
+            None => self.target[id].encode(inst.operands[operand]).is_some(),
+        }
+    }
+
+    /// What an instruction is likely to cost once its `unassigned` operands have registers, if it can be encoded.
+    #[inline]
+    pub fn expected_cost(&self, inst: &Inst, unassigned: u8) -> Option<u32> {
+        let info = self.info(inst.instruction);
+        let possible = self.possible_forms(inst, unassigned);
+        let mut forms = members(possible).map(|index| &info.forms[index]);
+        let smallest = forms.next()?;
+        let freest = forms.fold(smallest, |best, form| if form.freedom > best.freedom { form } else { best });
+        // The allocator meets a smaller form's demands about three times in four, or half the time if one is a tie.
+        let missed = if smallest.form.ties.len() > freest.form.ties.len() { 2 } else { 1 };
+        let quarter_bytes = 4 * (u32::from(smallest.form.bytes) + info.literal_bytes)
+            + missed * u32::from(freest.form.bytes - smallest.form.bytes);
+        let copies = freest.form.ties.len() as u32 * self.plain_cost() / 4;
+        Some(quarter_bytes * self.per_byte / 4 + info.cycles * self.per_cycle + copies)
+    }
+
+    /// The instruction, or the same with its commuting operands exchanged if that has a smaller form.
+    #[inline]
+    pub fn best_commutation(&self, inst: Inst) -> Inst {
+        let Some((a, b)) = self.target[inst.instruction].commutes else { return inst };
+        let bytes = |inst: &Inst| self.forms.smallest(inst, RegSet::EMPTY).map_or(u8::MAX, |form| form.bytes);
+        let (straight, mut exchanged) = (bytes(&inst), inst);
+        exchanged.operands.swap(a.into(), b.into());
+        if straight > self.forms.of(inst.instruction)[0].bytes && bytes(&exchanged) < straight { exchanged } else { inst }
+    }
+
+    /// The mask of register numbers that a list operand holds for these registers.
+    pub fn list_mask(&self, registers: RegSet) -> i64 {
+        registers.iter().fold(0, |mask, register| mask | 1 << (self.target[register].number & 63))
+    }
+
+    /// The registers of an instruction's list operand.
+    pub fn list_registers(&self, inst: &Inst, operand: u8) -> RegSet {
+        let OperandKind::List(class) = self.target[inst.instruction].operands[usize::from(operand)].kind else {
+            return RegSet::EMPTY;
+        };
+        let mask = inst.operands[usize::from(operand)];
+        let all = self.target[class].members.iter();
+        all.filter(|&register| mask >> (self.target[register].number & 63) & 1 != 0).collect()
+    }
+}
