@@ -7,9 +7,12 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use tdlc_codegen::{Controls, FileType, MODULE_PASSES, Options, PASSES};
 
-/// What the user asked for. Each subcommand is a variant.
+use crate::subcommands::{self, Subcommand};
+
+/// What the user asked for.
 pub enum Request {
-    Compile(Compile),
+    Compile(Box<Compile>),
+    Subcommand(&'static Subcommand, ArgMatches),
 }
 
 pub struct Compile {
@@ -31,7 +34,8 @@ Examples:
   tdlc -filetype=obj main.ll -o main.o               Write an object
   tdlc --target-file mine.tdl main.ll -o -           Print assembly for a target of your own";
 
-fn command() -> Command {
+/// The command without its subcommands.
+pub fn command() -> Command {
     let flag = |name: &'static str, help: &'static str| Arg::new(name).long(name).help(help).action(ArgAction::SetTrue);
     let value = |name: &'static str, what: &'static str, help: &'static str| {
         Arg::new(name).long(name).value_name(what).help(help)
@@ -88,9 +92,26 @@ fn command() -> Command {
 
 /// The error may also be a request for help or for the version.
 pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Request, clap::Error> {
-    let command = command();
+    let words: Vec<_> = words.collect();
+    if let Some(subcommand) = words.get(1).and_then(|word| subcommands::named(word)) {
+        let matches = matches(subcommand.command(), words.into_iter().skip(1))?;
+        return Ok(Request::Subcommand(subcommand, matches));
+    }
+    let mut command = command();
+    if words.iter().any(|word| ["-h", "--h", "-help", "--help"].iter().any(|help| word == help)) {
+        command = with_subcommands(command);
+    }
+    Ok(Request::Compile(Box::new(compile_request(&matches(command, words.into_iter())?))))
+}
+
+pub fn with_subcommands(command: Command) -> Command {
+    let command = command.args_conflicts_with_subcommands(true).disable_help_subcommand(true);
+    command.subcommands(subcommands::ALL.iter().map(Subcommand::command))
+}
+
+fn matches(command: Command, words: impl Iterator<Item = OsString>) -> Result<ArgMatches, clap::Error> {
     let words = with_two_dashes(&command, words);
-    Ok(Request::Compile(compile_request(&command.try_get_matches_from(words)?)))
+    command.try_get_matches_from(words)
 }
 
 /// Spells each flag as clap expects it: a long one with two dashes, a short one with one.

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod files;
+mod subcommands;
 mod target_file;
 
 use std::io::{self, IsTerminal, Write};
@@ -18,6 +19,7 @@ static PANICS: Mutex<Vec<(String, String)>> = Mutex::new(Vec::new());
 fn main() -> ExitCode {
     let done = match arguments::parse(std::env::args_os()) {
         Ok(Request::Compile(request)) => compile(&request),
+        Ok(Request::Subcommand(subcommand, matches)) => (subcommand.run)(&matches),
         Err(mistake) if mistake.use_stderr() => Err(format!("tdlc: {mistake}")),
         Err(help) => files::write(None, help.to_string().as_bytes()).map_err(|error| cannot("write", None, &error)),
     };

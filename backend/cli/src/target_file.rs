@@ -4,20 +4,53 @@ use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::{Component, Path, PathBuf};
 
+use clap::{Arg, value_parser};
 use tdl_language::Source;
 use tdl_tables::Target;
 
 /// What the paths of built-in files start with, in messages.
-const BUILT_IN: &str = "<built-in>/";
+pub const BUILT_IN: &str = "<built-in>/";
+
+/// The argument `target` of a subcommand, a `PathBuf` for [`find`].
+pub fn argument() -> Arg {
+    let argument = Arg::new("target").value_name("TARGET").value_parser(value_parser!(PathBuf)).required(true);
+    argument.help("The name of a built-in target, or a .tdl file")
+}
+
+/// The built-in target of this name, or else the description in this file. The error is ready to print.
+pub fn find(word: &Path) -> Result<&'static Target, String> {
+    match tdlc_targets::ALL.iter().find(|target| word.as_os_str() == target.name) {
+        Some(target) => Ok(target),
+        None => load(word),
+    }
+}
 
 /// The error is ready to print.
 pub fn load(path: &Path) -> Result<&'static Target, String> {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let root = from_disk(path, &name).map_err(|error| crate::cannot("read", Some(path), &error))?;
-    tdl_language::load(root, &mut include).map_err(|mistakes| mistakes.render(io::stderr().is_terminal()) + "\n")
+    tdl_language::load(root(path)?, &mut include).map_err(|mistakes| mistakes.render(colour(&io::stderr())) + "\n")
 }
 
-fn include(from: &Source, name: &str) -> Result<Source, String> {
+/// Whether to write to this stream in colour.
+pub fn colour(stream: &impl IsTerminal) -> bool {
+    let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+    stream.is_terminal() && !refused && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+/// The first file of the built-in target of this name, or else this file. The error is ready to print.
+pub fn root(word: &Path) -> Result<Source, String> {
+    let mut roots = tdlc_targets::ALL.iter().zip(tdlc_targets::ROOTS);
+    if let Some(source) = roots.find(|root| word.as_os_str() == root.0.name).and_then(|root| built_in(root.1.as_ref()))
+    {
+        return Ok(source);
+    }
+    from_disk(word, &word.file_name().unwrap_or_default().to_string_lossy()).map_err(|error| {
+        let names: Vec<_> = tdlc_targets::ALL.iter().map(|target| target.name).collect();
+        let hint = format!("note: the built-in targets are {}\n", names.join(", "));
+        crate::cannot("read", Some(word), &error) + if word.extension().is_none() { &hint } else { "" }
+    })
+}
+
+pub fn include(from: &Source, name: &str) -> Result<Source, String> {
     let beside = |path: &str| Path::new(path).with_file_name("").join(name);
     let found = match from.path.strip_prefix(BUILT_IN) {
         Some(path) => built_in(&beside(path)),
