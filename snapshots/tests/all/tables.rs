@@ -96,6 +96,7 @@ impl Show {
         text
     }
 
+    /// The forms that only the assembler uses are left out.
     fn instructions(&self) -> String {
         let mut text = String::new();
         for instruction in self.0.instructions {
@@ -103,7 +104,7 @@ impl Show {
             let role = role.split([' ', '(']).next().filter(|&role| role != "Other").map(|role| format!(" is {role}"));
             let names = joined(instruction.operands, ", ", |operand| operand.name.into());
             writeln!(text, "{}({names}){}", instruction.name, role.unwrap_or_default()).unwrap();
-            for form in instruction.forms {
+            for form in instruction.forms.iter().filter(|form| !form.assembler_only) {
                 let body = match form.body {
                     Body::Encoded(encoding) => {
                         let digits = usize::from(form.bytes) * 2;
