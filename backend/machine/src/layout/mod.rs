@@ -223,8 +223,12 @@ impl<'a> Layout<'a> {
         leaves.iter().all(|leaf| {
             let at = here;
             here += u32::from(leaf.form.bytes);
+            // A literal that has no entry yet will be given one in reach.
+            if leaf.entry == NONE && !leaf.in_place && literal_operand(self.target, &leaf.inst).is_some() {
+                return true;
+            }
             let Some((operand, destination)) = self.destination(leaf, end, table) else {
-                return leaf.literal != NONE || self.is_relocatable(leaf);
+                return self.is_relocatable(leaf);
             };
             immediate_at(self.target, leaf.form, operand).is_none_or(|immediate| {
                 let distance = destination - origin_of(immediate, at);

@@ -1,0 +1,132 @@
+//! Every form of every instruction, with random and edge operands: its text must mean its bits.
+
+use crate::support::*;
+use std::collections::BTreeMap;
+use tdl_tables::{Body, Form, InstructionId, holding};
+use tdlc_machine::{Forms, Sample, Sampler};
+
+/// Between them they must have every form.
+const PROCESSORS: [Processor; 8] = [M0, M23, M3, M7, M33, RV32, RV32C, A64];
+const SAMPLES_OF_A_FORM: usize = 12;
+/// Each sample takes this many bytes of the file that LLVM assembles.
+const SLOT: usize = 16;
+
+struct Case {
+    /// Where the form is written.
+    place: String,
+    sample: Sample,
+}
+
+fn encoded_forms(processor: Processor) -> impl Iterator<Item = (InstructionId, &'static Form)> {
+    let instructions = processor.subtarget().target.instructions.iter().zip(0..);
+    let forms =
+        instructions.flat_map(|(instruction, id)| instruction.forms.iter().map(move |it| (InstructionId(id), it)));
+    forms.filter(|(_, form)| matches!(form.body, Body::Encoded(_)))
+}
+
+fn cases(processor: Processor, forms: &Forms) -> Vec<Case> {
+    let (mut sampler, mut cases) = (Sampler::new(forms, 1), Vec::new());
+    for (id, form) in encoded_forms(processor).filter(|(_, form)| form.requires.holds(forms.subtarget.features)) {
+        let place = format!("{}:{} {}", form.origin.file, form.origin.line, forms.subtarget.target[id].name);
+        let mut samples: Vec<_> = (0..SAMPLES_OF_A_FORM).map_while(|_| sampler.sample(id, form)).collect();
+        samples.dedup_by(|one, other| one.text == other.text);
+        cases.extend(samples.into_iter().map(|sample| Case { place: place.clone(), sample }));
+    }
+    cases
+}
+
+/// LLVM's bytes for each case, padded to a slot, or its complaint.
+fn assemble_with_llvm(processor: Processor, cases: &[Case]) -> Vec<Result<Vec<u8>, String>> {
+    let subtarget = processor.subtarget();
+    let header = holding(subtarget.target.assembly.header, subtarget.features);
+    let header: String = header.map(|line| line.replace("{cpu}", subtarget.cpu).replace('\n', "; ") + "; ").collect();
+    let mut errors: Vec<Option<String>> = vec![None; cases.len()];
+    loop {
+        let lines = cases.iter().zip(&errors).enumerate().map(|(index, (case, error))| {
+            let text = if error.is_some() { String::new() } else { case.sample.text.replace('\n', "; ") };
+            format!("{text}.org {}\n", (index + 1) * SLOT)
+        });
+        let complaints = match processor.llvm_mc(format!("{header}\n{}", lines.collect::<String>()).as_bytes()) {
+            Err(complaints) => complaints,
+            Ok(object) => {
+                let text = section(&object, ".text");
+                return text
+                    .chunks(SLOT)
+                    .zip(errors)
+                    .map(|(bytes, error)| error.map_or(Ok(bytes.to_vec()), Err))
+                    .collect();
+            }
+        };
+        let before = errors.iter().flatten().count();
+        for (place, message) in complaints.lines().filter_map(|line| line.split_once(": error: ")) {
+            let line = place.rsplit(':').nth(1).and_then(|line| line.parse::<usize>().ok()?.checked_sub(2));
+            line.inspect(|&index| _ = errors[index].get_or_insert(message.into()));
+        }
+        assert!(errors.iter().flatten().count() > before, "{complaints}");
+    }
+}
+
+/// Checks each case, and fails with one line for each form that is wrong.
+fn check_all(check: impl Fn(Processor, &Forms, &[Case]) -> Vec<Option<String>>) {
+    let mut wrong = BTreeMap::new();
+    for processor in PROCESSORS {
+        let forms = Forms::new(processor.subtarget());
+        let cases = cases(processor, &forms);
+        assert!(cases.len() > 100);
+        for (case, fault) in cases.iter().zip(check(processor, &forms, &cases)) {
+            let text = case.sample.text.split_whitespace().collect::<Vec<_>>().join(" ");
+            fault.inspect(|fault| {
+                _ = wrong.entry(case.place.clone()).or_insert(format!("({}) `{text}`: {fault}", processor.cpu))
+            });
+        }
+    }
+    let lines: String = wrong.iter().map(|(place, fault)| format!("{place} {fault}\n")).collect();
+    assert!(wrong.is_empty(), "{} forms are wrong:\n{lines}", wrong.len());
+}
+
+fn ours(forms: &Forms, case: &Case) -> Result<Vec<u8>, String> {
+    inline(forms, &case.sample.text).map(|laid_out| laid_out.code.bytes).map_err(|error| error.to_string())
+}
+
+#[test]
+fn llvm_gives_every_form_the_same_bits() {
+    if !installed(&["llvm-mc-22"]) {
+        return;
+    }
+    check_all(|processor, forms, cases| {
+        let checked = cases.iter().zip(assemble_with_llvm(processor, cases)).map(|(case, theirs)| {
+            let Ok(theirs) = theirs else { return theirs.err() };
+            let same = |bytes: &[u8]| theirs.starts_with(bytes) && theirs[bytes.len()..].iter().all(|&byte| byte == 0);
+            // Text for a form that the compiler would not choose may stand for the one that it would.
+            let agrees =
+                same(&case.sample.bytes) || !case.sample.is_chosen && ours(forms, case).is_ok_and(|it| same(&it));
+            let shown = &theirs[..theirs.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
+            (!agrees).then(|| format!("ours {:02x?}, LLVM's {shown:02x?}", case.sample.bytes))
+        });
+        checked.collect()
+    });
+}
+
+#[test]
+fn we_read_what_we_print() {
+    check_all(|_, forms, cases| {
+        let checked = cases.iter().map(|case| match ours(forms, case) {
+            Ok(bytes) if bytes == case.sample.bytes || !case.sample.is_chosen => None,
+            Ok(bytes) => Some(format!("printed from {:02x?}, read as {bytes:02x?}", case.sample.bytes)),
+            Err(error) => Some(error),
+        });
+        checked.collect()
+    });
+}
+
+#[test]
+fn the_processors_have_every_form_of_every_target() {
+    let subtargets = PROCESSORS.map(Processor::subtarget);
+    for &target in tdlc_targets::ALL {
+        let own = || subtargets.iter().filter(|subtarget| subtarget.target.name == target.name);
+        let forms = target.instructions.iter().flat_map(|it| it.forms).filter(|it| matches!(it.body, Body::Encoded(_)));
+        let missed: Vec<_> =
+            forms.filter(|form| !own().any(|it| form.requires.holds(it.features))).map(|it| it.origin).collect();
+        assert!(missed.is_empty(), "add a processor that has these forms: {missed:?}");
+    }
+}
