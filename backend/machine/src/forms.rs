@@ -6,8 +6,8 @@ use crate::assembler::Templates;
 use crate::{Inst, Reference, Referent};
 use std::sync::OnceLock;
 use tdl_tables::{
-    Accepts, Argument, Body, ClassId, Encoding, Expr, Form, Immediate, InstructionId, OperandKind, Piece, Reg, RegSet,
-    RelocationId, Role, Step, Subtarget, Target, holding,
+    Accepts, Argument, Body, ClassId, ConditionId, Encoding, Expr, Form, Immediate, InstructionId, OperandKind, Piece,
+    Reg, RegSet, RelocationId, Role, Step, Subtarget, Target, holding,
 };
 
 /// The forms that a subtarget offers the compiler. Build one for each subtarget and share it between threads.
@@ -153,6 +153,12 @@ fn instantiate(target: &Target, step: &Step, whole: &Inst) -> Option<Inst> {
         };
     }
     Some(inst)
+}
+
+/// The value of an instruction's condition operand.
+pub(crate) fn condition_of(target: &Target, inst: &Inst) -> Option<ConditionId> {
+    let operand = target[inst.instruction].operands.iter().position(|it| it.kind == OperandKind::Condition)?;
+    Some(ConditionId(inst.operands[operand] as u8))
 }
 
 pub(crate) fn mentions(expression: &Expr, operand: u8) -> bool {

@@ -28,8 +28,6 @@ pub(crate) enum Name {
     Symbol(SymbolId),
     /// A label of the function; the tag keeps its families of numbers apart.
     Label(&'static str, u32),
-    /// The present place.
-    Here,
 }
 
 impl Text {
@@ -46,7 +44,6 @@ impl Text {
 
     pub fn name(&mut self, name: Name) -> &mut Text {
         match name {
-            Name::Here => _ = self.push("."),
             Name::Symbol(symbol) => self.holes.push((self.bytes.len(), Hole::Symbol(symbol))),
             Name::Label(tag, number) => {
                 self.holes.push((self.bytes.len(), Hole::LabelPrefix));

@@ -1,10 +1,10 @@
 //! Makes up operands for a form, to check a description's text and bits against another assembler.
 
 use crate::encode::{encode, encoding_of, immediate_at, origin_of};
-use crate::forms::{accepts, list_mask};
+use crate::forms::{accepts, condition_of, list_mask};
 use crate::print::{Name, Printed, Text};
 use crate::{Forms, Inst};
-use tdl_tables::{ConditionId, Form, Immediate, InstructionId, OperandKind, RegSet, Type};
+use tdl_tables::{Form, Immediate, InstructionId, OperandKind, RegSet, Type};
 
 /// How many sets of operands are drawn before a form's guard is taken to admit none.
 const ATTEMPTS: u32 = 4000;
@@ -12,7 +12,7 @@ const ATTEMPTS: u32 = 4000;
 /// One use of a form. It must be placed at a multiple of 16 bytes, since distances are written from `.`.
 #[derive(Clone, Debug)]
 pub struct Sample {
-    /// One line, or two if it is under a prefix.
+    /// Its line, with a prefix before it, or what it covers after it, and with a name for the place that it refers to.
     pub text: String,
     pub bytes: Vec<u8>,
     /// Whether the compiler might choose this form for these operands. If not, an assembler may well prefer another.
@@ -23,11 +23,12 @@ pub struct Sample {
 pub struct Sampler<'a> {
     forms: &'a Forms,
     state: u64,
+    count: u32,
 }
 
 impl<'a> Sampler<'a> {
     pub fn new(forms: &'a Forms, seed: u64) -> Sampler<'a> {
-        Sampler { forms, state: seed }
+        Sampler { forms, state: seed, count: 0 }
     }
 
     /// Gives none for a sequence, for a form that needs a symbol, and if no operands are found that fit.
@@ -40,9 +41,7 @@ impl<'a> Sampler<'a> {
         if let Some(prefix) = single.filter(|_| target[instruction].predicable && self.below(4) == 0) {
             let prefix_form = forms.of(prefix.instruction)[0];
             let prefix = self.draw(prefix.instruction, prefix_form)?;
-            let operand =
-                target[prefix.instruction].operands.iter().position(|it| it.kind == OperandKind::Condition)?;
-            inst.predicate = Some(ConditionId(prefix.operands[operand] as u8));
+            inst.predicate = Some(condition_of(target, &prefix)?);
             text.instruction(target, prefix_form, &prefix, None);
             encode(target, prefix_form, &prefix, None, &mut bytes);
         }
@@ -51,14 +50,16 @@ impl<'a> Sampler<'a> {
             let immediate = immediate_at(target, form, operand).filter(|it| it.pc_relative.is_some())?;
             Some((operand, origin_of(immediate, here) + inst.operands[usize::from(operand)]))
         });
-        let printed = distance.map(|(operand, to)| Printed {
-            operand,
-            name: Name::Here,
-            addend: to - i64::from(here),
-            modifier: None,
-        });
+        // Assemblers take a name for a place more readily than a distance.
+        self.count += 1;
+        let name = Name::Label("", self.count);
+        let printed = distance.map(|(operand, _)| Printed { operand, name, addend: 0, modifier: None });
         text.instruction(target, form, &inst, printed);
         encode(target, form, &inst, None, &mut bytes);
+        self.cover(&inst, &mut text, &mut bytes)?;
+        let mut lines =
+            distance.map(|(_, to)| format!("\t.set\t.L{}, .{to:+}\n", self.count)).unwrap_or_default().into_bytes();
+        text.write(&mut lines, |_, out| out.extend(b".L"));
         let reaches = |form: &Form| {
             let immediate = distance.and_then(|(operand, to)| Some((immediate_at(target, form, operand)?, to)));
             immediate.is_none_or(|(immediate, to)| immediate.encode(to - origin_of(immediate, here)).is_some())
@@ -67,7 +68,24 @@ impl<'a> Sampler<'a> {
             let first = forms.of(instruction).iter().find(|it| forms.fits(it, &inst, live) && reaches(it));
             first.is_some_and(|&first| std::ptr::eq(first, form))
         });
-        Some(Sample { text: String::from_utf8_lossy(&text.bytes).into(), bytes, is_chosen })
+        Some(Sample { text: String::from_utf8_lossy(&lines).into(), bytes, is_chosen })
+    }
+
+    /// Follows a prefix with instructions for it to cover.
+    fn cover(&self, inst: &Inst, text: &mut Text, bytes: &mut Vec<u8>) -> Option<()> {
+        let target = self.forms.subtarget.target;
+        let Some(prefix) = target.prefixes.iter().find(|it| it.instruction == inst.instruction) else {
+            return Some(());
+        };
+        let condition = condition_of(target, inst)?;
+        for &same in prefix.covers {
+            let predicate = Some(if same { condition } else { target[condition].inverse });
+            let nop = Inst { predicate, ..Inst::new(*self.forms.nops.first()?) };
+            let form = self.forms.smallest(&nop, RegSet::ALL)?;
+            text.instruction(target, form, &nop, None);
+            encode(target, form, &nop, None, bytes);
+        }
+        Some(())
     }
 
     /// SplitMix64.
@@ -93,7 +111,8 @@ impl<'a> Sampler<'a> {
     }
 
     fn immediate(&mut self, immediate: &Immediate) -> i64 {
-        if !immediate.names.is_empty() && self.below(4) > 0 {
+        // Where values have names, assembly may have no way to write the others.
+        if !immediate.names.is_empty() {
             return immediate.names[self.below(immediate.names.len())].1;
         }
         if !immediate.table.is_empty() {

@@ -74,12 +74,19 @@ impl Reader<'_> {
     pub(super) fn leaves(&self, fragment: usize, readings: &[Reading]) -> Result<Vec<Leaf>, String> {
         let (target, mut leaves, mut longest_reach) = (self.target, Vec::new(), 0);
         for &Reading { mut inst, form, address, pooled } in readings {
-            let Some((operand, Value { plus: Some(name), modifier, .. })) = address else {
+            let Some((operand, Value { plus: Some(mut name), modifier, .. })) = address else {
                 leaves.push(Leaf::new(inst, form));
                 continue;
             };
             let immediate = immediate_at(target, form, operand);
             let is_distance = !pooled && modifier.is_none() && immediate.is_some_and(|it| it.pc_relative.is_some());
+            if let Meaning::Alias { of, offset } = self.names[name].meaning
+                && is_distance
+                && self.names[name].binding != Some(Binding::Weak)
+            {
+                let addend = &mut inst.operands[usize::from(operand)];
+                (name, *addend) = (of, addend.wrapping_add(offset));
+            }
             let reference = Reference { operand, modifier, to: self.referent(fragment, name, is_distance)? };
             inst.reference = Some(reference);
             let is_near = matches!(reference.to, Referent::Label(_));

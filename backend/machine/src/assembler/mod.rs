@@ -15,13 +15,14 @@ pub(crate) use expression::Value;
 pub(crate) use inline::Inline;
 pub(crate) use template::Templates;
 
+use crate::forms::condition_of;
 use crate::layout::Raw;
 use crate::{Binding, Forms, Label, LaidOut, LayoutError, Object, ObjectError, Section, SymbolId};
 use crate::{SymbolKind, Visibility};
 use rustc_hash::FxHashMap;
 use scan::{Cursor, Statement};
 use std::rc::Rc;
-use tdl_tables::{ConditionId, OperandKind, Target};
+use tdl_tables::{ConditionId, Target};
 use template::Reading;
 
 /// Marks a symbol that is an index into [`Assembled::names`], since assembly is read without the symbol table.
@@ -230,10 +231,8 @@ impl<'a> Reader<'a> {
         let readings = self.readings(text, predicate)?;
         let inst = &readings[0].inst;
         if let Some(prefix) = target.prefixes.iter().find(|prefix| prefix.instruction == inst.instruction)
-            && let Some(operand) =
-                target[inst.instruction].operands.iter().position(|it| it.kind == OperandKind::Condition)
+            && let Some(condition) = condition_of(target, inst)
         {
-            let condition = ConditionId(inst.operands[operand] as u8);
             let covered = prefix.covers.iter().rev();
             self.predicates = covered.map(|&same| if same { condition } else { target[condition].inverse }).collect();
         }

@@ -124,10 +124,21 @@ impl Reader<'_> {
     }
 
     fn pieces(&mut self, state: &mut Match, pieces: &'static [Piece]) -> Option<()> {
-        for piece in pieces {
+        for (index, piece) in pieces.iter().enumerate() {
             match piece {
                 Piece::Text(text) => self.text(state, text)?,
+                Piece::Operand(operand)
+                    if is_inside_word(pieces, index)
+                        && state.cursor.0.first().is_some_and(u8::is_ascii_digit)
+                        && immediate_at(self.target, state.reading.form, *operand).is_some() =>
+                {
+                    let value = number(state.cursor.take_while(|byte| byte.is_ascii_digit()))?;
+                    bind(state, *operand, value)?;
+                }
                 Piece::Operand(operand) => self.operand(state, *operand)?,
+                Piece::Computed(value) if is_inside_word(pieces, index) => {
+                    state.computed.push((value, number(state.cursor.take_while(|byte| byte.is_ascii_digit()))?));
+                }
                 Piece::Computed(value) => state.computed.push((value, self.constant(&mut state.cursor).ok()?)),
                 Piece::Predicate(text) => {
                     state.saw_predicate = true;
@@ -162,8 +173,10 @@ impl Reader<'_> {
                 cursor.skip_space();
             } else if state.in_mnemonic {
                 cursor.take(template.take_while(|byte| !byte.is_ascii_whitespace())).then_some(())?;
-            } else if !prefix.is_empty() && template.take(prefix.as_bytes()) {
-                cursor.eat(prefix);
+            } else if let Some(mark) =
+                [prefix, "#"].into_iter().find(|it| !it.is_empty() && template.take(it.as_bytes()))
+            {
+                cursor.eat(mark);
             } else if is_word(byte) {
                 let (expected, mut after) = (template.word(), *cursor);
                 let found = after.word();
@@ -217,6 +230,11 @@ impl Reader<'_> {
         };
         bind(state, operand, value)
     }
+}
+
+/// Whether a piece follows a letter, as a number in a name does.
+fn is_inside_word(pieces: &[Piece], index: usize) -> bool {
+    matches!(pieces[..index].last(), Some(Piece::Text(text)) if text.bytes().last().is_some_and(is_word))
 }
 
 fn bind(state: &mut Match, operand: u8, value: i64) -> Option<()> {

@@ -58,7 +58,7 @@ start:
     bnez a0, 1b
     csrr t0, mstatus ; csrw mepc, t0
     li a2, 0x12345678
-    sw ra, (sp)
+    sw t0, (t1)
     .p2align 4
     mret
 ";
@@ -108,7 +108,7 @@ fn a_mistake_is_reported_with_its_line() {
         ("frobnicate r0", "unknown"),
         ("movs r0, r1, r2, r3", "takes these operands"),
         ("b 9f", "no such numbered label"),
-        ("b 9b", "no label `9`"),
+        (".long 9b", "no label `9`"),
         ("cbz r0, . + 1000", "reaches"),
         ("it eq; movne r0, r1", "condition `eq`"),
         (".byte 256", "does not fit"),

@@ -14,6 +14,7 @@ const SLOT: usize = 16;
 struct Case {
     /// Where the form is written.
     place: String,
+    assembler_only: bool,
     sample: Sample,
 }
 
@@ -30,7 +31,11 @@ fn cases(processor: Processor, forms: &Forms) -> Vec<Case> {
         let place = format!("{}:{} {}", form.origin.file, form.origin.line, forms.subtarget.target[id].name);
         let mut samples: Vec<_> = (0..SAMPLES_OF_A_FORM).map_while(|_| sampler.sample(id, form)).collect();
         samples.dedup_by(|one, other| one.text == other.text);
-        cases.extend(samples.into_iter().map(|sample| Case { place: place.clone(), sample }));
+        cases.extend(samples.into_iter().map(|sample| Case {
+            place: place.clone(),
+            assembler_only: form.assembler_only,
+            sample,
+        }));
     }
     cases
 }
@@ -49,7 +54,7 @@ fn assemble_with_llvm(processor: Processor, cases: &[Case]) -> Vec<Result<Vec<u8
         let complaints = match processor.llvm_mc(format!("{header}\n{}", lines.collect::<String>()).as_bytes()) {
             Err(complaints) => complaints,
             Ok(object) => {
-                let text = section(&object, ".text");
+                let text = linked(&object).swap_remove(0);
                 return text
                     .chunks(SLOT)
                     .zip(errors)
@@ -58,12 +63,25 @@ fn assemble_with_llvm(processor: Processor, cases: &[Case]) -> Vec<Result<Vec<u8
             }
         };
         let before = errors.iter().flatten().count();
+        // A refusal under a prefix spills over to the next line, so that one is judged in the next round.
+        let mut refused = usize::MAX;
         for (place, message) in complaints.lines().filter_map(|line| line.split_once(": error: ")) {
             let line = place.rsplit(':').nth(1).and_then(|line| line.parse::<usize>().ok()?.checked_sub(2));
-            line.inspect(|&index| _ = errors[index].get_or_insert(message.into()));
+            if let Some(index) =
+                line.filter(|&index| index.checked_sub(1) != Some(refused) || !message.contains("IT block"))
+            {
+                errors[index].get_or_insert(message.into());
+                refused = index;
+            }
         }
         assert!(errors.iter().flatten().count() > before, "{complaints}");
     }
+}
+
+/// Whether LLVM is known to refuse a text that the manual allows, or that the compiler prints only with a symbol.
+fn llvm_lacks(text: &str) -> bool {
+    let predicated = text.starts_with("it ");
+    text.starts_with("adrp ") || predicated && (text.contains(" dsb") || text.contains(".w sp, sp, #"))
 }
 
 /// Checks each case, and fails with one line for each form that is wrong.
@@ -90,17 +108,24 @@ fn ours(forms: &Forms, case: &Case) -> Result<Vec<u8>, String> {
 
 #[test]
 fn llvm_gives_every_form_the_same_bits() {
-    if !installed(&["llvm-mc-22"]) {
+    if !installed(&["llvm-mc-22", "ld.lld-22"]) {
         return;
     }
     check_all(|processor, forms, cases| {
         let checked = cases.iter().zip(assemble_with_llvm(processor, cases)).map(|(case, theirs)| {
-            let Ok(theirs) = theirs else { return theirs.err() };
-            let same = |bytes: &[u8]| theirs.starts_with(bytes) && theirs[bytes.len()..].iter().all(|&byte| byte == 0);
-            // Text for a form that the compiler would not choose may stand for the one that it would.
-            let agrees =
-                same(&case.sample.bytes) || !case.sample.is_chosen && ours(forms, case).is_ok_and(|it| same(&it));
+            let words = case.sample.text.split_whitespace().collect::<Vec<_>>().join(" ");
+            let theirs = match theirs {
+                Ok(theirs) => theirs,
+                // Our assembler may take more than LLVM's does.
+                Err(_) if case.assembler_only || llvm_lacks(&words) => return None,
+                Err(complaint) => return Some(complaint),
+            };
             let shown = &theirs[..theirs.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
+            let same = |bytes: &[u8]| theirs.starts_with(bytes) && shown.len() <= bytes.len();
+            // Text for a form that the compiler would not choose may stand for another, or for a shorter one.
+            let is_shorter = shown.len().next_multiple_of(2) < case.sample.bytes.len();
+            let agrees = same(&case.sample.bytes)
+                || !case.sample.is_chosen && (is_shorter || ours(forms, case).is_ok_and(|it| same(&it)));
             (!agrees).then(|| format!("ours {:02x?}, LLVM's {shown:02x?}", case.sample.bytes))
         });
         checked.collect()
@@ -122,7 +147,7 @@ fn we_read_what_we_print() {
 #[test]
 fn the_processors_have_every_form_of_every_target() {
     let subtargets = PROCESSORS.map(Processor::subtarget);
-    for &target in tdlc_targets::ALL {
+    for &target in targets() {
         let own = || subtargets.iter().filter(|subtarget| subtarget.target.name == target.name);
         let forms = target.instructions.iter().flat_map(|it| it.forms).filter(|it| matches!(it.body, Body::Encoded(_)));
         let missed: Vec<_> =

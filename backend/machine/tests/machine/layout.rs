@@ -109,8 +109,10 @@ fn random_function(forms: &Forms, seed: u64, blocks: u32) -> Code {
     };
     let (mut builder, target) = (Builder::new(forms, blocks), forms.subtarget.target);
     let (branches, loads) = (builder.all(|it| matches!(it.role, Role::Branch { .. })), builder.literal_loads());
-    let (call, nop) =
-        (builder.all(|it| matches!(it.role, Role::Call { .. }))[0], builder.all(|it| it.role == Role::Nop)[0]);
+    let (call, copy) = (
+        builder.all(|it| matches!(it.role, Role::Call { .. }))[0],
+        builder.all(|it| matches!(it.role, Role::Copy { .. }))[0],
+    );
     let predicates = target.prefixes.iter().any(|prefix| !forms.of(prefix.instruction).is_empty());
     let rare_barriers = below(2) == 0;
     for block in 0..blocks as usize {
@@ -122,11 +124,11 @@ fn random_function(forms: &Forms, seed: u64, blocks: u32) -> Code {
                 4 => builder.refer(call, Referent::Symbol(SymbolId(0))),
                 5 if predicates => {
                     for _ in 0..below(7) {
-                        let inst = if below(2) == 0 { nop } else { loads[0] };
+                        let inst = if below(2) == 0 { copy } else { loads[0] };
                         builder.push(Inst { predicate: Some(ConditionId(below(3) as u8)), ..inst });
                     }
                 }
-                _ => (0..below(12)).for_each(|_| builder.push(nop)),
+                _ => (0..below(12)).for_each(|_| builder.push(copy)),
             }
         }
         let (kind, count, branch) = (below(if rare_barriers { 200 } else { 10 }), 1 + below(20), below(branches.len()));
