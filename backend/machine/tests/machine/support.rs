@@ -33,7 +33,7 @@ pub const A64: Processor = processor("aarch64-none-elf", "generic", "+el2vmsa,+e
 
 impl Processor {
     pub fn subtarget(self) -> Subtarget {
-        let mut targets = targets().iter().copied();
+        let mut targets = tdlc_targets::ALL.iter().copied();
         let found = targets.find_map(|target| Some((target, target.for_triple(self.triple)?.1)));
         let (target, features) = found.unwrap_or_else(|| panic!("no target serves {}", self.triple));
         let cpu = target.cpus.iter().find(|cpu| cpu.name == self.cpu).unwrap_or_else(|| panic!("no CPU {}", self.cpu));
@@ -123,27 +123,4 @@ pub fn assemble(subtarget: Subtarget, text: &[u8]) -> Result<Vec<u8>, ObjectErro
     let mut object = Object::new(subtarget);
     object.assembly = text.to_vec();
     write_elf(&object)
-}
-
-/// The built-in targets that load.
-pub fn targets() -> &'static [&'static tdl_tables::Target] {
-    static TARGETS: std::sync::OnceLock<Vec<&tdl_tables::Target>> = std::sync::OnceLock::new();
-    TARGETS.get_or_init(|| {
-        let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../targets");
-        let read = |path: PathBuf, name: &str| {
-            let path = path.canonicalize().map_err(|error| error.to_string())?;
-            let text = std::fs::read_to_string(&path).map_err(|error| error.to_string())?;
-            Ok(tdl_language::Source { path: path.display().to_string(), name: name.into(), text })
-        };
-        let mut loader = |from: &tdl_language::Source, name: &str| -> Result<_, String> {
-            read(PathBuf::from(&from.path).with_file_name(name), name)
-                .or_else(|_: String| read(folder.join(name), name))
-        };
-        let loaded = ["arm/thumb.tdl", "riscv/riscv32.tdl", "aarch64/aarch64.tdl"].map(|name| {
-            tdl_language::load(read(folder.join(name), name).unwrap(), &mut loader)
-                .inspect_err(|it| eprintln!("{it}"))
-                .ok()
-        });
-        loaded.into_iter().flatten().collect()
-    })
 }
