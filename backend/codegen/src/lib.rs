@@ -10,6 +10,7 @@ mod graph;
 mod mir;
 mod physical;
 mod select;
+mod tidy;
 mod legalise;
 mod lir;
 mod model;

@@ -8,7 +8,7 @@ use crate::legalise::{expand, legalise};
 use crate::lir::Flow;
 use crate::physical::Liveness;
 use crate::select::{self, Surroundings};
-use crate::frame;
+use crate::{frame, tidy};
 use crate::model::Model;
 use crate::module::Symbols;
 use tdl_tables::RegSet;
@@ -16,7 +16,7 @@ use tdlc_ir::{Body, GlobalId, Module};
 use tdlc_machine::{Code, SymbolId};
 
 /// The names that `-print-after` and `-disable-pass` take, and whether each pass is optional.
-pub const PASSES: &[(&str, bool)] = &[("legalise", false), ("combine", true), ("expand", false), ("branches", false), ("select", false), ("allocate", false), ("frame", false)];
+pub const PASSES: &[(&str, bool)] = &[("legalise", false), ("combine", true), ("expand", false), ("branches", false), ("select", false), ("allocate", false), ("reuse-values", true), ("hoist-moves", true), ("frame", false), ("peephole", true), ("merge-tails", true), ("predicate", true)];
 
 /// One function to compile, and all that it is compiled against.
 pub struct Job<'a> {
@@ -86,12 +86,47 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
     let mut function = allocate(&function, model, withheld, job.controls.verify)?;
     run.dump("allocate", || function.print(model));
 
+    if run.wants("reuse-values") {
+        let graph = function.graph();
+        let liveness = Liveness::new(&function, &graph, model);
+        tidy::reuse_values(&mut function, &graph, &liveness, model);
+        let liveness = Liveness::new(&function, &graph, model);
+        tidy::drop_dead_code(&mut function, &graph, &liveness, model);
+        run.dump("reuse-values", || function.print(model));
+    }
+    if run.wants("hoist-moves") {
+        let graph = tidy::thread_jumps(&mut function);
+        let mut liveness = Liveness::new(&function, &graph, model);
+        tidy::hoist_into_branches(&mut function, &graph, &mut liveness, model);
+        run.dump("hoist-moves", || function.print(model));
+    }
+
     let frame_bytes = frame::make_frame(&mut function, model, job.layout_scratch)?;
     run.dump("frame", || function.print(model));
 
-    let graph = function.graph();
+    let mut graph = tidy::thread_jumps(&mut function);
+    if run.wants("peephole") {
+        let mut liveness = Liveness::new(&function, &graph, model);
+        tidy::merge_accesses(&mut function, &graph, &liveness, model);
+        tidy::fold_updates(&mut function, &graph, model);
+        tidy::reuse_flags(&mut function, &graph, &mut liveness, model);
+        run.dump("peephole", || function.print(model));
+    }
+    if run.wants("merge-tails") {
+        tidy::merge_tails(&mut function, &graph, model);
+        graph = tidy::thread_jumps(&mut function);
+        run.dump("merge-tails", || function.print(model));
+    }
+    if run.wants("predicate") && tidy::predicate(&mut function, &graph, model) {
+        graph = tidy::thread_jumps(&mut function);
+        run.dump("predicate", || function.print(model));
+    }
+    let mut order = tidy::order_blocks(&function, &graph, model);
+    if run.wants("merge-tails") {
+        tidy::copy_small_exits(&mut function, &mut order, model);
+    }
     let liveness = Liveness::new(&function, &graph, model);
-    let code = emit(&function, &graph.order, &liveness, model)?;
+    let code = emit(&function, &order, &liveness, model)?;
     let written = graph.order.iter().flat_map(|&block| &function[block].insts).fold(RegSet::EMPTY, |all, inst| all | inst.defs);
     let far_jump = model.roles.jump.map_or(RegSet::EMPTY, |jump| model.info(jump).may_clobber);
     let clobbers = (written | far_jump | model.flags) & model.volatile;

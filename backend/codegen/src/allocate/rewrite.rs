@@ -46,7 +46,7 @@ impl Allocator<'_> {
             }
             let (exit, successors, frequency) = (data.exit, data.successors.clone(), function.flow.frequency[block.index()]);
             let insts = std::mem::take(&mut rewriter.out);
-            blocks[block.index()] = BlockData { insts, exit, successors, chance: data.chance, frequency, symbol: data.symbol };
+            blocks[block.index()] = BlockData { insts, exit, successors, chance: data.chance, frequency, position: rewriter.source, symbol: data.symbol };
             trace.blocks.extend(rewriter.events.as_mut().map(|events| (block, std::mem::take(events))));
 
             let stores = on_edges.iter().take_while(|each| each.0 == block).count();
@@ -90,8 +90,8 @@ fn place_edge_code(result: &mut Function, function: &mir::Function, edges: Vec<(
                 [_, _] => 1.0 - result[from].chance,
                 _ => 1.0 / result[from].successors.len() as f32,
             };
-            let (successors, frequency) = (smallvec::smallvec![to], result[from].frequency * chance);
-            detour[to.index()] = Some(result.add_block(BlockData { insts, successors, frequency, ..BlockData::default() }));
+            let (successors, frequency, position) = (smallvec::smallvec![to], result[from].frequency * chance, result[from].position);
+            detour[to.index()] = Some(result.add_block(BlockData { insts, successors, frequency, position, ..BlockData::default() }));
             detoured.push(to);
         }
         if !detoured.is_empty() && edges.peek().is_none_or(|next| next.0 != from) {

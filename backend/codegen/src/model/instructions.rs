@@ -12,6 +12,7 @@ pub struct Info {
     pub immediates: u8,
     /// A register list operand.
     pub list: Option<u8>,
+    pub condition: Option<u8>,
     /// The size of a literal operand's pool entry.
     pub literal_bytes: u32,
     pub cycles: u32,
@@ -69,12 +70,14 @@ impl Model {
             OperandKind::Literal(ty) => Some(ty.bytes()),
             _ => None,
         });
+        let first = |mask: u8| (mask != 0).then(|| mask.trailing_zeros() as u8);
         Info {
             inputs: mask(|kind| matches!(kind, OperandKind::Input(_))),
             outputs: mask(|kind| matches!(kind, OperandKind::Output(_) | OperandKind::EarlyOutput(_))),
             early: mask(|kind| matches!(kind, OperandKind::EarlyOutput(_))),
             immediates: mask(|kind| matches!(kind, OperandKind::Immediate(_))),
-            list: members(mask(|kind| matches!(kind, OperandKind::List(_))).into()).next().map(|index| index as u8),
+            list: first(mask(|kind| matches!(kind, OperandKind::List(_)))),
+            condition: first(mask(|kind| matches!(kind, OperandKind::Condition))),
             literal_bytes: literal.unwrap_or(0),
             cycles: self.subtarget.cycles(id),
             may_clobber: self.forms.of(id).iter().fold(RegSet::EMPTY, |all, form| all | form.clobbers),

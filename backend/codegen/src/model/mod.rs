@@ -10,7 +10,7 @@ mod rules;
 
 pub use classes::Class;
 pub use constants::Leaf;
-pub use instructions::{FormInfo, Info, members};
+pub use instructions::{Info, members};
 pub use roles::{Fit, Roles, Shape};
 pub use rules::{Bindings, Key, Test, Variant, Want};
 

@@ -69,6 +69,8 @@ pub struct BlockData {
     /// The chance that a branch is taken.
     pub chance: f32,
     pub frequency: f32,
+    /// Where it ends in the input.
+    pub position: u32,
     pub symbol: Option<SymbolId>,
 }
 
@@ -114,6 +116,9 @@ impl Inst {
         let (instruction, info) = (&model.target[code.instruction], model.info(code.instruction));
         let units = |mask: u8| members(mask.into()).fold(RegSet::EMPTY, |all, index| all | model.units(code.register(index as u8)));
         let (mut uses, mut defs) = (instruction.reads | units(info.inputs), instruction.writes | units(info.outputs));
+        if let Some(operand) = info.condition {
+            uses = (uses - model.flags) | model.target.conditions[code.operands[usize::from(operand)] as usize].reads;
+        }
         if let Some(list) = info.list {
             let stores = matches!(instruction.role, Role::Multiple(multiple) if multiple.store);
             *if stores { &mut uses } else { &mut defs } |= model.target.units(model.list_registers(&code, list));
