@@ -1,9 +1,9 @@
 //! Operations on floats: nodes where the target has registers for them, libcalls on their bits where it has not.
 
 use super::emitter::{Emitter, Number, Parts, Scalar};
-use crate::lir::Value;
+use crate::lir::{Kind, Value};
 use smallvec::{SmallVec, smallvec};
-use tdl_tables::{Op, Signature, Type};
+use tdl_tables::{InstructionId, Op, Operand, OperandKind, Signature, Type};
 
 const SINGLE: Scalar = Scalar::float(32);
 
@@ -171,7 +171,33 @@ impl Emitter<'_> {
             return number.clone();
         }
         let number = if to == SINGLE { number.clone() } else { self.promoted(number) };
-        self.required(Op::FConvert, to, &[number])
+        self.convert_half(&number, to).unwrap_or_else(|| self.required(Op::FConvert, to, &[number]))
+    }
+
+    /// Converts to or from a half by an instruction that keeps it in the low bits of a single's register.
+    fn convert_half(&mut self, number: &Number, to: Scalar) -> Option<Number> {
+        let (name, types) = match (self.is_promoted(number.ty), self.is_promoted(to)) {
+            (true, _) if self.is_hard(to) => ("llvm.convert.from.fp16", [to, SINGLE]),
+            (_, true) if self.is_hard(number.ty) => ("llvm.convert.to.fp16", [SINGLE, number.ty]),
+            _ => return None,
+        };
+        let target = self.model.target;
+        let suits = |&id: &InstructionId| match *target[id].operands {
+            [Operand { kind: OperandKind::Output(output), .. }, Operand { kind: OperandKind::Input(input), .. }] => {
+                target[id].intrinsic == Some(name)
+                    && [output, input].map(|class| Scalar::from(target[class].ty)) == types
+                    && self.model.subtarget.has(id)
+            }
+            _ => false,
+        };
+        let kind = Kind::Instruction((0..target.instructions.len() as u16).map(InstructionId).find(suits)?);
+        if self.is_hard(to) {
+            let half = self.in_float_register(Type::F32, number);
+            return Some(Number::single(to, self.build.push(kind, to.in_tables(), &[half])));
+        }
+        let half = self.build.push(kind, Type::F32, &[number.low()]);
+        let bits = self.out_of_float_register(half);
+        Some(Number::new(to, self.resize(&bits, to.bits, false).parts))
     }
 
     /// The width at which to convert between a float and an integer of this many bits.
