@@ -105,9 +105,10 @@ impl Assignment {
             Assignment { pieces: Pieces::new(), stack_bytes, taken: RegSet::EMPTY, convention, rules, target };
         for (argument, &Argument { kind, ref members, bytes, align, unnamed, .. }) in list.iter().enumerate() {
             let item = Item { argument, kind, members, bytes, align, unnamed };
-            // Members of different types never travel as a block.
-            let mixed =
-                kind == ArgumentKind::Aggregate && members.iter().any(|other| other.scalar != members[0].scalar);
+            // Only members of one type that fill their registers travel as a block.
+            let is_apart =
+                |member: &Member| member.scalar != members[0].scalar || member.bits() < target.word_bits.into();
+            let mixed = kind == ArgumentKind::Aggregate && members.iter().any(is_apart);
             let placed =
                 members.is_empty() || if mixed { assignment.place_members(item) } else { assignment.place(item) };
             if !placed {
