@@ -28,6 +28,16 @@ use lower::Lowerer;
 use saves::Saves;
 use tdl_tables::{Goal, RegSet, Type};
 
+/// No target needs a temporary to make a frame with fewer bytes of slots than this.
+const FAR_BYTES: u64 = 512;
+
+impl Model {
+    fn argument_registers(&self) -> usize {
+        let lists = self.convention.banks.iter().flat_map(|bank| bank.lists);
+        lists.filter(|list| list.0 == self.word).map(|list| list.1.len()).sum()
+    }
+}
+
 impl FrameNeeds {
     pub fn add_spill_slot(&mut self, model: &Model, ty: Type) -> SlotId {
         let align = ty.bytes().min(model.convention.stack_alignment.into());
@@ -57,6 +67,16 @@ pub fn make_frame(function: &mut Function, model: &Model, scratch: RegSet) -> Re
     let exits: Vec<_> = graph.order.iter().copied().filter(|&block| function[block].exit == Exit::Leave).collect();
     if function.frame.naked || exits.is_empty() && model.goal == Goal::MinSize && !function.frame.frame_pointer {
         written = RegSet::EMPTY;
+    }
+
+    // Moving the stack pointer far takes a temporary, and the arguments may leave none that is not callee-saved.
+    let bytes = function.frame.slots.iter().fold(function.frame.outgoing_bytes.into(), |sum: u64, slot| match *slot {
+        Slot::Local { bytes, .. } => sum.saturating_add(bytes),
+        _ => sum,
+    });
+    let temporaries = model.class(model.word).spillable - dedicated_registers(&function.frame, model);
+    if bytes > FAR_BYTES && (temporaries & model.volatile).len() <= model.argument_registers() && !written.intersects(temporaries & model.preserved) {
+        written |= (temporaries & model.preserved).first().map_or(RegSet::EMPTY, RegSet::of);
     }
 
     let mut saves = Saves::new(model, &function.frame, written);
