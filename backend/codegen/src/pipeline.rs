@@ -1,7 +1,7 @@
 //! The passes that one function goes through, in order.
 
 use crate::allocate::allocate;
-use crate::combine::{combine, drop_undemanded};
+use crate::combine::{combine, drop_undemanded, fuse};
 use crate::emit::emit;
 use crate::error::Result;
 use crate::legalise::{expand, legalise};
@@ -16,7 +16,7 @@ use tdlc_ir::{Body, GlobalId, Module};
 use tdlc_machine::{Code, SymbolId};
 
 /// The names that `-print-after` and `-disable-pass` take, and whether each pass is optional.
-pub const PASSES: &[(&str, bool)] = &[("legalise", false), ("combine", true), ("expand", false), ("branches", false), ("select", false), ("allocate", false), ("reuse-values", true), ("hoist-moves", true), ("frame", false), ("peephole", true), ("merge-tails", true), ("predicate", true)];
+pub const PASSES: &[(&str, bool)] = &[("legalise", false), ("combine", true), ("expand", false), ("branches", false), ("sink", true), ("select", false), ("allocate", false), ("reuse-values", true), ("hoist-moves", true), ("frame", false), ("peephole", true), ("merge-tails", true), ("predicate", true)];
 
 /// One function to compile, and all that it is compiled against.
 pub struct Job<'a> {
@@ -71,13 +71,20 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
 
     let graph = function.graph();
     let uses = function.clean(&graph);
-    select::shape_addresses(&mut function, &uses, &graph, surroundings);
+    if run.wants("combine") {
+        fuse(&mut function, &uses, &graph, model);
+    }
+    select::shape_addresses(&mut function, &uses, &graph, model);
     let uses = function.clean(&graph);
     select::make_branches(&mut function, &uses, surroundings);
     let graph = function.graph();
     let uses = function.clean(&graph);
     run.dump("branches", || function.to_string());
     let flow = Flow::new(&function, graph);
+    if run.wants("sink") {
+        select::sink(&mut function, &uses, &flow, model);
+        run.dump("sink", || function.to_string());
+    }
     let mut function = select::select(function, &uses, flow, surroundings)?;
     run.dump("select", || function.print(model));
 
@@ -113,8 +120,7 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
         run.dump("peephole", || function.print(model));
     }
     if run.wants("merge-tails") {
-        tidy::merge_tails(&mut function, &graph, model);
-        graph = tidy::thread_jumps(&mut function);
+        graph = tidy::merge_tails(&mut function, graph, model);
         run.dump("merge-tails", || function.print(model));
     }
     if run.wants("predicate") && tidy::predicate(&mut function, &graph, model) {

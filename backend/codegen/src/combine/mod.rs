@@ -5,6 +5,7 @@
 //! that nobody reads are dropped.
 
 mod demanded;
+mod fuse;
 
 use crate::graph::Dominators;
 use crate::lir::{Builder, Function, Kind, Terminator, Value};
@@ -13,6 +14,7 @@ use rustc_hash::FxHashMap;
 use tdl_tables::{Op, Type};
 
 pub use demanded::drop_undemanded;
+pub use fuse::fuse;
 
 /// Simplifies and shares operations, and folds branches on constants.
 pub fn combine(function: &mut Function, model: &Model, native_only: bool) {

@@ -44,6 +44,25 @@ pub fn members(mut mask: u32) -> impl Iterator<Item = usize> + Clone {
     })
 }
 
+/// Where forms of one size for two registers cover every pair between them, the first is taken to allow them all.
+fn widen_jointly(forms: &mut [FormInfo]) {
+    let Some(&FormInfo { form: first, open, .. }) = forms.first() else { return };
+    let is_alike = |each: &&FormInfo| {
+        let form = each.form;
+        form.bytes == first.bytes && each.open == open && form.ties.is_empty() && form.guard.is_none() && form.accepts.len() == 2 && form.clobbers == first.clobbers
+    };
+    if open != 0b11 || !is_alike(&&forms[0]) {
+        return;
+    }
+    let alike = forms.iter().filter(is_alike);
+    let [left, right] = [0, 1].map(|operand| alike.clone().fold(RegSet::EMPTY, |all, each| all | each.allowed[operand]));
+    let beside = |register| alike.clone().filter(|each| each.allowed[0].contains(register)).fold(RegSet::EMPTY, |all, each| all | each.allowed[1]);
+    if left.iter().all(|register| beside(register) == right) {
+        forms[0].freedom = alike.map(|each| each.freedom + 1).max().unwrap_or(0);
+        forms[0].allowed[..2].copy_from_slice(&[left, right]);
+    }
+}
+
 impl Model {
     #[inline]
     pub fn info(&self, instruction: InstructionId) -> &Info {
@@ -63,14 +82,18 @@ impl Model {
                     open |= u8::from(!allowed[index].is_empty()) << index;
                 }
             }
-            let choice: usize = allowed.iter().map(|registers| registers.len()).sum();
-            FormInfo { form, allowed, open, freedom: ((MAX_OPERANDS - form.ties.len().min(MAX_OPERANDS)) << 10 | choice) as u32 }
+            // A register that can be spilled directly is worth several that cannot.
+            let spillable = self.classes.iter().fold(RegSet::EMPTY, |all, class| all | class.spillable);
+            let choice: usize = allowed.iter().map(|&registers| registers.len() + (registers & spillable).len() * 3).sum();
+            FormInfo { form, allowed, open, freedom: ((MAX_OPERANDS - form.ties.len().min(MAX_OPERANDS)) << 12 | choice) as u32 }
         });
         let literal = operands.iter().find_map(|operand| match operand.kind {
             OperandKind::Literal(ty) => Some(ty.bytes()),
             _ => None,
         });
         let first = |mask: u8| (mask != 0).then(|| mask.trailing_zeros() as u8);
+        let mut forms: Vec<FormInfo> = forms.collect();
+        widen_jointly(&mut forms);
         Info {
             inputs: mask(|kind| matches!(kind, OperandKind::Input(_))),
             outputs: mask(|kind| matches!(kind, OperandKind::Output(_) | OperandKind::EarlyOutput(_))),
@@ -82,7 +105,7 @@ impl Model {
             cycles: self.subtarget.cycles(id),
             may_clobber: self.forms.of(id).iter().fold(RegSet::EMPTY, |all, form| all | form.clobbers),
             has_label: mask(|kind| matches!(kind, OperandKind::Label | OperandKind::Table)) != 0,
-            forms: forms.collect(),
+            forms,
         }
     }
 

@@ -186,6 +186,11 @@ impl Model {
         &self.filed(LEAF, Want::Value).variants
     }
 
+    /// Whether a load can take a symbol's address, or part of it, directly.
+    pub fn loads_symbols(&self) -> bool {
+        self.variants(Op::Load, Want::Value).iter().any(|variant| variant.keys[0] == Key::SYMBOL)
+    }
+
     /// The variants whose whole pattern is any condition.
     #[inline]
     pub fn condition_variants(&self, want: Want) -> &[Variant] {

@@ -11,9 +11,11 @@ mod cover;
 mod emit;
 mod matcher;
 mod place;
+mod sink;
 
 pub use addresses::shape_addresses;
 pub use branches::make_branches;
+pub use sink::sink;
 
 use crate::error::Result;
 use crate::lir::{Flow, Function, Uses};

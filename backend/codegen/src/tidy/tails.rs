@@ -16,13 +16,31 @@ use tdl_tables::{Goal, RegSet};
 const COLD: f32 = 0.02;
 /// How far back an instruction is looked for that can move to the end of its block to match the others.
 const REACH: usize = 4;
+const MAX_ROUNDS: usize = 16;
 
 fn key(function: &Function, block: Block) -> u64 {
     let data = &function[block];
     rustc_hash::FxBuildHasher.hash_one((data.exit as u8, &data.successors[..], data.insts.last().map(|inst| inst.what)))
 }
 
-pub fn merge_tails(function: &mut Function, graph: &Graph, model: &Model) {
+pub fn merge_tails(function: &mut Function, mut graph: Graph, model: &Model) -> Graph {
+    // Blocks that were the same throughout are now one, so the branches that lead to them may match in turn.
+    for _ in 0..MAX_ROUNDS {
+        let count = function.blocks.len();
+        merge_once(function, &graph, model);
+        if function.blocks.len() == count {
+            break;
+        }
+        let has_emptied = graph.order.iter().any(|&block| function[block].insts.is_empty());
+        graph = super::thread_jumps(function);
+        if !has_emptied {
+            break;
+        }
+    }
+    graph
+}
+
+fn merge_once(function: &mut Function, graph: &Graph, model: &Model) {
     let may_merge = |&block: &Block| {
         let data = &function[block];
         !matches!(data.exit, Exit::Table | Exit::Indirect) && (model.goal != Goal::Speed || data.frequency < COLD)
