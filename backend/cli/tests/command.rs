@@ -171,11 +171,11 @@ fn a_target_file_includes_its_neighbours_and_the_built_in_files() {
     let folder = Folder::new();
     fs::create_dir(folder.0.path().join("mine")).unwrap();
     folder.write("mine/core.tdl", "tdl 1;\ninclude \"riscv/riscv32.tdl\";\ninclude \"cpu.tdl\";\n");
-    folder.write("mine/cpu.tdl", "def : Cpu<\"home-made\", [M]>;\n");
+    folder.write("mine/cpu.tdl", "tdl 1;\ndef : Cpu<\"home-made\", [M]>;\n");
     let described = folder.succeeds("--target-file mine/core.tdl -mcpu=home-made good.ll -o -");
     assert_eq!(described, folder.succeeds("-mattr=+m good.ll -o -"));
 
-    folder.write("mine/cpu.tdl", "\ndef : Cpu<\"home-made\", [Wings]>;\n");
+    folder.write("mine/cpu.tdl", "tdl 1;\ndef : Cpu<\"home-made\", [Wings]>;\n");
     let report = folder.fails("--target-file mine/core.tdl good.ll");
     assert!(report.contains("cpu.tdl:2:") && report.contains("Wings"), "{report}");
 }

@@ -51,6 +51,8 @@ impl Function {
             0 => self.define(ty, format!("fneg {ty} {a}"), [&a], move |[a]| encode(ty, -decode(ty, a))),
             1..3 => {
                 let (name, meaning) = self.pick(&UNARY);
+                // The `truncf` of picolibc 1.8 is wrong from 2^32 on, on cores whose shifts wrap.
+                let a = if name == "trunc" { self.within(&a, -4e9, 4e9) } else { a };
                 let text = self.intrinsic(ty, &format!("{name}.{}", ty.suffix()), &[&a]);
                 self.define(ty, text, [&a], move |[a]| encode(ty, meaning(decode(ty, a))))
             }
@@ -145,10 +147,15 @@ impl Function {
             let text = self.intrinsic(to, &format!("{name}.sat.{to}.{}", from.suffix()), &[value]);
             return self.define(to, text, [value], meaning);
         }
-        let [least, limit, zero] = [bounds[0], bounds[1], 0.0].map(|number| self.constant(from, encode(from, number)));
+        let fitting = self.within(value, bounds[0], bounds[1]);
+        self.define(to, format!("{name} {from} {fitting} to {to}"), [&fitting], meaning)
+    }
+
+    /// The value if it is in `least..limit`, and zero otherwise.
+    fn within(&mut self, value: &Value, least: f64, limit: f64) -> Value {
+        let [least, limit, zero] = [least, limit, 0.0].map(|number| self.constant(value.ty, encode(value.ty, number)));
         let (above, below) = (self.float_compare("oge", value, &least), self.float_compare("olt", value, &limit));
         let fits = self.binary("and", &above, &below);
-        let fitting = self.select(&fits, value, &zero);
-        self.define(to, format!("{name} {from} {fitting} to {to}"), [&fitting], meaning)
+        self.select(&fits, value, &zero)
     }
 }
