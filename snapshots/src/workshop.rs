@@ -93,6 +93,10 @@ impl Workshop {
     /// A program of these objects, the start-up code, picolibc and libgcc.
     pub fn link(&self, linker: Linker, objects: &[PathBuf]) -> Result<PathBuf, String> {
         let mut command = match linker {
+            // lld rewrites an address pair only if its addend is zero, and assemblers differ in their addends.
+            Linker::Lld if self.platform == crate::A64 => {
+                words("ld.lld-22 --threads=1 --no-rosegment -z norelro --no-relax")
+            }
             Linker::Lld => words("ld.lld-22 --threads=1 --no-rosegment -z norelro"),
             Linker::Gnu if self.platform.triple.starts_with("riscv32") => {
                 words("riscv64-unknown-elf-ld -m elf32lriscv")
