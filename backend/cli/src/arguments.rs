@@ -163,6 +163,7 @@ fn compile_request(matches: &ArgMatches) -> Compile {
             print_after_all: matches.get_flag("print-after-all"),
             disabled: list("disable-pass"),
             verify: matches.get_flag("verify-machineinstrs"),
+            inquiry: None,
         },
     };
     Compile { input, output: output.filter(is_file), target_file: path("target-file"), options }

@@ -17,5 +17,7 @@ mod model;
 mod module;
 mod pipeline;
 
+pub use legalise::{Passed, Placement, place_signature};
 pub use module::{Diagnostic, FileType, FunctionSummary, MODULE_PASSES, Note, Options, Output, compile};
 pub use pipeline::{Controls, PASSES};
+pub use select::{Decision, Findings, Inquiry};

@@ -39,6 +39,8 @@ pub struct Controls {
     pub disabled: Vec<String>,
     /// Runs the allocator's checker and the verifiers.
     pub verify: bool,
+    /// Gathers the reasons for what selection chose.
+    pub inquiry: Option<std::sync::Arc<select::Inquiry>>,
 }
 
 pub struct Compiled {
@@ -84,6 +86,9 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
     if run.wants("sink") {
         select::sink(&mut function, &uses, &flow, model);
         run.dump("sink", || function.to_string());
+    }
+    if let Some(inquiry) = &job.controls.inquiry {
+        select::explain(&function, &uses, &flow, surroundings, inquiry);
     }
     let mut function = select::select(function, &uses, flow, surroundings)?;
     run.dump("select", || function.print(model));

@@ -13,6 +13,8 @@ pub enum Output {
     /// Also prints the function. Inline assembly that the description cannot read is passed on, with its size
     /// overestimated.
     Assembly,
+    /// Assembly with a [`Trace`](crate::Trace) before each instruction.
+    Traced,
 }
 
 /// A function as bytes. Offsets count from its start. It holds no symbol's name, so layout needs no symbol table.

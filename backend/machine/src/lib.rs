@@ -16,6 +16,7 @@ mod object;
 mod print;
 mod sample;
 mod text;
+mod trace;
 
 pub use self::object::*;
 pub use code::*;
@@ -26,3 +27,4 @@ pub use layout::lay_out;
 pub use print::register_name;
 pub use sample::{Sample, Sampler};
 pub use text::write_assembly;
+pub use trace::Trace;

@@ -36,7 +36,6 @@ pub struct Translator<'a> {
 /// Translates a function into operations on the target's own types, whether or not the target has those operations.
 pub fn legalise(module: &Module, id: GlobalId, body: &Body, model: &Model, symbols: &Symbols) -> Result<Function> {
     let source = module[id].offset;
-    let header = module[id].function().ok_or_else(|| Error::new(source, "only a function has a body"))?;
     if body.types.layout().pointer_bits != model.word.bits.into() {
         return Err(Error::new(source, "the data layout's pointers are not as wide as the target's"));
     }
@@ -46,19 +45,7 @@ pub fn legalise(module: &Module, id: GlobalId, body: &Body, model: &Model, symbo
     for &(address, block) in &body.address_taken {
         function[Block(block.0)].symbol = Some(symbols.block_address(address));
     }
-    let mut translator = Translator {
-        emit: Emitter::new(&mut function, model, symbols),
-        module,
-        body,
-        header,
-        signature: Signature::new(model.convention),
-        current: BlockId(0),
-        ended: false,
-        spans: vec![Span::ABSENT; body.value_count()],
-        parts: Vec::with_capacity(body.value_count()),
-        origins: (0..body.block_count() as u32).map(BlockId).collect(),
-        demoted: Vec::new(),
-    };
+    let mut translator = Translator::new(&mut function, module, id, body, model, symbols)?;
     translator.enter();
     translator.emit.check()?;
     for &block in body.reverse_post_order() {
@@ -69,7 +56,31 @@ pub fn legalise(module: &Module, id: GlobalId, body: &Body, model: &Model, symbo
     Ok(function)
 }
 
-impl Translator<'_> {
+impl<'a> Translator<'a> {
+    pub fn new(
+        function: &'a mut Function,
+        module: &'a Module<'a>,
+        id: GlobalId,
+        body: &'a Body,
+        model: &'a Model,
+        symbols: &'a Symbols,
+    ) -> Result<Translator<'a>> {
+        let header = module[id].function().ok_or_else(|| Error::new(function.source, "only a function has a body"))?;
+        Ok(Translator {
+            emit: Emitter::new(function, model, symbols),
+            module,
+            body,
+            header,
+            signature: Signature::new(model.convention),
+            current: BlockId(0),
+            ended: false,
+            spans: vec![Span::ABSENT; body.value_count()],
+            parts: Vec::with_capacity(body.value_count()),
+            origins: (0..body.block_count() as u32).map(BlockId).collect(),
+            demoted: Vec::new(),
+        })
+    }
+
     fn block(&mut self, block: BlockId) -> Result<()> {
         let body = self.body;
         (self.current, self.ended) = (block, false);

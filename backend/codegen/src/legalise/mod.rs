@@ -20,9 +20,11 @@ mod memory;
 mod multiply;
 mod overflow;
 mod passing;
+mod placement;
 mod shift;
 mod switch;
 mod values;
 
 pub use expand::expand;
 pub use function::legalise;
+pub use placement::{Passed, Placement, place_signature};

@@ -154,6 +154,7 @@ impl<'a> Functions<'a> {
     /// A pass over the whole module that changes a function's code calls this again.
     fn lay_out(&self, task: usize, code: &Code) -> std::result::Result<LaidOut, LayoutError> {
         let output = match self.options.file_type {
+            FileType::Assembly if self.options.controls.inquiry.is_some() => tdlc_machine::Output::Traced,
             FileType::Assembly => tdlc_machine::Output::Assembly,
             FileType::Object => tdlc_machine::Output::Object,
         };

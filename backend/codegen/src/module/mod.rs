@@ -103,7 +103,8 @@ fn compile_text(
         FileType::Assembly => tdlc_machine::write_assembly(&object),
         FileType::Object => tdlc_machine::write_elf(&object),
     };
-    Ok(Output { bytes: written.map_err(|error| Diagnostic::new(error.to_string()))?, functions: summaries })
+    let bytes = written.map_err(|error| Diagnostic::new(error.to_string()))?;
+    Ok(Output { bytes, functions: summaries, target: base.target })
 }
 
 fn from_reader(error: tdlc_ir::Error) -> Error {

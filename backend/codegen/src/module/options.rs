@@ -63,6 +63,7 @@ pub struct Output {
     pub bytes: Vec<u8>,
     /// The functions that it defines, in the order of the input.
     pub functions: Vec<FunctionSummary>,
+    pub target: &'static tdl_tables::Target,
 }
 
 /// What one function came to.

@@ -71,7 +71,7 @@ impl Symbols {
         self.alignments.get(symbol.0 as usize).copied().unwrap_or(1)
     }
 
-    pub(super) fn new(module: &Module) -> Result<Symbols> {
+    pub fn new(module: &Module) -> Result<Symbols> {
         let mut symbols = module.globals.iter().map(|global| declare(module, global)).collect::<Result<Vec<_>>>()?;
         let ids = (0..symbols.len() as u32).map(SymbolId);
         let named = symbols.iter().zip(ids.clone()).filter(|(symbol, _)| symbol.binding != Binding::Private);

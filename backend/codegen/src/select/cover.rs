@@ -147,7 +147,7 @@ impl<'a> Cover<'a> {
 
     /// Folding a node from outside a loop into it would keep all its operands alive through the loop.
     #[inline]
-    fn may_fold(&self, value: Value, root: Value) -> bool {
+    pub fn may_fold(&self, value: Value, root: Value) -> bool {
         let (node, loops) = (&self.function[value], &self.flow.loops);
         let user = self.function[root].block;
         node.block == user
@@ -156,7 +156,7 @@ impl<'a> Cover<'a> {
     }
 
     #[inline]
-    fn cost_of_inputs(&self, found: &Match, block: Block) -> Option<u32> {
+    pub fn cost_of_inputs(&self, found: &Match, block: Block) -> Option<u32> {
         let registers = crate::model::members(found.registers.into());
         let mut cost: u32 = registers.map(|variable| self.cost_in_register(found.values[variable], block)).sum();
         if let Some((_, boolean, _)) = found.condition {

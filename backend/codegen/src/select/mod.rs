@@ -9,6 +9,7 @@ mod branches;
 mod control;
 mod cover;
 mod emit;
+mod explain;
 mod matcher;
 mod place;
 mod sink;
@@ -16,6 +17,7 @@ mod sink;
 pub use addresses::shape_addresses;
 pub use branches::make_branches;
 pub use sink::sink;
+pub use explain::{Decision, Findings, Inquiry, explain};
 
 use crate::error::Result;
 use crate::lir::{Flow, Function, Uses};

@@ -38,7 +38,7 @@ impl<'a> Inline<'a> {
                 continue;
             }
             let reader = self.reader.get_or_insert_with(|| Reader::new(self.forms, None, code.label_count));
-            reader.keeps_text = self.output == Output::Assembly;
+            reader.keeps_text = self.output != Output::Object;
             reader.read(text, *source)?;
             if reader.current != 0 {
                 let message = "inline assembly must return to its function's section, as `.popsection` does".into();
@@ -73,7 +73,7 @@ impl<'a> Inline<'a> {
             return Ok(());
         };
         let mut parts = self.texts.pop().unwrap_or_default();
-        if self.output == Output::Assembly {
+        if self.output != Output::Object {
             // Layout prints literal loads and pools itself. Without any, the text can keep its comments.
             let is_ours = |located: &Located| match &located.part {
                 Part::Instruction(readings) => readings[0].pooled,
@@ -102,7 +102,7 @@ impl<'a> Inline<'a> {
     pub fn finish(self) -> Result<Option<Box<Assembled>>, LayoutError> {
         let assembled = self.reader.map(|reader| match self.output {
             Output::Object => reader.finish(),
-            Output::Assembly => Ok(Assembled { names: reader.names, fragments: Vec::new() }),
+            _ => Ok(Assembled { names: reader.names, fragments: Vec::new() }),
         });
         Ok(assembled.transpose()?.map(Box::new))
     }

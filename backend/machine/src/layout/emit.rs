@@ -20,17 +20,18 @@ struct Emitter<'a> {
     /// The offsets of all that the linker may shrink, in order.
     shrinking: Vec<u32>,
     origin: Origin,
+    traced: bool,
 }
 
 pub(super) fn emit(layout: &Layout, output: Output, symbols: &[(Label, SymbolId)]) -> Result<LaidOut, LayoutError> {
     let mut out = LaidOut { labels: layout.labels.clone(), label_symbols: symbols.to_vec(), ..LaidOut::default() };
     out.code.bytes.reserve(layout.size as usize + 16);
     out.code.alignment = if layout.executable { layout.forms.code_alignment } else { 1 };
-    let text = (output == Output::Assembly).then(Text::default);
+    let text = (output != Output::Object).then(Text::default);
     let printed_labels = if text.is_some() { referenced_labels(layout, symbols) } else { Vec::new() };
     let (table_offsets, shrinking) = (out_of_line_offsets(layout), shrinking_offsets(layout));
-    let mut emitter =
-        Emitter { layout, out, text, table_text: Text::default(), table_offsets, shrinking, origin: layout.origin };
+    let (table_text, origin, traced) = (Text::default(), layout.origin, output == Output::Traced);
+    let mut emitter = Emitter { layout, out, text, table_text, table_offsets, shrinking, origin, traced };
     let mut pools = layout.pools.placed.iter().peekable();
     for (index, node) in layout.nodes.iter().enumerate() {
         debug_assert_eq!(emitter.here(), node.offset);
@@ -212,6 +213,10 @@ impl Emitter<'_> {
                     modifier: it.modifier,
                 }),
             };
+            if self.traced {
+                let (source, instruction, bytes) = (self.origin.source, inst.instruction, leaf.form.bytes);
+                crate::Trace { source, instruction, bytes }.write(target, text);
+            }
             text.instruction(target, leaf.form, inst, printed);
         }
         Ok(())
