@@ -153,7 +153,7 @@ enums! {
     Role: Other | Nop | Copy { to from } | Constant { to value } | AddImmediate { to from amount subtracts }
         | Add { to left right } | Compare { left right } | Access(a) | Multiple(a) | Jump { target }
         | Branch { target inverse } | Call { target } | TailCall { target } | JumpIndirect { target }
-        | CallIndirect { target } | Return | Dispatch { index table };
+        | CallIndirect { target } | SecondCall { target link } | Return | Dispatch { index table };
     Inverse: None | Condition(a) | Instruction(a);
     Shift: Fixed(a) | Operand(a);
     Base: Operand(a) | Fixed(a);

@@ -15,6 +15,7 @@ mod legalise;
 mod lir;
 mod model;
 mod module;
+mod outline;
 mod pipeline;
 
 pub use legalise::{Passed, Placement, place_signature};

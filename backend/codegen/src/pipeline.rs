@@ -6,6 +6,7 @@ use crate::emit::emit;
 use crate::error::Result;
 use crate::legalise::{expand, legalise};
 use crate::lir::Flow;
+use crate::outline::Survey;
 use crate::physical::Liveness;
 use crate::select::{self, Surroundings};
 use crate::{frame, tidy};
@@ -48,6 +49,8 @@ pub struct Compiled {
     /// The units that a call of it may change.
     pub clobbers: RegSet,
     pub frame_bytes: u64,
+    /// What the outliner needs to know, if it may work on this function.
+    pub survey: Option<Survey>,
     /// What the controls asked to have printed.
     pub dumps: String,
 }
@@ -143,7 +146,8 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
     let clobbers = (written | far_jump | model.flags) & model.volatile;
     // Assembly may do anything that the convention allows, if it is the whole function.
     let clobbers = if function.frame.naked { model.volatile } else { clobbers };
-    Ok(Compiled { code, clobbers, frame_bytes, dumps: run.dumps })
+    let survey = Survey::new(&function, &graph, &liveness, model);
+    Ok(Compiled { code, clobbers, frame_bytes, survey, dumps: run.dumps })
 }
 
 struct Run<'a> {

@@ -50,6 +50,11 @@ pub enum Role {
     Call {
         target: u8,
     },
+    /// To a callee; leaves the link register, and puts the return address in `link` instead.
+    SecondCall {
+        target: u8,
+        link: Reg,
+    },
     /// To a callee; leaves the link register.
     TailCall {
         target: u8,

@@ -277,6 +277,11 @@ impl Emitter<'_> {
         }
         let outgoing = &mut self.build.function.frame.outgoing_bytes;
         *outgoing = assignment.stack_bytes.max(*outgoing);
+        if assignment.stack_bytes > 0 {
+            let function = &mut self.build.function;
+            let symbol = if let Kind::Symbol(symbol, 0) = function[callee].kind { Some(symbol) } else { None };
+            function.frame.stack_callees.push(symbol);
+        }
         prepared.uses_memory = assignment.uses_memory() || prepared.hidden_result.is_some();
         prepared
     }

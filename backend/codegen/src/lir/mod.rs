@@ -279,6 +279,8 @@ pub const OUTGOING: SlotId = SlotId(1);
 pub struct FrameNeeds {
     pub slots: Vec<Slot>,
     pub outgoing_bytes: u32,
+    /// What it passes arguments to on the stack; none stands for any callee.
+    pub stack_callees: Vec<Option<SymbolId>>,
     /// Bytes just below the incoming slot (at negative offsets in it) for arguments that came in registers but must
     /// lie beside those on the stack.
     pub below_incoming_bytes: u32,
@@ -319,6 +321,7 @@ impl Function {
         let frame = FrameNeeds {
             slots: vec![Slot::Incoming, Slot::Outgoing],
             outgoing_bytes: 0,
+            stack_callees: Vec::new(),
             below_incoming_bytes: 0,
             dynamic: false,
             frame_pointer: false,

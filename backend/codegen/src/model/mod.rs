@@ -7,11 +7,13 @@ mod constants;
 mod instructions;
 mod roles;
 mod rules;
+mod transfers;
 
 pub use classes::Class;
 pub use constants::Leaf;
 pub use instructions::{Info, members};
 pub use roles::{Fit, Roles, Shape};
+pub use transfers::LinkedSize;
 pub use rules::{Bindings, Key, Test, Variant, Want};
 
 use rustc_hash::FxHashMap;

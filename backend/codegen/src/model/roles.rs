@@ -74,6 +74,8 @@ pub struct Roles {
     pub multiples: Vec<(InstructionId, Multiple)>,
     pub jump: Option<InstructionId>,
     pub call: Option<InstructionId>,
+    /// A call that leaves the link register alone, and where it puts the return address.
+    pub second_call: Option<(InstructionId, Reg)>,
     pub tail_call: Option<InstructionId>,
     pub jump_indirect: Option<InstructionId>,
     pub call_indirect: Option<InstructionId>,
@@ -108,6 +110,9 @@ impl Roles {
                 Role::Multiple(multiple) => roles.multiples.push((id, multiple)),
                 Role::Jump { .. } => only(&mut roles.jump, 1),
                 Role::Call { .. } => only(&mut roles.call, 1),
+                Role::SecondCall { link, .. } if instruction.operands.len() == 1 => {
+                    roles.second_call = roles.second_call.or(Some((id, link)));
+                }
                 Role::TailCall { .. } => only(&mut roles.tail_call, 1),
                 Role::JumpIndirect { .. } => only(&mut roles.jump_indirect, 1),
                 Role::CallIndirect { .. } => only(&mut roles.call_indirect, 1),

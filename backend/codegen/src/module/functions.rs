@@ -1,7 +1,8 @@
 //! Reads, compiles and lays out the functions of a module, each as one task.
 //!
 //! Layout is part of the task because it may send a function back to be compiled with more registers free, which
-//! changes what its callers may assume.
+//! changes what its callers may assume. It waits only for a function that may yet share code with others, and is
+//! too short for that to happen.
 
 use rayon::ThreadPool;
 use rustc_hash::FxHashMap;
@@ -17,6 +18,7 @@ use super::variables::{is_emitted, is_final};
 use super::{FileType, Options, Symbols};
 use crate::error::{Error, Result};
 use crate::model::Model;
+use crate::outline::{self, Survey};
 use crate::pipeline::{Job, compile_function};
 
 /// The functions that the object defines, and what each is compiled for.
@@ -38,11 +40,16 @@ struct Variant {
 }
 
 pub struct Finished {
-    pub laid_out: LaidOut,
+    /// None while it waits for sharing, and once it has become another name for a function.
+    pub laid_out: Option<LaidOut>,
+    /// Its code, if that may be shared with other functions.
+    pub shareable: Option<(Code, Survey)>,
+    /// The function whose code serves for it.
+    pub same_as: Option<GlobalId>,
     /// The block addresses that it defines.
     pub label_symbols: Vec<SymbolId>,
     pub frame_bytes: u64,
-    clobbers: RegSet,
+    pub clobbers: RegSet,
 }
 
 /// What became of a function, and what the controls had printed on the way.
@@ -132,27 +139,49 @@ impl<'a> Functions<'a> {
         loop {
             let compiled = compile_function(&job)?;
             *dumps = compiled.dumps;
-            match self.lay_out(task, &compiled.code) {
+            let survey = compiled.survey.filter(|_| self.may_share(function));
+            let waits = survey.is_some() && outline::surely_lays_out(model, &compiled.code);
+            match (!waits).then(|| self.lay_out(task, &compiled.code)).transpose() {
                 Ok(laid_out) => {
                     let label_symbols = compiled.code.label_symbols.iter().map(|entry| entry.1).collect();
-                    let clobbers = compiled.clobbers | model.target.units(model.target.frame.veneer_clobbers);
-                    return Ok(Finished { laid_out, label_symbols, frame_bytes: compiled.frame_bytes, clobbers });
+                    let mut clobbers = compiled.clobbers | model.target.units(model.target.frame.veneer_clobbers);
+                    clobbers |= if survey.is_some() { outline::clobbers(model) } else { RegSet::EMPTY };
+                    let (shareable, frame_bytes) = (survey.map(|survey| (compiled.code, survey)), compiled.frame_bytes);
+                    return Ok(Finished { laid_out, shareable, same_as: None, label_symbols, frame_bytes, clobbers });
                 }
                 // The set only grows, so this ends.
                 Err(LayoutError::NeedsRegisters { units, .. }) if !units.is_subset(job.layout_scratch) => {
                     job.layout_scratch |= units;
                 }
-                Err(error) => {
-                    // What no instruction of the input gave rise to, such as a prologue, is the function's own.
-                    let source = error.source_offset().max(module[function].offset);
-                    return Err(Error::new(source, error.to_string()));
-                }
+                Err(error) => return Err(self.layout_error(task, &error)),
             }
         }
     }
 
-    /// A pass over the whole module that changes a function's code calls this again.
-    fn lay_out(&self, task: usize, code: &Code) -> std::result::Result<LaidOut, LayoutError> {
+    /// Code that must be in one place, or that a linker may drop for another's copy, stays whole.
+    fn may_share(&self, id: GlobalId) -> bool {
+        let (global, attributes) = (&self.module[id], &header(self.module, id).attributes);
+        global.section.is_none()
+            && global.comdat.is_none()
+            && !attributes.flags.contains(FunctionFlags::HOT)
+            && ["nooutline", "interrupt"].iter().all(|key| attributes.string(key).is_none())
+    }
+
+    /// Tasks with the same number have the same model.
+    pub fn variant(&self, task: usize) -> usize {
+        self.variant_of[task]
+    }
+
+    pub fn model(&self, task: usize) -> &Model {
+        &self.variants[self.variant_of[task]].model
+    }
+
+    pub fn layout_error(&self, task: usize, error: &LayoutError) -> Error {
+        // What no instruction of the input gave rise to, such as a prologue, is the function's own.
+        Error::new(error.source_offset().max(self.module[self.ids[task]].offset), error.to_string())
+    }
+
+    pub fn lay_out(&self, task: usize, code: &Code) -> std::result::Result<LaidOut, LayoutError> {
         let output = match self.options.file_type {
             FileType::Assembly if self.options.controls.inquiry.is_some() => tdlc_machine::Output::Traced,
             FileType::Assembly => tdlc_machine::Output::Assembly,

@@ -9,6 +9,7 @@ mod mentions;
 mod options;
 mod schedule;
 mod sections;
+mod sharing;
 mod subtargets;
 mod symbols;
 mod variables;
@@ -21,18 +22,21 @@ use rayon::ThreadPool;
 use rayon::prelude::*;
 use tdl_tables::Target;
 use tdlc_ir::{BlockAddressId, Module};
-use tdlc_machine::{Definition, Object, SymbolId};
+use tdlc_machine::{Definition, LaidOut, Object, SymbolId};
 
 use crate::error::{Error, Result};
 use functions::{Finished, Functions};
 use mentions::Mentions;
 use sections::Sections;
+use sharing::{Outlined, Sharing};
 use subtargets::Subtargets;
 
 /// The optional steps of this module, as `-disable-pass` names them.
-pub const MODULE_PASSES: &[&str] = &[SHARED_BASES, CALLEE_CLOBBERS];
+pub const MODULE_PASSES: &[&str] = &[SHARED_BASES, CALLEE_CLOBBERS, FOLD, OUTLINE];
 const SHARED_BASES: &str = "shared-bases";
 const CALLEE_CLOBBERS: &str = "callee-clobbers";
+const FOLD: &str = "fold-functions";
+const OUTLINE: &str = "outline";
 
 /// Text for which a thread is worth starting: about a millisecond of work.
 const BYTES_PER_THREAD: u64 = 12_000;
@@ -95,8 +99,15 @@ fn compile_text(
         finished.push(outcome.result.map_err(|error| placed(error).in_function(&module[id].name))?);
     }
 
-    let summaries = summarise(module, &functions, &finished);
-    let mut object = object_of(module, &functions, finished, symbols, &sections).map_err(placed)?;
+    let sharing = Sharing { module, functions: &functions, pool: pool.as_ref() };
+    if runs(FOLD) {
+        sharing.fold_identical(&mut finished);
+    }
+    let outlined = if runs(OUTLINE) { sharing.outline(&mut finished, &mut symbols) } else { Vec::new() };
+    sharing.lay_out_the_rest(&mut finished).map_err(placed)?;
+
+    let summaries = summarise(module, &functions, &finished, &outlined);
+    let mut object = object_of(module, &functions, finished, outlined, symbols, &sections).map_err(placed)?;
     variables::place(&mut object, module, variables, &groups, options.optimise);
     lists::add_routines(&mut object, module, &sections).map_err(placed)?;
     let written = match options.file_type {
@@ -134,14 +145,22 @@ fn scan(module: &Module, functions: &Functions, pool: Option<&ThreadPool>) -> Ve
     }
 }
 
-fn summarise(module: &Module, functions: &Functions, finished: &[Finished]) -> Vec<FunctionSummary> {
-    let summary = |(&id, function): (_, &Finished)| FunctionSummary {
-        name: symbols::symbol_name(&module[id]),
-        bytes: function.laid_out.size(),
-        cycles: function.laid_out.cycles,
-        frame_bytes: function.frame_bytes,
+fn summarise(
+    module: &Module,
+    functions: &Functions,
+    finished: &[Finished],
+    outlined: &[Outlined],
+) -> Vec<FunctionSummary> {
+    let summary = |name, laid_out: Option<&LaidOut>, frame_bytes| FunctionSummary {
+        name,
+        bytes: laid_out.map_or(0, LaidOut::size),
+        cycles: laid_out.map_or(0, |laid_out| laid_out.cycles),
+        frame_bytes,
     };
-    functions.ids.iter().zip(finished).map(summary).collect()
+    let own = functions.ids.iter().zip(finished);
+    let own = own.map(|(&id, each)| summary(symbols::symbol_name(&module[id]), each.laid_out.as_ref(), each.frame_bytes));
+    let made = outlined.iter().map(|each| summary(each.name.clone().into(), Some(&each.laid_out), each.frame_bytes));
+    own.chain(made).collect()
 }
 
 /// An object with the module's symbols, assembly and functions.
@@ -149,6 +168,7 @@ fn object_of(
     module: &Module,
     functions: &Functions,
     finished: Vec<Finished>,
+    mut outlined: Vec<Outlined>,
     symbols: Symbols,
     sections: &Sections,
 ) -> Result<Object> {
@@ -169,13 +189,25 @@ fn object_of(
                 Definition::Alias { of: SymbolId(block.function.0), offset: 0 };
         }
     }
-    for (mut function, &id) in finished.into_iter().zip(&functions.ids) {
+    outlined.sort_by_key(|each| each.follows);
+    let mut outlined = outlined.into_iter().peekable();
+    for (task, (function, &id)) in finished.into_iter().zip(&functions.ids).enumerate() {
         for symbol in function.label_symbols {
             object.symbols[symbol.0 as usize].definition = Definition::Contents;
         }
-        function.laid_out.rename_symbols(&renumber);
-        let section = object.section(sections.of_function(id)?);
-        object.add_function(section, SymbolId(id.0), module[id].align.unwrap_or(1), function.laid_out);
+        if let Some(other) = function.same_as {
+            object.symbols[id.index()].definition = Definition::Alias { of: SymbolId(other.0), offset: 0 };
+        }
+        if let Some(mut laid_out) = function.laid_out {
+            laid_out.rename_symbols(&renumber);
+            let section = object.section(sections.of_function(id)?);
+            object.add_function(section, SymbolId(id.0), module[id].align.unwrap_or(1), laid_out);
+        }
+        while let Some(mut each) = outlined.next_if(|each| each.follows == task) {
+            each.laid_out.rename_symbols(&renumber);
+            let section = object.section(sections.of_outlined(each.name.as_bytes()));
+            object.add_function(section, each.symbol, 1, each.laid_out);
+        }
     }
     Ok(object)
 }

@@ -61,7 +61,7 @@ pub enum Note {
 pub struct Output {
     /// The assembly or the object.
     pub bytes: Vec<u8>,
-    /// The functions that it defines, in the order of the input.
+    /// The functions that it defines, in the order of the input, and then those that were outlined from them.
     pub functions: Vec<FunctionSummary>,
     pub target: &'static tdl_tables::Target,
 }

@@ -26,6 +26,12 @@ impl<'a> Sections<'a> {
         self.complete(id, Section::new(name, SectionKind::Bytes, SectionFlags::CODE), self.options.function_sections)
     }
 
+    /// For a function that the compiler has made.
+    pub fn of_outlined(&self, name: &[u8]) -> Section {
+        let own = if self.options.function_sections { [b".", name].concat() } else { Vec::new() };
+        Section::new(&[b".text", &own[..]].concat(), SectionKind::Bytes, SectionFlags::CODE)
+    }
+
     pub fn of_variable(&self, id: GlobalId, alignment: u32, data: &[Datum]) -> Result<Section> {
         let global = &self.module[id];
         let constant = matches!(&global.kind, GlobalKind::Variable(variable) if variable.constant && !variable.externally_initialized);

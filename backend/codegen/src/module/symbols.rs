@@ -102,6 +102,21 @@ impl Symbols {
         base
     }
 
+    /// Adds a function that the input does not have, under this name or, if that is taken, a longer one.
+    pub(super) fn add_local_function(&mut self, mut name: String) -> (SymbolId, String) {
+        while self.by_name.contains_key(name.as_bytes()) {
+            name.push('_');
+        }
+        let (binding, kind) = (Binding::Local, SymbolKind::Function);
+        self.symbols.push(Symbol { name: name.as_bytes().into(), binding, kind, ..Symbol::default() });
+        (SymbolId(self.symbols.len() as u32 - 1), name)
+    }
+
+    /// The number that the next symbol to be added will have.
+    pub(super) fn next(&self) -> SymbolId {
+        SymbolId(self.symbols.len() as u32)
+    }
+
     /// The object's symbols, and what turns a symbol's number into its place among them.
     pub(super) fn finish(self) -> (Vec<Symbol>, impl Fn(SymbolId) -> SymbolId) {
         let mut runtime = Vec::from_iter(std::mem::take(&mut *self.runtime_names()));

@@ -137,6 +137,7 @@ pub fn show_role(target: &Target, instruction: &Instruction) -> String {
             Inverse::Instruction(other) => format!("branch to {}, inverse of {}", name(label), target[other].name),
         },
         Role::Call { target } => format!("call {}", name(target)),
+        Role::SecondCall { target: to, link } => format!("call {}, returning through {}", name(to), target[link].name),
         Role::TailCall { target } => format!("tail call {}", name(target)),
         Role::JumpIndirect { target } => format!("jump through {}", name(target)),
         Role::CallIndirect { target } => format!("call through {}", name(target)),

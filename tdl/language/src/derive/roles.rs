@@ -123,7 +123,12 @@ fn transfer(target: &Target, meanings: &[Meaning], meaning: &Meaning, jump: Jump
         _ if meaning.sources().count() != 1 => return None,
         (OperandKind::Label, _) if !writes => Role::Jump { target: to },
         (OperandKind::Callee, _) if link.is_some() => Role::Call { target: to },
-        (OperandKind::Callee, _) => Role::TailCall { target: to },
+        (OperandKind::Callee, _) => match meaning.registers[..] {
+            [(link, value)] if matches!(code_address(&value), Some(Expr::Next(_))) => {
+                Role::SecondCall { target: to, link }
+            }
+            _ => Role::TailCall { target: to },
+        },
         (OperandKind::Input(_), _) if link.is_some() => Role::CallIndirect { target: to },
         (OperandKind::Input(_), _) if !writes => Role::JumpIndirect { target: to },
         _ => return None,

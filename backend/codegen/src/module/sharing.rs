@@ -1,0 +1,144 @@
+//! Lets the functions that are compiled for size share code: whole, where they are identical, and else by outlining.
+
+use std::hash::{Hash, Hasher};
+
+use rayon::ThreadPool;
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHasher};
+use tdlc_ir::{Global, Linkage, Module, UnnamedAddress};
+use tdlc_machine::{Code, Item, LaidOut, SymbolId};
+
+use super::Symbols;
+use super::functions::{Finished, Functions};
+use super::variables::is_final;
+use crate::error::Result;
+use crate::outline::{Input, outline};
+
+pub struct Sharing<'a> {
+    pub module: &'a Module<'a>,
+    pub functions: &'a Functions<'a>,
+    pub pool: Option<&'a ThreadPool>,
+}
+
+/// A function that outlining has made.
+pub struct Outlined {
+    pub symbol: SymbolId,
+    pub name: String,
+    /// The task after whose function it is placed.
+    pub follows: usize,
+    pub laid_out: LaidOut,
+    pub frame_bytes: u64,
+}
+
+/// Whether no program can tell its address from that of another function.
+fn is_anonymous(global: &Global) -> bool {
+    let is_local = matches!(global.linkage, Linkage::Private | Linkage::Internal);
+    global.unnamed_address.is_some_and(|scope| is_local || scope == UnnamedAddress::Global)
+}
+
+/// Whether two functions do the same, wherever in the input they came from.
+fn is_same_code(left: &Code, right: &Code) -> bool {
+    let same = |pair: (&Item, &Item)| match pair {
+        (Item::Label(left), Item::Label(right)) => left == right,
+        (Item::Inst { inst, live, .. }, Item::Inst { inst: other, live: other_live, .. }) => {
+            inst == other && live == other_live
+        }
+        _ => false,
+    };
+    left.items.len() == right.items.len() && left.tables == right.tables && left.items.iter().zip(&right.items).all(same)
+}
+
+fn fingerprint(code: &Code) -> u64 {
+    let mut hasher = FxHasher::default();
+    for item in &code.items {
+        if let Item::Inst { inst, .. } = item {
+            inst.hash(&mut hasher);
+        }
+    }
+    hasher.finish()
+}
+
+impl Sharing<'_> {
+    fn each<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
+        match self.pool {
+            Some(pool) => pool.install(|| items.par_iter().map(work).collect()),
+            None => items.iter().map(work).collect(),
+        }
+    }
+
+    /// Makes a function another name for one with the same code, where its address does not matter.
+    pub fn fold_identical(&self, finished: &mut [Finished]) {
+        let global = |task: usize| &self.module[self.functions.ids[task]];
+        let mut tasks: Vec<usize> = (0..finished.len()).filter(|&task| is_final(global(task))).collect();
+        tasks.sort_by_key(|&task| is_anonymous(global(task)));
+        let mut known = FxHashMap::default();
+        for task in tasks {
+            let code = |task: usize| finished[task].shareable.as_ref().map(|shareable| &shareable.0);
+            let Some(own) = code(task).filter(|code| code.label_symbols.is_empty()) else { continue };
+            let key = (self.functions.variant(task), global(task).align, fingerprint(own));
+            let first = *known.entry(key).or_insert(task);
+            if first != task && is_anonymous(global(task)) && code(first).is_some_and(|other| is_same_code(own, other)) {
+                let folded = &mut finished[task];
+                (folded.same_as, folded.laid_out, folded.shareable) = (Some(self.functions.ids[first]), None, None);
+            }
+        }
+    }
+
+    /// Functions share code only with those that are compiled for the same features.
+    pub fn outline(&self, finished: &mut [Finished], symbols: &mut Symbols) -> Vec<Outlined> {
+        let mut tasks: Vec<usize> = (0..finished.len()).filter(|&task| finished[task].shareable.is_some()).collect();
+        tasks.sort_by_key(|&task| self.functions.variant(task));
+        let mut outlined = Vec::new();
+        for tasks in tasks.chunk_by(|&left, &right| self.functions.variant(left) == self.functions.variant(right)) {
+            self.outline_among(tasks, finished, symbols, &mut outlined);
+        }
+        outlined
+    }
+
+    /// Changes nothing unless all the new functions can be laid out.
+    fn outline_among(
+        &self,
+        tasks: &[usize],
+        finished: &mut [Finished],
+        symbols: &mut Symbols,
+        outlined: &mut Vec<Outlined>,
+    ) -> Option<()> {
+        let inputs = tasks.iter().filter_map(|&task| {
+            let (code, survey) = finished[task].shareable.as_ref()?;
+            Some(Input { code, survey, clobbers: finished[task].clobbers })
+        });
+        let may_be_absent = |symbol: SymbolId| {
+            self.module.globals.get(symbol.0 as usize).is_some_and(|global| global.linkage == Linkage::ExternWeak)
+        };
+        let model = self.functions.model(tasks[0]);
+        let outlining = outline(model, &inputs.collect::<Vec<_>>(), symbols.next(), &may_be_absent)?;
+
+        let lay_out = |code: &Code| self.functions.lay_out(tasks[0], code).ok();
+        let made: Option<Vec<LaidOut>> = self.each(&outlining.made, |made| lay_out(&made.1.code)).into_iter().collect();
+        for (laid_out, (follows, made)) in made?.into_iter().zip(&outlining.made) {
+            let (symbol, name) = symbols.add_local_function(format!("OUTLINED_FUNCTION_{}", outlined.len()));
+            outlined.push(Outlined { symbol, name, follows: tasks[*follows], laid_out, frame_bytes: made.stack_bytes.into() });
+        }
+        // If its pools have so moved that a branch no longer reaches, a function keeps the code that it had.
+        let changed = self.each(&outlining.changed, |changed| {
+            changed.as_ref().and_then(|changed| Some((lay_out(&changed.code)?, changed.stack_bytes)))
+        });
+        for (&task, changed) in tasks.iter().zip(changed) {
+            if let Some((laid_out, stack_bytes)) = changed {
+                finished[task].laid_out = Some(laid_out);
+                finished[task].frame_bytes += u64::from(stack_bytes);
+            }
+        }
+        Some(())
+    }
+
+    /// Lays out the functions that have waited, and have not changed.
+    pub fn lay_out_the_rest(&self, finished: &mut [Finished]) -> Result<()> {
+        let waiting = finished.iter().enumerate().filter(|(_, each)| each.laid_out.is_none());
+        let waiting: Vec<_> = waiting.filter_map(|(task, each)| Some((task, &each.shareable.as_ref()?.0))).collect();
+        for (task, result) in self.each(&waiting, |&(task, code)| (task, self.functions.lay_out(task, code))) {
+            finished[task].laid_out = Some(result.map_err(|error| self.functions.layout_error(task, &error))?);
+        }
+        Ok(())
+    }
+}

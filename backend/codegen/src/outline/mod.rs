@@ -1,0 +1,91 @@
+//! Moves sequences of instructions that a module repeats into functions of their own.
+//!
+//! The functions become one text, in which equal instructions are equal numbers. Every sequence that occurs twice is
+//! a candidate. The one that saves most bytes is taken first; since that takes occurrences away from others, each is
+//! priced again when its turn comes. The new functions join the text, so a later round can share their ends, and
+//! sequences that call them.
+//!
+//! ```text
+//!   a: load; add; store; ...          a: call shared; ...      shared: load; add; store; return
+//!   b: ...; load; add; store    =>    b: ...; call shared
+//! ```
+
+mod linkage;
+mod plan;
+mod repeats;
+mod rewrite;
+mod survey;
+mod text;
+
+pub use survey::Survey;
+
+use crate::model::Model;
+use linkage::Linkage;
+use plan::Planner;
+use tdl_tables::RegSet;
+use tdlc_machine::{Code, Item, SymbolId};
+use text::Text;
+
+const MAX_ROUNDS: usize = 3;
+
+pub fn knob(name: &str, default: f32) -> f32 {
+    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
+}
+
+/// A function to outline from.
+pub struct Input<'a> {
+    pub code: &'a Code,
+    pub survey: &'a Survey,
+    /// What its callers expect it to change.
+    pub clobbers: RegSet,
+}
+
+pub struct Changed {
+    pub code: Code,
+    /// The stack that it takes to keep a return address, which the function's frame does not count.
+    pub stack_bytes: u32,
+}
+
+pub struct Outlining {
+    /// For each input, what it has become, unless it is the same.
+    pub changed: Vec<Option<Changed>>,
+    /// The new functions, each with the input that it is best placed after. They have consecutive symbols.
+    pub made: Vec<(usize, Changed)>,
+}
+
+/// `may_be_absent` tells the symbols that a call can name, but a jump cannot.
+pub fn outline(
+    model: &Model,
+    inputs: &[Input],
+    first_symbol: SymbolId,
+    may_be_absent: &dyn Fn(SymbolId) -> bool,
+) -> Option<Outlining> {
+    let linkage = Linkage::new(model)?;
+    let mut text = Text::new(model, &linkage, inputs, may_be_absent);
+    for _ in 0..knob("ROUNDS", MAX_ROUNDS as f32) as usize {
+        let plans = Planner::new(&mut text).choose();
+        if plans.is_empty() {
+            break;
+        }
+        let made = text.functions.len() - inputs.len();
+        rewrite::apply(&mut text, &plans, SymbolId(first_symbol.0 + made as u32));
+    }
+    Some(text.finish(inputs))
+}
+
+/// What a call of an outlined function may change beyond what any call does.
+pub fn clobbers(model: &Model) -> RegSet {
+    let roles = &model.roles;
+    let second_link = roles.second_call.map_or(RegSet::EMPTY, |(_, link)| model.units(link) & model.volatile);
+    let transfers = [roles.call, roles.tail_call, roles.second_call.map(|second| second.0)];
+    transfers.into_iter().flatten().fold(second_link, |all, id| all | model.info(id).may_clobber)
+}
+
+/// Whether code is so short that layout cannot ask for a register to make a far jump with.
+pub fn surely_lays_out(model: &Model, code: &Code) -> bool {
+    /// With its literal, or grown into a branch round a jump.
+    const WORDS_PER_ITEM: u64 = 2;
+    let entries: usize = code.tables.iter().map(|table| table.len() + 2).sum();
+    let bytes = (code.items.len() + entries) as u64 * WORDS_PER_ITEM * u64::from(model.word.bytes().max(4));
+    bytes < model.harmless_jump_reach() && !code.items.iter().any(|item| matches!(item, Item::Assembly { .. }))
+}

@@ -1,0 +1,140 @@
+//! Carries out a round's plans: puts calls in the place of the sequences, and appends the new functions to the text.
+
+use super::linkage::Steps;
+use super::plan::{Entry, Plan, Way};
+use super::text::{Function, Kind, Slot, Text, Token};
+use crate::model::Model;
+use tdl_tables::RegSet;
+use tdlc_machine::{Inst, Referent, SymbolId};
+
+/// The text as it was when the plans were made.
+struct Old {
+    letters: Vec<u32>,
+    slots: Vec<Slot>,
+}
+
+/// The plans' functions get the symbols from `first_symbol` on.
+pub fn apply(text: &mut Text, plans: &[Plan], first_symbol: SymbolId) {
+    let room = text.slots.len();
+    let letters = std::mem::replace(&mut text.letters, Vec::with_capacity(room));
+    let old = Old { letters, slots: std::mem::replace(&mut text.slots, Vec::with_capacity(room)) };
+    let mut sites = Vec::new();
+    for (symbol, plan) in (first_symbol.0..).zip(plans) {
+        let call = add_call_token(text, plan, SymbolId(symbol));
+        sites.extend(plan.sites.iter().map(|site| (site.place as usize, plan.length as usize, site.entry, call)));
+    }
+    sites.sort_unstable_by_key(|site| site.0);
+
+    let mut copied = 0;
+    for (place, length, entry, call) in sites {
+        text.letters.extend_from_slice(&old.letters[copied..place]);
+        text.slots.extend_from_slice(&old.slots[copied..place]);
+        copied = place + length;
+        add_site(text, Slot { after: old.slots[copied - 1].after, ..old.slots[place] }, entry, call);
+    }
+    text.letters.extend_from_slice(&old.letters[copied..]);
+    text.slots.extend_from_slice(&old.slots[copied..]);
+    plans.iter().for_each(|plan| add_function(text, &old, plan));
+}
+
+/// The call stands for all that the function does, so that a later round can judge it like any instruction.
+fn add_call_token(text: &mut Text, plan: &Plan, symbol: SymbolId) -> u32 {
+    let (model, linkage) = (text.model, text.linkage);
+    let entrance = linkage.entrance(plan.way);
+    let inst = Model::transfer(entrance.instruction, Referent::Symbol(symbol));
+    let (kind, link) = match plan.way {
+        Way::Tail => (Kind::Leave, RegSet::EMPTY),
+        Way::Returning(link @ 1..) => (Kind::Plain, linkage.links[link].units),
+        _ => (Kind::Call, RegSet::EMPTY),
+    };
+    let as_jump = linkage.as_jump(model, &inst).filter(|_| kind == Kind::Call);
+    let (bytes, uses, defs) = (entrance.size.bytes, plan.uses, plan.defs | link | linkage.fragile);
+    text.tokens.push(Token { inst, kind, bytes, cycles: 1, literal_bytes: 0, uses, defs, as_jump, under_frame: None });
+    text.tokens.len() as u32 - 1
+}
+
+/// Appends an instruction that the linkage has found to fit anywhere. No sequence may start at it or just after it,
+/// unless `slot` says what is live there.
+fn add(text: &mut Text, inst: &Inst, slot: Slot) {
+    let letter = text.letter(inst, slot.after, false);
+    assert!(text.token(letter).is_some(), "what links outlined code can itself move");
+    text.push(letter, slot);
+}
+
+fn add_steps(text: &mut Text, steps: &Steps, slot: Slot) {
+    steps.0.iter().for_each(|step| add(text, &step.inst, slot));
+}
+
+/// `slot` has what is live before and after the whole sequence.
+fn add_site(text: &mut Text, slot: Slot, entry: Entry, call: u32) {
+    let (model, linkage) = (text.model, text.linkage);
+    let function = &mut text.functions[slot.function as usize];
+    function.changed = true;
+    let closed = Slot { before: RegSet::ALL, after: RegSet::ALL, ..slot };
+    match entry {
+        Entry::Jump | Entry::Call => text.push(call, slot),
+        Entry::KeepIn(register) => {
+            let link = model.target.frame.link_register;
+            let copy = |to, from| model.copy(model.word, to, from, RegSet::ALL).expect("the plan has found it").inst;
+            add(text, &copy(register, link), closed);
+            text.push(call, Slot { before: RegSet::ALL, ..slot });
+            add(text, &copy(link, register), closed);
+        }
+        Entry::KeepOnStack(frame) => {
+            function.stack_bytes = linkage.frame_bytes;
+            let frame = &linkage.frames[frame];
+            add_steps(text, &frame.save, closed);
+            text.push(call, Slot { before: RegSet::ALL, ..slot });
+            add_steps(text, frame.restore.as_ref().expect("the plan has found it"), closed);
+        }
+    }
+}
+
+fn add_function(text: &mut Text, old: &Old, plan: &Plan) {
+    let (linkage, first) = (text.linkage, plan.sites[0].place as usize);
+    let &Function { home, end, .. } = &text.functions[plan.home as usize];
+    // It runs as often as its callers, so it may be slowed only if none of those has to count its cycles.
+    let sites = || plan.sites.iter().map(|site| site.place as usize);
+    let budget = sites().map(|place| text.budgets[old.slots[place].region as usize] / old.slots[place].frequency);
+    text.budgets.push(budget.fold(f32::MAX, f32::min));
+    let (function, region) = (text.functions.len() as u32, text.budgets.len() as u32 - 1);
+    let common = Slot { function, region, frequency: 1.0, offset: end, ..old.slots[first] };
+
+    // What holds a return address on the way is live throughout.
+    let (held, frame) = match plan.way {
+        Way::Tail => (RegSet::EMPTY, None),
+        Way::Thunk => (linkage.link(), None),
+        Way::Returning(link) => (linkage.link() | linkage.links[link].units, None),
+        Way::Framed { frame, .. } => (RegSet::EMPTY, Some(&linkage.frames[frame])),
+    };
+    let slot_at = |position: usize| {
+        let all = sites().map(|place| &old.slots[place + position]);
+        let (before, after) = all.fold((held, held), |live, slot| (live.0 | slot.before, live.1 | slot.after));
+        Slot { before, after, origin: old.slots[first + position].origin, ..common }
+    };
+    let closed = Slot { before: RegSet::ALL, after: RegSet::ALL, ..common };
+
+    frame.into_iter().for_each(|frame| add_steps(text, &frame.save, closed));
+    let jumps = matches!(plan.way, Way::Thunk | Way::Framed { jumps: true, .. });
+    let last = plan.length as usize - 1;
+    for position in 0..=last {
+        let (letter, slot) = (old.letters[first + position], slot_at(position));
+        let token = text.tokens[letter as usize];
+        if let Some(jump) = token.as_jump.filter(|_| jumps && position == last) {
+            frame.and_then(|frame| frame.restore.as_ref()).into_iter().for_each(|steps| add_steps(text, steps, closed));
+            add(text, &jump.inst, Slot { before: RegSet::ALL, after: RegSet::EMPTY, ..slot });
+        } else if let Some(moved) = token.under_frame.filter(|_| frame.is_some()) {
+            add(text, &moved.inst, slot);
+        } else {
+            text.push(letter, slot);
+        }
+    }
+    match (plan.way, frame) {
+        (Way::Returning(link), _) => add(text, &linkage.links[link].back.inst, closed),
+        (_, Some(frame)) if !jumps => add_steps(text, &frame.leave, closed),
+        _ => {}
+    }
+    // Its callers' plans rely on what it changes, so it has nothing to spare.
+    let stack_bytes = frame.map_or(0, |_| linkage.frame_bytes);
+    text.end_function(common, Function { spare: RegSet::EMPTY, home, end, changed: true, stack_bytes });
+}

@@ -1,0 +1,305 @@
+//! A module's code as one sequence of numbers, equal where the instructions and their forms are.
+
+use super::linkage::Linkage;
+use super::{Changed, Input, Outlining, knob};
+use crate::model::{Fit, Model};
+use crate::physical;
+use rustc_hash::FxHashMap;
+use tdl_tables::{Body, Expr, OperandKind, RegSet, Role, Statement};
+use tdlc_machine::{Code, Inst, Item, Referent, SymbolId};
+
+/// In the place of a token: something that must stay where it is, such as a label or a branch.
+pub const FIXED: u32 = u32::MAX;
+
+/// The item of a slot that only marks the end of a function.
+const END: u32 = u32::MAX;
+
+/// What a call is taken to add to the time of the loop that makes it.
+const CALL_CYCLES: f32 = 16.0;
+
+/// The share of a loop's time that calls of outlined code may add to it.
+const LOOP_SLOWDOWN: f32 = 0.25;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Plain,
+    /// It sets the link register, which its `defs` do not say.
+    Call,
+    /// Control does not come back from it.
+    Leave,
+}
+
+/// An instruction in one form.
+#[derive(Clone, Copy)]
+pub struct Token {
+    pub inst: Inst,
+    pub kind: Kind,
+    pub bytes: u32,
+    pub cycles: u32,
+    /// The size of its entry in a literal pool.
+    pub literal_bytes: u32,
+    pub uses: RegSet,
+    pub defs: RegSet,
+    /// For a call, the jump to the same place.
+    pub as_jump: Option<Fit>,
+    /// For one that uses the stack pointer, what does the same inside a frame.
+    pub under_frame: Option<Fit>,
+}
+
+/// One place in the text.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    /// What is live.
+    pub before: RegSet,
+    pub after: RegSet,
+    pub function: u32,
+    /// Where it has a token, its place in the input. Otherwise its index among the function's items.
+    pub origin: u32,
+    /// An index into [`Text::budgets`].
+    pub region: u32,
+    pub frequency: f32,
+    /// About where it lay in the module at first, in bytes.
+    pub offset: u32,
+    /// An index into [`Text::literal_uses`], if it loads a literal.
+    pub literal: u32,
+}
+
+pub struct Function {
+    /// The units that it may change where they are dead.
+    pub spare: RegSet,
+    /// The input that it is, or that it is placed after.
+    pub home: u32,
+    /// About where that ends.
+    pub end: u32,
+    pub changed: bool,
+    pub stack_bytes: u32,
+}
+
+pub struct Text<'a> {
+    pub model: &'a Model,
+    pub linkage: &'a Linkage,
+    /// For each slot, an index into `tokens`, or [`FIXED`]. Every function ends in the latter.
+    pub letters: Vec<u32>,
+    pub slots: Vec<Slot>,
+    pub tokens: Vec<Token>,
+    /// The inputs, and then the outlined functions.
+    pub functions: Vec<Function>,
+    /// For each loop, and for the rest of each function, the cycles that may still be added to it.
+    pub budgets: Vec<f32>,
+    /// How often a function loads a literal.
+    pub literal_uses: Vec<u32>,
+    literals: FxHashMap<(u32, i64, Option<Referent>), u32>,
+    /// By the instruction, the live units that bear on its form, and whether it has arguments on the stack.
+    in_context: FxHashMap<(Inst, RegSet, bool), u32>,
+    /// By the instruction, its size, what its form destroys, and the same.
+    in_form: FxHashMap<(Inst, u32, RegSet, bool), u32>,
+    /// For each instruction, the units whose being live bears on its form; none if it cannot move at all.
+    sensitive: Vec<Option<Option<RegSet>>>,
+    may_be_absent: &'a dyn Fn(SymbolId) -> bool,
+}
+
+fn depends_on_place(statement: &Statement) -> bool {
+    fn names_place(expr: &Expr) -> bool {
+        match expr {
+            Expr::Here(_) | Expr::Next(_) => true,
+            Expr::Apply(_, _, operands) => operands.iter().any(names_place),
+            _ => false,
+        }
+    }
+    match statement {
+        Statement::SetOperand(_, value) | Statement::SetRegister(_, value) | Statement::Jump(value) => names_place(value),
+        Statement::LoadList { address, .. } | Statement::StoreList { address, .. } => names_place(address),
+        Statement::Store { address, value } => names_place(address) || names_place(value),
+        Statement::If(condition, statements) => names_place(condition) || statements.iter().any(depends_on_place),
+        Statement::Trap | Statement::Opaque => true,
+    }
+}
+
+fn symbol_of(inst: &Inst) -> Option<SymbolId> {
+    if let Referent::Symbol(symbol) = inst.reference?.to { Some(symbol) } else { None }
+}
+
+impl<'a> Text<'a> {
+    pub fn new(
+        model: &'a Model,
+        linkage: &'a Linkage,
+        inputs: &[Input],
+        may_be_absent: &'a dyn Fn(SymbolId) -> bool,
+    ) -> Text<'a> {
+        let length = inputs.iter().map(|input| input.code.items.len() + 1).sum();
+        let mut text = Text {
+            model,
+            linkage,
+            letters: Vec::with_capacity(length),
+            slots: Vec::with_capacity(length),
+            tokens: Vec::with_capacity(length / 4),
+            functions: Vec::with_capacity(inputs.len()),
+            budgets: Vec::new(),
+            literal_uses: Vec::new(),
+            literals: FxHashMap::default(),
+            in_context: FxHashMap::with_capacity_and_hasher(length / 4, Default::default()),
+            in_form: FxHashMap::default(),
+            sensitive: vec![None; model.target.instructions.len()],
+            may_be_absent,
+        };
+        inputs.iter().for_each(|input| text.add_input(input));
+        text
+    }
+
+    fn add_input(&mut self, Input { code, survey, clobbers }: &Input) {
+        let (model, function, regions) = (self.model, self.functions.len() as u32, self.budgets.len() as u32);
+        self.budgets.resize((regions + 1 + survey.loop_count) as usize, 0.0);
+        self.budgets[regions as usize] = knob("FLAT", 1e9);
+        let slowdown = knob("SLOW", LOOP_SLOWDOWN);
+        let offset = self.functions.last().map_or(0, |last| last.end);
+        let (before, after) = (RegSet::ALL, RegSet::ALL);
+        let mut slot = Slot { before, after, function, origin: 0, region: regions, frequency: 1.0, offset, literal: 0 };
+        // A call between an exclusive load and its store could keep that from ever succeeding.
+        let mut exclusive = false;
+        for (index, item) in (0..).zip(&code.items) {
+            (slot.before, slot.after, slot.origin) = (slot.after, RegSet::ALL, index);
+            let mut letter = FIXED;
+            match *item {
+                Item::Label(label) => {
+                    let block = survey.blocks[label.0 as usize];
+                    (slot.after, slot.frequency, slot.region) = (block.live_in, block.frequency, regions + block.region);
+                }
+                Item::Inst { ref inst, live, source } => {
+                    let instruction = &model.target[inst.instruction];
+                    let is_call = matches!(instruction.role, Role::Call { .. } | Role::CallIndirect { .. });
+                    if instruction.effects.opaque {
+                        exclusive = instruction.effects.loads && !instruction.effects.stores;
+                    } else if !exclusive {
+                        letter = self.letter(inst, live, is_call && survey.passes_on_stack(symbol_of(inst)));
+                    }
+                    let (bytes, cycles) = self.token(letter).map_or((model.roles.plain_bytes, 2), |it| (it.bytes, it.cycles));
+                    let cycles = if is_call { CALL_CYCLES } else { cycles as f32 };
+                    self.budgets[slot.region as usize] += slowdown * cycles * slot.frequency;
+                    (slot.after, slot.offset) = (live, slot.offset.saturating_add(bytes));
+                    slot.origin = if letter == FIXED { index } else { source };
+                }
+                Item::Assembly { .. } => {}
+            }
+            self.push(letter, slot);
+        }
+        let spare = *clobbers | model.preserved;
+        self.end_function(slot, Function { spare, home: function, end: slot.offset, changed: false, stack_bytes: 0 });
+    }
+
+    pub fn token(&self, letter: u32) -> Option<&Token> {
+        self.tokens.get(letter as usize)
+    }
+
+    /// Appends a slot, and counts its literal.
+    pub fn push(&mut self, letter: u32, mut slot: Slot) {
+        if let Some(Token { inst, .. }) = self.token(letter).filter(|token| token.literal_bytes > 0) {
+            let operands = self.model.target[inst.instruction].operands.iter().zip(inst.operands);
+            let value = operands.filter(|(operand, _)| matches!(operand.kind, OperandKind::Literal(_))).last();
+            let key = (slot.function, value.map_or(0, |found| found.1), inst.reference.map(|it| it.to));
+            slot.literal = *self.literals.entry(key).or_insert(self.literal_uses.len() as u32);
+            self.literal_uses.resize(self.literals.len(), 0);
+            self.literal_uses[slot.literal as usize] += 1;
+        }
+        self.letters.push(letter);
+        self.slots.push(slot);
+    }
+
+    pub fn end_function(&mut self, last: Slot, function: Function) {
+        self.push(FIXED, Slot { origin: END, ..last });
+        self.functions.push(function);
+    }
+
+    /// The token for an instruction after which `live` is live.
+    pub fn letter(&mut self, inst: &Inst, live: RegSet, stack_arguments: bool) -> u32 {
+        let (model, id) = (self.model, inst.instruction);
+        let sensitive = *self.sensitive[id.index()].get_or_insert_with(|| {
+            let (instruction, info) = (&model.target[id], model.info(id));
+            let is_call = matches!(instruction.role, Role::Call { .. } | Role::CallIndirect { .. });
+            let has_steps = model.forms.of(id).iter().any(|form| matches!(form.body, Body::Sequence(_)));
+            let movable = !info.has_label && (is_call || !instruction.meaning.iter().any(depends_on_place));
+            movable.then_some(info.may_clobber | if has_steps { model.flags } else { RegSet::EMPTY })
+        });
+        let Some(sensitive) = sensitive else { return FIXED };
+        let key = (*inst, live & sensitive, stack_arguments);
+        if let Some(&known) = self.in_context.get(&key) {
+            return known;
+        }
+        let letter = self.describe(inst, key.1, stack_arguments).map_or(FIXED, |(token, destroys)| {
+            let mut letter = self.tokens.len() as u32;
+            if !sensitive.is_empty() {
+                letter = *self.in_form.entry((*inst, token.bytes, destroys, stack_arguments)).or_insert(letter);
+            }
+            self.tokens.extend((letter as usize == self.tokens.len()).then_some(token));
+            letter
+        });
+        self.in_context.insert(key, letter);
+        letter
+    }
+
+    /// Also gives what its form destroys.
+    fn describe(&self, inst: &Inst, live: RegSet, stack_arguments: bool) -> Option<(Token, RegSet)> {
+        let (model, linkage) = (self.model, self.linkage);
+        let (instruction, info) = (&model.target[inst.instruction], model.info(inst.instruction));
+        let form = model.forms.smallest(inst, live)?;
+        let physical::Inst { mut uses, mut defs, .. } = physical::Inst::new(model, *inst, 0);
+        let counter = model.target.frame.program_counter.map_or(RegSet::EMPTY, |counter| model.units(counter));
+        let kind = match instruction.role {
+            Role::Call { .. } | Role::CallIndirect { .. } => Kind::Call,
+            Role::Return | Role::TailCall { .. } | Role::JumpIndirect { .. } => Kind::Leave,
+            _ if instruction.effects.jumps || uses.intersects(counter) => return None,
+            _ if defs.intersects(counter) => Kind::Leave,
+            _ => Kind::Plain,
+        };
+        let is_local = inst.reference.is_some() && symbol_of(inst).is_none();
+        if is_local || kind != Kind::Plain && inst.predicate.is_some() {
+            return None;
+        }
+        let bytes = match (instruction.role, form.body) {
+            (Role::Call { .. }, _) => linkage.links[0].call.size.bytes,
+            (Role::TailCall { .. }, _) => linkage.jump?.size.bytes,
+            (_, Body::Encoded(_)) => form.bytes.into(),
+            _ => model.forms.bytes(inst, live)?,
+        };
+        defs |= form.clobbers;
+        let mut as_jump = None;
+        if kind == Kind::Call {
+            defs = (defs | model.volatile) - linkage.link();
+            uses |= if stack_arguments { linkage.stack } else { RegSet::EMPTY };
+            as_jump = linkage.as_jump(model, inst).filter(|_| !symbol_of(inst).is_some_and(self.may_be_absent));
+        }
+        let under_frame = uses.intersects(linkage.stack).then(|| linkage.under_frame(model, inst)).flatten();
+        let (cycles, literal_bytes) = (info.cycles.max(1), info.literal_bytes);
+        Some((Token { inst: *inst, kind, bytes, cycles, literal_bytes, uses, defs, as_jump, under_frame }, form.clobbers))
+    }
+
+    /// The code of the functions that have changed or are new.
+    pub fn finish(self, inputs: &[Input]) -> Outlining {
+        let mut outlining = Outlining { changed: Vec::with_capacity(inputs.len()), made: Vec::new() };
+        let mut letters = &self.letters[..];
+        for slots in self.slots.chunk_by(|left, right| left.function == right.function) {
+            let (index, own);
+            (index, (own, letters)) = (slots[0].function as usize, letters.split_at(slots.len()));
+            let (function, old) = (&self.functions[index], inputs.get(index).map(|input| input.code));
+            let changed = function.changed.then(|| {
+                let items = own.iter().zip(slots).filter_map(|(&letter, slot)| match self.token(letter) {
+                    Some(token) => Some(Item::Inst { inst: token.inst, live: slot.after, source: slot.origin }),
+                    None => old?.items.get(slot.origin as usize).cloned(),
+                });
+                let mut code = old.map_or_else(Code::default, |old| Code {
+                    items: Vec::new(),
+                    label_count: old.label_count,
+                    tables: old.tables.clone(),
+                    label_symbols: old.label_symbols.clone(),
+                });
+                code.items.reserve(slots.len());
+                code.items.extend(items);
+                Changed { code, stack_bytes: function.stack_bytes }
+            });
+            match old {
+                Some(_) => outlining.changed.push(changed),
+                None => outlining.made.extend(changed.map(|changed| (function.home as usize, changed))),
+            }
+        }
+        outlining
+    }
+}
