@@ -10,6 +10,7 @@ mod graph;
 mod mir;
 mod physical;
 mod select;
+mod share_calls;
 mod tidy;
 mod legalise;
 mod lir;

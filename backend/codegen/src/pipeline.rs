@@ -12,12 +12,13 @@ use crate::select::{self, Surroundings};
 use crate::{frame, tidy};
 use crate::model::Model;
 use crate::module::Symbols;
+use crate::share_calls::share_call_addresses;
 use tdl_tables::RegSet;
 use tdlc_ir::{Body, GlobalId, Module};
 use tdlc_machine::{Code, SymbolId};
 
 /// The names that `-print-after` and `-disable-pass` take, and whether each pass is optional.
-pub const PASSES: &[(&str, bool)] = &[("legalise", false), ("combine", true), ("expand", false), ("branches", false), ("sink", true), ("select", false), ("allocate", false), ("reuse-values", true), ("hoist-moves", true), ("frame", false), ("peephole", true), ("merge-tails", true), ("predicate", true)];
+pub const PASSES: &[(&str, bool)] = &[("legalise", false), ("combine", true), ("expand", false), ("branches", false), ("sink", true), ("select", false), ("allocate", false), ("reuse-values", true), ("hoist-moves", true), ("share-calls", true), ("frame", false), ("peephole", true), ("merge-tails", true), ("predicate", true)];
 
 /// One function to compile, and all that it is compiled against.
 pub struct Job<'a> {
@@ -114,6 +115,10 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
         let mut liveness = Liveness::new(&function, &graph, model);
         tidy::hoist_into_branches(&mut function, &graph, &mut liveness, model);
         run.dump("hoist-moves", || function.print(model));
+    }
+    if run.wants("share-calls") {
+        share_call_addresses(&mut function, model, withheld);
+        run.dump("share-calls", || function.print(model));
     }
 
     let frame_bytes = frame::make_frame(&mut function, model, job.layout_scratch)?;
