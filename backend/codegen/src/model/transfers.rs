@@ -38,7 +38,8 @@ impl Model {
             forms.filter_map(|form| Some((u32::from(form.bytes), self.distance(form)?.max)))
         };
         let bytes = sizes(jump).find(|size| size.1 >= PROGRAM_BYTES).map_or(whole, |size| size.0.min(whole));
-        let shortest = sizes(if matches!(target[transfer].role, Role::TailCall { .. }) { jump } else { transfer }).next();
+        let shortest =
+            sizes(if matches!(target[transfer].role, Role::TailCall { .. }) { jump } else { transfer }).next();
         let (near_bytes, reach) = shortest.filter(|size| size.0 < bytes).unwrap_or((bytes, 0));
         LinkedSize { bytes, near_bytes, reach: reach as u32 }
     }

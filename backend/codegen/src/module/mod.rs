@@ -158,7 +158,8 @@ fn summarise(
         frame_bytes,
     };
     let own = functions.ids.iter().zip(finished);
-    let own = own.map(|(&id, each)| summary(symbols::symbol_name(&module[id]), each.laid_out.as_ref(), each.frame_bytes));
+    let own =
+        own.map(|(&id, each)| summary(symbols::symbol_name(&module[id]), each.laid_out.as_ref(), each.frame_bytes));
     let made = outlined.iter().map(|each| summary(each.name.clone().into(), Some(&each.laid_out), each.frame_bytes));
     own.chain(made).collect()
 }

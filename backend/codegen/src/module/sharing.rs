@@ -45,7 +45,9 @@ fn is_same_code(left: &Code, right: &Code) -> bool {
         }
         _ => false,
     };
-    left.items.len() == right.items.len() && left.tables == right.tables && left.items.iter().zip(&right.items).all(same)
+    left.items.len() == right.items.len()
+        && left.tables == right.tables
+        && left.items.iter().zip(&right.items).all(same)
 }
 
 fn fingerprint(code: &Code) -> u64 {
@@ -77,7 +79,8 @@ impl Sharing<'_> {
             let Some(own) = code(task).filter(|code| code.label_symbols.is_empty()) else { continue };
             let key = (self.functions.variant(task), global(task).align, fingerprint(own));
             let first = *known.entry(key).or_insert(task);
-            if first != task && is_anonymous(global(task)) && code(first).is_some_and(|other| is_same_code(own, other)) {
+            if first != task && is_anonymous(global(task)) && code(first).is_some_and(|other| is_same_code(own, other))
+            {
                 let folded = &mut finished[task];
                 (folded.same_as, folded.laid_out, folded.shareable) = (Some(self.functions.ids[first]), None, None);
             }
@@ -117,7 +120,13 @@ impl Sharing<'_> {
         let made: Option<Vec<LaidOut>> = self.each(&outlining.made, |made| lay_out(&made.1.code)).into_iter().collect();
         for (laid_out, (follows, made)) in made?.into_iter().zip(&outlining.made) {
             let (symbol, name) = symbols.add_local_function(format!("OUTLINED_FUNCTION_{}", outlined.len()));
-            outlined.push(Outlined { symbol, name, follows: tasks[*follows], laid_out, frame_bytes: made.stack_bytes.into() });
+            outlined.push(Outlined {
+                symbol,
+                name,
+                follows: tasks[*follows],
+                laid_out,
+                frame_bytes: made.stack_bytes.into(),
+            });
         }
         // If its pools have so moved that a branch no longer reaches, a function keeps the code that it had.
         let changed = self.each(&outlining.changed, |changed| {

@@ -28,10 +28,6 @@ use text::Text;
 
 const MAX_ROUNDS: usize = 3;
 
-pub fn knob(name: &str, default: f32) -> f32 {
-    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
-}
-
 /// A function to outline from.
 pub struct Input<'a> {
     pub code: &'a Code,
@@ -62,7 +58,7 @@ pub fn outline(
 ) -> Option<Outlining> {
     let linkage = Linkage::new(model)?;
     let mut text = Text::new(model, &linkage, inputs, may_be_absent);
-    for _ in 0..knob("ROUNDS", MAX_ROUNDS as f32) as usize {
+    for _ in 0..MAX_ROUNDS {
         let plans = Planner::new(&mut text).choose();
         if plans.is_empty() {
             break;

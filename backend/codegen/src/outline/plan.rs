@@ -72,12 +72,11 @@ pub struct Planner<'a, 'b> {
     taken: Vec<bool>,
     /// The places of the sequence in hand that are still to be had, in order.
     places: Vec<u32>,
-    bias: i32,
 }
 
 impl<'a, 'b> Planner<'a, 'b> {
     pub fn new(text: &'b mut Text<'a>) -> Self {
-        Planner { taken: vec![false; text.slots.len()], places: Vec::new(), text, bias: super::knob("BIAS", 0.0) as i32 }
+        Planner { taken: vec![false; text.slots.len()], places: Vec::new(), text }
     }
 
     pub fn choose(mut self) -> Vec<Plan> {
@@ -86,16 +85,15 @@ impl<'a, 'b> Planner<'a, 'b> {
         let least_call = transfers.map(|transfer| transfer.size.near_bytes).min().unwrap_or(0);
         let weight = |letter: u32| text.tokens[letter as usize].bytes + text.tokens[letter as usize].literal_bytes;
         let mut candidates = Vec::new();
-        let bias = self.bias;
         let sorted = repeats::find(&text.letters, text.tokens.len(), weight, |repeat, bytes| {
             let at_most = i64::from(repeat.count) * (i64::from(bytes) - i64::from(least_call)) - i64::from(bytes);
-            candidates.extend((at_most > 0).then_some((at_most.min((i32::MAX/8).into()) as i32 * 4 + bias * repeat.length as i32, repeat)));
+            candidates.extend((at_most > 0).then_some((at_most.min(i32::MAX.into()) as i32, repeat)));
         });
 
         let (mut candidates, mut plans) = (BinaryHeap::<(i32, Repeat)>::from(candidates), Vec::new());
         while let Some((_, repeat)) = candidates.pop() {
             let Some(plan) = self.plan(repeat.places(&sorted), repeat.length) else { continue };
-            let rank = plan.gain * 4 + bias * repeat.length as i32;
+            let rank = plan.gain;
             if candidates.peek().is_some_and(|next| next.0 > rank) {
                 candidates.push((rank, repeat));
                 continue;
@@ -195,7 +193,8 @@ impl<'a, 'b> Planner<'a, 'b> {
         };
         let index = linkage.frames.iter().position(|frame| !frame.filler.intersects(sequence.defs))?;
         let (frame, last) = (&linkage.frames[index], self.token(end));
-        let common = (start..end).map(|place| growth(self.token(place))).sum::<Option<i32>>()? + frame.save.bytes() as i32;
+        let common =
+            (start..end).map(|place| growth(self.token(place))).sum::<Option<i32>>()? + frame.save.bytes() as i32;
         let returning = growth(last).map(|growth| (false, growth + frame.leave.bytes() as i32));
         let jumping = last.as_jump.zip(frame.restore.as_ref());
         let jumping = jumping.map(|(jump, restore)| (true, (restore.bytes() + jump.bytes) as i32 - last.bytes as i32));
@@ -219,16 +218,27 @@ impl<'a, 'b> Planner<'a, 'b> {
                 let kept = (model.class(word).allocatable & free).iter().find_map(|register| {
                     let there = model.copy(word, register, link, RegSet::ALL)?;
                     let back = model.copy(word, link, register, RegSet::ALL)?;
-                    model.units(register).is_subset(free).then_some((Entry::KeepIn(register), there.bytes + back.bytes, 2.0))
+                    model.units(register).is_subset(free).then_some((
+                        Entry::KeepIn(register),
+                        there.bytes + back.bytes,
+                        2.0,
+                    ))
                 });
                 let may_stack = !spare.is_empty() && !(sequence.uses | sequence.defs).intersects(linkage.stack);
-                let mut frames = linkage.frames.iter().enumerate().filter(|(_, frame)| !frame.filler.intersects(sequence.defs));
+                let mut frames =
+                    linkage.frames.iter().enumerate().filter(|(_, frame)| !frame.filler.intersects(sequence.defs));
                 kept.or_else(|| {
                     let (index, frame) = frames.next().filter(|_| may_stack)?;
-                    Some((Entry::KeepOnStack(index), frame.save.bytes() + frame.restore.as_ref()?.bytes(), FRAME_CYCLES))
+                    Some((
+                        Entry::KeepOnStack(index),
+                        frame.save.bytes() + frame.restore.as_ref()?.bytes(),
+                        FRAME_CYCLES,
+                    ))
                 })
             }
-            Way::Returning(link) => linkage.links[link].units.is_subset(spare - slot.before).then_some((Entry::Call, 0, 0.0)),
+            Way::Returning(link) => {
+                linkage.links[link].units.is_subset(spare - slot.before).then_some((Entry::Call, 0, 0.0))
+            }
         }
     }
 
@@ -249,7 +259,8 @@ impl<'a, 'b> Planner<'a, 'b> {
         let Transfer { size, .. } = self.text.linkage.entrance(way);
         let pool: u32 = sequence.literals.iter().map(|literal| literal.1).sum();
         let own = sequence.bytes as i32 + added;
-        let padded = sequence.literals.first().map_or(own, |literal| (own as u32).next_multiple_of(literal.1.min(4)) as i32);
+        let padded =
+            sequence.literals.first().map_or(own, |literal| (own as u32).next_multiple_of(literal.1.min(4)) as i32);
         let mut gain = -(padded + pool as i32);
         let at_most = i64::from(sequence.bytes + pool) - i64::from(size.near_bytes);
         if at_most * self.places.len() as i64 + i64::from(gain) <= 0 {

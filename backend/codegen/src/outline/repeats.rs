@@ -24,7 +24,12 @@ impl Repeat {
 
 /// Gives the sorted places. `found` hears of each repeat, and of the sum of its letters' weights.
 /// The last letter must be [`FIXED`], which equals nothing.
-pub fn find(letters: &[u32], alphabet: usize, weight: impl Fn(u32) -> u32, mut found: impl FnMut(Repeat, u32)) -> Vec<u32> {
+pub fn find(
+    letters: &[u32],
+    alphabet: usize,
+    weight: impl Fn(u32) -> u32,
+    mut found: impl FnMut(Repeat, u32),
+) -> Vec<u32> {
     let mut ends = vec![0u32; alphabet + 1];
     let movable = || (0u32..).zip(letters).filter(|entry| *entry.1 != FIXED);
     movable().for_each(|(_, &letter)| ends[letter as usize + 1] += 1);
@@ -48,7 +53,9 @@ pub fn find(letters: &[u32], alphabet: usize, weight: impl Fn(u32) -> u32, mut f
         }
         let places = &mut sorted[repeat.first as usize..][..repeat.count as usize];
         keyed.clear();
-        keyed.extend(places.iter().map(|&place| u64::from(letters[(place + repeat.length) as usize]) << 32 | u64::from(place)));
+        keyed.extend(
+            places.iter().map(|&place| u64::from(letters[(place + repeat.length) as usize]) << 32 | u64::from(place)),
+        );
         keyed.sort_unstable();
         places.iter_mut().zip(&keyed).for_each(|(place, &key)| *place = key as u32);
         let mut first = repeat.first;
@@ -79,7 +86,8 @@ mod tests {
         });
         let mut described: Vec<_> = described.collect();
         described.sort();
-        let expected = [(vec![0, 3], 1, 1), (vec![0, 3], 2, 3), (vec![1, 4, 6], 1, 2), (vec![1, 6], 2, 5), (vec![2, 7], 1, 3)];
+        let expected =
+            [(vec![0, 3], 1, 1), (vec![0, 3], 2, 3), (vec![1, 4, 6], 1, 2), (vec![1, 6], 2, 5), (vec![2, 7], 1, 3)];
         assert_eq!(described, expected);
     }
 }

@@ -1,7 +1,7 @@
 //! A module's code as one sequence of numbers, equal where the instructions and their forms are.
 
 use super::linkage::Linkage;
-use super::{Changed, Input, Outlining, knob};
+use super::{Changed, Input, Outlining};
 use crate::model::{Fit, Model};
 use crate::physical;
 use rustc_hash::FxHashMap;
@@ -19,6 +19,9 @@ const CALL_CYCLES: f32 = 16.0;
 
 /// The share of a loop's time that calls of outlined code may add to it.
 const LOOP_SLOWDOWN: f32 = 0.25;
+
+/// The budget outside loops.
+const UNLIMITED: f32 = 1e9;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -107,7 +110,9 @@ fn depends_on_place(statement: &Statement) -> bool {
         }
     }
     match statement {
-        Statement::SetOperand(_, value) | Statement::SetRegister(_, value) | Statement::Jump(value) => names_place(value),
+        Statement::SetOperand(_, value) | Statement::SetRegister(_, value) | Statement::Jump(value) => {
+            names_place(value)
+        }
         Statement::LoadList { address, .. } | Statement::StoreList { address, .. } => names_place(address),
         Statement::Store { address, value } => names_place(address) || names_place(value),
         Statement::If(condition, statements) => names_place(condition) || statements.iter().any(depends_on_place),
@@ -149,8 +154,7 @@ impl<'a> Text<'a> {
     fn add_input(&mut self, Input { code, survey, clobbers }: &Input) {
         let (model, function, regions) = (self.model, self.functions.len() as u32, self.budgets.len() as u32);
         self.budgets.resize((regions + 1 + survey.loop_count) as usize, 0.0);
-        self.budgets[regions as usize] = knob("FLAT", 1e9);
-        let slowdown = knob("SLOW", LOOP_SLOWDOWN);
+        self.budgets[regions as usize] = UNLIMITED;
         let offset = self.functions.last().map_or(0, |last| last.end);
         let (before, after) = (RegSet::ALL, RegSet::ALL);
         let mut slot = Slot { before, after, function, origin: 0, region: regions, frequency: 1.0, offset, literal: 0 };
@@ -162,7 +166,8 @@ impl<'a> Text<'a> {
             match *item {
                 Item::Label(label) => {
                     let block = survey.blocks[label.0 as usize];
-                    (slot.after, slot.frequency, slot.region) = (block.live_in, block.frequency, regions + block.region);
+                    (slot.after, slot.frequency, slot.region) =
+                        (block.live_in, block.frequency, regions + block.region);
                 }
                 Item::Inst { ref inst, live, source } => {
                     let instruction = &model.target[inst.instruction];
@@ -172,9 +177,10 @@ impl<'a> Text<'a> {
                     } else if !exclusive {
                         letter = self.letter(inst, live, is_call && survey.passes_on_stack(symbol_of(inst)));
                     }
-                    let (bytes, cycles) = self.token(letter).map_or((model.roles.plain_bytes, 2), |it| (it.bytes, it.cycles));
+                    let (bytes, cycles) =
+                        self.token(letter).map_or((model.roles.plain_bytes, 2), |it| (it.bytes, it.cycles));
                     let cycles = if is_call { CALL_CYCLES } else { cycles as f32 };
-                    self.budgets[slot.region as usize] += slowdown * cycles * slot.frequency;
+                    self.budgets[slot.region as usize] += LOOP_SLOWDOWN * cycles * slot.frequency;
                     (slot.after, slot.offset) = (live, slot.offset.saturating_add(bytes));
                     slot.origin = if letter == FIXED { index } else { source };
                 }
@@ -269,7 +275,10 @@ impl<'a> Text<'a> {
         }
         let under_frame = uses.intersects(linkage.stack).then(|| linkage.under_frame(model, inst)).flatten();
         let (cycles, literal_bytes) = (info.cycles.max(1), info.literal_bytes);
-        Some((Token { inst: *inst, kind, bytes, cycles, literal_bytes, uses, defs, as_jump, under_frame }, form.clobbers))
+        Some((
+            Token { inst: *inst, kind, bytes, cycles, literal_bytes, uses, defs, as_jump, under_frame },
+            form.clobbers,
+        ))
     }
 
     /// The code of the functions that have changed or are new.
