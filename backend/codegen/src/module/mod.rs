@@ -99,7 +99,7 @@ fn compile_text(
         finished.push(outcome.result.map_err(|error| placed(error).in_function(&module[id].name))?);
     }
 
-    let sharing = Sharing { module, functions: &functions, pool: pool.as_ref() };
+    let sharing = Sharing { module, functions: &functions, pool: pool.as_ref(), verify: options.controls.verify };
     if runs(FOLD) {
         sharing.fold_identical(&mut finished);
     }

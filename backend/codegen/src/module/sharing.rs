@@ -6,7 +6,7 @@ use rayon::ThreadPool;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHasher};
 use tdlc_ir::{Global, Linkage, Module, UnnamedAddress};
-use tdlc_machine::{Code, Item, LaidOut, SymbolId};
+use tdlc_machine::{Code, Item, LaidOut, LayoutError, SymbolId};
 
 use super::Symbols;
 use super::functions::{Finished, Functions};
@@ -18,6 +18,7 @@ pub struct Sharing<'a> {
     pub module: &'a Module<'a>,
     pub functions: &'a Functions<'a>,
     pub pool: Option<&'a ThreadPool>,
+    pub verify: bool,
 }
 
 /// A function that outlining has made.
@@ -116,7 +117,12 @@ impl Sharing<'_> {
         let model = self.functions.model(tasks[0]);
         let outlining = outline(model, &inputs.collect::<Vec<_>>(), symbols.next(), &may_be_absent)?;
 
-        let lay_out = |code: &Code| self.functions.lay_out(tasks[0], code).ok();
+        let lay_out = |code: &Code| {
+            let result = self.functions.lay_out(tasks[0], code);
+            let is_fault = matches!(result, Err(LayoutError::Invalid { .. }));
+            assert!(!(self.verify && is_fault), "outlining has made code that has no form");
+            result.ok()
+        };
         let made: Option<Vec<LaidOut>> = self.each(&outlining.made, |made| lay_out(&made.1.code)).into_iter().collect();
         for (laid_out, (follows, made)) in made?.into_iter().zip(&outlining.made) {
             let (symbol, name) = symbols.add_local_function(format!("OUTLINED_FUNCTION_{}", outlined.len()));

@@ -72,7 +72,8 @@ fn add_site(text: &mut Text, slot: Slot, entry: Entry, call: u32) {
     function.changed = true;
     let closed = Slot { before: RegSet::ALL, after: RegSet::ALL, ..slot };
     match entry {
-        Entry::Jump | Entry::Call => text.push(call, slot),
+        Entry::Jump => text.push(call, Slot { after: RegSet::EMPTY, ..slot }),
+        Entry::Call => text.push(call, slot),
         Entry::KeepIn(register) => {
             let link = model.target.frame.link_register;
             let copy = |to, from| model.copy(model.word, to, from, RegSet::ALL).expect("the plan has found it").inst;
