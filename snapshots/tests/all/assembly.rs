@@ -70,7 +70,6 @@ fn variables_used_together_share_a_base() {
 }
 
 #[test]
-#[ignore = "selection still builds each address whole, rather than the base once"]
 fn a_shared_base_saves_bytes() {
     for platform in platforms() {
         let bytes = |apart| {
