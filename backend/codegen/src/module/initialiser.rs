@@ -55,7 +55,7 @@ impl Writer<'_> {
 
     fn members(&mut self, members: &[ConstantId], ty: TypeId, at: u64) -> Result<(), String> {
         let types = &self.module.types;
-        if matches!(types.get(ty), Type::Vector { element, .. } if types.bits(element) % 8 != 0) {
+        if matches!(types.get(ty), Type::Vector { element, .. } if !types.bits(element).is_multiple_of(8)) {
             return self.odd_lanes(members, ty, at);
         }
         (0..).zip(members).try_for_each(|(index, &member)| self.constant(member, at + types.member(ty, index).1))
