@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use tdlc_codegen::{Controls, FileType, MODULE_PASSES, Options, PASSES};
+use tdlc_codegen::{Controls, FileType, MODULE_PASSES, Options, PASSES, Regex};
 
 use crate::subcommands::{self, Subcommand};
 
@@ -86,6 +86,8 @@ pub fn command() -> Command {
             flag("print-after-all", "Print each function after every pass"),
             list("disable-pass", "PASS", "Leave out an optional pass")
                 .value_parser(PossibleValuesParser::new(optional)),
+            value("pass-remarks", "REGEX", "Say what the passes that match chose, and why").value_parser(Regex::new),
+            value("pass-remarks-missed", "REGEX", "Say what they left undone, and why").value_parser(Regex::new),
             flag("verify-machineinstrs", "Check the work of every pass, and the register allocation"),
         ])
 }
@@ -162,6 +164,8 @@ fn compile_request(matches: &ArgMatches) -> Compile {
             print_after: list("print-after"),
             print_after_all: matches.get_flag("print-after-all"),
             disabled: list("disable-pass"),
+            remarks: matches.get_one("pass-remarks").cloned(),
+            remarks_missed: matches.get_one("pass-remarks-missed").cloned(),
             verify: matches.get_flag("verify-machineinstrs"),
             inquiry: None,
         },

@@ -14,6 +14,8 @@ mod share_calls;
 mod tidy;
 mod legalise;
 mod lir;
+mod loops;
+mod remarks;
 mod model;
 mod module;
 mod outline;
@@ -21,5 +23,6 @@ mod pipeline;
 
 pub use legalise::{Passed, Placement, place_signature};
 pub use module::{Diagnostic, FileType, FunctionSummary, MODULE_PASSES, Note, Options, Output, compile};
+pub use regex_lite::Regex;
 pub use pipeline::{Controls, PASSES};
 pub use select::{Decision, Findings, Inquiry};

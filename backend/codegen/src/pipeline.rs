@@ -5,8 +5,11 @@ use crate::combine::{combine, drop_undemanded, fuse};
 use crate::emit::emit;
 use crate::error::Result;
 use crate::legalise::{expand, legalise};
-use crate::lir::Flow;
 use crate::outline::Survey;
+use crate::lir::{self, Flow};
+use crate::loops::LoopPasses;
+use crate::remarks::Remarks;
+use regex_lite::Regex;
 use crate::physical::Liveness;
 use crate::select::{self, Surroundings};
 use crate::{frame, tidy};
@@ -18,7 +21,7 @@ use tdlc_ir::{Body, GlobalId, Module};
 use tdlc_machine::{Code, SymbolId};
 
 /// The names that `-print-after` and `-disable-pass` take, and whether each pass is optional.
-pub const PASSES: &[(&str, bool)] = &[("legalise", false), ("combine", true), ("expand", false), ("branches", false), ("sink", true), ("select", false), ("allocate", false), ("reuse-values", true), ("hoist-moves", true), ("share-calls", true), ("frame", false), ("peephole", true), ("merge-tails", true), ("predicate", true)];
+pub const PASSES: &[(&str, bool)] = &[("legalise", false), ("combine", true), ("loop-rotate", true), ("hoist", true), ("loop-reduce", true), ("loop-unroll", true), ("expand", false), ("branches", false), ("sink", true), ("select", false), ("allocate", false), ("reuse-values", true), ("hoist-moves", true), ("share-calls", true), ("frame", false), ("peephole", true), ("merge-tails", true), ("predicate", true)];
 
 /// One function to compile, and all that it is compiled against.
 pub struct Job<'a> {
@@ -43,6 +46,9 @@ pub struct Controls {
     pub verify: bool,
     /// Gathers the reasons for what selection chose.
     pub inquiry: Option<std::sync::Arc<select::Inquiry>>,
+    /// The passes that say what they did, and those that say what they left undone.
+    pub remarks: Option<Regex>,
+    pub remarks_missed: Option<Regex>,
 }
 
 pub struct Compiled {
@@ -57,7 +63,7 @@ pub struct Compiled {
 }
 
 pub fn compile_function(job: &Job) -> Result<Compiled> {
-    let (model, mut run) = (job.model, Run { job, dumps: String::new() });
+    let (model, mut run) = (job.model, Run { job, dumps: String::new(), remarks: Remarks::new(job) });
     let surroundings = Surroundings { model, symbols: job.symbols, clobbers_of: job.clobbers_of };
 
     let mut function = legalise(job.module, job.function, job.body, model, job.symbols)?;
@@ -70,8 +76,7 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
         drop_undemanded(&mut function, model, &graph);
         run.dump("combine", || function.to_string());
     }
-    let graph = function.graph();
-    function.clean(&graph);
+    improve_loops(&mut function, &mut run);
     expand(&mut function, model, job.symbols)?;
     run.dump("expand", || function.to_string());
 
@@ -152,12 +157,33 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
     // Assembly may do anything that the convention allows, if it is the whole function.
     let clobbers = if function.frame.naked { model.volatile } else { clobbers };
     let survey = Survey::new(&function, &graph, &liveness, model);
-    Ok(Compiled { code, clobbers, frame_bytes, survey, dumps: run.dumps })
+    Ok(Compiled { code, clobbers, frame_bytes, survey, dumps: run.dumps + &run.remarks.text })
+}
+
+/// Leaves the function clean.
+fn improve_loops(function: &mut lir::Function, run: &mut Run) {
+    let (model, graph) = (run.job.model, function.graph());
+    let uses = function.clean(&graph);
+    let Some(mut loops) = model.optimise.then(|| LoopPasses::new(function, model, &graph, uses)).flatten() else { return };
+    if run.wants("loop-rotate") {
+        loops.rotate(function);
+        run.dump("loop-rotate", || function.to_string());
+    }
+    if run.wants("hoist") {
+        loops.hoist(function, &mut run.remarks);
+        run.dump("hoist", || function.to_string());
+    }
+    loops.reduce(function, run.wants("loop-reduce"), run.wants("loop-unroll"), &mut run.remarks);
+    run.dump("loop-reduce", || function.to_string());
+    loops.unroll(function, &mut run.remarks);
+    loops.finish(function);
+    run.dump("loop-unroll", || function.to_string());
 }
 
 struct Run<'a> {
     job: &'a Job<'a>,
     dumps: String,
+    remarks: Remarks<'a>,
 }
 
 impl Run<'_> {
