@@ -333,7 +333,8 @@ impl<'a> Saves<'a> {
             lowerer.add_constant(stack, frame.base_pointer, 0, live)?;
         }
         lowerer.add_constant(stack, stack, second as i64, live)?;
-        for &(register, ty, offset) in self.stores.iter().rev() {
+        // In the pairs that the stores make, and the lowest last, so that it can also release the frame.
+        for &(register, ty, offset) in self.stores.chunks(2).rev().flatten() {
             lowerer.access(Op::Load, ty, register, stack, (stores_at + offset) as i64, live)?;
         }
 

@@ -30,7 +30,7 @@ struct Access {
 
 impl Model {
     /// The cost of an access at this offset from a register, if one instruction can do it.
-    fn offset_cost(&self, op: Op, ty: Type, offset: i64) -> Option<u32> {
+    pub fn offset_cost(&self, op: Op, ty: Type, offset: i64) -> Option<u32> {
         let (value, base) = (*self.class(ty).order.first()?, self.class(self.word).order.first());
         // A load that extends the sign may have no offset form; it is then priced as the plain load that it becomes.
         let plain = match op {
@@ -196,7 +196,8 @@ fn add(function: &mut Function, model: &Model, base: Value, offset: i64, like: V
     function.add_node(node)
 }
 
-fn insert(function: &mut Function, mut additions: Vec<(Value, bool, Value)>) {
+/// Puts each new node before a node of a block, or with true after it.
+pub fn insert(function: &mut Function, mut additions: Vec<(Value, bool, Value)>) {
     additions.sort_unstable();
     let mut blocks: Vec<Block> = additions.iter().map(|addition| function[addition.0].block).collect();
     blocks.sort_unstable();

@@ -179,6 +179,8 @@ impl<'a> Cover<'a> {
         }
         let facts = &self.facts[value.index()];
         match uses {
+            // Each user of a comparison can have it in the flags instead.
+            _ if matches!(node.kind, Kind::Op(op) if op.is_comparison()) => facts.value.cost,
             _ if self.flow.loops.of(node.block) != self.flow.loops.of(block) && facts.escapes => 0,
             1 => facts.value.cost,
             _ if facts.escapes => 0,

@@ -14,7 +14,7 @@ mod matcher;
 mod place;
 mod sink;
 
-pub use addresses::shape_addresses;
+pub use addresses::{insert, shape_addresses};
 pub use branches::make_branches;
 pub use sink::sink;
 pub use explain::{Decision, Findings, Inquiry, explain};
