@@ -26,7 +26,9 @@ impl Model {
 }
 
 fn referring(model: &Model, inst: Inst, to: Referent) -> Inst {
-    let (Role::Branch { target: operand, .. } | Role::Dispatch { table: operand, .. }) = model.target[inst.instruction].role else {
+    let (Role::Branch { target: operand, .. } | Role::Dispatch { table: operand, .. }) =
+        model.target[inst.instruction].role
+    else {
         return inst;
     };
     Inst { reference: Some(Reference { operand, modifier: None, to }), ..inst }
@@ -55,7 +57,9 @@ pub fn emit(function: &Function, order: &[Block], liveness: &Liveness, model: &M
         for (inst, &live) in data.insts.iter().zip(&after) {
             code.items.push(match inst.what {
                 What::Code(code) => Item::Inst { inst: code, live, source: inst.source },
-                What::Assembly(index) => Item::Assembly { text: function.assemblies[index as usize].clone(), source: inst.source },
+                What::Assembly(index) => {
+                    Item::Assembly { text: function.assemblies[index as usize].clone(), source: inst.source }
+                }
                 _ => unreachable!("the frame has lowered everything else"),
             });
         }
@@ -81,7 +85,11 @@ pub fn emit(function: &Function, order: &[Block], liveness: &Liveness, model: &M
         }
         if let Some(to) = onward.filter(|&to| Some(to) != next) {
             let source = data.insts.last().map_or(function.source, |inst| inst.source);
-            code.items.push(Item::Inst { inst: Model::transfer(jump, label(to)), live: liveness.live_in[to.index()], source });
+            code.items.push(Item::Inst {
+                inst: Model::transfer(jump, label(to)),
+                live: liveness.live_in[to.index()],
+                source,
+            });
         }
     }
     Ok(code)

@@ -21,6 +21,8 @@ index! {
 pub enum Recipe {
     Constant(i64),
     Symbol(SymbolId, i32),
+    /// A symbol that may lie anywhere, so that its whole address must come from the linker.
+    Distant(SymbolId, i32),
     Address(SlotId, i32),
     /// A load of an argument that came on the stack, at this offset.
     Argument(Op, i32),
@@ -95,13 +97,26 @@ pub enum What {
     /// Starts every block.
     Label,
     /// `smaller` is the mask of the forms that would save `saving` bytes over the one that the operands ensure.
-    Code { code: tdlc_machine::Inst, smaller: u32, saving: u8 },
+    Code {
+        code: tdlc_machine::Inst,
+        smaller: u32,
+        saving: u8,
+    },
     /// A load or store of its one operand, or a store of the zero register.
-    Frame { op: Op, ty: Type, slot: SlotId, offset: i32 },
+    Frame {
+        op: Op,
+        ty: Type,
+        slot: SlotId,
+        offset: i32,
+    },
     /// Nothing but the moves that its operands stand for.
     Moves,
     /// `outputs` are the units of its results.
-    Call { callee: Callee, clobbers: RegSet, outputs: RegSet },
+    Call {
+        callee: Callee,
+        clobbers: RegSet,
+        outputs: RegSet,
+    },
     /// An index into [`Function::assemblies`].
     Assembly(u32),
     /// Where a slot's contents begin (true) or cease to matter.
@@ -109,7 +124,12 @@ pub enum What {
     /// To the block's one successor, if it has any.
     Jump,
     Return,
-    TailCall { callee: Callee, clobbers: RegSet, outputs: RegSet, required: bool },
+    TailCall {
+        callee: Callee,
+        clobbers: RegSet,
+        outputs: RegSet,
+        required: bool,
+    },
 }
 
 #[derive(Clone, Debug)]

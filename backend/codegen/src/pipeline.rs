@@ -5,23 +5,42 @@ use crate::combine::{combine, drop_undemanded, fuse};
 use crate::emit::emit;
 use crate::error::Result;
 use crate::legalise::{expand, legalise};
-use crate::outline::Survey;
 use crate::lir::{self, Flow};
 use crate::loops::LoopPasses;
-use crate::remarks::Remarks;
-use regex_lite::Regex;
-use crate::physical::Liveness;
-use crate::select::{self, Surroundings};
-use crate::{frame, tidy};
 use crate::model::Model;
 use crate::module::Symbols;
+use crate::outline::Survey;
+use crate::physical::Liveness;
+use crate::remarks::Remarks;
+use crate::select::{self, Surroundings};
 use crate::share_calls::share_call_addresses;
+use crate::{frame, tidy};
+use regex_lite::Regex;
 use tdl_tables::RegSet;
 use tdlc_ir::{Body, GlobalId, Module};
 use tdlc_machine::{Code, SymbolId};
 
 /// The names that `-print-after` and `-disable-pass` take, and whether each pass is optional.
-pub const PASSES: &[(&str, bool)] = &[("legalise", false), ("combine", true), ("loop-rotate", true), ("hoist", true), ("loop-reduce", true), ("loop-unroll", true), ("expand", false), ("branches", false), ("sink", true), ("select", false), ("allocate", false), ("reuse-values", true), ("hoist-moves", true), ("share-calls", true), ("frame", false), ("peephole", true), ("merge-tails", true), ("predicate", true)];
+pub const PASSES: &[(&str, bool)] = &[
+    ("legalise", false),
+    ("combine", true),
+    ("loop-rotate", true),
+    ("hoist", true),
+    ("loop-reduce", true),
+    ("loop-unroll", true),
+    ("expand", false),
+    ("branches", false),
+    ("sink", true),
+    ("select", false),
+    ("allocate", false),
+    ("reuse-values", true),
+    ("hoist-moves", true),
+    ("share-calls", true),
+    ("frame", false),
+    ("peephole", true),
+    ("merge-tails", true),
+    ("predicate", true),
+];
 
 /// One function to compile, and all that it is compiled against.
 pub struct Job<'a> {
@@ -77,7 +96,10 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
         run.dump("combine", || function.to_string());
     }
     improve_loops(&mut function, &mut run);
-    expand(&mut function, model, job.symbols)?;
+    let graph = function.graph();
+    let uses = function.clean(&graph);
+    let kept = select::covered_in_context(&function, &uses, &graph, surroundings);
+    expand(&mut function, model, job.symbols, &kept)?;
     run.dump("expand", || function.to_string());
 
     let graph = function.graph();
@@ -151,7 +173,8 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
     }
     let liveness = Liveness::new(&function, &graph, model);
     let code = emit(&function, &order, &liveness, model)?;
-    let written = graph.order.iter().flat_map(|&block| &function[block].insts).fold(RegSet::EMPTY, |all, inst| all | inst.defs);
+    let written =
+        graph.order.iter().flat_map(|&block| &function[block].insts).fold(RegSet::EMPTY, |all, inst| all | inst.defs);
     let far_jump = model.roles.jump.map_or(RegSet::EMPTY, |jump| model.info(jump).may_clobber);
     let clobbers = (written | far_jump | model.flags) & model.volatile;
     // Assembly may do anything that the convention allows, if it is the whole function.
@@ -164,7 +187,9 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
 fn improve_loops(function: &mut lir::Function, run: &mut Run) {
     let (model, graph) = (run.job.model, function.graph());
     let uses = function.clean(&graph);
-    let Some(mut loops) = model.optimise.then(|| LoopPasses::new(function, model, &graph, uses)).flatten() else { return };
+    let Some(mut loops) = model.optimise.then(|| LoopPasses::new(function, model, &graph, uses)).flatten() else {
+        return;
+    };
     if run.wants("loop-rotate") {
         loops.rotate(function);
         run.dump("loop-rotate", || function.to_string());

@@ -31,17 +31,14 @@ impl Allocator<'_> {
         Ok(())
     }
 
-    /// Long bundles are the hardest to fit, so they go first. Those within a block go in their order, which never
-    /// wastes a register. Recipes can do without one most cheaply, and minimal pieces can evict anything.
+    /// The bundles that gain most from a register choose first; that gave smaller code than the longest first, where
+    /// some registers have shorter forms. Recipes can do without one most cheaply, and minimal pieces evict anything.
     fn priority(&self, id: BundleId) -> u64 {
         let bundle = self.bundle(id);
-        let (start, end) = (bundle.segments[0].start, bundle.segments[bundle.segments.len() - 1].end);
-        let block_at = |point: u32| self.function.insts[point as usize / 2].block;
-        let (rank, within) = match bundle.stage {
-            Stage::Minimal => (if bundle.allowed.len() == 1 { 4 } else { 0 }, !start),
+        let (rank, within): (u64, u32) = match bundle.stage {
+            Stage::Minimal => (if bundle.allowed.len() == 1 { 3 } else { 0 }, !bundle.segments[0].start),
             _ if self.bundle(bundle.root).recipe.is_some() => (1, bundle.density.max(0.0).to_bits()),
-            _ if block_at(start) == block_at(end - 1) => (2, !start),
-            _ => (3, bundle.segments.iter().map(|segment| segment.end - segment.start).sum()),
+            _ => (2, bundle.benefit.max(0.0).to_bits()),
         };
         rank << 32 | u64::from(within)
     }
@@ -101,12 +98,18 @@ impl Allocator<'_> {
 
     /// A spill also makes the frame larger, and a register once saved serves other values too.
     fn save_slack(&self) -> f32 {
-        self.copy_cost(crate::lir::Block(0)) * 1.5
+        self.copy_cost(crate::lir::Block(0)) * 0.25
     }
 
     /// The bundles that stand in a register's way, if `may_go` holds for each and they are few.
     #[inline]
-    pub(super) fn victims(&self, id: BundleId, register: Reg, most: usize, may_go: impl Fn(&Bundle) -> bool) -> Option<SmallVec<[BundleId; MAX_VICTIMS]>> {
+    pub(super) fn victims(
+        &self,
+        id: BundleId,
+        register: Reg,
+        most: usize,
+        may_go: impl Fn(&Bundle) -> bool,
+    ) -> Option<SmallVec<[BundleId; MAX_VICTIMS]>> {
         let mut victims = SmallVec::new();
         let all = self.occupancy.all_holders(register, &self.bundle(id).segments, |holder| {
             if !victims.contains(&holder) {
@@ -125,11 +128,16 @@ impl Allocator<'_> {
         }
         let candidates = self.free_registers(id, true);
         let lighter = |other: &Bundle| {
-            other.density < bundle.density || bundle.stage == Stage::Minimal && (other.stage != Stage::Minimal || other.allowed.len() > bundle.allowed.len())
+            other.density < bundle.density
+                || bundle.stage == Stage::Minimal
+                    && (other.stage != Stage::Minimal || other.allowed.len() > bundle.allowed.len())
         };
         let mut best: Option<(f32, Reg, SmallVec<_>)> = None;
         for &register in self.class(id).order.iter().filter(|&&register| candidates.contains(register)) {
-            let Some(victims) = self.victims(id, register, MAX_VICTIMS, lighter).filter(|victims| !victims.is_empty()) else { continue };
+            let Some(victims) = self.victims(id, register, MAX_VICTIMS, lighter).filter(|victims| !victims.is_empty())
+            else {
+                continue;
+            };
             let harm: f32 = victims.iter().map(|&victim| self.bundle(victim).density.clamp(0.0, 1e30)).sum();
             if harm <= bundle.density && best.as_ref().is_none_or(|best| harm < best.0) {
                 best = Some((harm, register, victims));
@@ -176,14 +184,23 @@ impl Allocator<'_> {
             }
             let shares = |other: &&mut Bundle| {
                 let first = self.operand(other.sites[0]);
-                first.inst == operand.inst && !operand.role.defines() && !first.role.defines() && first.allowed.intersects(operand.allowed)
+                first.inst == operand.inst
+                    && !operand.role.defines()
+                    && !first.role.defines()
+                    && first.allowed.intersects(operand.allowed)
             };
             match made.last_mut().filter(shares) {
                 Some(piece) => {
                     piece.sites.push(site);
                     append(&mut piece.segments, extent(operand));
                 }
-                None => made.push(Bundle::new(smallvec![extent(operand)], smallvec![site], self.bundle(root).ty, Stage::Minimal, root)),
+                None => made.push(Bundle::new(
+                    smallvec![extent(operand)],
+                    smallvec![site],
+                    self.bundle(root).ty,
+                    Stage::Minimal,
+                    root,
+                )),
             }
         }
         for piece in made {

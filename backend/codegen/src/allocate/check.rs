@@ -16,7 +16,10 @@ use tdl_tables::{Reg, RegSet};
 pub enum Event {
     Move(Move),
     /// An instruction of the machine IR, with the register of each operand.
-    Inst { index: u32, registers: Vec<Option<Reg>> },
+    Inst {
+        index: u32,
+        registers: Vec<Option<Reg>>,
+    },
 }
 
 /// What happens in each block and on each edge.
@@ -73,7 +76,9 @@ impl Checker<'_> {
     }
 
     fn destroy(&self, facts: &mut Facts, units: RegSet) {
-        facts.retain(|fact| !matches!(fact.0, Place::Register(register) if self.model.target[register].units.intersects(units)));
+        facts.retain(
+            |fact| !matches!(fact.0, Place::Register(register) if self.model.target[register].units.intersects(units)),
+        );
     }
 
     fn run(&self, events: &[Event], facts: &mut Facts) -> Result<()> {
@@ -81,7 +86,8 @@ impl Checker<'_> {
             match *event {
                 Event::Inst { index, ref registers } => self.execute(index, registers, facts)?,
                 Event::Move(Move { to, from, .. }) => {
-                    let mut moved: Vec<Symbol> = facts.iter().filter(|fact| fact.0 == from).map(|fact| fact.1).collect();
+                    let mut moved: Vec<Symbol> =
+                        facts.iter().filter(|fact| fact.0 == from).map(|fact| fact.1).collect();
                     match (to, from) {
                         (Place::Register(register), _) => self.destroy(facts, self.model.target[register].units),
                         _ => facts.retain(|fact| fact.0 != to),
@@ -109,15 +115,23 @@ impl Checker<'_> {
     fn cross(&self, from: Block, to: Block, facts: &mut Facts) {
         let function = self.function;
         let inputs = function.operands_of(function.blocks[from.index()].insts.end - 1).iter();
-        let inputs = inputs.filter(|input| input.role == Role::PhiInput).map(|input| (&function.operands[input.partner as usize], input));
-        let names: Vec<_> = inputs.filter(|(phi, _)| function.block_of(phi) == to).map(|(phi, input)| (phi.value, input.value)).collect();
+        let inputs = inputs
+            .filter(|input| input.role == Role::PhiInput)
+            .map(|input| (&function.operands[input.partner as usize], input));
+        let names: Vec<_> = inputs
+            .filter(|(phi, _)| function.block_of(phi) == to)
+            .map(|(phi, input)| (phi.value, input.value))
+            .collect();
         self.rename(&names, facts);
     }
 
     fn execute(&self, index: u32, registers: &[Option<Reg>], facts: &mut Facts) -> Result<()> {
         let (inst, operands) = (&self.function.insts[index as usize], self.function.operands_of(index));
         let fail = |what: &str, value: Virtual| {
-            Err(Error::new(inst.source, format!("internal error in register allocation: v{} {what} at instruction {index}", value.0)))
+            Err(Error::new(
+                inst.source,
+                format!("internal error in register allocation: v{} {what} at instruction {index}", value.0),
+            ))
         };
         if let (What::Moves, [from, to]) = (inst.what, operands)
             && from.partner != NO_PARTNER
@@ -150,7 +164,10 @@ impl Checker<'_> {
         for (operand, &register) in operands.iter().zip(registers).filter(|(operand, _)| operand.role.defines()) {
             let Some(register) = register else { continue };
             let units = self.model.target[register].units;
-            if !operand.allowed.contains(register) || units.intersects(written) || operand.role == Role::EarlyDef && units.intersects(read) {
+            if !operand.allowed.contains(register)
+                || units.intersects(written)
+                || operand.role == Role::EarlyDef && units.intersects(read)
+            {
                 return fail("is defined in a register that it may not have", operand.value);
             }
             written |= units;

@@ -8,7 +8,8 @@ const MAX_MERGED_SEGMENTS: usize = 512;
 
 fn overlap(few: &[Segment], many: &[Segment]) -> bool {
     few.iter().any(|segment| {
-        many.get(many.partition_point(|other| other.end <= segment.start)).is_some_and(|other| other.start < segment.end)
+        many.get(many.partition_point(|other| other.end <= segment.start))
+            .is_some_and(|other| other.start < segment.end)
     })
 }
 
@@ -29,7 +30,7 @@ impl Allocator<'_> {
         copies.sort_by(|left, right| right.0.total_cmp(&left.0));
         for (_, site) in copies {
             let (from, to) = (self.find(self.root_at(site)), self.find(self.root_at(self.operand(site).partner)));
-            if from != to && self.operand(site).role != Role::Use {
+            if from != to {
                 self.merge(from, to);
             }
         }
@@ -63,12 +64,16 @@ impl Allocator<'_> {
         let (small, large) = if size(a) < size(b) { (a, b) } else { (b, a) };
         let (few, many) = (&self.bundle(small).segments, &self.bundle(large).segments);
         let kept = many.partition_point(|segment| segment.end < few[0].start);
-        if self.class(a).allocatable != self.class(b).allocatable || many.len() - kept > MAX_MERGED_SEGMENTS || overlap(few, many) {
+        if self.class(a).allocatable != self.class(b).allocatable
+            || many.len() - kept > MAX_MERGED_SEGMENTS
+            || overlap(few, many)
+        {
             return;
         }
         let gone = self.bundle_mut(small);
         (gone.stage, gone.root) = (Stage::Gone, large);
-        let (mut moved, sites, ty): (Segments, _, _) = (std::mem::take(&mut gone.segments), std::mem::take(&mut gone.sites), gone.ty);
+        let (mut moved, sites, ty): (Segments, _, _) =
+            (std::mem::take(&mut gone.segments), std::mem::take(&mut gone.sites), gone.ty);
         let bundle = self.bundle_mut(large);
         moved.extend(bundle.segments.drain(kept..));
         moved.sort_unstable();

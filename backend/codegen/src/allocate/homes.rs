@@ -18,13 +18,16 @@ struct SharedSlot {
 
 impl Allocator<'_> {
     pub(super) fn choose_homes(&mut self) {
-        let mut split: Vec<BundleId> = (0..self.bundles.len() as u32).filter(|&id| self.bundle(id).stage == Stage::Split).collect();
+        let mut split: Vec<BundleId> =
+            (0..self.bundles.len() as u32).filter(|&id| self.bundle(id).stage == Stage::Split).collect();
         split.sort_by(|&left, &right| self.bundle(right).benefit.total_cmp(&self.bundle(left).benefit));
         let mut slots = Vec::new();
         for root in split {
             let home = match self.bundle(root).recipe {
                 Some((recipe, _)) => Place::Recipe(recipe),
-                None => self.spare_register(root).map_or_else(|| Place::Slot(self.slot_for(root, &mut slots)), Place::Register),
+                None => self
+                    .spare_register(root)
+                    .map_or_else(|| Place::Slot(self.slot_for(root, &mut slots)), Place::Register),
             };
             self.bundle_mut(root).home = Some(home);
         }

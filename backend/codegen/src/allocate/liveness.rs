@@ -39,7 +39,8 @@ impl Allocator<'_> {
     /// Makes a bundle of each virtual register that has a definition.
     pub(super) fn find_live_ranges(&mut self) {
         let (function, graph) = (self.function, &self.function.flow.graph);
-        let operands = function.operands.iter().enumerate().map(|(index, operand)| (operand.value.index(), index as u32));
+        let operands =
+            function.operands.iter().enumerate().map(|(index, operand)| (operand.value.index(), index as u32));
         let mentions = Groups::new(function.virtuals.len(), operands);
         let mut live_out = LiveOut { bits: vec![0; graph.order.len().div_ceil(64)], lowest: usize::MAX, highest: 0 };
         let (mut pending, mut in_blocks): (Vec<Block>, Vec<Segment>) = Default::default();
@@ -88,8 +89,27 @@ impl Allocator<'_> {
 }
 
 impl Bundle {
-    pub(super) fn new(segments: Segments, sites: smallvec::SmallVec<[u32; 4]>, ty: tdl_tables::Type, stage: Stage, root: u32) -> Bundle {
+    pub(super) fn new(
+        segments: Segments,
+        sites: smallvec::SmallVec<[u32; 4]>,
+        ty: tdl_tables::Type,
+        stage: Stage,
+        root: u32,
+    ) -> Bundle {
         let (allowed, pieces) = (RegSet::EMPTY, Vec::new());
-        Bundle { segments, sites, ty, allowed, register: None, stage, root, benefit: 0.0, density: 0.0, recipe: None, home: None, pieces }
+        Bundle {
+            segments,
+            sites,
+            ty,
+            allowed,
+            register: None,
+            stage,
+            root,
+            benefit: 0.0,
+            density: 0.0,
+            recipe: None,
+            home: None,
+            pieces,
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! Register allocation.
 //!
 //! Values that are better in one register (a phi and its inputs, a tied result and its input) are joined into
-//! *bundles*. Bundles take registers greedily, the longest first, and a denser one may evict lighter ones. A bundle
+//! *bundles*. Bundles take registers greedily, the most valuable first, and a denser one may evict lighter ones. A bundle
 //! left without a register gets a *home* (a stack slot, or its recipe) and a register only at the instructions that
 //! need one; those *pieces* are then joined wherever a register happens to be free between them. A last sweep moves
 //! bundles to registers that allow smaller forms or spare a copy.
@@ -126,7 +126,8 @@ impl<'a> Allocator<'a> {
                 What::Assembly(assembly) => function.assemblies[assembly as usize].clobbers,
                 What::Code { code, .. } => {
                     let info = model.info(code.instruction);
-                    model.target[code.instruction].writes | if info.has_label { RegSet::EMPTY } else { info.may_clobber }
+                    model.target[code.instruction].writes
+                        | if info.has_label { RegSet::EMPTY } else { info.may_clobber }
                 }
                 _ => continue,
             };

@@ -75,7 +75,11 @@ impl Occupancy {
             }
         }
         let units = RegSet(u128::from(halves[0]) | u128::from(halves[1]) << 64);
-        if compound { candidates.iter().filter(|&each| self.target[each].units.is_subset(units)).collect() } else { units }
+        if compound {
+            candidates.iter().filter(|&each| self.target[each].units.is_subset(units)).collect()
+        } else {
+            units
+        }
     }
 
     pub fn take(&mut self, register: Reg, segments: &[Segment], id: BundleId) {

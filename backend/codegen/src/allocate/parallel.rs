@@ -31,7 +31,13 @@ impl Sequencer {
 
     /// Empties `moves`, whose destinations are distinct, into `out`. `spare` gives a place, different each time,
     /// that can hold a value while a cycle is broken.
-    pub fn order(&mut self, model: &Model, moves: &mut Vec<Move>, out: &mut Vec<Move>, mut spare: impl FnMut(Type) -> Place) {
+    pub fn order(
+        &mut self,
+        model: &Model,
+        moves: &mut Vec<Move>,
+        out: &mut Vec<Move>,
+        mut spare: impl FnMut(Type) -> Place,
+    ) {
         moves.retain(|each| each.to != each.from);
         if moves.len() <= 1 {
             return out.append(moves);
@@ -41,7 +47,8 @@ impl Sequencer {
             let before = moves.len();
             moves.retain(|&each| {
                 self.count(model, each.from, -1);
-                let is_blocked = keys(model, each.to).into_iter().any(|key| self.readers.get(key).is_some_and(|&count| count > 0));
+                let is_blocked =
+                    keys(model, each.to).into_iter().any(|key| self.readers.get(key).is_some_and(|&count| count > 0));
                 if is_blocked {
                     self.count(model, each.from, 1);
                 } else {
@@ -51,7 +58,8 @@ impl Sequencer {
             });
             if moves.len() == before {
                 let wanted = keys(model, moves[0].to);
-                let blocking = moves[1..].iter().find(|other| keys(model, other.from).iter().any(|key| wanted.contains(key)));
+                let blocking =
+                    moves[1..].iter().find(|other| keys(model, other.from).iter().any(|key| wanted.contains(key)));
                 let from = blocking.expect("something blocks the first move").from;
                 let ty = moves.iter().filter(|each| each.from == from).map(|each| each.ty).max().expect("it is read");
                 let to = spare(ty);

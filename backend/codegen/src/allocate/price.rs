@@ -10,10 +10,12 @@ use crate::model::members;
 use smallvec::SmallVec;
 use tdl_tables::{Reg, RegSet};
 
+// These were chosen by the size of real libraries at -Oz, which is flat around each value.
+
 /// Added to a bundle's length for its density, so that among short ones the number of uses decides.
-const LENGTH_BIAS: f32 = 24.0;
+const LENGTH_BIAS: f32 = 60.0;
 /// The share of moves to or from a fixed register that turn out to need no instruction.
-const FREE_MOVES: f32 = 0.5;
+const FREE_MOVES: f32 = 0.25;
 /// How likely a tie is to be met if its other end has no register yet.
 const OPEN_TIE: f32 = 0.6;
 
@@ -64,10 +66,20 @@ impl Allocator<'_> {
         // Such an edge may need a block of its own, and a jump.
         let (data, to) = (&self.function.blocks[from.index()], self.block_of(operand.partner));
         let chance = match data.successors[..] {
-            [taken, _] => if taken == to { data.chance } else { 1.0 - data.chance },
+            [taken, _] => {
+                if taken == to {
+                    data.chance
+                } else {
+                    1.0 - data.chance
+                }
+            }
             _ => 1.0 / data.successors.len() as f32,
         };
-        1.7 * self.model.weigh(self.model.roles.plain_bytes as f32, 1.0, self.function.flow.frequency[from.index()] * chance)
+        1.7 * self.model.weigh(
+            self.model.roles.plain_bytes as f32,
+            1.0,
+            self.function.flow.frequency[from.index()] * chance,
+        )
     }
 
     /// The cost of bringing a whole bundle's value from its home.
@@ -95,7 +107,9 @@ impl Allocator<'_> {
             Role::PhiInput => (self.load_cost(root, block) - moved) * self.move_cost(site) / self.copy_cost(block),
             Role::Destination if has_recipe => -self.load_cost(root, block),
             Role::Def | Role::EarlyDef => self.store_cost(root, block),
-            Role::Destination => self.store_cost(root, block) - moved * f32::from(!self.operand(site).allowed.is_empty()),
+            Role::Destination => {
+                self.store_cost(root, block) - moved * f32::from(!self.operand(site).allowed.is_empty())
+            }
             Role::Phi => {
                 let inputs = self.phi_inputs.of(site as usize).iter().filter(|&&input| !self.is_internal(input));
                 inputs.map(|&input| self.move_cost(input)).sum()
@@ -106,7 +120,8 @@ impl Allocator<'_> {
     /// Makes a bundle the owner of its sites, and works out which registers it may have and what one is worth.
     pub(super) fn appraise(&mut self, id: BundleId) {
         let (bundle, class) = (&self.bundles[id as usize], self.class(id));
-        let mut allowed = if bundle.stage == Stage::Whole && bundle.recipe.is_none() { class.allocatable } else { class.spillable };
+        let mut allowed =
+            if bundle.stage == Stage::Whole && bundle.recipe.is_none() { class.allocatable } else { class.spillable };
         let (mut benefit, mut demanded) = (0.0, RegSet::ALL);
         for &site in &bundle.sites {
             benefit += self.saving_at(bundle.root, site);
@@ -121,7 +136,9 @@ impl Allocator<'_> {
         }
         let length: u32 = bundle.segments.iter().map(|segment| segment.end - segment.start).sum();
         let is_minimal = bundle.stage == Stage::Minimal
-            || length <= 2 && bundle.recipe.is_none() && bundle.sites.iter().all(|&site| self.operand(site).role.needs_register());
+            || length <= 2
+                && bundle.recipe.is_none()
+                && bundle.sites.iter().all(|&site| self.operand(site).role.needs_register());
         bundle.sites.iter().for_each(|&site| self.owner[site as usize] = id);
         let bundle = self.bundle_mut(id);
         (bundle.allowed, bundle.benefit) = (allowed, benefit);
@@ -134,7 +151,9 @@ impl Allocator<'_> {
         self.save_cost.fill(0.0);
         for class in model.classes.iter().filter(|class| !class.order.is_empty()) {
             let saves = crate::frame::SavePrices::new(model, class, self.saved);
-            for &register in class.order.iter().filter(|&&each| (model.units(each) - self.saved).intersects(model.preserved | link)) {
+            for &register in
+                class.order.iter().filter(|&&each| (model.units(each) - self.saved).intersects(model.preserved | link))
+            {
                 let (bytes, cycles) = saves.of(register);
                 let cycles = if class.waived.contains(register) { 0.0 } else { cycles };
                 self.save_cost[register.index()] = model.weigh(bytes, cycles, 1.0);
@@ -157,7 +176,11 @@ impl Allocator<'_> {
                 // Its tie is met already if the operand that it commutes with has the result's register.
                 Role::Use if operand.partner != NO_PARTNER => {
                     let result = self.register_at(operand.partner);
-                    let meets = |other: u32| other != site && self.operand(other).partner == operand.partner && self.register_at(other) == result;
+                    let meets = |other: u32| {
+                        other != site
+                            && self.operand(other).partner == operand.partner
+                            && self.register_at(other) == result
+                    };
                     if !range.clone().any(meets) {
                         like(operand.partner, site);
                     }
@@ -167,7 +190,8 @@ impl Allocator<'_> {
                     wishes.add(operand.allowed, self.move_cost(site));
                 }
                 Role::Def | Role::Destination => {
-                    let inputs = range.take_while(|&other| other < site).filter(|&other| self.operand(other).partner == site);
+                    let inputs =
+                        range.take_while(|&other| other < site).filter(|&other| self.operand(other).partner == site);
                     inputs.for_each(|input| like(input, site));
                 }
                 _ => {}
@@ -195,8 +219,13 @@ impl Allocator<'_> {
     fn wish_for_smaller_form(&self, id: BundleId, operand: &Operand, wishes: &mut Wishes) {
         let (inst, per_byte) = (&self.function.insts[operand.inst as usize], self.model.per_byte as f32);
         let (code, smaller, saving) = match &inst.what {
-            What::Code { code, smaller, saving } if *smaller != 0 && operand.role != Role::PhiInput => (code, *smaller, *saving),
-            What::Frame { .. } | What::Moves if matches!(inst.what, What::Frame { .. }) || inst.operands.len() == 1 && operand.allowed.is_empty() => {
+            What::Code { code, smaller, saving } if *smaller != 0 && operand.role != Role::PhiInput => {
+                (code, *smaller, *saving)
+            }
+            What::Frame { .. } | What::Moves
+                if matches!(inst.what, What::Frame { .. })
+                    || inst.operands.len() == 1 && operand.allowed.is_empty() =>
+            {
                 let class = self.class(id);
                 return wishes.add(class.cheap_to_spill, (class.spill_bytes.1 - class.spill_bytes.0) as f32 * per_byte);
             }
@@ -228,7 +257,9 @@ impl Allocator<'_> {
             };
             let other = commutes.and_then(|(a, b)| (a == input).then_some(b).or((b == input).then_some(a)));
             for input in [Some(input), other].into_iter().flatten() {
-                let (Some(output), Some(input)) = (by_place[usize::from(output)], by_place[usize::from(input)]) else { continue };
+                let (Some(output), Some(input)) = (by_place[usize::from(output)], by_place[usize::from(input)]) else {
+                    continue;
+                };
                 let [output_owner, input_owner] = [output, input].map(|site| self.owner[site as usize]);
                 if output_owner == input_owner || self.operand(input).partner == output {
                     sure |= registers;

@@ -5,7 +5,7 @@
 
 use super::{Allocator, BundleId};
 use smallvec::SmallVec;
-use tdl_tables::{Goal, Reg, RegSet};
+use tdl_tables::{Reg, RegSet};
 
 /// How many bundles may be moved out of the way, and how many registers are tried so.
 const MAX_DISPLACED: usize = 3;
@@ -16,22 +16,18 @@ const NEGLIGIBLE: f32 = 0.01;
 
 impl Allocator<'_> {
     pub(super) fn recolour(&mut self) {
-        let mut restless: Vec<BundleId> = (0..self.bundles.len() as u32).collect();
-        for _ in 0..if self.model.goal == Goal::Speed { 1 } else { 2 } {
-            restless.retain(|&id| self.improve(id));
-        }
+        (0..self.bundles.len() as u32).for_each(|id| self.improve(id));
     }
 
-    /// Gives whether the bundle had anything to wish for.
-    fn improve(&mut self, id: BundleId) -> bool {
-        let Some(current) = self.bundle(id).register else { return false };
+    fn improve(&mut self, id: BundleId) {
+        let Some(current) = self.bundle(id).register else { return };
         let wishes = self.wishes(id);
         let limit = self.price(&wishes, current) - NEGLIGIBLE;
         let costly = self.model.target[current].cost_per_use > 0;
         let others = if costly { RegSet::ALL } else { wishes.unmet(current) } & self.bundle(id).allowed;
         let better: RegSet = others.iter().filter(|&register| self.price(&wishes, register) < limit).collect();
         if better.is_empty() {
-            return false;
+            return;
         }
         let (segments, compound) = (&self.bundle(id).segments, self.class(id).compound);
         let mut reachable = self.occupancy.free(segments, better, compound, true);
@@ -40,9 +36,12 @@ impl Allocator<'_> {
         // Trading places only for a lower cost per use is not worth the time.
         let worth_displacing = fallback.map_or(limit, |free| free.1) - 0.75 * self.model.per_byte as f32;
         for _ in 0..MAX_ATTEMPTS {
-            let Some((register, _)) = self.cheapest(id, &wishes, reachable).filter(|best| best.1 < worth_displacing) else { break };
+            let Some((register, _)) = self.cheapest(id, &wishes, reachable).filter(|best| best.1 < worth_displacing)
+            else {
+                break;
+            };
             if self.displace(id, current, register, limit - fallback.map_or(limit, |free| free.1)) {
-                return true;
+                return;
             }
             reachable -= RegSet::of(register);
         }
@@ -50,12 +49,12 @@ impl Allocator<'_> {
             self.unassign(id);
             self.assign(id, register);
         }
-        true
     }
 
     /// Moves a bundle to a register and those in its way to others, if that gains more than `threshold` in all.
     fn displace(&mut self, id: BundleId, current: Reg, register: Reg, threshold: f32) -> bool {
-        let Some(victims) = self.victims(id, register, MAX_DISPLACED, |other| other.sites.len() <= MAX_DISPLACED_SITES) else {
+        let Some(victims) = self.victims(id, register, MAX_DISPLACED, |other| other.sites.len() <= MAX_DISPLACED_SITES)
+        else {
             return false;
         };
         self.unassign(id);

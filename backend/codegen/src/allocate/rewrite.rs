@@ -44,9 +44,18 @@ impl Allocator<'_> {
                 }
                 rewriter.inst(index);
             }
-            let (exit, successors, frequency) = (data.exit, data.successors.clone(), function.flow.frequency[block.index()]);
+            let (exit, successors, frequency) =
+                (data.exit, data.successors.clone(), function.flow.frequency[block.index()]);
             let insts = std::mem::take(&mut rewriter.out);
-            blocks[block.index()] = BlockData { insts, exit, successors, chance: data.chance, frequency, position: rewriter.source, symbol: data.symbol };
+            blocks[block.index()] = BlockData {
+                insts,
+                exit,
+                successors,
+                chance: data.chance,
+                frequency,
+                position: rewriter.source,
+                symbol: data.symbol,
+            };
             trace.blocks.extend(rewriter.events.as_mut().map(|events| (block, std::mem::take(events))));
 
             let stores = on_edges.iter().take_while(|each| each.0 == block).count();
@@ -57,7 +66,8 @@ impl Allocator<'_> {
             for same in edge_moves.chunk_by(|left, right| left.0 == right.0) {
                 let to = same[0].0;
                 rewriter.moves.extend(same.iter().map(|each| each.1));
-                rewriter.flush(&[rewriter.allocator.span(block).end - 1, rewriter.allocator.span(to).start], RegSet::EMPTY);
+                rewriter
+                    .flush(&[rewriter.allocator.span(block).end - 1, rewriter.allocator.span(to).start], RegSet::EMPTY);
                 trace.edges.extend(rewriter.events.as_mut().map(|events| ((block, to), std::mem::take(events))));
                 if !rewriter.out.is_empty() {
                     edges.push((block, to, std::mem::take(&mut rewriter.out)));
@@ -90,8 +100,10 @@ fn place_edge_code(result: &mut Function, function: &mir::Function, edges: Vec<(
                 [_, _] => 1.0 - result[from].chance,
                 _ => 1.0 / result[from].successors.len() as f32,
             };
-            let (successors, frequency, position) = (smallvec::smallvec![to], result[from].frequency * chance, result[from].position);
-            detour[to.index()] = Some(result.add_block(BlockData { insts, successors, frequency, position, ..BlockData::default() }));
+            let (successors, frequency, position) =
+                (smallvec::smallvec![to], result[from].frequency * chance, result[from].position);
+            detour[to.index()] =
+                Some(result.add_block(BlockData { insts, successors, frequency, position, ..BlockData::default() }));
             detoured.push(to);
         }
         if !detoured.is_empty() && edges.peek().is_none_or(|next| next.0 != from) {
@@ -147,11 +159,13 @@ impl Rewriter<'_> {
         }
         let (model, allocator) = (self.allocator.model, &mut self.allocator);
         let places = self.moves.iter().flat_map(|each| [each.from, each.to]);
-        let mut taken = places.fold(spared, |all, place| if let Place::Register(each) = place { all | model.units(each) } else { all });
+        let mut taken = places
+            .fold(spared, |all, place| if let Place::Register(each) = place { all | model.units(each) } else { all });
         self.sequencer.order(model, &mut self.moves, &mut self.ordered, |ty| {
             let (class, link) = (model.class(ty), model.units(model.target.frame.link_register));
             let segments: SmallVec<[_; 2]> = points.iter().map(|&start| Segment { start, end: start + 1 }).collect();
-            let free = allocator.occupancy.free(&segments, class.allocatable - allocator.withheld, class.compound, false);
+            let free =
+                allocator.occupancy.free(&segments, class.allocatable - allocator.withheld, class.compound, false);
             let unusable = taken | ((model.preserved | link) - allocator.saved);
             match class.order.iter().find(|&&each| free.contains(each) && !model.units(each).intersects(unusable)) {
                 Some(&register) => {
@@ -172,7 +186,10 @@ impl Rewriter<'_> {
         for site in allocator.function.insts[last as usize].operands.clone() {
             let operand = allocator.operand(site);
             if operand.role == Role::PhiInput && !allocator.is_internal(site) {
-                moves.push((allocator.block_of(operand.partner), self.between(self.place(site), self.place(operand.partner))));
+                moves.push((
+                    allocator.block_of(operand.partner),
+                    self.between(self.place(site), self.place(operand.partner)),
+                ));
             }
         }
     }
@@ -184,7 +201,8 @@ impl Rewriter<'_> {
             return;
         }
         let sites = inst.operands.clone().take_while(|&site| function.operands[site as usize].role != Role::PhiInput);
-        let mut registers: SmallVec<[Option<Reg>; 8]> = sites.clone().map(|site| self.allocator.register_at(site)).collect();
+        let mut registers: SmallVec<[Option<Reg>; 8]> =
+            sites.clone().map(|site| self.allocator.register_at(site)).collect();
         let (mut receives, mut callee) = (false, None);
         for (position, site) in sites.clone().enumerate() {
             let operand = &function.operands[site as usize];
@@ -196,7 +214,8 @@ impl Rewriter<'_> {
                 }
                 Role::Source | Role::Callee => {
                     let free = || operand.allowed & model.volatile & model.class(model.word).spillable;
-                    let other = || free().first().or((operand.allowed & model.volatile).first()).or(operand.allowed.first());
+                    let other =
+                        || free().first().or((operand.allowed & model.volatile).first()).or(operand.allowed.first());
                     let register = registers[position].filter(|&each| operand.allowed.contains(each)).or_else(other);
                     let register = register.expect("a register is left for the callee's address");
                     self.moves.push(self.between(self.place(site), in_register(register)));
@@ -214,7 +233,10 @@ impl Rewriter<'_> {
                 // Of two tied uses that commute, one must be in the result's register.
                 Role::Use if operand.partner != NO_PARTNER => {
                     let result = self.register(operand.partner);
-                    let mut both = sites.clone().enumerate().filter(|&(_, other)| function.operands[other as usize].partner == operand.partner);
+                    let mut both = sites
+                        .clone()
+                        .enumerate()
+                        .filter(|&(_, other)| function.operands[other as usize].partner == operand.partner);
                     if both.all(|(position, _)| registers[position] != Some(result)) {
                         self.moves.push(self.between(self.place(site), self.place(operand.partner)));
                         registers[position] = Some(result);
@@ -229,7 +251,12 @@ impl Rewriter<'_> {
         self.flush(&[2 * index, 2 * index + u32::from(receives)], held);
         self.record(event);
 
-        let operands = || sites.clone().zip(&registers).filter_map(|(site, &register)| Some((&function.operands[site as usize], register?)));
+        let operands = || {
+            sites
+                .clone()
+                .zip(&registers)
+                .filter_map(|(site, &register)| Some((&function.operands[site as usize], register?)))
+        };
         let units = |defining: bool| {
             let chosen = operands().filter(|(operand, _)| operand.role.defines() == defining);
             chosen.fold(RegSet::EMPTY, |all, (_, register)| all | model.units(register))
@@ -240,12 +267,17 @@ impl Rewriter<'_> {
         };
         let (what, uses, defs) = match inst.what {
             mir::What::Code { mut code, .. } => {
-                operands().for_each(|(operand, register)| code.operands[usize::from(operand.place)] = register.0.into());
+                operands()
+                    .for_each(|(operand, register)| code.operands[usize::from(operand.place)] = register.0.into());
                 let code = model.best_commutation(code);
                 return self.out.push(Inst { memory: inst.memory, ..Inst::new(model, code, inst.source) });
             }
             mir::What::Frame { op, ty, slot, offset } => {
-                let register = operands().next().map(|operand| operand.1).or(model.zero).expect("it has an operand or stores zero");
+                let register = operands()
+                    .next()
+                    .map(|operand| operand.1)
+                    .or(model.zero)
+                    .expect("it has an operand or stores zero");
                 (What::Frame { op, ty, register, slot, offset }, units(false), units(true))
             }
             mir::What::Call { callee: to, clobbers, .. } => {
@@ -259,14 +291,21 @@ impl Rewriter<'_> {
                     match *fragment {
                         Fragment::Text(ref bytes) => text.extend(bytes),
                         Fragment::Register(number, class) => {
-                            let register = operands().find(|(operand, _)| usize::from(operand.place) == number).map_or(Reg(0), |found| found.1);
-                            let renamed = model.target[class].names.get(register.index()).filter(|name| !name.is_empty());
+                            let register = operands()
+                                .find(|(operand, _)| usize::from(operand.place) == number)
+                                .map_or(Reg(0), |found| found.1);
+                            let renamed =
+                                model.target[class].names.get(register.index()).filter(|name| !name.is_empty());
                             text.extend(renamed.unwrap_or(&model.target[register].name).bytes());
                         }
                     }
                 }
                 self.assemblies.push(text.into());
-                (What::Assembly(self.assemblies.len() as u32 - 1), units(false), units(true) | assembly.clobbers | model.flags)
+                (
+                    What::Assembly(self.assemblies.len() as u32 - 1),
+                    units(false),
+                    units(true) | assembly.clobbers | model.flags,
+                )
             }
             mir::What::Return => (What::Return, units(false), RegSet::EMPTY),
             mir::What::TailCall { callee: to, clobbers, outputs, required } => {

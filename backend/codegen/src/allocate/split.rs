@@ -57,7 +57,8 @@ impl Allocator<'_> {
     /// New pieces for the stretches of frequent code that use a bundle, whatever else is there.
     pub(super) fn regions(&mut self, root: BundleId) -> Vec<BundleId> {
         let bundle = self.bundle(root);
-        let starts = bundle.segments.iter().take(64).map(|segment| self.function.insts[segment.start as usize / 2].block);
+        let starts =
+            bundle.segments.iter().take(64).map(|segment| self.function.insts[segment.start as usize / 2].block);
         let blocks = starts.chain(bundle.sites.iter().map(|&site| self.block_of(site)));
         let rarest = blocks.map(|block| self.copy_cost(block)).fold(f32::INFINITY, f32::min);
         let usable = self.class(root).spillable - self.withheld;
@@ -68,7 +69,8 @@ impl Allocator<'_> {
 
     /// Joins the pieces of each split bundle in the space that is left, for the bundles that lose most first.
     pub(super) fn join_all_pieces(&mut self) {
-        let mut split: Vec<BundleId> = (0..self.bundles.len() as u32).filter(|&id| self.bundle(id).stage == Stage::Split).collect();
+        let mut split: Vec<BundleId> =
+            (0..self.bundles.len() as u32).filter(|&id| self.bundle(id).stage == Stage::Split).collect();
         split.retain(|&id| self.bundle(id).sites.len() > 1);
         split.sort_by(|&left, &right| self.bundle(right).density.total_cmp(&self.bundle(left).density));
         for root in split {
@@ -77,7 +79,8 @@ impl Allocator<'_> {
     }
 
     fn join_pieces(&mut self, root: BundleId) {
-        let old: Vec<_> = self.bundle(root).pieces.iter().filter_map(|&id| Some((id, self.bundle(id).register?))).collect();
+        let old: Vec<_> =
+            self.bundle(root).pieces.iter().filter_map(|&id| Some((id, self.bundle(id).register?))).collect();
         old.iter().for_each(|&(id, _)| self.unassign(id));
         let link = self.model.units(self.model.target.frame.link_register);
         let unsaved = (self.model.preserved | link) - self.saved;
@@ -85,8 +88,11 @@ impl Allocator<'_> {
         let usable = usable.filter(|&each| !self.model.units(each).intersects(unsaved)).collect();
         let pieces = Linker::new(self, root, usable, false).link_all(0.0);
         // Pieces of one bundle meet only where an instruction wants it in two registers; that case is left alone.
-        let apart = |left: &(BundleId, _), right: &(BundleId, _)| self.bundle(left.0).segments[0].start != self.bundle(right.0).segments[0].start;
-        if pieces.iter().any(|piece| piece.allowed.is_empty()) || !old.windows(2).all(|pair| apart(&pair[0], &pair[1])) {
+        let apart = |left: &(BundleId, _), right: &(BundleId, _)| {
+            self.bundle(left.0).segments[0].start != self.bundle(right.0).segments[0].start
+        };
+        if pieces.iter().any(|piece| piece.allowed.is_empty()) || !old.windows(2).all(|pair| apart(&pair[0], &pair[1]))
+        {
             return old.into_iter().for_each(|(id, register)| self.assign(id, register));
         }
         old.iter().for_each(|&(id, _)| self.bundle_mut(id).stage = Stage::Gone);
@@ -105,7 +111,8 @@ impl Allocator<'_> {
 impl<'a, 'b> Linker<'a, 'b> {
     fn new(allocator: &'b Allocator<'a>, root: BundleId, usable: RegSet, evicting: bool) -> Linker<'a, 'b> {
         let (nodes, last_in, at_end, phis, covered, entered_phis, queue) = Default::default();
-        let mut linker = Linker { allocator, root, evicting, nodes, last_in, at_end, phis, covered, entered_phis, queue };
+        let mut linker =
+            Linker { allocator, root, evicting, nodes, last_in, at_end, phis, covered, entered_phis, queue };
         for &site in &allocator.bundle(root).sites {
             let (operand, block) = (allocator.operand(site), allocator.block_of(site));
             if operand.role == Role::Phi {
@@ -133,7 +140,11 @@ impl<'a, 'b> Linker<'a, 'b> {
         let previous = node.checked_sub(1).map(|previous| &self.nodes[previous]).filter(|_| site.is_some());
         let saving = match site.map(|site| (site, self.allocator.operand(site))) {
             // Two uses by one instruction share a register before anything narrows their choice.
-            Some((_, operand)) if !operand.role.defines() && previous.is_some_and(|other| other.extent.start == extent.start) => f32::INFINITY,
+            Some((_, operand))
+                if !operand.role.defines() && previous.is_some_and(|other| other.extent.start == extent.start) =>
+            {
+                f32::INFINITY
+            }
             Some((site, operand)) if !operand.role.defines() => self.allocator.saving_at(self.root, site).max(0.0),
             Some(_) => 0.0,
             None => self.allocator.load_cost(self.root, block),
@@ -172,7 +183,9 @@ impl<'a, 'b> Linker<'a, 'b> {
     /// Keeps a result in the register of the input that it is tied to.
     fn link_tie(&mut self, node: usize, site: u32) {
         let partner_of = |other: &Node| other.site.map_or(NO_PARTNER, |site| self.allocator.operand(site).partner);
-        if let Some(input) = node.checked_sub(1).filter(|&input| partner_of(&self.nodes[input]) == site && self.nodes[input].linked) {
+        if let Some(input) =
+            node.checked_sub(1).filter(|&input| partner_of(&self.nodes[input]) == site && self.nodes[input].linked)
+        {
             let registers = self.registers(node) & self.registers(input);
             if !registers.is_empty() {
                 self.merge(node, &[input], registers);
@@ -196,9 +209,11 @@ impl<'a, 'b> Linker<'a, 'b> {
             Some(_) => node.checked_sub(1).filter(|&before| self.nodes[before].block == block),
             None => self.last_in.get(&block).copied(),
         };
-        let mut pending: SmallVec<[(Block, Option<usize>, u32); 8]> = smallvec::smallvec![(block, before, extent.start)];
+        let mut pending: SmallVec<[(Block, Option<usize>, u32); 8]> =
+            smallvec::smallvec![(block, before, extent.start)];
         let mut registers = self.registers(node);
-        let (mut met, mut segments, mut phis): (SmallVec<[usize; 8]>, Segments, SmallVec<[u32; 2]>) = Default::default();
+        let (mut met, mut segments, mut phis): (SmallVec<[usize; 8]>, Segments, SmallVec<[u32; 2]>) =
+            Default::default();
         let (mut passed, mut stops): (SmallVec<[Block; 16]>, SmallVec<[(Block, Segment); 4]>) = Default::default();
         while let Some((block, before, end)) = pending.pop() {
             let start = before.map_or(allocator.span(block).start, |before| self.nodes[before].extent.end);
@@ -218,7 +233,8 @@ impl<'a, 'b> Linker<'a, 'b> {
             let phi = self.phis.get(&block).copied();
             phis.extend(phi);
             let inputs = phi.map_or(&[][..], |phi| allocator.phi_inputs.of(phi as usize));
-            let internal = inputs.iter().filter(|&&input| allocator.is_internal(input)).map(|&input| allocator.block_of(input));
+            let internal =
+                inputs.iter().filter(|&&input| allocator.is_internal(input)).map(|&input| allocator.block_of(input));
             let all = if phi.is_some() { &[][..] } else { allocator.function.flow.graph.predecessors(block) };
             for from in internal.chain(all.iter().copied()) {
                 let (end, last) = (allocator.span(from).end, self.last_in.get(&from).copied());
@@ -227,7 +243,9 @@ impl<'a, 'b> Linker<'a, 'b> {
                     registers &= self.registers(holder);
                 } else if !passed.contains(&from) {
                     passed.push(from);
-                    if allocator.copy_cost(from) < rare && last.is_none_or(|last| self.nodes[last].extent.end <= end - 2) {
+                    if allocator.copy_cost(from) < rare
+                        && last.is_none_or(|last| self.nodes[last].extent.end <= end - 2)
+                    {
                         stops.push((from, Segment { start: end - 2, end }));
                         registers = self.free(Segment { start: end - 2, end }, registers);
                     } else {
@@ -256,7 +274,9 @@ impl<'a, 'b> Linker<'a, 'b> {
             None if node.linked => 0.0,
             None => -allocator.load_cost(root, node.block),
             Some((site, _)) if node.linked => allocator.saving_at(root, site),
-            Some((site, Role::Destination)) if allocator.bundle(root).recipe.is_some() => allocator.saving_at(root, site),
+            Some((site, Role::Destination)) if allocator.bundle(root).recipe.is_some() => {
+                allocator.saving_at(root, site)
+            }
             Some((_, role)) if role.needs_register() => 0.0,
             Some((_, Role::Destination)) => -0.25 * allocator.copy_cost(node.block),
             Some(_) => -0.75 * allocator.copy_cost(node.block),
@@ -284,7 +304,11 @@ impl<'a, 'b> Linker<'a, 'b> {
                 piece_of[leader] = pieces.len() - 1;
             } else if !is_kept || piece_of[leader] == usize::MAX {
                 piece_of[leader] = pieces.len();
-                pieces.push(Bundle { allowed: self.nodes[leader].registers, benefit: gains[leader].max(0.0), ..empty() });
+                pieces.push(Bundle {
+                    allowed: self.nodes[leader].registers,
+                    benefit: gains[leader].max(0.0),
+                    ..empty()
+                });
             }
             pieces[piece_of[leader]].sites.extend(node.site);
             pieces[piece_of[leader]].segments.push(node.extent);

@@ -89,7 +89,10 @@ impl Allocator<'_> {
             while self.span(block).end <= end {
                 for &to in function.flow.graph.successors(block) {
                     let entry = self.span(to).start;
-                    if covers(&root.segments, entry) && !covers(&piece.segments, entry) && self.flows(piece.root, block, to) {
+                    if covers(&root.segments, entry)
+                        && !covers(&piece.segments, entry)
+                        && self.flows(piece.root, block, to)
+                    {
                         exits.push(Spot::Edge(block, to));
                     }
                 }

@@ -25,15 +25,23 @@ pub fn fuse(function: &mut Function, uses: &Uses, graph: &Graph, model: &Model) 
 /// Loads only the bytes that a mask or a shift keeps. Gives the load and its address, if that is a new node.
 fn narrow_load(function: &mut Function, uses: &Uses, model: &Model, part: Value) -> Option<(Value, Value)> {
     let (ty, mut builder) = (function[part].ty, Builder::new(function, model));
-    let (shifted, mask) = builder.matching_constant(part, Op::And).map_or((part, u64::MAX), |(x, mask)| (x, mask as u64));
+    let (shifted, mask) =
+        builder.matching_constant(part, Op::And).map_or((part, u64::MAX), |(x, mask)| (x, mask as u64));
     let (load, shift) = builder.matching_constant(shifted, Op::LShr).unwrap_or((shifted, 0));
     let Kind::Memory(op @ (Op::Load | Op::LoadU16), mut memory) = builder.function[load].kind else { return None };
     // Behind an alias, a load has more uses than were counted.
-    if builder.function[shifted].operand(0) != load && shifted != load || builder.function[part].operand(0) != shifted && shifted != part {
+    if builder.function[shifted].operand(0) != load && shifted != load
+        || builder.function[part].operand(0) != shifted && shifted != part
+    {
         return None;
     }
     let (bytes, skipped) = (i64::from(op.access_bytes(ty)), shift / 8);
-    if uses.of(load) != 1 || (shifted != part && uses.of(shifted) != 1) || memory.volatile || shift % 8 != 0 || !(0..bytes).contains(&skipped) {
+    if uses.of(load) != 1
+        || (shifted != part && uses.of(shifted) != 1)
+        || memory.volatile
+        || shift % 8 != 0
+        || !(0..bytes).contains(&skipped)
+    {
         return None;
     }
     let (narrow, size) = match mask & crate::lir::low_mask(8 * (bytes - skipped) as u32) {
@@ -44,9 +52,14 @@ fn narrow_load(function: &mut Function, uses: &Uses, model: &Model, part: Value)
     let moved = if model.target.big_endian { bytes - skipped - size } else { skipped };
     let address = builder.function.resolve(builder.function[load].operand(0));
     let (base, offset) = builder.matching_constant(address, Op::Add).unwrap_or((address, 0));
-    let is_worse = model.offset_cost(narrow, ty, offset + moved)? > model.offset_cost(op, ty, offset)? + model.plain_cost() / 2;
+    let is_worse =
+        model.offset_cost(narrow, ty, offset + moved)? > model.offset_cost(op, ty, offset)? + model.plain_cost() / 2;
     let is_indexed = moved != 0 && base == address && builder.matching(address, Op::Add).is_some();
-    if is_worse || is_indexed || matches!(builder.function[address].kind, Kind::Slot(..)) && model.stack_access_registers(narrow, ty).is_empty() {
+    if is_worse
+        || is_indexed
+        || matches!(builder.function[address].kind, Kind::Slot(..))
+            && model.stack_access_registers(narrow, ty).is_empty()
+    {
         return None;
     }
     (builder.block, builder.source) = (builder.function[load].block, builder.function[load].source);
@@ -69,7 +82,8 @@ fn widen_load(function: &mut Function, uses: &Uses, model: &Model, extension: Va
         _ => return,
     };
     if uses.of(load) == 1 && !memory.invariant && model.is_native(Signature { op, result: ty, operand: model.word }) {
-        (function[load].kind, function[load].ty, function[load].extension) = (Kind::Memory(op, memory), ty, Default::default());
+        (function[load].kind, function[load].ty, function[load].extension) =
+            (Kind::Memory(op, memory), ty, Default::default());
         function.update_known(load);
         function.replace(extension, load);
     }
@@ -84,7 +98,12 @@ fn accumulate(function: &mut Function, uses: &Uses, model: &Model, sum: Value) {
             _ => continue,
         };
         let is_whole = function[high].kind == Kind::Result(1) && function[high].operand(0) == low;
-        if is_whole && uses.of(low) == 2 && uses.of(high) == 1 && function[low].block == function[sum].block && model.is_native(Signature { op, result: ty, operand: ty }) {
+        if is_whole
+            && uses.of(low) == 2
+            && uses.of(high) == 1
+            && function[low].block == function[sum].block
+            && model.is_native(Signature { op, result: ty, operand: ty })
+        {
             let operands = [function[low].operand(0), function[low].operand(1), other_low, other_high];
             return function.rewrite(sum, Kind::Op(op), &operands);
         }

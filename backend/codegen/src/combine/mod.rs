@@ -20,6 +20,7 @@ pub use fuse::fuse;
 pub fn combine(function: &mut Function, model: &Model, native_only: bool) {
     let graph = function.graph();
     let dominators = Dominators::new(&graph);
+    function.solve_phis(&graph.order);
     let mut seen = FxHashMap::with_capacity_and_hasher(function.nodes.len() / 2, Default::default());
     let mut builder = Builder::new(function, model);
     builder.native_only = native_only;

@@ -59,7 +59,9 @@ impl<'a> Lowerer<'a> {
 
     pub fn cost(&self, inst: &Inst) -> u32 {
         let model = self.model;
-        inst.code().map_or(0, |code| model.cost(model.forms.bytes(code, RegSet::EMPTY).unwrap_or(0), model.info(code.instruction).cycles))
+        inst.code().map_or(0, |code| {
+            model.cost(model.forms.bytes(code, RegSet::EMPTY).unwrap_or(0), model.info(code.instruction).cycles)
+        })
     }
 
     /// `live` is what is live after the block.
@@ -99,7 +101,10 @@ impl<'a> Lowerer<'a> {
     }
 
     fn lack<T>(&self, what: &str) -> Result<T> {
-        Err(Error::new(self.source, format!("the description of {} has no {what} that fits here", self.model.target.name)))
+        Err(Error::new(
+            self.source,
+            format!("the description of {} has no {what} that fits here", self.model.target.name),
+        ))
     }
 
     fn push(&mut self, code: tdlc_machine::Inst) {
@@ -115,18 +120,28 @@ impl<'a> Lowerer<'a> {
 
     /// Runs `work` with a register of this type that holds nothing `live`, and with what is then live. The register
     /// is none of the `spared` units, which the work itself reads or writes.
-    fn with_temporary(&mut self, ty: Type, live: RegSet, spared: RegSet, work: impl FnOnce(&mut Self, Reg, RegSet) -> Result<()>) -> Result<()> {
+    fn with_temporary(
+        &mut self,
+        ty: Type,
+        live: RegSet,
+        spared: RegSet,
+        work: impl FnOnce(&mut Self, Reg, RegSet) -> Result<()>,
+    ) -> Result<()> {
         let (model, class) = (self.model, self.model.class(ty));
         let always = self.always;
         let usable = |avoided: RegSet| {
             let free = class.order.iter().copied().filter(move |&each| !model.units(each).intersects(avoided | always));
-            free.clone().find(|&each| class.cheap_to_spill.contains(each)).or(free.clone().find(|&each| class.spillable.contains(each)))
+            free.clone()
+                .find(|&each| class.cheap_to_spill.contains(each))
+                .or(free.clone().find(|&each| class.spillable.contains(each)))
         };
         if let Some(register) = usable(live | spared) {
             return work(self, register, live | model.units(register));
         }
         let (stack, room) = (model.stack_pointer(), i64::from(model.convention.stack_alignment).max(ty.bytes().into()));
-        let Some(register) = usable(spared).filter(|_| !spared.contains(stack)) else { return self.lack("free register") };
+        let Some(register) = usable(spared).filter(|_| !spared.contains(stack)) else {
+            return self.lack("free register");
+        };
         self.fitted(model.add_immediate(model.word, stack, stack, -room, live), "addition")?;
         self.fitted(model.access(Op::Store, ty, register, stack, 0, live), "store")?;
         self.borrowed += room;
@@ -176,7 +191,13 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Does `work` on a temporary that instructions take more readily than `to`, and copies the result.
-    fn through_temporary(&mut self, ty: Type, to: Reg, live: RegSet, work: impl FnOnce(&mut Self, Reg, RegSet) -> Result<()>) -> Result<()> {
+    fn through_temporary(
+        &mut self,
+        ty: Type,
+        to: Reg,
+        live: RegSet,
+        work: impl FnOnce(&mut Self, Reg, RegSet) -> Result<()>,
+    ) -> Result<()> {
         if self.model.class(ty).spillable.contains(to) {
             return self.lack("way to make a value");
         }
@@ -197,9 +218,16 @@ impl<'a> Lowerer<'a> {
                 let (base, offset) = self.address(crate::lir::INCOMING, offset);
                 self.access(op, ty, to, base, offset, live)?;
                 let align_log2 = self.model.convention.slot_bytes.max(1).ilog2() as u8;
-                self.out.last_mut().into_iter().for_each(|made| made.memory = Memory { align_log2, ..Memory::default() });
+                self.out
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|made| made.memory = Memory { align_log2, ..Memory::default() });
                 Ok(())
             }
+            Recipe::Distant(symbol, offset) => match self.model.literal(to, (Some(symbol), offset.into()), live) {
+                Some(fit) => self.fitted(Some(fit), "literal"),
+                None => self.make(ty, to, (Some(symbol), offset.into()), live),
+            },
             Recipe::Constant(_) | Recipe::Symbol(..) => self.make(ty, to, leaf(recipe).unwrap_or_default(), live),
         }
     }
@@ -211,12 +239,20 @@ impl<'a> Lowerer<'a> {
                 steps.into_iter().for_each(|step| self.push(step));
                 Ok(())
             }
-            None => self.through_temporary(ty, to, live, |lowerer, temporary, live| lowerer.make(ty, temporary, leaf, live)),
+            None => {
+                self.through_temporary(ty, to, live, |lowerer, temporary, live| lowerer.make(ty, temporary, leaf, live))
+            }
         }
     }
 
     /// One instruction or a few with immediates that add a constant, and their size.
-    fn short_addition(&self, to: Reg, from: Reg, amount: i64, live: RegSet) -> Option<(SmallVec<[tdlc_machine::Inst; 3]>, u32)> {
+    fn short_addition(
+        &self,
+        to: Reg,
+        from: Reg,
+        amount: i64,
+        live: RegSet,
+    ) -> Option<(SmallVec<[tdlc_machine::Inst; 3]>, u32)> {
         let model = self.model;
         let step = |from: Reg, amount: i64| match amount {
             0 => model.copy(model.word, to, from, live),
@@ -226,9 +262,14 @@ impl<'a> Lowerer<'a> {
             return Some((smallvec::smallvec![fit.inst], fit.bytes));
         }
         // The stack pointer stays aligned on the way.
-        let grain = if to == model.stack_pointer() && self.model.roles.multiples.is_empty() { model.convention.stack_alignment.into() } else { 4 };
+        let grain = if to == model.stack_pointer() && self.model.roles.multiples.is_empty() {
+            model.convention.stack_alignment.into()
+        } else {
+            4
+        };
         let rounded = [3, 0xff, 0xfff].map(|low| amount.signum() * (amount.abs() & !low));
-        let largest = (7..=12).map(|bits| amount.signum() * ((1 << bits) - grain)).filter(|part| part.abs() < amount.abs());
+        let largest =
+            (7..=12).map(|bits| amount.signum() * ((1 << bits) - grain)).filter(|part| part.abs() < amount.abs());
         let plans = rounded.into_iter().chain(largest).filter_map(|part| {
             let first = step(from, part).filter(|_| part != 0 || to != from)?;
             if let Some(second) = step(to, amount - part) {
@@ -236,7 +277,8 @@ impl<'a> Lowerer<'a> {
             }
             let (second, third) = (step(to, part)?, step(to, amount - 2 * part)?);
             let bytes = first.bytes + second.bytes + third.bytes;
-            (bytes <= 3 * model.roles.plain_bytes).then(|| (smallvec::smallvec![first.inst, second.inst, third.inst], bytes))
+            (bytes <= 3 * model.roles.plain_bytes)
+                .then(|| (smallvec::smallvec![first.inst, second.inst, third.inst], bytes))
         });
         plans.min_by_key(|plan| plan.1)
     }
@@ -257,7 +299,9 @@ impl<'a> Lowerer<'a> {
             return self.fitted(model.add(to, to, from, live), "addition");
         }
         if to != from {
-            return self.through_temporary(model.word, to, live, |lowerer, temporary, live| lowerer.add_constant(temporary, from, amount, live));
+            return self.through_temporary(model.word, to, live, |lowerer, temporary, live| {
+                lowerer.add_constant(temporary, from, amount, live)
+            });
         }
         self.with_temporary(model.word, live, model.units(to), |lowerer, temporary, live| {
             lowerer.make(model.word, temporary, (None, amount), live)?;
@@ -291,7 +335,15 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Puts most of the address in `near`, and leaves the access what its offset can hold.
-    fn far_access(&mut self, op: Op, ty: Type, register: Reg, near: Reg, (base, offset): (Reg, i64), live: RegSet) -> Result<()> {
+    fn far_access(
+        &mut self,
+        op: Op,
+        ty: Type,
+        register: Reg,
+        near: Reg,
+        (base, offset): (Reg, i64),
+        live: RegSet,
+    ) -> Result<()> {
         let (model, whole) = (self.model, self.shifted(base, offset));
         let rests = [0, 3, 0x1f, 0x7f, 0xff, 0x7ff, 0xfff].into_iter().filter_map(|mask| {
             let access = model.access(op, ty, register, near, whole & mask, live)?;

@@ -75,13 +75,17 @@ pub fn make_frame(function: &mut Function, model: &Model, scratch: RegSet) -> Re
         _ => sum,
     });
     let temporaries = model.class(model.word).spillable - dedicated_registers(&function.frame, model);
-    if bytes > FAR_BYTES && (temporaries & model.volatile).len() <= model.argument_registers() && !written.intersects(temporaries & model.preserved) {
+    if bytes > FAR_BYTES
+        && (temporaries & model.volatile).len() <= model.argument_registers()
+        && !written.intersects(temporaries & model.preserved)
+    {
         written |= (temporaries & model.preserved).first().map_or(RegSet::EMPTY, RegSet::of);
     }
 
     let mut saves = Saves::new(model, &function.frame, written);
     let calls = graph.order.iter().flat_map(|&block| &function[block].insts).any(|inst| {
-        inst.is_call(model) || matches!(inst.what, What::TailCall { .. } | What::Assembly(_)) && written.intersects(link)
+        inst.is_call(model)
+            || matches!(inst.what, What::TailCall { .. } | What::Assembly(_)) && written.intersects(link)
     });
     let layout = Layout::new(function, &graph, model, &mut saves, calls);
     if layout.bytes > i32::MAX as u64 || layout.bytes > model.word.mask() >> 1 {

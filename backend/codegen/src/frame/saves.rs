@@ -34,7 +34,9 @@ impl Model {
     /// For each form of a push, the registers that it takes and its size.
     fn push_forms(&self) -> impl Iterator<Item = (InstructionId, RegSet, u32)> {
         self.stack_lists(true).flat_map(move |(id, multiple)| {
-            self.forms.of(id).iter().map(move |form| (id, form.registers(multiple.list.into()) & self.allocatable_or_link(id, multiple), form.bytes.into()))
+            self.forms.of(id).iter().map(move |form| {
+                (id, form.registers(multiple.list.into()) & self.allocatable_or_link(id, multiple), form.bytes.into())
+            })
         })
     }
 
@@ -47,7 +49,8 @@ impl Model {
 
     /// The type at which a callee-saved register is kept.
     fn saved_type(&self, register: Reg) -> Type {
-        let holding = self.classes.iter().filter(|class| !class.order.is_empty() && class.allocatable.contains(register));
+        let holding =
+            self.classes.iter().filter(|class| !class.order.is_empty() && class.allocatable.contains(register));
         let types = holding.map(|class| class.ty).filter(|ty| ty.bits <= self.convention.preserved_bits);
         types.max().unwrap_or(self.word)
     }
@@ -66,7 +69,9 @@ pub struct SavePrices {
 impl SavePrices {
     pub fn new(model: &Model, class: &Class, saved: RegSet) -> SavePrices {
         let (plain, cycles) = (model.roles.plain_bytes as f32, (class.load_cycles + class.store_cycles) as f32);
-        let forms = || model.push_forms().map(|(_, registers, bytes)| (registers | model.target.units(registers), bytes as f32));
+        let forms = || {
+            model.push_forms().map(|(_, registers, bytes)| (registers | model.target.units(registers), bytes as f32))
+        };
         let forms: smallvec::SmallVec<[_; 4]> = forms().filter(|form| form.0.intersects(class.allocatable)).collect();
         let pushable = forms.iter().fold(RegSet::EMPTY, |all, form| all | form.0);
         let pushed = saved & pushable;
@@ -78,9 +83,16 @@ impl SavePrices {
         let pairs = model.roles.accesses.iter().any(|shape| shape.ty == class.ty && shape.access.second.is_some());
         let has_partner = pairs && (saved & class.allocatable).len() % 2 == 1;
         let frame = if saved.is_empty() && !pairs { 2.0 } else { 0.0 };
-        let stored = if has_partner { (0.0, 0.0) } else { (2.0 * class.spill_bytes.0 as f32 + frame * plain, cycles + frame) };
+        let stored =
+            if has_partner { (0.0, 0.0) } else { (2.0 * class.spill_bytes.0 as f32 + frame * plain, cycles + frame) };
         let first_copied = if saved.intersects(class.allocatable - pushable) { 0.0 } else { 2.0 };
-        SavePrices { pushes, spillable: class.spillable, stored, copied: ((2.0 + first_copied) * plain, 4.0 + first_copied), cycles: 2.0 }
+        SavePrices {
+            pushes,
+            spillable: class.spillable,
+            stored,
+            copied: ((2.0 + first_copied) * plain, 4.0 + first_copied),
+            cycles: 2.0,
+        }
     }
 
     /// Bytes and cycles.
@@ -124,17 +136,31 @@ impl<'a> Saves<'a> {
         let mut left: RegSet = callee_saved.iter().filter(|&each| model.units(each).intersects(written)).collect();
         let (pushes, stores, above) = (Vec::new(), Vec::new(), needs.below_incoming_bytes.into());
         let (frame_pointer, dynamic) = (needs.frame_pointer, needs.dynamic);
-        let mut saves = Saves { model, pushes, stores, store_bytes: 0, stores_at_bottom: false, above, below: 0, frame_pointer, dynamic };
+        let mut saves = Saves {
+            model,
+            pushes,
+            stores,
+            store_bytes: 0,
+            stores_at_bottom: false,
+            above,
+            below: 0,
+            frame_pointer,
+            dynamic,
+        };
         if left.is_empty() {
             return saves;
         }
         for (id, _) in model.stack_lists(true) {
-            let pushable = model.push_forms().filter(|form| form.0 == id).fold(RegSet::EMPTY, |all, form| all | form.1) & callee_saved;
+            let pushable = model.push_forms().filter(|form| form.0 == id).fold(RegSet::EMPTY, |all, form| all | form.1)
+                & callee_saved;
             saves.plan_pushes(&mut left, pushable);
         }
-        let is_record = |register: Reg| frame_pointer && register == frame.frame_pointer || register == frame.link_register;
+        let is_record =
+            |register: Reg| frame_pointer && register == frame.frame_pointer || register == frame.link_register;
         let mut stored: Vec<Reg> = left.iter().collect();
-        stored.sort_by_key(|&register| (!model.saved_type(register).float, is_record(register), register == frame.link_register));
+        stored.sort_by_key(|&register| {
+            (!model.saved_type(register).float, is_record(register), register == frame.link_register)
+        });
         for register in stored {
             let ty = model.saved_type(register);
             let offset = saves.store_bytes.next_multiple_of(ty.bytes().into());
@@ -150,8 +176,11 @@ impl<'a> Saves<'a> {
         let link = RegSet::of(frame.link_register);
         let mut wanted = *left & pushable;
         let is_main = pushable.intersects(link);
-        let mut awkward = if is_main { (*left - pushable) & model.class(model.word).allocatable } else { RegSet::EMPTY };
-        let carriers = |among: RegSet| among - link - if self.frame_pointer { RegSet::of(frame.frame_pointer) } else { RegSet::EMPTY };
+        let mut awkward =
+            if is_main { (*left - pushable) & model.class(model.word).allocatable } else { RegSet::EMPTY };
+        let carriers = |among: RegSet| {
+            among - link - if self.frame_pointer { RegSet::of(frame.frame_pointer) } else { RegSet::EMPTY }
+        };
         // A carrier is also what brings back the return address if a pop cannot.
         if (!awkward.is_empty() || self.above > 0 && wanted.intersects(link)) && carriers(wanted).is_empty() {
             wanted |= carriers(pushable).first().map_or(RegSet::EMPTY, RegSet::of);
@@ -164,11 +193,13 @@ impl<'a> Saves<'a> {
         }
         let carriers = carriers(wanted);
         // Nothing may come between the saved frame pointer and the return address.
-        let between = |each: &Reg| self.frame_pointer && is_main && *each > frame.frame_pointer && *each != frame.link_register;
+        let between =
+            |each: &Reg| self.frame_pointer && is_main && *each > frame.frame_pointer && *each != frame.link_register;
         let second: RegSet = wanted.iter().filter(between).collect();
         for group in [wanted - second, second].into_iter().filter(|group| !group.is_empty()) {
             let (lowest, highest) = (group.first(), group.iter().last());
-            let gapless: RegSet = pushable.iter().filter(|&each| Some(each) >= lowest && Some(each) <= highest).collect();
+            let gapless: RegSet =
+                pushable.iter().filter(|&each| Some(each) >= lowest && Some(each) <= highest).collect();
             if let Some(registers) = [group, gapless].into_iter().find(|&each| model.stack_list(true, each).is_some()) {
                 let bytes = registers.iter().map(|each| u64::from(model.target[each].bits / 8)).sum();
                 self.pushes.push(Push { registers, carried: Vec::new(), bytes });
@@ -192,7 +223,8 @@ impl<'a> Saves<'a> {
     /// the bottom of the frame.
     pub fn choose_place(&mut self, bottom_is_free: bool, slot_bytes: u64) -> u64 {
         let updates = self.model.roles.accesses.iter().any(|shape| shape.access.store && shape.access.update.is_some());
-        self.stores_at_bottom = bottom_is_free && updates && slot_bytes + self.store_bytes + self.above <= ONE_STEP_BYTES - 16;
+        self.stores_at_bottom =
+            bottom_is_free && updates && slot_bytes + self.store_bytes + self.above <= ONE_STEP_BYTES - 16;
         if self.stores_at_bottom { self.store_bytes } else { 0 }
     }
 
@@ -200,17 +232,28 @@ impl<'a> Saves<'a> {
     pub fn finish(&mut self, end: u64, align: u64) -> u64 {
         let pushed: u64 = self.pushes.iter().map(|push| push.bytes).sum();
         if self.pushes.is_empty() {
-            let stack_alignment = if self.above + self.store_bytes > 0 && !self.can_push() { align } else { self.model.word.bytes().into() };
+            let stack_alignment = if self.above + self.store_bytes > 0 && !self.can_push() {
+                align
+            } else {
+                self.model.word.bytes().into()
+            };
             let top = self.above + if self.stores_at_bottom { 0 } else { self.store_bytes };
             let total = (end + top).next_multiple_of(align.max(stack_alignment));
-            let total = if total > ONE_STEP_BYTES { (end + top.next_multiple_of(stack_alignment)).next_multiple_of(align) } else { total };
+            let total = if total > ONE_STEP_BYTES {
+                (end + top.next_multiple_of(stack_alignment)).next_multiple_of(align)
+            } else {
+                total
+            };
             self.below = total;
             return total;
         }
         let stored = if self.stores_at_bottom { 0 } else { self.store_bytes };
         let total = (end + stored + pushed + self.above).next_multiple_of(align);
         self.below = total - pushed - self.above;
-        if self.below == end.next_multiple_of(self.model.word.bytes().into()) + stored + u64::from(self.model.word.bytes()) && end + stored == 0 {
+        if self.below
+            == end.next_multiple_of(self.model.word.bytes().into()) + stored + u64::from(self.model.word.bytes())
+            && end + stored == 0
+        {
             self.pad_with_register();
         }
         total
@@ -222,7 +265,9 @@ impl<'a> Saves<'a> {
         let taken = self.pushes.iter().fold(RegSet::EMPTY, |all, push| all | push.registers);
         let main = self.pushes[0].registers;
         let bytes = |registers: RegSet| model.stack_list(true, registers).map(|fit| fit.bytes);
-        let spare = (model.preserved - taken).iter().filter(|&each| !self.frame_pointer || each < model.target.frame.frame_pointer);
+        let spare = (model.preserved - taken)
+            .iter()
+            .filter(|&each| !self.frame_pointer || each < model.target.frame.frame_pointer);
         if let Some(register) = spare.clone().find(|&each| bytes(main | RegSet::of(each)) == bytes(main))
             && model.target[register].bits == model.word.bits
         {
@@ -238,8 +283,13 @@ impl<'a> Saves<'a> {
         if self.stores_at_bottom || self.stores.is_empty() {
             return (self.below, 0, 0);
         }
-        let align = if self.can_push() { self.model.word.bytes().into() } else { u64::from(self.model.convention.stack_alignment) };
-        let first = if self.below <= ONE_STEP_BYTES { self.below } else { (self.store_bytes + above).next_multiple_of(align) };
+        let align = if self.can_push() {
+            self.model.word.bytes().into()
+        } else {
+            u64::from(self.model.convention.stack_alignment)
+        };
+        let first =
+            if self.below <= ONE_STEP_BYTES { self.below } else { (self.store_bytes + above).next_multiple_of(align) };
         (first, self.below - first, if first == self.below { first - above - self.store_bytes } else { 0 })
     }
 
@@ -252,9 +302,11 @@ impl<'a> Saves<'a> {
         if count == 0 || !self.stores.is_empty() || count > 1 && model.goal != Goal::MinSize || !model.optimise {
             return None;
         }
-        let candidates: Vec<Reg> = (model.class(model.word).allocatable & spare).iter().filter(|&each| each < lowest).collect();
+        let candidates: Vec<Reg> =
+            (model.class(model.word).allocatable & spare).iter().filter(|&each| each < lowest).collect();
         let size = model.stack_list(store, registers)?.bytes;
-        let fits = |each: &&Reg| model.stack_list(store, registers | RegSet::of(**each)).is_some_and(|fit| fit.bytes == size);
+        let fits =
+            |each: &&Reg| model.stack_list(store, registers | RegSet::of(**each)).is_some_and(|fit| fit.bytes == size);
         let fillers: RegSet = candidates.iter().rev().filter(fits).take(count).copied().collect();
         (fillers.len() == count).then_some(fillers)
     }
@@ -271,7 +323,10 @@ impl<'a> Saves<'a> {
         }
         for (index, push) in self.pushes.iter().enumerate() {
             for &(register, carrier) in &push.carried {
-                lowerer.lower_move(Move { to: Place::Register(carrier), from: Place::Register(register), ty: model.word }, live)?;
+                lowerer.lower_move(
+                    Move { to: Place::Register(carrier), from: Place::Register(register), ty: model.word },
+                    live,
+                )?;
             }
             let fillers = self.fillers(push.registers, true, RegSet::ALL).filter(|_| index + 1 == self.pushes.len());
             first -= fillers.map_or(0, |fillers| fillers.len() as u64 * word);
@@ -282,7 +337,12 @@ impl<'a> Saves<'a> {
             live = (live - model.target.units(push.registers)) | lowerer.always;
             if self.frame_pointer && index == 0 {
                 let lower = registers.iter().filter(|&each| each < frame.frame_pointer).count() as i64;
-                lowerer.add_constant(frame.frame_pointer, stack, lower * word as i64 + i64::from(frame.frame_pointer_offset), live)?;
+                lowerer.add_constant(
+                    frame.frame_pointer,
+                    stack,
+                    lower * word as i64 + i64::from(frame.frame_pointer_offset),
+                    live,
+                )?;
             }
         }
         lowerer.add_constant(stack, stack, -(first as i64), live)?;
@@ -304,21 +364,30 @@ impl<'a> Saves<'a> {
     pub fn epilogue(&self, lowerer: &mut Lowerer, last: Inst, has_other_exits: bool) -> Result<Vec<Inst>> {
         let model = self.model;
         lowerer.source = last.source;
-        let What::TailCall { callee, outputs, required } = last.what else { return self.leave(lowerer, last.uses, None) };
-        let tail = model.call(callee, true).map(|code| Inst { uses: last.uses, defs: last.defs | model.info(code.instruction).may_clobber, ..last.replaced(model, code) });
+        let What::TailCall { callee, outputs, required } = last.what else {
+            return self.leave(lowerer, last.uses, None);
+        };
+        let tail = model.call(callee, true).map(|code| Inst {
+            uses: last.uses,
+            defs: last.defs | model.info(code.instruction).may_clobber,
+            ..last.replaced(model, code)
+        });
         let link = model.target.frame.link_register;
-        let link_is_saved = self.stores.iter().any(|store| store.0 == link) || self.pushes.iter().any(|push| push.registers.contains(link));
+        let link_is_saved = self.stores.iter().any(|store| store.0 == link)
+            || self.pushes.iter().any(|push| push.registers.contains(link));
         let by_jump = tail.map(|tail| self.leave(lowerer, last.uses, Some(tail))).transpose()?;
         let call = model.call(callee, false).filter(|_| link_is_saved && !required && lowerer.is_aligned());
         let Some(call) = call else {
-            return by_jump.ok_or_else(|| Error::new(last.source, "this target cannot make the tail call that is required here"));
+            return by_jump
+                .ok_or_else(|| Error::new(last.source, "this target cannot make the tail call that is required here"));
         };
         let mut by_call = vec![Inst { uses: last.uses, defs: last.defs, ..last.replaced(model, call) }];
         by_call.extend(self.leave(lowerer, outputs, None)?);
         let cost = |insts: &[Inst]| insts.iter().map(|inst| lowerer.cost(inst)).sum::<u32>();
         // A plain epilogue can be shared with the function's others, for the price of a jump.
         let shared = cost(&by_call[..1]) + model.plain_cost();
-        let call_cost = if has_other_exits && model.goal == Goal::MinSize { shared.min(cost(&by_call)) } else { cost(&by_call) };
+        let call_cost =
+            if has_other_exits && model.goal == Goal::MinSize { shared.min(cost(&by_call)) } else { cost(&by_call) };
         Ok(by_jump.filter(|by_jump| cost(by_jump) <= call_cost).unwrap_or(by_call))
     }
 
@@ -339,10 +408,14 @@ impl<'a> Saves<'a> {
         }
 
         let returning = |registers: RegSet| {
-            let counter = frame.program_counter.filter(|_| tail.is_none() && self.above == 0 && registers.intersects(link))?;
-            Some((registers - link) | RegSet::of(counter)).filter(|&registers| model.stack_list(false, registers).is_some())
+            let counter =
+                frame.program_counter.filter(|_| tail.is_none() && self.above == 0 && registers.intersects(link))?;
+            Some((registers - link) | RegSet::of(counter))
+                .filter(|&registers| model.stack_list(false, registers).is_some())
         };
-        let popped = |index: usize| returning(self.pushes[index].registers).filter(|_| index == 0).unwrap_or(self.pushes[index].registers);
+        let popped = |index: usize| {
+            returning(self.pushes[index].registers).filter(|_| index == 0).unwrap_or(self.pushes[index].registers)
+        };
         let spare = model.volatile - needed;
         let fillers = self.pushes.len().checked_sub(1).and_then(|last| self.fillers(popped(last), false, spare));
         first -= fillers.map_or(0, |fillers| fillers.len() as u64 * word);
@@ -359,7 +432,10 @@ impl<'a> Saves<'a> {
                 lowerer.fitted(model.stack_list(false, registers), "pop")?;
             }
             for &(register, carrier) in &push.carried {
-                lowerer.lower_move(Move { to: Place::Register(register), from: Place::Register(carrier), ty: model.word }, RegSet::ALL)?;
+                lowerer.lower_move(
+                    Move { to: Place::Register(register), from: Place::Register(carrier), ty: model.word },
+                    RegSet::ALL,
+                )?;
             }
             live |= if push.carried.is_empty() { model.target.units(push.registers) } else { RegSet::EMPTY };
         }
@@ -369,7 +445,10 @@ impl<'a> Saves<'a> {
         match tail {
             Some(tail) => lowerer.out.push(Inst { uses: tail.uses | link, ..tail }),
             None if has_returned => {}
-            None => lowerer.fitted(model.roles.ret.and_then(|ret| model.fit(tdlc_machine::Inst::new(ret), RegSet::EMPTY)), "return")?,
+            None => lowerer.fitted(
+                model.roles.ret.and_then(|ret| model.fit(tdlc_machine::Inst::new(ret), RegSet::EMPTY)),
+                "return",
+            )?,
         }
         let last = lowerer.out.last_mut().expect("something leaves");
         last.uses |= needed | (model.preserved - if has_returned { last.defs } else { RegSet::EMPTY });

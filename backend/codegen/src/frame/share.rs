@@ -26,7 +26,8 @@ pub fn share_slots(function: &Function, frame: &FrameNeeds) -> Vec<SlotId> {
         Slot::Local { bytes, align } => (bytes, align),
         _ => (0, 0),
     };
-    let mut slots: Vec<usize> = (0..frame.slots.len()).filter(|&slot| markers.of(slot).iter().any(|marker| marker.1)).collect();
+    let mut slots: Vec<usize> =
+        (0..frame.slots.len()).filter(|&slot| markers.of(slot).iter().any(|marker| marker.1)).collect();
     slots.sort_by_key(|&slot| std::cmp::Reverse(size(slot)));
 
     let mut hosts: Vec<(usize, Vec<bool>)> = Vec::new();
@@ -48,7 +49,12 @@ pub fn share_slots(function: &Function, frame: &FrameNeeds) -> Vec<SlotId> {
 }
 
 /// The instructions that can run after a start of the slot with no end between.
-fn lifetime(function: &Function, markers: &[(u32, bool)], slot: usize, entered: &mut [usize]) -> Option<Vec<Range<usize>>> {
+fn lifetime(
+    function: &Function,
+    markers: &[(u32, bool)],
+    slot: usize,
+    entered: &mut [usize],
+) -> Option<Vec<Range<usize>>> {
     let mut pending: Vec<u32> = markers.iter().filter(|marker| marker.1).map(|marker| marker.0).collect();
     let mut life = Vec::new();
     while let Some(start) = pending.pop() {

@@ -111,6 +111,8 @@ pub struct Emitter<'a> {
     pub word_bits: u32,
     /// The latest few of the current block.
     pub shared_calls: Vec<SharedCall>,
+    /// Whether the function has so many multiplications that doing the wide ones inline would bloat it.
+    pub many_products: bool,
     /// For integers of up to 8, 16, 32 and 64 bits.
     containers: [Type; 4],
     /// Whether floats of 16, 32, 64 and 128 bits live in registers of their own, once that has been asked.
@@ -136,6 +138,7 @@ impl<'a> Emitter<'a> {
             word,
             word_bits: word.bits.into(),
             shared_calls: Vec::new(),
+            many_products: false,
             containers,
             hard: Default::default(),
             error: None,

@@ -27,13 +27,14 @@ struct Expander<'a> {
     highs: FxHashMap<Value, Value>,
 }
 
-pub fn expand(function: &mut Function, model: &Model, symbols: &Symbols) -> Result<()> {
+/// The nodes in `kept`, which is sorted, stay as they are.
+pub fn expand(function: &mut Function, model: &Model, symbols: &Symbols, kept: &[Value]) -> Result<()> {
     let (divisions, quotients, highs) = Default::default();
     let mut expander = Expander { emit: Emitter::new(function, model, symbols), divisions, quotients, highs };
     for block in (0..expander.emit.build.function.blocks.len() as u32).map(Block) {
         let function = &*expander.emit.build.function;
         if function[block].nodes.iter().any(|&value| expander.is_candidate(&function[value])) {
-            expander.block(block)?;
+            expander.block(block, kept)?;
         }
         make_tail_libcall(expander.emit.build.function, block);
     }
@@ -85,7 +86,7 @@ impl Expander<'_> {
         function.constant(b).map(|constant| (a, constant)).or_else(|| Some((b, function.constant(a)?)))
     }
 
-    fn block(&mut self, block: Block) -> Result<()> {
+    fn block(&mut self, block: Block, kept: &[Value]) -> Result<()> {
         let function = &mut *self.emit.build.function;
         let nodes = std::mem::take(&mut function[block].nodes);
         self.emit.shared_calls.clear();
@@ -109,7 +110,11 @@ impl Expander<'_> {
             node.operands_mut().iter_mut().for_each(|operand| *operand = function.resolve(*operand));
             function[value] = node;
             let done = function[block].nodes.len();
-            let results = if self.is_candidate(&node) { self.replacement(block, value, &node)? } else { None };
+            let results = if self.is_candidate(&node) && kept.binary_search(&value).is_err() {
+                self.replacement(block, value, &node)?
+            } else {
+                None
+            };
             let function = &mut *self.emit.build.function;
             let Some(results) = results else {
                 function[block].nodes.push(value);

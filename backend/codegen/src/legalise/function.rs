@@ -66,8 +66,16 @@ impl<'a> Translator<'a> {
         symbols: &'a Symbols,
     ) -> Result<Translator<'a>> {
         let header = module[id].function().ok_or_else(|| Error::new(function.source, "only a function has a body"))?;
+        /// A wide product done inline is some twenty instructions longer than its libcall.
+        const MOST_INLINE_PRODUCTS: usize = 16;
+        let mut emit = Emitter::new(function, model, symbols);
+        if !emit.has_wide_multiply() {
+            let all = body.reverse_post_order().iter().flat_map(|&block| body.instructions(block));
+            let products = all.filter(|&id| body[id].opcode == tdlc_ir::Opcode::Binary(tdlc_ir::BinaryOp::Mul));
+            emit.many_products = products.count() > MOST_INLINE_PRODUCTS;
+        }
         Ok(Translator {
-            emit: Emitter::new(function, model, symbols),
+            emit,
             module,
             body,
             header,

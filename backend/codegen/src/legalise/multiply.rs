@@ -102,7 +102,7 @@ impl Emitter<'_> {
             if unsigned && self.leading_zeros(a) + self.leading_zeros(b) >= self.word_bits {
                 return Number::new(left.ty, smallvec![self.build.binary(Op::Mul, a, b), a_high]);
             }
-            if !has_wide && (self.model.goal != Goal::Speed || !self.has(Op::Mul, self.word)) {
+            if !has_wide && (self.model.goal != Goal::Speed || self.many_products || !self.has(Op::Mul, self.word)) {
                 let ty = Scalar::int(2 * self.word_bits);
                 let operands = [left, right].map(|number| Number::new(ty, number.parts.clone()));
                 if let Some(product) = self.try_libcall(Op::Mul, ty, &operands) {

@@ -15,7 +15,7 @@ const EQUALITY: i128 = 16;
 const RANGE: i128 = 24;
 const TABLE: i128 = 44;
 /// Checking the range and making the bit, and then testing it for each target.
-const BIT_TEST: (i128, i128) = (30, 28);
+const BIT_TEST: (i128, i128) = (36, 34);
 const MOST_BIT_TARGETS: usize = 3;
 
 /// Consecutive values with one target.
@@ -197,8 +197,9 @@ fn pays_to_rebase(emit: &Emitter, ty: Type, ranges: &[Range]) -> bool {
 }
 
 fn cluster<'r>(emit: &Emitter, ranges: &'r [Range]) -> Vec<Cluster<'r>> {
-    // An entry is half an instruction long at most; for speed, a sparser table still beats a search.
-    let entry: i128 = if emit.model.goal == Goal::Speed { 2 } else { 4 };
+    // An entry is a byte; for speed, a sparser table still beats a search.
+    let entry: i128 =
+        if emit.model.goal == Goal::Speed { 1 } else { (8 / emit.model.roles.plain_bytes.clamp(2, 8)).into() };
     let has_tables = emit.model.has_dispatch();
     // For the first so many ranges: the least cost, and where and how its last cluster starts.
     let mut best = vec![(0, 0, How::Compare)];

@@ -160,7 +160,8 @@ impl Function {
                 let phi = self[block].nodes[position];
                 let Kind::Phi(index) = self[phi].kind else { continue };
                 self.phis[index as usize].retain(|input| leads_to.get(input.0.index()) == Some(&block));
-                let mut others = self.inputs(phi).iter().map(|input| self.resolve(input.1)).filter(|&input| input != phi);
+                let mut others =
+                    self.inputs(phi).iter().map(|input| self.resolve(input.1)).filter(|&input| input != phi);
                 if let Some(first) = others.next()
                     && others.all(|other| other == first)
                 {

@@ -15,7 +15,9 @@ impl Builder<'_> {
     pub fn invert(&mut self, boolean: Value) -> Value {
         let node = self.function[boolean];
         match node.kind {
-            Kind::Op(op) if self.is_invertible(boolean) => self.op(op.inverse().unwrap_or(op), node.ty, node.operands()),
+            Kind::Op(op) if self.is_invertible(boolean) => {
+                self.op(op.inverse().unwrap_or(op), node.ty, node.operands())
+            }
             _ => self.with_constant(Op::Xor, boolean, 1),
         }
     }
@@ -53,8 +55,12 @@ impl Builder<'_> {
             (Op::Eq | Op::Ne, _) if bits & known.zeros != 0 || !bits & known.ones != 0 => {
                 return self.truth(op == Op::Ne);
             }
-            (Op::Ult | Op::Uge, _) if most < bits || least >= bits => return self.truth((most < bits) == (op == Op::Ult)),
-            (Op::Ugt | Op::Ule, _) if most <= bits || least > bits => return self.truth((least > bits) == (op == Op::Ugt)),
+            (Op::Ult | Op::Uge, _) if most < bits || least >= bits => {
+                return self.truth((most < bits) == (op == Op::Ult));
+            }
+            (Op::Ugt | Op::Ule, _) if most <= bits || least > bits => {
+                return self.truth((least > bits) == (op == Op::Ugt));
+            }
             (Op::Slt | Op::Sge, ..=0) if known.is_non_negative(ty) => return self.truth(op == Op::Sge),
             (Op::Eq | Op::Ne, _) => return self.simplify_equality(op, ty, a, constant),
             (Op::Ult, 1) | (Op::Ule, 0) => (Op::Eq, 0),
@@ -116,7 +122,8 @@ impl Builder<'_> {
             (_, Some(0)) => Some(self.binary(Op::And, condition, if_true)),
             (Some(1), _) => Some(self.binary(Op::Or, condition, if_false)),
             (Some(_), _) | (_, Some(_)) => {
-                let (op, other) = if function.constant(if_true) == Some(0) { (Op::And, if_false) } else { (Op::Or, if_true) };
+                let (op, other) =
+                    if function.constant(if_true) == Some(0) { (Op::And, if_false) } else { (Op::Or, if_true) };
                 let plain = function.constant(other).is_some();
                 let inverse = self.invert(condition);
                 Some(if plain { inverse } else { self.binary(op, inverse, other) })

@@ -40,7 +40,11 @@ impl Flow {
         }
         let frequency = frequencies(&graph, &loops, |from: Block, to: Block| match function[from].terminator {
             Terminator::Branch { targets: [first, second], .. } if first != second => {
-                if to == first { chance[from.index()] } else { 1.0 - chance[from.index()] }
+                if to == first {
+                    chance[from.index()]
+                } else {
+                    1.0 - chance[from.index()]
+                }
             }
             _ => 1.0 / graph.successors(from).len() as f32,
         });

@@ -100,6 +100,35 @@ impl Function {
         }
     }
 
+    /// Finds what holds of every value that phis and selects pass among themselves, by assuming the best of each
+    /// and retreating. What is known of other values is taken as it stands.
+    pub fn solve_phis(&mut self, order: &[super::Block]) {
+        /// Real code settles in two or three.
+        const MAX_ROUNDS: usize = 8;
+        const EVERYTHING: Known = Known { zeros: u64::MAX, ones: u64::MAX, sign_bits: u8::MAX };
+        let passes_on = |value: &Value| {
+            let node = &self[*value];
+            matches!(node.kind, Kind::Phi(_) | Kind::Op(Op::Select))
+                && !node.ty.float
+                && node.extension == Extension::None
+        };
+        let merges: Vec<Value> =
+            order.iter().flat_map(|&block| &self[block].nodes).copied().filter(passes_on).collect();
+        merges.iter().for_each(|value| self.known[value.index()] = EVERYTHING);
+        let has_settled = (0..MAX_ROUNDS).any(|_| {
+            let changes = merges.iter().filter(|&&value| {
+                let known = self.infer(&self[value]);
+                std::mem::replace(&mut self.known[value.index()], known) != known
+            });
+            changes.count() == 0
+        });
+        for value in merges {
+            if !has_settled || self.known(value) == EVERYTHING {
+                self.known[value.index()] = Known::NOTHING;
+            }
+        }
+    }
+
     pub(super) fn infer(&self, node: &Node) -> Known {
         let ty = node.ty;
         if ty.float || ty.bits == 0 || ty.bits > 64 {
@@ -166,7 +195,9 @@ fn of_operation(op: Op, ty: Type, from: Type, a: Known, b: Known) -> Known {
             Known::new(ty, high | low, 0, (sign_a + sign_b).saturating_sub(bits + 1))
         }
         Op::Shl => match amount() {
-            Some(by) => Known::new(ty, a.zeros << by | low_mask(by as u32), a.ones << by, sign_a.saturating_sub(by as u32)),
+            Some(by) => {
+                Known::new(ty, a.zeros << by | low_mask(by as u32), a.ones << by, sign_a.saturating_sub(by as u32))
+            }
             None => Known::NOTHING,
         },
         Op::LShr => match amount() {

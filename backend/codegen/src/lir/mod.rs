@@ -204,15 +204,28 @@ pub enum Terminator {
     Unreachable,
     Jump(Block),
     /// On a boolean, to the first target if it is 1. `likelihood` is that case's share of 256, if the input says.
-    Branch { condition: Value, targets: [Block; 2], likelihood: Option<u8> },
+    Branch {
+        condition: Value,
+        targets: [Block; 2],
+        likelihood: Option<u8>,
+    },
     /// To `targets[index]`, for a word known to be in range.
-    Table { index: Value, targets: Vec<Block> },
+    Table {
+        index: Value,
+        targets: Vec<Block>,
+    },
     /// To the address of one of these blocks. They have no phis, as nothing can be put on such an edge.
-    Indirect { address: Value, targets: Vec<Block> },
+    Indirect {
+        address: Value,
+        targets: Vec<Block>,
+    },
     Return(InRegisters),
     /// A call (an index into [`Function::calls`]) with nothing on the stack, whose results are the function's. Unless
     /// it is `required`, the frame may turn it back into a call and a return, where that is smaller or all there is.
-    TailCall { call: u32, required: bool },
+    TailCall {
+        call: u32,
+        required: bool,
+    },
 }
 
 impl Terminator {
@@ -264,7 +277,10 @@ pub struct BlockData {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slot {
-    Local { bytes: u64, align: u32 },
+    Local {
+        bytes: u64,
+        align: u32,
+    },
     /// Starts where the stack pointer stood on entry.
     Incoming,
     /// Starts where the stack pointer stands at a call.

@@ -29,7 +29,9 @@ impl Display for Function {
                 let result = if node.ty.bits == 0 { String::new() } else { format!("%{}: {} = ", value.0, node.ty) };
                 let what = match node.kind {
                     Kind::Op(op) | Kind::Effect(op) => op.name().into(),
-                    Kind::Memory(op, memory) => format!("{}{}", if memory.volatile { "volatile " } else { "" }, op.name()),
+                    Kind::Memory(op, memory) => {
+                        format!("{}{}", if memory.volatile { "volatile " } else { "" }, op.name())
+                    }
                     Kind::Phi(_) => "phi".into(),
                     Kind::Call(_) => "call".into(),
                     other => format!("{other:?}").to_lowercase(),

@@ -222,7 +222,8 @@ impl Builder<'_> {
         }
         // Shifts there and back that lose no bit are one shift, or none.
         let opposite = if op == Op::Shl { Op::LShr } else { Op::Shl };
-        let (inner, first) = self.matching_constant(a, opposite).filter(|&(_, first)| (0..bits as i64).contains(&first))?;
+        let (inner, first) =
+            self.matching_constant(a, opposite).filter(|&(_, first)| (0..bits as i64).contains(&first))?;
         let inner_known = self.known(inner);
         let lossless = match op {
             Op::Shl => i64::from(inner_known.zeros.trailing_ones()) >= first,

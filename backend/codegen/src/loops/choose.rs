@@ -266,7 +266,8 @@ impl Problem<'_> {
                 Some(stride) => (self.prices.with_constant(Op::Add, step.ty, stride), 0.0),
                 None => (self.prices.operation(Op::Add, step.ty), self.setup(step)),
             };
-            let formulae = groups.iter().zip(&mut memos).map(|(group, memo)| self.formula(group, &recurrence, memo)).collect();
+            let formulae =
+                groups.iter().zip(&mut memos).map(|(group, memo)| self.formula(group, &recurrence, memo)).collect();
             Counter { setup: self.start_cost(start) + step_setup, step_cost, folds, end, formulae, recurrence }
         };
         all.into_iter().map(counter).collect()
@@ -279,8 +280,10 @@ impl Problem<'_> {
         // A counter that is only ever a base steps once for all the copies of an unrolled body.
         let (mut registers, mut in_every_copy, mut last_use) = (0, 0u32, [0; MAX_CANDIDATES]);
         for (index, group) in groups.iter().enumerate() {
-            let options = members(set).filter_map(|counter| Some((counter, counters[counter].formulae[index].as_ref()?)));
-            let (counter, formula) = options.min_by_key(|(_, it)| (it.cost + it.registers as f32 * per_register) as u64)?;
+            let options =
+                members(set).filter_map(|counter| Some((counter, counters[counter].formulae[index].as_ref()?)));
+            let (counter, formula) =
+                options.min_by_key(|(_, it)| (it.cost + it.registers as f32 * per_register) as u64)?;
             choice.counter_of.push(counter as u8);
             choice.set |= 1 << counter;
             choice.cost += formula.cost;
@@ -305,7 +308,8 @@ impl Problem<'_> {
             let folded = counter.folds.filter(|&(group, _)| {
                 usize::from(choice.counter_of[group]) == index && groups[group].last == last_use[index]
             });
-            let steps = if varies || in_every_copy >> index & 1 != 0 { self.trips } else { self.trips / self.copies as f32 };
+            let steps =
+                if varies || in_every_copy >> index & 1 != 0 { self.trips } else { self.trips / self.copies as f32 };
             choice.cost += counter.setup + steps * folded.map_or(counter.step_cost, |folded| folded.1);
             registers += 1 + u32::from(varies && self.takes_register(&counter.recurrence.step));
         }

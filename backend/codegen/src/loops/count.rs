@@ -42,7 +42,14 @@ impl Plan {
 }
 
 /// The plan and the size of the body, or why the loop stays as it is.
-pub fn plan(function: &Function, model: &Model, flow: &Flow, body: &Body, found: &Recurrences, demand: Option<&Demand>) -> Result<(Plan, u32), String> {
+pub fn plan(
+    function: &Function,
+    model: &Model,
+    flow: &Flow,
+    body: &Body,
+    found: &Recurrences,
+    demand: Option<&Demand>,
+) -> Result<(Plan, u32), String> {
     let (tuning, hint, test) = (model.tuning, function[body.latch].unroll, found.test.as_ref());
     if hint == Unroll::Disable {
         return Err("the source forbids it".into());
@@ -59,9 +66,15 @@ pub fn plan(function: &Function, model: &Model, flow: &Flow, body: &Body, found:
         None => Plan::Tested(copies),
     };
     match (hint, trips) {
-        (Unroll::Full | Unroll::Enable, Some(trips)) if fits(trips, MAX_REQUESTED_SIZE) => return Ok((Plan::Full(trips as u32), size)),
-        (Unroll::Count(copies @ 2..), _) if fits(copies.into(), MAX_REQUESTED_SIZE) => return Ok((with_copies(copies), size)),
-        (Unroll::Enable, _) if fits(4, MAX_REQUESTED_SIZE) => return Ok((with_copies(tuning.unroll_count.max(2).into()), size)),
+        (Unroll::Full | Unroll::Enable, Some(trips)) if fits(trips, MAX_REQUESTED_SIZE) => {
+            return Ok((Plan::Full(trips as u32), size));
+        }
+        (Unroll::Count(copies @ 2..), _) if fits(copies.into(), MAX_REQUESTED_SIZE) => {
+            return Ok((with_copies(copies), size));
+        }
+        (Unroll::Enable, _) if fits(4, MAX_REQUESTED_SIZE) => {
+            return Ok((with_copies(tuning.unroll_count.max(2).into()), size));
+        }
         (Unroll::Unspecified | Unroll::NoRuntime, _) => {}
         _ => return Err("the source's request cannot be met".into()),
     }
@@ -73,7 +86,10 @@ pub fn plan(function: &Function, model: &Model, flow: &Flow, body: &Body, found:
         Some("it has too many branches")
     } else if flow.frequency[body.header.index()] < COLD_FREQUENCY {
         Some("it is cold")
-    } else if body.nodes(function).any(|value| is_call(function, model, value) || matches!(function[value].kind, Kind::Assembly(_))) {
+    } else if body
+        .nodes(function)
+        .any(|value| is_call(function, model, value) || matches!(function[value].kind, Kind::Assembly(_)))
+    {
         Some("it makes a call")
     } else if trips.is_none() && hint == Unroll::NoRuntime {
         Some("the source forbids a remainder")
@@ -118,7 +134,11 @@ fn size(function: &Function, model: &Model, body: &Body, found: &Recurrences) ->
         (Kind::Phi(_) | Kind::Result(_) | Kind::Lifetime(..) | Kind::Op(Op::Trunc), _) => 0,
         _ if found.get(value).is_some() => 0,
         (Kind::Op(Op::Select), _) => 2,
-        (Kind::Op(op), &[first, ..]) if !model.is_native(Signature { op, result: function[value].ty, operand: function[first].ty }) => EXPANDED_SIZE,
+        (Kind::Op(op), &[first, ..])
+            if !model.is_native(Signature { op, result: function[value].ty, operand: function[first].ty }) =>
+        {
+            EXPANDED_SIZE
+        }
         _ => 1,
     };
     body.nodes(function).map(of_node).sum::<u32>() + body.blocks.len() as u32 + u32::from(!found.phis.is_empty())
@@ -129,12 +149,15 @@ fn live_outs(function: &Function, flow: &Flow, body: &Body, found: &Recurrences,
     let is_address = |value: Value| {
         let streams = demand.iter().flat_map(|demand| &demand.groups).filter(|group| group.addresses);
         found.get(value).is_some_and(|own| {
-            streams.clone().any(|group| group.recurrence.step == own.step && own.start.above(&group.recurrence.start).is_some())
+            streams
+                .clone()
+                .any(|group| group.recurrence.step == own.step && own.start.above(&group.recurrence.start).is_some())
         })
     };
     let at_exit = |&(from, to): &_| {
         let passed = function.phis_of(to).iter().filter_map(|&phi| input(function, phi, from));
-        let mut values: SmallVec<[Value; 8]> = passed.filter(|&value| body.defines(function, flow, value) && !is_address(value)).collect();
+        let mut values: SmallVec<[Value; 8]> =
+            passed.filter(|&value| body.defines(function, flow, value) && !is_address(value)).collect();
         values.sort_unstable();
         values.dedup();
         values.len() as u32
@@ -163,6 +186,7 @@ fn is_unrolled(function: &Function, body: &Body, found: &Recurrences, demand: &D
             counts[op as usize] += 1;
         }
     }
-    let repeats = |copies: u64| test.step.unsigned_abs().is_multiple_of(copies) && counts.iter().all(|count| count % copies == 0);
+    let repeats =
+        |copies: u64| test.step.unsigned_abs().is_multiple_of(copies) && counts.iter().all(|count| count % copies == 0);
     demand.groups.iter().any(is_tiled) || repeats(2) || repeats(3)
 }

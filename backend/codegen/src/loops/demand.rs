@@ -80,7 +80,8 @@ impl Demand {
             let late = place == Place::LatchOperand || matches!(place, Place::Exit(_)) && block == body.latch;
             let start = start.plus(step, -i64::from(late));
             let recurrence = Recurrence { start: Sum { constant: 0, ..start.clone() }, step: step.clone() };
-            let same = |group: &Group| (group.addresses, group.late) == (addresses, late) && group.recurrence == recurrence;
+            let same =
+                |group: &Group| (group.addresses, group.late) == (addresses, late) && group.recurrence == recurrence;
             let index = groups.iter().position(same).unwrap_or(groups.len());
             if index == MAX_GROUPS {
                 crowded = true;

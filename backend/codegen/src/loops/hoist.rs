@@ -56,7 +56,10 @@ fn is_movable(function: &Function, value: Value) -> bool {
         Kind::Op(Op::UDiv | Op::SDiv | Op::URem | Op::SRem) => function.constant(node.operand(1)) > Some(0),
         Kind::Op(op) => !op.is_comparison() && !op.has_two_results() && !function.is_boolean(value),
         Kind::Memory(op, memory) => {
-            op.is_load() && memory.invariant && !memory.volatile && matches!(function[node.operand(0)].kind, Kind::Slot(..))
+            op.is_load()
+                && memory.invariant
+                && !memory.volatile
+                && matches!(function[node.operand(0)].kind, Kind::Slot(..))
         }
         _ => false,
     }

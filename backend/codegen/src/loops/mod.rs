@@ -43,7 +43,9 @@ pub struct LoopPasses<'a> {
 impl<'a> LoopPasses<'a> {
     /// None if the function, which must be clean, has no loop. Otherwise [`LoopPasses::finish`] must follow.
     pub fn new(function: &mut Function, model: &'a Model, graph: &Graph, uses: Uses) -> Option<LoopPasses<'a>> {
-        let is_header = |&block: &Block| graph.predecessors(block).last().is_some_and(|&from| graph.rank(from) >= graph.rank(block));
+        let is_header = |&block: &Block| {
+            graph.predecessors(block).last().is_some_and(|&from| graph.rank(from) >= graph.rank(block))
+        };
         if !graph.order.iter().any(is_header) {
             return None;
         }
@@ -65,7 +67,8 @@ impl<'a> LoopPasses<'a> {
         for body in self.bodies.iter().filter(|_| self.model.goal == Goal::Speed) {
             let moved = hoist::hoist(function, self.model, &self.flow, &self.uses, body);
             if moved > 0 {
-                remarks.made("hoist", function[body.latch].source, || format!("moved {moved} operations out of the loop"));
+                remarks
+                    .made("hoist", function[body.latch].source, || format!("moved {moved} operations out of the loop"));
             }
         }
     }
@@ -78,9 +81,12 @@ impl<'a> LoopPasses<'a> {
         for body in &mut self.bodies {
             let found = Recurrences::find(&mut builder, flow, body, for_speed);
             let demand = Demand::of(builder.function, flow, uses, body, &found);
-            let plan = (unrolling && for_speed).then(|| count::plan(builder.function, model, flow, body, &found, demand.as_ref()));
+            let plan = (unrolling && for_speed)
+                .then(|| count::plan(builder.function, model, flow, body, &found, demand.as_ref()));
             let source = builder.function[body.latch].source;
-            let plan = plan.and_then(|plan| plan.map_err(|why| remarks.missed(UNROLL, source, || format!("not unrolled: {why}"))).ok());
+            let plan = plan.and_then(|plan| {
+                plan.map_err(|why| remarks.missed(UNROLL, source, || format!("not unrolled: {why}"))).ok()
+            });
             self.plans.push(plan);
             // Writing out every trip turns the counters into constants, which no choice of counters can beat.
             if reducing && !found.phis.is_empty() && !matches!(plan, Some((Plan::Full(_), _))) {
@@ -105,7 +111,13 @@ impl<'a> LoopPasses<'a> {
             let plan = match (plan, &found.test) {
                 (Plan::Tested(_), _) | (Plan::RunTime(_), Some(_)) => plan,
                 (Plan::Full(trips), Some(test)) if test.trips() == Some(trips.into()) => plan,
-                (Plan::Partial { copies, odd }, Some(test)) if test.trips().is_some_and(|trips| trips > copies.into() && trips % u64::from(copies) == odd.into()) => plan,
+                (Plan::Partial { copies, odd }, Some(test))
+                    if test
+                        .trips()
+                        .is_some_and(|trips| trips > copies.into() && trips % u64::from(copies) == odd.into()) =>
+                {
+                    plan
+                }
                 _ => Plan::Tested(plan.trips_per_test()),
             };
             remarks.made(UNROLL, builder.function[body.latch].source, || {
@@ -115,7 +127,10 @@ impl<'a> LoopPasses<'a> {
                     Plan::RunTime(copies) => format!("by {copies}, with a remainder at run time"),
                     Plan::Tested(copies) => format!("by {copies}, with a test in each copy"),
                 };
-                format!("unrolled {how}: a body of {size} against a threshold of {}", self.model.tuning.unroll_threshold)
+                format!(
+                    "unrolled {how}: a body of {size} against a threshold of {}",
+                    self.model.tuning.unroll_threshold
+                )
             });
             unroll::unroll(&mut builder, &self.flow, body, &found, plan);
         }

@@ -25,9 +25,11 @@ pub fn is_call(function: &Function, model: &Model, value: Value) -> bool {
     match (node.kind, node.operands()) {
         (Kind::Call(_), _) => true,
         (Kind::Op(op), &[first, ref rest @ ..]) if op != Op::Select => {
-            let divides = matches!(op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem) && function.constant(rest[0]).is_none();
+            let divides =
+                matches!(op, Op::UDiv | Op::SDiv | Op::URem | Op::SRem) && function.constant(rest[0]).is_none();
             let signature = Signature { op, result: node.ty, operand: function[first].ty };
-            let by_quotient = matches!(op, Op::URem | Op::SRem) && model.is_native(Signature { op: Op::UDiv, ..signature });
+            let by_quotient =
+                matches!(op, Op::URem | Op::SRem) && model.is_native(Signature { op: Op::UDiv, ..signature });
             (divides || node.ty.float || signature.operand.float) && !by_quotient && !model.is_native(signature)
         }
         _ => false,
@@ -36,13 +38,22 @@ pub fn is_call(function: &Function, model: &Model, value: Value) -> bool {
 
 impl Pressure {
     /// Leaves out the nodes that `ignored` names. The blocks are taken as one run, which errs on the high side.
-    pub fn of(function: &Function, model: &Model, flow: &Flow, body: &Body, ignored: impl Fn(Value) -> bool) -> Pressure {
+    pub fn of(
+        function: &Function,
+        model: &Model,
+        flow: &Flow,
+        body: &Body,
+        ignored: impl Fn(Value) -> bool,
+    ) -> Pressure {
         let (mut invariants, mut live) = (FxHashSet::default(), FxHashSet::default());
         let (mut own, mut calls) = (0, false);
         let mut read = |live: &mut FxHashSet<Value>, operand: Value| {
             let operand = function.resolve(operand);
             let node = &function[operand];
-            if node.ty.float || node.ty.bits == 0 || matches!(node.kind, Kind::Constant(_) | Kind::Undefined | Kind::Slot(..)) {
+            if node.ty.float
+                || node.ty.bits == 0
+                || matches!(node.kind, Kind::Constant(_) | Kind::Undefined | Kind::Slot(..))
+            {
             } else if !body.defines(function, flow, operand) {
                 invariants.insert(operand);
             } else if !ignored(operand) {
@@ -59,7 +70,10 @@ impl Pressure {
                     Kind::Alias => {}
                     Kind::Phi(_) if block == body.header => {}
                     Kind::Call(index) => {
-                        function.calls[index as usize].arguments.iter().for_each(|argument| read(&mut live, argument.0));
+                        function.calls[index as usize]
+                            .arguments
+                            .iter()
+                            .for_each(|argument| read(&mut live, argument.0));
                     }
                     _ => function.each_operand(value, |operand| read(&mut live, operand)),
                 }
@@ -68,9 +82,14 @@ impl Pressure {
             }
         }
         let class = model.class(model.word);
-        let handy = if model.goal == Goal::Speed || class.cheap_to_spill.is_empty() { class.spillable } else { class.cheap_to_spill };
+        let handy = if model.goal == Goal::Speed || class.cheap_to_spill.is_empty() {
+            class.spillable
+        } else {
+            class.cheap_to_spill
+        };
         let [handy, available] = [handy, class.allocatable].map(|registers| {
-            let usable = registers.iter().filter(|&register| !calls || model.units(register).intersects(model.preserved));
+            let usable =
+                registers.iter().filter(|&register| !calls || model.units(register).intersects(model.preserved));
             // Some of a body's own values live between calls, in the other registers.
             usable.count() as u32 + u32::from(calls)
         });

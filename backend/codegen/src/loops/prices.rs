@@ -63,9 +63,11 @@ impl Prices<'_> {
     pub fn indexed(self, Access(op, ty): Access, scale: i64) -> Option<f32> {
         let shift = (scale > 0 && scale.count_ones() == 1).then(|| scale.ilog2())?;
         let ([value, base, index], target) = (self.registers(ty), self.0.target);
-        let shapes = self.0.roles.accesses.iter().filter(|shape| shape.access.index.is_some() && shape.performs(op, ty));
+        let shapes =
+            self.0.roles.accesses.iter().filter(|shape| shape.access.index.is_some() && shape.performs(op, ty));
         let candidates = shapes.filter_map(|shape| {
-            let operand = shape.access.index.filter(|_| shape.access.update.is_none() && shape.access.second.is_none())?;
+            let operand =
+                shape.access.index.filter(|_| shape.access.update.is_none() && shape.access.second.is_none())?;
             let kind = target[shape.instruction].operands[usize::from(operand.register)].kind;
             let mut inst = shape.make(value, base, 0)?;
             inst.operands[usize::from(operand.register)] = index.0.into();

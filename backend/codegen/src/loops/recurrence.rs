@@ -52,7 +52,9 @@ impl Test {
     /// How many times the test runs, if that is a constant.
     pub fn trips(&self) -> Option<u64> {
         let distance = self.distance.times(self.step.signum()).as_constant()? as u64 & self.distance.ty.mask();
-        distance.is_multiple_of(self.step.unsigned_abs()).then(|| (distance / self.step.unsigned_abs()).checked_add(1))?
+        distance
+            .is_multiple_of(self.step.unsigned_abs())
+            .then(|| (distance / self.step.unsigned_abs()).checked_add(1))?
     }
 }
 
@@ -151,7 +153,9 @@ impl Finder<'_, '_> {
         for &value in nodes {
             let function = &*self.builder.function;
             let (node, mut operands) = (function[value], [Value(0); 2]);
-            let Kind::Op(op @ (Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::Or | Op::Xor | Op::ZExt | Op::SExt)) = node.kind else {
+            let Kind::Op(op @ (Op::Add | Op::Sub | Op::Mul | Op::Shl | Op::Or | Op::Xor | Op::ZExt | Op::SExt)) =
+                node.kind
+            else {
                 continue;
             };
             operands.iter_mut().zip(node.operands()).for_each(|(to, &from)| *to = function.resolve(from));
@@ -195,7 +199,10 @@ impl Finder<'_, '_> {
             }
             (Op::Mul, None) if left.step.is_zero() || right.step.is_zero() => {
                 let (moving, factor) = if right.step.is_zero() { (left, operands[1]) } else { (right, operands[0]) };
-                Some(Recurrence { start: self.product(&moving.start, factor), step: self.product(&moving.step, factor) })
+                Some(Recurrence {
+                    start: self.product(&moving.start, factor),
+                    step: self.product(&moving.step, factor),
+                })
             }
             _ => None,
         }
@@ -205,7 +212,8 @@ impl Finder<'_, '_> {
         let mut total = Sum::of(self.builder.function, factor).times(sum.constant);
         for &(term, times) in &sum.terms {
             let same = |&made: &Value| self.builder.matching(made, Op::Mul) == Some((term, factor));
-            let made = self.builder.function[self.body.preheader].nodes.iter().rev().take(MAX_ADDITIONS).copied().find(same);
+            let made =
+                self.builder.function[self.body.preheader].nodes.iter().rev().take(MAX_ADDITIONS).copied().find(same);
             let product = made.unwrap_or_else(|| self.builder.binary(Op::Mul, term, factor));
             total = total.plus(&Sum::of(self.builder.function, product), times);
         }
@@ -243,10 +251,18 @@ impl Finder<'_, '_> {
         }
         self.found.get(tested)?;
         let bound = self.invariant(bound)?;
-        let (least, most) = if matches!(op, Op::Sle | Op::Sge) { (bound.ty.wrap(1 << (bound.ty.bits - 1)), (bound.ty.mask() >> 1) as i64) } else { (0, -1) };
+        let (least, most) = if matches!(op, Op::Sle | Op::Sge) {
+            (bound.ty.wrap(1 << (bound.ty.bits - 1)), (bound.ty.mask() >> 1) as i64)
+        } else {
+            (0, -1)
+        };
         let (op, bound) = match (op, bound.as_constant()) {
-            (Op::Sle | Op::Ule, Some(limit)) if limit != most => (if op == Op::Sle { Op::Slt } else { Op::Ult }, bound.offset(1)),
-            (Op::Sge | Op::Uge, Some(limit)) if limit != least => (if op == Op::Sge { Op::Sgt } else { Op::Ugt }, bound.offset(-1)),
+            (Op::Sle | Op::Ule, Some(limit)) if limit != most => {
+                (if op == Op::Sle { Op::Slt } else { Op::Ult }, bound.offset(1))
+            }
+            (Op::Sge | Op::Uge, Some(limit)) if limit != least => {
+                (if op == Op::Sge { Op::Sgt } else { Op::Ugt }, bound.offset(-1))
+            }
             _ => (op, bound),
         };
         Some(Condition { block, comparison, stays, op, tested, bound })
@@ -260,8 +276,10 @@ impl Finder<'_, '_> {
             (Op::Ne, ..) => bound.clone(),
             (Op::Slt | Op::Ult, 1.., Some((first, limit))) | (Op::Sgt | Op::Ugt, ..0, Some((first, limit))) => {
                 let signed = matches!(op, Op::Slt | Op::Sgt);
-                let number = |bits: i64| if signed { i128::from(bits) } else { i128::from(bits as u64 & start.ty.mask()) };
-                let (gap, stride) = ((number(limit) - number(first)) * i128::from(step.signum()), i128::from(step).abs());
+                let number =
+                    |bits: i64| if signed { i128::from(bits) } else { i128::from(bits as u64 & start.ty.mask()) };
+                let (gap, stride) =
+                    ((number(limit) - number(first)) * i128::from(step.signum()), i128::from(step).abs());
                 let last = number(first) + (gap.max(0) + stride - 1) / stride * i128::from(step);
                 Some(Sum::constant(start.ty, last as i64)).filter(|end| number(end.constant) == last)?
             }
@@ -294,12 +312,18 @@ impl Finder<'_, '_> {
                 && function[a].ty == low.ty
             {
                 let (a, b) = (Sum::of(function, a), Sum::of(function, b));
-                let (op, a, b) = if op == less || op.inverse() == less.swapped() { (op, a, b) } else { (op.swapped().unwrap_or(op), b, a) };
+                let (op, a, b) = if op == less || op.inverse() == less.swapped() {
+                    (op, a, b)
+                } else {
+                    (op.swapped().unwrap_or(op), b, a)
+                };
                 let slack = match op {
                     _ if op == less => Some(1),
                     Op::Ne if less == Op::Ult && b.is_zero() | a.is_zero() => {
                         let other = if a.is_zero() { &b } else { &a };
-                        if other == high && at_most(low, &Sum::constant(low.ty, 1)) || other.offset(-1) == *high && low.is_zero() {
+                        if other == high && at_most(low, &Sum::constant(low.ty, 1))
+                            || other.offset(-1) == *high && low.is_zero()
+                        {
                             return true;
                         }
                         None
@@ -308,7 +332,9 @@ impl Finder<'_, '_> {
                 };
                 // `a <= b` holds, and with slack so do `a + 1 <= b` and `a <= b - 1`.
                 let follows = |a: Sum, b: Sum| (a == *low || at_most(low, &a)) && (b == *high || at_most(&b, high));
-                if slack.is_some_and(|slack| follows(a.clone(), b.clone()) || follows(a.offset(slack), b.clone()) || follows(a, b.offset(-slack))) {
+                if slack.is_some_and(|slack| {
+                    follows(a.clone(), b.clone()) || follows(a.offset(slack), b.clone()) || follows(a, b.offset(-slack))
+                }) {
                     return true;
                 }
             }

@@ -47,7 +47,20 @@ pub fn reduce(
     let trips = if model.goal == Goal::Speed { trips } else { 1.0 };
     let safe_shift = test.map_or(0, |test| safe_shift(builder, flow, body, demand, test, pressure.calls));
     let nested = flow.loops[body.id].parent.is_some();
-    let problem = Problem { function, prices, uses, body, found, demand, pressure, trips, copies, wide_distance, safe_shift, nested };
+    let problem = Problem {
+        function,
+        prices,
+        uses,
+        body,
+        found,
+        demand,
+        pressure,
+        trips,
+        copies,
+        wide_distance,
+        safe_shift,
+        nested,
+    };
 
     let counters = problem.candidates();
     let Some(choice) = problem.search(&counters) else { return false };
@@ -62,10 +75,20 @@ pub fn reduce(
         return false;
     }
     remarks.made(PASS, source, || {
-        let step = |index: usize| counters[index].recurrence.step.as_constant().map_or("a variable".into(), |step| step.to_string());
+        let step = |index: usize| {
+            counters[index].recurrence.step.as_constant().map_or("a variable".into(), |step| step.to_string())
+        };
         format!("counters that step by {} {}", members(choice.set).map(step).collect::<Vec<_>>().join(", "), costs())
     });
-    let mut rewriter = Rewriter { builder, body, counters: &counters, choice: &choice, phis: Vec::new(), built: Vec::new(), computed: Vec::new() };
+    let mut rewriter = Rewriter {
+        builder,
+        body,
+        counters: &counters,
+        choice: &choice,
+        phis: Vec::new(),
+        built: Vec::new(),
+        computed: Vec::new(),
+    };
     rewriter.rewrite(uses, found, demand);
     true
 }
@@ -126,7 +149,9 @@ impl Rewriter<'_, '_> {
 
     /// An operation in the current block, exactly as given: simplifying could reach past a counter's step.
     fn operation(&mut self, op: Op, left: Value, right: Value) -> Value {
-        if let Some(entry) = self.computed.iter().rev().take(32).find(|entry| (entry.0, entry.1, entry.2) == (op, left, right)) {
+        if let Some(entry) =
+            self.computed.iter().rev().take(32).find(|entry| (entry.0, entry.1, entry.2) == (op, left, right))
+        {
             return entry.3;
         }
         let value = match (op, self.builder.function.constant(right)) {
@@ -176,7 +201,11 @@ impl Rewriter<'_, '_> {
             self.phis[index] = new_phi(function, header, ty, Vec::new());
             function.inputs_mut(self.phis[index]).push((preheader, start));
         }
-        let each_use = demand.groups.iter().enumerate().flat_map(|(index, group)| group.uses.iter().map(move |each| (index, each)));
+        let each_use = demand
+            .groups
+            .iter()
+            .enumerate()
+            .flat_map(|(index, group)| group.uses.iter().map(move |each| (index, each)));
         let sites: FxHashMap<Value, (usize, i64)> = (each_use.clone())
             .filter_map(|(group, each)| match each.place {
                 Place::Address(node, _) => Some((node, (group, each.offset))),
@@ -204,7 +233,8 @@ impl Rewriter<'_, '_> {
         if let Some(comparison) = demand.latch_comparison {
             for (group, each) in each_use.filter(|entry| entry.1.place == Place::LatchOperand) {
                 let new = self.serve(group, each.offset, self.counter_of(group, &stepped));
-                let map = |function: &crate::lir::Function, old| if function.resolve(old) == each.value { new } else { old };
+                let map =
+                    |function: &crate::lir::Function, old| if function.resolve(old) == each.value { new } else { old };
                 self.builder.function.map_operands(comparison, map);
             }
             self.builder.function[latch].nodes.push(comparison);
@@ -237,7 +267,8 @@ impl Rewriter<'_, '_> {
         self.computed.clear();
         for (position, &value) in old.iter().enumerate() {
             self.builder.source = self.builder.function[value].source;
-            let new = sites.get(&value).map(|&(group, offset)| self.serve(group, offset, self.counter_of(group, &self.phis)));
+            let new =
+                sites.get(&value).map(|&(group, offset)| self.serve(group, offset, self.counter_of(group, &self.phis)));
             let function = &mut *self.builder.function;
             if found.get(value).is_some() {
                 definitions.extend(new.map(|new| (value, new)));
@@ -261,7 +292,8 @@ impl Rewriter<'_, '_> {
 
     /// Gives the phis behind an exit their values, computed on the edge if they are not counters.
     fn rewrite_exit(&mut self, exit: usize, groups: &[Group], stepped: &[Value]) {
-        let each_use = groups.iter().enumerate().flat_map(|(index, group)| group.uses.iter().map(move |each| (index, *each)));
+        let each_use =
+            groups.iter().enumerate().flat_map(|(index, group)| group.uses.iter().map(move |each| (index, *each)));
         let wanted: Vec<(usize, Use)> = each_use.filter(|entry| entry.1.place == Place::Exit(exit)).collect();
         let is_counter = |&(group, each): &(usize, Use)| {
             let formula = self.counters[usize::from(self.choice.counter_of[group])].formulae[group].as_ref();

@@ -10,7 +10,9 @@ use crate::lir::{Builder, Flow, Kind, Terminator, Uses, Value};
 pub fn rotate(builder: &mut Builder, flow: &Flow, uses: &Uses, body: &Body) -> bool {
     let Body { header, latch, preheader, .. } = *body;
     let function = &*builder.function;
-    let (Terminator::Branch { condition, targets, likelihood }, Terminator::Jump(_)) = (function[header].terminator.clone(), &function[latch].terminator) else {
+    let (Terminator::Branch { condition, targets, likelihood }, Terminator::Jump(_)) =
+        (function[header].terminator.clone(), &function[latch].terminator)
+    else {
         return false;
     };
     let Some(&(_, exit)) = body.exits.iter().find(|exit| exit.0 == header) else { return false };
@@ -23,8 +25,11 @@ pub fn rotate(builder: &mut Builder, flow: &Flow, uses: &Uses, body: &Body) -> b
         let is_own = body.defines(function, flow, value);
         if is_own { input(function, value, from).unwrap_or(value) } else { value }
     };
-    let [first, later] = [preheader, latch].map(|from| node.operands().iter().map(|&operand| on_edge(from, operand)).collect::<Vec<_>>());
-    let passed: Vec<_> = (function.phis_of(exit).iter()).filter_map(|&phi| Some((phi, on_edge(latch, input(function, phi, header)?)))).collect();
+    let [first, later] = [preheader, latch]
+        .map(|from| node.operands().iter().map(|&operand| on_edge(from, operand)).collect::<Vec<_>>());
+    let passed: Vec<_> = (function.phis_of(exit).iter())
+        .filter_map(|&phi| Some((phi, on_edge(latch, input(function, phi, header)?))))
+        .collect();
     let stays = usize::from(targets[0] == exit);
     builder.block = preheader;
     let first = builder.op(op, node.ty, &first);
@@ -33,7 +38,11 @@ pub fn rotate(builder: &mut Builder, flow: &Flow, uses: &Uses, body: &Body) -> b
     }
     (builder.block, builder.source) = (latch, node.source);
     let condition = builder.op(op, node.ty, &later);
-    builder.terminate(Terminator::Branch { condition, targets: targets.map(|to| if to == exit { exit } else { header }), likelihood });
+    builder.terminate(Terminator::Branch {
+        condition,
+        targets: targets.map(|to| if to == exit { exit } else { header }),
+        likelihood,
+    });
     builder.function[header].terminator = Terminator::Jump(targets[stays]);
     passed.into_iter().for_each(|(phi, value)| builder.function.inputs_mut(phi).push((latch, value)));
     true

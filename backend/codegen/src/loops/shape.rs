@@ -106,7 +106,8 @@ pub fn own_blocks(flow: &Flow) -> Groups<Block> {
 }
 
 pub fn preheader(function: &Function, flow: &Flow, id: LoopId) -> Option<Block> {
-    let mut entries = flow.graph.predecessors(flow.loops[id].header).iter().filter(|&&from| !flow.loops.contains(id, from));
+    let mut entries =
+        flow.graph.predecessors(flow.loops[id].header).iter().filter(|&&from| !flow.loops.contains(id, from));
     let only = *entries.next()?;
     (entries.next().is_none() && matches!(function[only].terminator, Terminator::Jump(_))).then_some(only)
 }
@@ -128,7 +129,9 @@ fn body(function: &Function, flow: &Flow, id: LoopId, blocks: &[Block]) -> Optio
         for &to in graph.successors(block) {
             if flow.loops.of(to) != Some(id) {
                 exits.push((block, to));
-                if exits.len() > MAX_EXITS || graph.predecessors(to).len() * function.phis_of(to).len() > MAX_EXIT_INPUTS {
+                if exits.len() > MAX_EXITS
+                    || graph.predecessors(to).len() * function.phis_of(to).len() > MAX_EXIT_INPUTS
+                {
                     return None;
                 }
             } else if to != header && graph.rank(to) <= graph.rank(block) {
@@ -157,7 +160,8 @@ pub fn close(function: &mut Function, flow: &Flow, bodies: &mut [Body]) {
         let body = &mut bodies[body_of[function[value].block.index()] as usize];
         let serves = |&exit: &Block| {
             let entries = flow.graph.predecessors(exit);
-            flow.dominators.dominates(exit, user) && entries.iter().take(MAX_EXITS + 1).all(|&from| body.holds(flow, from))
+            flow.dominators.dominates(exit, user)
+                && entries.iter().take(MAX_EXITS + 1).all(|&from| body.holds(flow, from))
         };
         let Some(exit) = body.exits.iter().map(|edge| edge.1).find(serves) else {
             body.strays.push(value);

@@ -84,7 +84,8 @@ impl Sum {
 
     /// How many low bits are zero in all that its terms add.
     pub fn term_alignment(&self, function: &Function) -> u32 {
-        let zeros = |&(value, factor): &(Value, i64)| function.known(value).zeros.trailing_ones() + factor.trailing_zeros();
+        let zeros =
+            |&(value, factor): &(Value, i64)| function.known(value).zeros.trailing_ones() + factor.trailing_zeros();
         self.terms.iter().map(zeros).min().unwrap_or(64)
     }
 
@@ -94,7 +95,8 @@ impl Sum {
         // Something to subtract from comes first. The constant goes where it is free: into an address that floats, or
         // in the place of a zero.
         terms.sort_by_key(|&(value, factor)| (factor < 0, !builder.function[value].floats()));
-        let constant_first = terms.first().is_none_or(|&(value, factor)| factor < 0 || builder.function[value].floats());
+        let constant_first =
+            terms.first().is_none_or(|&(value, factor)| factor < 0 || builder.function[value].floats());
         let mut total = constant_first.then(|| builder.constant(self.ty, self.constant));
         for (value, factor) in terms {
             let scaled = builder.with_constant(Op::Mul, value, factor.wrapping_abs());

@@ -44,7 +44,8 @@ pub fn unroll(builder: &mut Builder, flow: &Flow, body: &Body, found: &Recurrenc
     retarget(function, body.preheader, body.header, next);
     let simplified = (!matches!(plan, Plan::Full(_))).then(|| pure_bases(builder, body, found, plan));
     let test = found.test.as_ref();
-    let mut unroller = Unroller { builder, flow, body, test, phis, simplified, copy_of: FxHashMap::default(), next, carried };
+    let mut unroller =
+        Unroller { builder, flow, body, test, phis, simplified, copy_of: FxHashMap::default(), next, carried };
     match plan {
         Plan::Full(trips) => drop(unroller.run(trips, AtTest::Stay, AtTest::Leave)),
         Plan::Partial { copies, odd } => {
@@ -81,16 +82,24 @@ fn pure_bases(builder: &Builder, body: &Body, found: &Recurrences, plan: Plan) -
             if let Some(&(counter, offset, step)) = family.get(&address) {
                 let last = offset.wrapping_add(step.wrapping_mul(i64::from(copies) - 1));
                 let too_far = prices.direct(access, last).is_none();
-                let steps_free = offset == 0 && prices.update(access, step, false).is_some() && prices.update(access, step, true).is_none();
+                let steps_free = offset == 0
+                    && prices.update(access, step, false).is_some()
+                    && prices.update(access, step, true).is_none();
                 stepping.extend((too_far || steps_free).then_some(counter));
             }
             let stored = access.0.is_store().then(|| function.resolve(function[value].operand(0)));
             stepping.extend(stored.and_then(|stored| family.get(&stored)).map(|entry| entry.0));
         } else {
-            function.each_operand(value, |operand| stepping.extend(family.get(&function.resolve(operand)).map(|entry| entry.0)));
+            function.each_operand(value, |operand| {
+                stepping.extend(family.get(&function.resolve(operand)).map(|entry| entry.0))
+            });
         }
     }
-    for &(from, to) in body.exits.iter().filter(|exit| dropped.is_none() || found.test.as_ref().is_some_and(|test| test.block != exit.0)) {
+    for &(from, to) in body
+        .exits
+        .iter()
+        .filter(|exit| dropped.is_none() || found.test.as_ref().is_some_and(|test| test.block != exit.0))
+    {
         let passed = function.phis_of(to).iter().filter_map(|&phi| input(function, phi, from));
         stepping.extend(passed.filter_map(|value| family.get(&value)).map(|entry| entry.0));
     }
@@ -107,7 +116,8 @@ impl Unroller<'_, '_> {
     fn merge_point(&mut self) -> (Block, Vec<Value>) {
         let (function, from) = (&mut *self.builder.function, self.next);
         let block = function.add_block();
-        (function[from].terminator, function[block].source) = (Terminator::Jump(block), function[self.body.header].source);
+        (function[from].terminator, function[block].source) =
+            (Terminator::Jump(block), function[self.body.header].source);
         let merge = |&value: &Value| {
             let phi = new_phi(function, block, function[value].ty, Vec::new());
             function.inputs_mut(phi).push((from, value));
@@ -179,12 +189,17 @@ impl Unroller<'_, '_> {
             let data = &self.builder.function[block];
             let (mut terminator, source, cold) = (data.terminator.clone(), data.source, data.cold);
             if let Some(test) = self.test.filter(|test| test.block == block && at_test != AtTest::Decide) {
-                terminator = Terminator::Jump(terminator.successors()[test.stays ^ usize::from(at_test == AtTest::Leave)]);
+                terminator =
+                    Terminator::Jump(terminator.successors()[test.stays ^ usize::from(at_test == AtTest::Leave)]);
             }
-            if let Terminator::Branch { condition: value, .. } | Terminator::Table { index: value, .. } = &mut terminator {
+            if let Terminator::Branch { condition: value, .. } | Terminator::Table { index: value, .. } =
+                &mut terminator
+            {
                 *value = self.mapped(self.builder.function, *value);
             }
-            for &(_, to) in body.exits.iter().filter(|exit| exit.0 == block && terminator.successors().contains(&exit.1)) {
+            for &(_, to) in
+                body.exits.iter().filter(|exit| exit.0 == block && terminator.successors().contains(&exit.1))
+            {
                 for phi in self.builder.function.phis_of(to).to_vec() {
                     if let Some(value) = input(self.builder.function, phi, block) {
                         let value = self.mapped(self.builder.function, value);
@@ -219,7 +234,11 @@ impl Unroller<'_, '_> {
                 return;
             }
             Kind::Phi(_) => {
-                let inputs = function.inputs(value).iter().map(|input| (blocks[&input.0], self.mapped(function, input.1))).collect();
+                let inputs = function
+                    .inputs(value)
+                    .iter()
+                    .map(|input| (blocks[&input.0], self.mapped(function, input.1)))
+                    .collect();
                 node.kind = Kind::Phi(function.phis.len() as u32);
                 self.builder.function.phis.push(inputs);
             }

@@ -51,10 +51,12 @@ impl Class {
             return class;
         }
         class.allocatable = class.order.iter().copied().collect();
-        let whole = roles.accesses.iter().filter(|shape| shape.ty == declared.ty && shape.is_whole() && shape.is_plain());
+        let whole =
+            roles.accesses.iter().filter(|shape| shape.ty == declared.ty && shape.is_whole() && shape.is_plain());
         for shape in whole {
             let access = shape.access;
-            let on_stack = |form: &&&tdl_tables::Form| form.registers(access.base.into()).contains(target.frame.stack_pointer);
+            let on_stack =
+                |form: &&&tdl_tables::Form| form.registers(access.base.into()).contains(target.frame.stack_pointer);
             for form in forms.of(shape.instruction).iter().filter(on_stack) {
                 let (registers, bytes) = (form.registers(access.value.into()) & class.allocatable, form.bytes.into());
                 class.spillable |= registers;

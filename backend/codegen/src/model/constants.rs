@@ -63,7 +63,9 @@ impl Bindings {
             _ => return None,
         };
         let unsigned = goal as u64 & ty.mask();
-        let [left, right] = operands else { return self.solve(operands.first()?, if op == Op::ZExt { unsigned as i64 } else { goal }) };
+        let [left, right] = operands else {
+            return self.solve(operands.first()?, if op == Op::ZExt { unsigned as i64 } else { goal });
+        };
         let on_left = !self.is_bound(left);
         let (free, known) = if on_left { (left, right) } else { (right, left) };
         let known = known.evaluate(&self.values)?;
@@ -74,12 +76,18 @@ impl Bindings {
             (Op::Xor, _) => goal ^ known,
             (Op::Mul, _) => goal.checked_div(known)?,
             // The bits shifted out are zeros if they came from a zero extension, and copies of the sign otherwise.
-            (Op::Shl, true) if matches!(free, Expr::Apply(_, Op::ZExt, _)) => unsigned.checked_shr(known as u32)? as i64,
+            (Op::Shl, true) if matches!(free, Expr::Apply(_, Op::ZExt, _)) => {
+                unsigned.checked_shr(known as u32)? as i64
+            }
             (Op::Shl, true) if goal < 0 && ty.bits < 64 && known >= 16 => unsigned.checked_shr(known as u32)? as i64,
             (Op::Shl, true) => goal.checked_shr(known as u32)?,
-            (Op::Shl, false) => i64::from(goal.trailing_zeros().min(ty.bits.into())) - i64::from(known.trailing_zeros()),
+            (Op::Shl, false) => {
+                i64::from(goal.trailing_zeros().min(ty.bits.into())) - i64::from(known.trailing_zeros())
+            }
             (Op::LShr | Op::AShr, true) => goal.checked_shl(known as u32)?,
-            (Op::LShr, false) => i64::from(unsigned.leading_zeros()) - i64::from((known as u64 & ty.mask()).leading_zeros()),
+            (Op::LShr, false) => {
+                i64::from(unsigned.leading_zeros()) - i64::from((known as u64 & ty.mask()).leading_zeros())
+            }
             (Op::And | Op::Or, _) => goal,
             _ => return None,
         };
@@ -94,7 +102,9 @@ impl Model {
     fn match_leaf(&self, variant: &Variant, ty: Type, (symbol, value): Leaf) -> Option<Bindings> {
         let mut bindings = Bindings::default();
         match (variant.checks[0].test, symbol) {
-            (Test::Symbol { variable, align: ..=1 }, Some(symbol)) => bindings.take_symbol(variable, symbol, value as i32),
+            (Test::Symbol { variable, align: ..=1 }, Some(symbol)) => {
+                bindings.take_symbol(variable, symbol, value as i32)
+            }
             (test, None) => bindings.take_constant(test, ty, value).then_some(())?,
             _ => return None,
         }
@@ -122,7 +132,8 @@ impl Model {
     pub fn cost_with_constant(&self, op: Op, ty: Type, constant: i64) -> u32 {
         let wants: &[Want] = if op.is_comparison() { &[Want::Condition, Want::Branch] } else { &[Want::Value] };
         let variants = wants.iter().flat_map(|&want| self.variants(op, want));
-        let simple = variants.filter(|variant| variant.checks.len() == 3 && variant.keys[..2] == [Key::ANY, Key::CONSTANT]);
+        let simple =
+            variants.filter(|variant| variant.checks.len() == 3 && variant.keys[..2] == [Key::ANY, Key::CONSTANT]);
         let costs = simple.filter_map(|variant| {
             let mut bindings = Bindings::default();
             let check = variant.checks[1..].iter().find(|check| check.child == 1)?;
@@ -136,9 +147,21 @@ impl Model {
         }
     }
 
+    /// A load of an address from a literal pool, if the target has those.
+    pub fn literal(&self, register: Reg, leaf: Leaf, live: RegSet) -> Option<super::Fit> {
+        let candidates = self.leaf_variants().iter().filter_map(|variant| {
+            let [step] = variant.rule.steps else { return None };
+            let (mut inst, unassigned) = self.instantiate(step, &self.match_leaf(variant, self.word, leaf)?)?;
+            members(unassigned.into()).for_each(|operand| inst.operands[operand] = register.0.into());
+            (self.info(step.instruction).literal_bytes > 0).then_some(inst)
+        });
+        self.smallest(candidates, live)
+    }
+
     /// One instruction that applies an operation to a register and leaves the result there.
     pub fn in_place(&self, op: Op, ty: Type, register: Reg, live: RegSet) -> Option<super::Fit> {
-        let simple = self.variants(op, Want::Value).iter().filter(|variant| variant.types.0 == ty && variant.checks.len() == 2);
+        let simple =
+            self.variants(op, Want::Value).iter().filter(|variant| variant.types.0 == ty && variant.checks.len() == 2);
         let candidates = simple.filter_map(|variant| {
             let [step] = variant.rule.steps else { return None };
             let (mut inst, unassigned) = self.instantiate(step, &Bindings::default())?;
@@ -150,13 +173,21 @@ impl Model {
 
     /// The cheapest instructions that put a leaf in a register and spare the `live` units, and their cost. A pool
     /// entry is charged in equal parts to its `sharers`.
-    pub fn materialise(&self, register: Reg, ty: Type, leaf: Leaf, live: RegSet, sharers: u32) -> Option<(SmallVec<[Inst; 2]>, u32)> {
+    pub fn materialise(
+        &self,
+        register: Reg,
+        ty: Type,
+        leaf: Leaf,
+        live: RegSet,
+        sharers: u32,
+    ) -> Option<(SmallVec<[Inst; 2]>, u32)> {
         let mut best: Option<(SmallVec<[Inst; 2]>, u32)> = None;
         for variant in self.leaf_variants().iter().filter(|variant| variant.types.0 == ty) {
             if best.as_ref().is_some_and(|best| best.1 <= self.plain_cost()) {
                 break;
             }
-            let Some(bindings) = self.match_leaf(variant, ty, leaf).filter(|bindings| bindings.satisfy(variant.rule)) else {
+            let Some(bindings) = self.match_leaf(variant, ty, leaf).filter(|bindings| bindings.satisfy(variant.rule))
+            else {
                 continue;
             };
             let mut cost = 0;
@@ -164,7 +195,8 @@ impl Model {
                 let (mut inst, unassigned) = self.instantiate(step, &bindings)?;
                 members(unassigned.into()).for_each(|operand| inst.operands[operand] = register.0.into());
                 let info = self.info(step.instruction);
-                cost += self.cost(self.fit(inst, live)?.bytes, info.cycles) + self.cost(info.literal_bytes, 0) / sharers;
+                cost +=
+                    self.cost(self.fit(inst, live)?.bytes, info.cycles) + self.cost(info.literal_bytes, 0) / sharers;
                 Some(inst)
             });
             if let Some(steps) = steps.collect::<Option<SmallVec<_>>>()

@@ -49,14 +49,25 @@ fn widen_jointly(forms: &mut [FormInfo]) {
     let Some(&FormInfo { form: first, open, .. }) = forms.first() else { return };
     let is_alike = |each: &&FormInfo| {
         let form = each.form;
-        form.bytes == first.bytes && each.open == open && form.ties.is_empty() && form.guard.is_none() && form.accepts.len() == 2 && form.clobbers == first.clobbers
+        form.bytes == first.bytes
+            && each.open == open
+            && form.ties.is_empty()
+            && form.guard.is_none()
+            && form.accepts.len() == 2
+            && form.clobbers == first.clobbers
     };
     if open != 0b11 || !is_alike(&&forms[0]) {
         return;
     }
     let alike = forms.iter().filter(is_alike);
-    let [left, right] = [0, 1].map(|operand| alike.clone().fold(RegSet::EMPTY, |all, each| all | each.allowed[operand]));
-    let beside = |register| alike.clone().filter(|each| each.allowed[0].contains(register)).fold(RegSet::EMPTY, |all, each| all | each.allowed[1]);
+    let [left, right] =
+        [0, 1].map(|operand| alike.clone().fold(RegSet::EMPTY, |all, each| all | each.allowed[operand]));
+    let beside = |register| {
+        alike
+            .clone()
+            .filter(|each| each.allowed[0].contains(register))
+            .fold(RegSet::EMPTY, |all, each| all | each.allowed[1])
+    };
     if left.iter().all(|register| beside(register) == right) {
         forms[0].freedom = alike.map(|each| each.freedom + 1).max().unwrap_or(0);
         forms[0].allowed[..2].copy_from_slice(&[left, right]);
@@ -77,15 +88,23 @@ impl Model {
         let forms = self.forms.of(id).iter().take(u32::BITS as usize).map(|&form| {
             let (mut allowed, mut open) = ([RegSet::EMPTY; MAX_OPERANDS], 0);
             for (index, operand) in operands.iter().enumerate() {
-                if let OperandKind::Input(class) | OperandKind::Output(class) | OperandKind::EarlyOutput(class) = operand.kind {
+                if let OperandKind::Input(class) | OperandKind::Output(class) | OperandKind::EarlyOutput(class) =
+                    operand.kind
+                {
                     allowed[index] = form.registers(index) & self.classes[class.index()].allocatable;
                     open |= u8::from(!allowed[index].is_empty()) << index;
                 }
             }
             // A register that can be spilled directly is worth several that cannot.
             let spillable = self.classes.iter().fold(RegSet::EMPTY, |all, class| all | class.spillable);
-            let choice: usize = allowed.iter().map(|&registers| registers.len() + (registers & spillable).len() * 3).sum();
-            FormInfo { form, allowed, open, freedom: ((MAX_OPERANDS - form.ties.len().min(MAX_OPERANDS)) << 12 | choice) as u32 }
+            let choice: usize =
+                allowed.iter().map(|&registers| registers.len() + (registers & spillable).len() * 3).sum();
+            FormInfo {
+                form,
+                allowed,
+                open,
+                freedom: ((MAX_OPERANDS - form.ties.len().min(MAX_OPERANDS)) << 12 | choice) as u32,
+            }
         });
         let literal = operands.iter().find_map(|operand| match operand.kind {
             OperandKind::Literal(ty) => Some(ty.bytes()),
@@ -120,13 +139,17 @@ impl Model {
             let form = each.form;
             let fits = unassigned & !each.open == 0
                 && members(info.immediates.into()).all(|operand| self.takes_immediate(form, inst, operand))
-                && members(fixed.into()).all(|operand| form.registers(operand).contains(Reg(inst.operands[operand] as u8)))
+                && members(fixed.into())
+                    .all(|operand| form.registers(operand).contains(Reg(inst.operands[operand] as u8)))
                 && form.ties.iter().all(|&(output, input)| match (fixed >> output & 1, fixed >> input & 1) {
                     (0, 0) => true,
                     (1, 1) => inst.register(output) == inst.register(input),
                     _ => false,
                 })
-                && form.guard.as_ref().is_none_or(|guard| guard.evaluate(&inst.operands).is_some_and(|holds| holds != 0));
+                && form
+                    .guard
+                    .as_ref()
+                    .is_none_or(|guard| guard.evaluate(&inst.operands).is_some_and(|holds| holds != 0));
             possible |= u32::from(fits) << index;
         }
         possible
@@ -136,7 +159,9 @@ impl Model {
     fn takes_immediate(&self, form: &Form, inst: &Inst, operand: usize) -> bool {
         let Accepts::Immediate(id) = form.accepts[operand] else { return true };
         match inst.reference.filter(|reference| usize::from(reference.operand) == operand) {
-            Some(reference) => self.target[id].relocations.iter().any(|&id| self.target[id].modifier == reference.modifier),
+            Some(reference) => {
+                self.target[id].relocations.iter().any(|&id| self.target[id].modifier == reference.modifier)
+            }
             None => self.target[id].encode(inst.operands[operand]).is_some(),
         }
     }
@@ -164,7 +189,11 @@ impl Model {
         let bytes = |inst: &Inst| self.forms.smallest(inst, RegSet::EMPTY).map_or(u8::MAX, |form| form.bytes);
         let (straight, mut exchanged) = (bytes(&inst), inst);
         exchanged.operands.swap(a.into(), b.into());
-        if straight > self.forms.of(inst.instruction)[0].bytes && bytes(&exchanged) < straight { exchanged } else { inst }
+        if straight > self.forms.of(inst.instruction)[0].bytes && bytes(&exchanged) < straight {
+            exchanged
+        } else {
+            inst
+        }
     }
 
     /// The mask of register numbers that a list operand holds for these registers.

@@ -13,14 +13,12 @@ pub use classes::Class;
 pub use constants::Leaf;
 pub use instructions::{Info, members};
 pub use roles::{Fit, Roles, Shape};
-pub use transfers::LinkedSize;
 pub use rules::{Bindings, Key, Test, Variant, Want};
+pub use transfers::LinkedSize;
 
 use rustc_hash::FxHashMap;
 use std::sync::OnceLock;
-use tdl_tables::{
-    ClassId, Convention, Goal, Lowering, Op, Reg, RegSet, Signature, Subtarget, Target, Tuning, Type,
-};
+use tdl_tables::{ClassId, Convention, Goal, Lowering, Op, Reg, RegSet, Signature, Subtarget, Target, Tuning, Type};
 use tdlc_machine::Forms;
 
 pub struct Model {

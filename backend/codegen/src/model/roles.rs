@@ -29,13 +29,17 @@ impl Shape {
         self.ty == ty
             && self.access.store == op.is_store()
             && u32::from(self.access.bytes) == op.access_bytes(ty)
-            && (self.access.store || self.is_whole() || self.access.signed == matches!(op, Op::LoadS8 | Op::LoadS16 | Op::LoadS32))
+            && (self.access.store
+                || self.is_whole()
+                || self.access.signed == matches!(op, Op::LoadS8 | Op::LoadS16 | Op::LoadS32))
     }
 
     /// Whether it differs from another only in its address, or in having a second register.
     #[inline]
     pub fn is_like(&self, other: &Shape) -> bool {
-        let key = |shape: &Shape| (shape.ty, shape.access.store, shape.access.bytes, shape.access.signed && !shape.is_whole());
+        let key = |shape: &Shape| {
+            (shape.ty, shape.access.store, shape.access.bytes, shape.access.signed && !shape.is_whole())
+        };
         key(self) == key(other)
     }
 
@@ -95,7 +99,9 @@ impl Roles {
                 continue;
             }
             let type_of = |operand: u8| match instruction.operands[usize::from(operand)].kind {
-                OperandKind::Input(class) | OperandKind::Output(class) | OperandKind::EarlyOutput(class) => target[class].ty,
+                OperandKind::Input(class) | OperandKind::Output(class) | OperandKind::EarlyOutput(class) => {
+                    target[class].ty
+                }
                 _ => Type::NONE,
             };
             // An instruction with operands beyond its role's would need values for them.
@@ -106,7 +112,9 @@ impl Roles {
                 Role::Copy { to, .. } => roles.copies.push((id, type_of(to))),
                 Role::AddImmediate { to, .. } => roles.add_immediates.push((id, type_of(to))),
                 Role::Add { to, .. } => roles.adds.push((id, type_of(to))),
-                Role::Access(access) => roles.accesses.push(Shape { instruction: id, access, ty: type_of(access.value) }),
+                Role::Access(access) => {
+                    roles.accesses.push(Shape { instruction: id, access, ty: type_of(access.value) })
+                }
                 Role::Multiple(multiple) => roles.multiples.push((id, multiple)),
                 Role::Jump { .. } => only(&mut roles.jump, 1),
                 Role::Call { .. } => only(&mut roles.call, 1),
@@ -163,7 +171,9 @@ impl Model {
 
     pub fn add_immediate(&self, ty: Type, to: Reg, from: Reg, addend: i64, live: RegSet) -> Option<Fit> {
         let candidates = self.roles.add_immediates.iter().filter(|entry| entry.1 == ty).filter_map(|&(id, _)| {
-            let Role::AddImmediate { to: output, from: input, amount, subtracts } = self.target[id].role else { return None };
+            let Role::AddImmediate { to: output, from: input, amount, subtracts } = self.target[id].role else {
+                return None;
+            };
             let value = ty.wrap(if subtracts { addend.wrapping_neg() } else { addend });
             Some(Model::with_operands(id, &[(output, to.0.into()), (input, from.0.into()), (amount, value)]))
         });
@@ -171,7 +181,8 @@ impl Model {
     }
 
     pub fn add(&self, to: Reg, a: Reg, b: Reg, live: RegSet) -> Option<Fit> {
-        let both_ways = self.roles.adds.iter().filter(|entry| entry.1 == self.word).flat_map(|&(id, _)| [(id, a, b), (id, b, a)]);
+        let both_ways =
+            self.roles.adds.iter().filter(|entry| entry.1 == self.word).flat_map(|&(id, _)| [(id, a, b), (id, b, a)]);
         let candidates = both_ways.filter_map(|(id, a, b)| {
             let Role::Add { to: output, left, right } = self.target[id].role else { return None };
             Some(Model::with_operands(id, &[(output, to.0.into()), (left, a.0.into()), (right, b.0.into())]))
@@ -189,13 +200,16 @@ impl Model {
     pub fn indexed_access(&self, op: Op, ty: Type, value: Reg, base: Reg, index: Reg, live: RegSet) -> Option<Fit> {
         let shapes = self.roles.accesses.iter().filter(|shape| shape.performs(op, ty));
         let candidates = shapes.filter_map(|shape| {
-            let operand = shape.access.index.filter(|_| shape.access.update.is_none() && shape.access.second.is_none())?;
-            let OperandKind::Input(class) = self.target[shape.instruction].operands[usize::from(operand.register)].kind else {
+            let operand =
+                shape.access.index.filter(|_| shape.access.update.is_none() && shape.access.second.is_none())?;
+            let OperandKind::Input(class) = self.target[shape.instruction].operands[usize::from(operand.register)].kind
+            else {
                 return None;
             };
             let mut inst = shape.make(value, base, 0)?;
             inst.operands[usize::from(operand.register)] = index.0.into();
-            (self.target[class].ty == self.word && !matches!(operand.shift, tdl_tables::Shift::Fixed(1..))).then_some(inst)
+            (self.target[class].ty == self.word && !matches!(operand.shift, tdl_tables::Shift::Fixed(1..)))
+                .then_some(inst)
         });
         self.smallest(candidates, live)
     }

@@ -7,9 +7,7 @@
 use super::Model;
 use smallvec::{SmallVec, smallvec};
 use std::sync::OnceLock;
-use tdl_tables::{
-    Argument, Expr, Gives, Goal, MAX_VARIABLES, Op, OperandKind, Pattern, Rule, Step, Subtarget, Type,
-};
+use tdl_tables::{Argument, Expr, Gives, Goal, MAX_VARIABLES, Op, OperandKind, Pattern, Rule, Step, Subtarget, Type};
 use tdlc_machine::{Inst, Reference, Referent, SymbolId};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,7 +16,10 @@ pub enum Test {
     Value(Type, u8),
     Constant(Type, i64),
     Immediate(&'static Expr),
-    Symbol { variable: u8, align: u8 },
+    Symbol {
+        variable: u8,
+        align: u8,
+    },
     /// With true, the variable gets the inverse of the condition.
     Condition(u8, bool),
 }
@@ -165,7 +166,8 @@ fn spell(pattern: &'static Pattern, before: &Checks, parent: u8, child: u8, inve
     for (op, places, invert_first) in arrangements {
         let mut spellings = vec![with(Test::Node(op, ty))];
         for (index, operand) in operands.iter().enumerate() {
-            let each = |so_far: &Checks| spell(operand, so_far, before.len() as u8, places[index], invert_first && index == 0);
+            let each =
+                |so_far: &Checks| spell(operand, so_far, before.len() as u8, places[index], invert_first && index == 0);
             spellings = spellings.iter().flat_map(each).collect();
         }
         all.append(&mut spellings);
@@ -215,7 +217,9 @@ impl Model {
                         continue;
                     }
                     // An inverted condition is most often also there in its own right.
-                    let same = |other: &Variant| other.checks == checks && other.rule.steps == rule.steps && other.rule.guard == rule.guard;
+                    let same = |other: &Variant| {
+                        other.checks == checks && other.rule.steps == rule.steps && other.rule.guard == rule.guard
+                    };
                     if !variants.iter().any(same) {
                         variants.push(self.variant(rule, checks, inverted, cost, cost_is_fixed));
                     }
@@ -232,7 +236,8 @@ impl Model {
                 })
                 && distinct_variables(variant)
         };
-        let bare = variants.iter().filter(is_bare).map(|variant| (variant.types.0, variant.types.1, variant.cost)).collect();
+        let bare =
+            variants.iter().filter(is_bare).map(|variant| (variant.types.0, variant.types.1, variant.cost)).collect();
         Filed { variants, bare }
     }
 
@@ -281,7 +286,9 @@ impl Model {
     pub(super) fn bare_cost(&self, op: Op, result: Type, operand: Type) -> Option<u32> {
         let find = |want: Want| {
             let bare = &self.filed(op as usize, want).bare;
-            bare.iter().find(|entry| (entry.0 == result || op.is_comparison()) && entry.1 == operand).map(|entry| entry.2)
+            bare.iter()
+                .find(|entry| (entry.0 == result || op.is_comparison()) && entry.1 == operand)
+                .map(|entry| entry.2)
         };
         if op.is_comparison() { find(Want::Condition).or_else(|| find(Want::Branch)) } else { find(Want::Value) }
     }
@@ -297,7 +304,10 @@ impl Model {
                 Some(Reference { operand: index as u8, modifier, to: Referent::Symbol(symbol) })
             };
             inst.operands[index] = match (*argument, operand.kind) {
-                (Argument::Variable(_), OperandKind::Input(_) | OperandKind::Output(_) | OperandKind::EarlyOutput(_)) => {
+                (
+                    Argument::Variable(_),
+                    OperandKind::Input(_) | OperandKind::Output(_) | OperandKind::EarlyOutput(_),
+                ) => {
                     unassigned |= 1 << index;
                     0
                 }

@@ -21,6 +21,8 @@ const RUNTIME: u32 = 1 << 30;
 pub struct Symbols {
     symbols: Vec<Symbol>,
     alignments: Vec<u32>,
+    /// For each global, whether it is weak and undefined.
+    absent: Vec<bool>,
     /// For each global.
     addresses: Vec<(SymbolId, i32)>,
     /// The globals that the runtime's names can mean.
@@ -66,6 +68,11 @@ impl Symbols {
         name
     }
 
+    /// Whether a symbol may stay undefined. Its address is then zero, which may be out of reach of the code.
+    pub fn may_be_absent(&self, symbol: SymbolId) -> bool {
+        self.absent.get(symbol.0 as usize) == Some(&true)
+    }
+
     /// What a symbol's address is known to be a multiple of.
     pub fn alignment(&self, symbol: SymbolId) -> u32 {
         self.alignments.get(symbol.0 as usize).copied().unwrap_or(1)
@@ -80,7 +87,8 @@ impl Symbols {
         let mut alignments: Vec<u32> = module.globals.iter().map(|global| alignment(module, global)).collect();
         alignments.resize(symbols.len(), 1);
         let addresses = ids.map(|id| (id, 0)).collect();
-        Ok(Symbols { symbols, alignments, addresses, by_name, runtime: Mutex::default() })
+        let absent = module.globals.iter().map(|global| global.linkage == Linkage::ExternWeak).collect();
+        Ok(Symbols { symbols, alignments, absent, addresses, by_name, runtime: Mutex::default() })
     }
 
     /// The symbol that a constant names. Data needs no shared base.

@@ -42,12 +42,22 @@ pub enum Callee {
 pub enum What {
     Code(tdlc_machine::Inst),
     Move(Move),
-    Frame { op: Op, ty: Type, register: Reg, slot: SlotId, offset: i32 },
+    Frame {
+        op: Op,
+        ty: Type,
+        register: Reg,
+        slot: SlotId,
+        offset: i32,
+    },
     /// An index into [`Function::assemblies`].
     Assembly(u32),
     Return,
     /// `outputs` are the units of its results.
-    TailCall { callee: Callee, outputs: RegSet, required: bool },
+    TailCall {
+        callee: Callee,
+        outputs: RegSet,
+        required: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -114,7 +124,9 @@ impl Inst {
     #[inline]
     pub fn new(model: &Model, code: tdlc_machine::Inst, source: u32) -> Inst {
         let (instruction, info) = (&model.target[code.instruction], model.info(code.instruction));
-        let units = |mask: u8| members(mask.into()).fold(RegSet::EMPTY, |all, index| all | model.units(code.register(index as u8)));
+        let units = |mask: u8| {
+            members(mask.into()).fold(RegSet::EMPTY, |all, index| all | model.units(code.register(index as u8)))
+        };
         let (mut uses, mut defs) = (instruction.reads | units(info.inputs), instruction.writes | units(info.outputs));
         if let Some(operand) = info.condition {
             uses = (uses - model.flags) | model.target.conditions[code.operands[usize::from(operand)] as usize].reads;
@@ -126,7 +138,10 @@ impl Inst {
         if info.has_label {
             // Layout picks its form. If that needs a register, it says so.
             defs |= info.may_clobber & model.flags;
-        } else if !info.may_clobber.is_empty() && code.predicate.is_none() && model.forms.smallest(&code, RegSet::ALL).is_none() {
+        } else if !info.may_clobber.is_empty()
+            && code.predicate.is_none()
+            && model.forms.smallest(&code, RegSet::ALL).is_none()
+        {
             defs |= model.forms.smallest(&code, RegSet::EMPTY).map_or(info.may_clobber, |form| form.clobbers);
         }
         if let Some(condition) = code.predicate {
@@ -138,7 +153,8 @@ impl Inst {
 
     #[inline]
     pub fn of_move(model: &Model, each: Move, source: u32) -> Inst {
-        let units = |place: Place| if let Place::Register(register) = place { model.units(register) } else { RegSet::EMPTY };
+        let units =
+            |place: Place| if let Place::Register(register) = place { model.units(register) } else { RegSet::EMPTY };
         Inst { what: What::Move(each), uses: units(each.from), defs: units(each.to), source, memory: Memory::default() }
     }
 
@@ -205,9 +221,10 @@ impl Model {
     pub fn call(&self, callee: Callee, tail: bool) -> Option<tdlc_machine::Inst> {
         let roles = &self.roles;
         Some(match callee {
-            Callee::Symbol(symbol) => {
-                Model::transfer(if tail { roles.tail_call } else { roles.call }?, tdlc_machine::Referent::Symbol(symbol))
-            }
+            Callee::Symbol(symbol) => Model::transfer(
+                if tail { roles.tail_call } else { roles.call }?,
+                tdlc_machine::Referent::Symbol(symbol),
+            ),
             Callee::Register(register) => {
                 let mut code = tdlc_machine::Inst::new(if tail { roles.jump_indirect } else { roles.call_indirect }?);
                 code.operands[0] = register.0.into();

@@ -22,17 +22,27 @@ impl Function {
                 let line = match inst.what {
                     What::Code(code) => {
                         let instruction = &model.target[code.instruction];
-                        let operands = instruction.operands.iter().zip(code.operands).map(|(operand, value)| match operand.kind {
-                            OperandKind::Input(_) | OperandKind::Output(_) | OperandKind::EarlyOutput(_) => name(Reg(value as u8)).into(),
-                            OperandKind::Condition => model.target.conditions[value as usize].name.into(),
-                            _ => value.to_string(),
-                        });
-                        let predicate = code.predicate.map_or(String::new(), |each| format!("if {}: ", model.target[each].name));
+                        let operands =
+                            instruction.operands.iter().zip(code.operands).map(|(operand, value)| match operand.kind {
+                                OperandKind::Input(_) | OperandKind::Output(_) | OperandKind::EarlyOutput(_) => {
+                                    name(Reg(value as u8)).into()
+                                }
+                                OperandKind::Condition => model.target.conditions[value as usize].name.into(),
+                                _ => value.to_string(),
+                            });
+                        let predicate =
+                            code.predicate.map_or(String::new(), |each| format!("if {}: ", model.target[each].name));
                         let reference = code.reference.map_or(String::new(), |each| format!(" {:?}", each.to));
-                        format!("{predicate}{} {}{reference}", instruction.name, operands.collect::<Vec<_>>().join(", "))
+                        format!(
+                            "{predicate}{} {}{reference}",
+                            instruction.name,
+                            operands.collect::<Vec<_>>().join(", ")
+                        )
                     }
                     What::Move(each) => format!("{} = {} ({})", place(each.to), place(each.from), each.ty),
-                    What::Frame { op, register, slot, offset, .. } => format!("{} {}, slot{}{offset:+}", op.name(), name(register), slot.0),
+                    What::Frame { op, register, slot, offset, .. } => {
+                        format!("{} {}, slot{}{offset:+}", op.name(), name(register), slot.0)
+                    }
                     What::TailCall { callee, .. } => format!("TailCall {callee:?}"),
                     other => format!("{other:?}"),
                 };

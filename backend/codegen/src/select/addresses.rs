@@ -59,6 +59,14 @@ pub fn shape_addresses(function: &mut Function, uses: &Uses, graph: &Graph, mode
             is_address[builder.matching_constant(address, Op::Add).map_or(address, |sum| sum.0).index()] = true;
         }
     }
+    let mut escapes = vec![false; builder.function.nodes.len()];
+    for &value in graph.order.iter().flat_map(|&block| &builder.function[block].nodes).filter(|_| model.optimise) {
+        match (builder.function[value].kind, builder.function[value].operands()) {
+            (Kind::Memory(..), [stored, _]) => escapes[stored.index()] = true,
+            (Kind::Memory(..), _) => {}
+            _ => builder.function.each_operand(value, |operand| escapes[operand.index()] = true),
+        }
+    }
     let mut old = Vec::new();
     for &block in &graph.order {
         builder.block = block;
@@ -74,6 +82,7 @@ pub fn shape_addresses(function: &mut Function, uses: &Uses, graph: &Graph, mode
                     _ => {}
                 }
             }
+            own_address(&mut builder, &escapes, value);
             accesses.extend(classify(&builder, value));
             builder.function[block].nodes.push(value);
         }
@@ -97,8 +106,13 @@ fn offset_outside(builder: &mut Builder, uses: &Uses, address: Value) -> Option<
     let is_indexed = uses.of(address) == 1 && model.has_indexed_access(Op::Load, model.word);
     let is_near = |value: Value| function[value].block == builder.block || model.goal != Goal::Speed;
     let sum = |value: Value| {
-        let disjoint = || builder.matching_constant(value, Op::Or).filter(|&(x, c)| builder.known(x).max(model.word) & c as u64 == 0);
-        builder.matching_constant(value, Op::Add).or_else(disjoint).filter(|&(x, _)| !function[x].floats() && is_near(value))
+        let disjoint = || {
+            builder.matching_constant(value, Op::Or).filter(|&(x, c)| builder.known(x).max(model.word) & c as u64 == 0)
+        };
+        builder
+            .matching_constant(value, Op::Add)
+            .or_else(disjoint)
+            .filter(|&(x, _)| !function[x].floats() && is_near(value))
     };
     let split = |term: Value| match builder.matching_constant(term, Op::Shl) {
         Some((index, shift @ 0..16)) if uses.of(term) == 1 && uses.of(index) == 1 && is_near(term) => {
@@ -107,24 +121,52 @@ fn offset_outside(builder: &mut Builder, uses: &Uses, address: Value) -> Option<
         _ => sum(term).filter(|_| uses.of(term) == 1 || !is_indexed).map(|(x, constant)| (x, 0, constant)),
     };
     let fits = |&(_, _, constant): &(Value, i64, i64)| model.offset_cost(Op::Load, model.word, constant & !3).is_some();
-    let ((x, shift, constant), other) = (split(left).filter(fits).map(|parts| (parts, right))).or(split(right).filter(fits).map(|parts| (parts, left)))?;
+    let ((x, shift, constant), other) = (split(left).filter(fits).map(|parts| (parts, right)))
+        .or(split(right).filter(fits).map(|parts| (parts, left)))?;
     if builder.function[other].floats() {
-        let (scaled, moved) = (builder.with_constant(Op::Shl, x, shift), builder.with_constant(Op::Add, other, constant));
-        return (!matches!(builder.function[other].kind, Kind::Symbol(..))).then(|| builder.binary(Op::Add, moved, scaled));
+        let (scaled, moved) =
+            (builder.with_constant(Op::Shl, x, shift), builder.with_constant(Op::Add, other, constant));
+        return (!matches!(builder.function[other].kind, Kind::Symbol(..)))
+            .then(|| builder.binary(Op::Add, moved, scaled));
     }
     let scaled = builder.with_constant(Op::Shl, x, shift);
     let inner = builder.binary(Op::Add, other, scaled);
     Some(builder.with_constant(Op::Add, inner, constant))
 }
 
+/// Gives an access its own copy of a sum that it can fold and that is also needed as a value. That value can then
+/// be computed later, or only on the paths that need it.
+fn own_address(builder: &mut Builder, escapes: &[bool], node: Value) {
+    let (model, function) = (builder.model, &*builder.function);
+    let (Kind::Memory(op, _), &[.., address]) = (function[node].kind, function[node].operands()) else { return };
+    let is_shared = escapes.get(address.index()) == Some(&true) && function[address].block == builder.block;
+    let Some((base, offset)) = builder.matching(address, Op::Add).filter(|_| is_shared) else { return };
+    let ty = builder.ty(if op.is_store() { function[node].operand(0) } else { node });
+    let folds = match function.constant(offset) {
+        Some(offset) => model.offset_cost(op, ty, offset).is_some_and(|cost| cost <= model.plain_cost() + 2),
+        None => {
+            model.goal == Goal::Speed
+                && model.has_indexed_access(op, ty)
+                && matches!(function[offset].kind, Kind::Phi(_) | Kind::Memory(..))
+        }
+    };
+    if folds {
+        let own = builder.push(Kind::Op(Op::Add), model.word, &[base, offset]);
+        *builder.function[node].operands_mut().last_mut().expect("it has an address") = own;
+    }
+}
+
 /// A load or store that might gain from another base.
 fn classify(builder: &Builder, node: Value) -> Option<Access> {
     let (model, function) = (builder.model, &*builder.function);
     let (Kind::Memory(op, _), &[.., address]) = (function[node].kind, function[node].operands()) else { return None };
-    let (address, ty) = (function.resolve(address), builder.ty(if op.is_store() { function[node].operand(0) } else { node }));
+    let (address, ty) =
+        (function.resolve(address), builder.ty(if op.is_store() { function[node].operand(0) } else { node }));
     let access = |base: Base, offset: i64| Access { base, within: None, offset, node, op, ty };
     match function[address].kind {
-        Kind::Slot(slot, offset) => model.stack_access_registers(op, ty).is_empty().then(|| access(Base::Slot(slot), offset.into())),
+        Kind::Slot(slot, offset) => {
+            model.stack_access_registers(op, ty).is_empty().then(|| access(Base::Slot(slot), offset.into()))
+        }
         _ if !model.optimise => None,
         Kind::Symbol(symbol, offset) => Some(access(Base::Symbol(symbol), offset.into())),
         Kind::Constant(constant) => Some(access(Base::Absolute, constant)),
@@ -154,7 +196,9 @@ fn rebase(function: &mut Function, model: &Model, mut rest: &[Access], additions
         // A round start is easier to make, and more likely to be wanted elsewhere too.
         let starts = [0, first.offset & !0xff, aligned, first.offset].into_iter().skip(usize::from(!is_floating));
         let merit = |&start: &i64| {
-            let costs = rest.iter().map_while(|access| reaches(start, access).then(|| model.offset_cost(access.op, access.ty, access.offset - start))?);
+            let costs = rest.iter().map_while(|access| {
+                reaches(start, access).then(|| model.offset_cost(access.op, access.ty, access.offset - start))?
+            });
             let set_up = if is_floating { 0 } else { model.cost_with_constant(Op::Add, word, start) };
             costs.fold(i64::from(set_up), |total, cost| total + i64::from(cost) - 3 * i64::from(model.plain_cost()))
         };
@@ -169,8 +213,14 @@ fn rebase(function: &mut Function, model: &Model, mut rest: &[Access], additions
             Base::Symbol(symbol) => function.floating(Kind::Symbol(symbol, start as i32), word),
             Base::Absolute => function.floating(Kind::Constant(word.wrap(start)), word),
             Base::Value(base) => {
-                let saved = |access: &Access| model.offset_cost(access.op, access.ty, access.offset).map_or(u32::MAX >> 16, |cost| cost - model.plain_cost());
-                if stretch.iter().take(64).map(saved).sum::<u32>() <= model.cost_with_constant(Op::Add, word, start) + model.plain_cost() / 2 {
+                let saved = |access: &Access| {
+                    model
+                        .offset_cost(access.op, access.ty, access.offset)
+                        .map_or(u32::MAX >> 16, |cost| cost - model.plain_cost())
+                };
+                if stretch.iter().take(64).map(saved).sum::<u32>()
+                    <= model.cost_with_constant(Op::Add, word, start) + model.plain_cost() / 2
+                {
                     continue;
                 }
                 let nearer = add(function, model, base, start, first.node);

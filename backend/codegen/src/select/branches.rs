@@ -92,14 +92,16 @@ impl Brancher<'_> {
         let in_flags = |boolean: Value| {
             let (Kind::Op(op), operand) = (function[boolean].kind, function[boolean].operand(0)) else { return false };
             let variants = model.variants(op, Want::Condition).iter();
-            op.is_comparison() && variants.clone().any(|variant| variant.types.1 == function[operand].ty)
+            op.is_comparison()
+                && variants.clone().any(|variant| variant.types.1 == function[operand].ty)
                 && model.is_native(Signature { op, result: model.boolean, operand: function[operand].ty })
         };
         let by_condition = if op == Op::Select { &[][..] } else { model.condition_variants(Want::Value) };
         candidates(function, node, model.variants(op, Want::Value)).chain(by_condition).any(|variant| {
             let local = |inner: Value| function[inner].block == node.block;
             try_match(function, self.surroundings, variant, value, local).is_some_and(|found| {
-                found.condition.is_none_or(|condition| in_flags(condition.1)) && model.price(variant, &found.bindings).is_some()
+                found.condition.is_none_or(|condition| in_flags(condition.1))
+                    && model.price(variant, &found.bindings).is_some()
             })
         })
     }
@@ -181,7 +183,8 @@ impl Brancher<'_> {
         // What only one way needs is computed on that way.
         const LOOK_BACK: usize = 12;
         for (side, arm) in arms.iter_mut().enumerate().filter(|_| self.builder.model.optimise) {
-            let mut wanted: Vec<Value> = inputs.iter().filter(|both| both[0] != both[1]).map(|both| both[side]).collect();
+            let mut wanted: Vec<Value> =
+                inputs.iter().filter(|both| both[0] != both[1]).map(|both| both[side]).collect();
             let length = function[head].nodes.len();
             for position in (length.saturating_sub(LOOK_BACK)..length).rev() {
                 let value = function[head].nodes[position];
@@ -235,7 +238,9 @@ impl Brancher<'_> {
         let mut pending = smallvec::SmallVec::<[Block; 4]>::from_slice(&[origin]);
         while let Some(block) = pending.pop() {
             let function = &*self.builder.function;
-            let Terminator::Branch { condition, mut targets, mut likelihood } = function[block].terminator else { continue };
+            let Terminator::Branch { condition, mut targets, mut likelihood } = function[block].terminator else {
+                continue;
+            };
             (self.builder.block, self.builder.source) = (block, function[block].source);
             let mut condition = function.resolve(condition);
             if let Some(constant) = function.constant(condition) {

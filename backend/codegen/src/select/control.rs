@@ -58,7 +58,8 @@ impl Emitter<'_> {
     }
 
     fn role(&self, instruction: Option<InstructionId>, what: &str) -> Result<InstructionId> {
-        instruction.map_or_else(|| self.error(format!("the description of {} has no {what}", self.model.target.name)), Ok)
+        instruction
+            .map_or_else(|| self.error(format!("the description of {} has no {what}", self.model.target.name)), Ok)
     }
 
     /// The `Result` nodes at the start of `rest`, with their numbers.
@@ -111,7 +112,8 @@ impl Emitter<'_> {
         let always = inputs | outputs | model.flags | model.units(frame.link_register);
         if let Kind::Symbol(symbol, 0) = self.cover.function[call.callee].kind {
             self.role(model.roles.call, "direct call")?;
-            let known = (self.cover.surroundings.clobbers_of)(symbol).filter(|_| !self.cover.function.frame.returns_twice);
+            let known =
+                (self.cover.surroundings.clobbers_of)(symbol).filter(|_| !self.cover.function.frame.returns_twice);
             let clobbers = known.unwrap_or(model.volatile) | always | model.target.units(frame.veneer_clobbers);
             return Ok((Callee::Direct(symbol), clobbers, outputs));
         }
@@ -134,7 +136,8 @@ impl Emitter<'_> {
     fn assembly(&mut self, index: u32, rest: &[Value]) {
         let assembly = &self.cover.function.assemblies[index as usize];
         let spared = |registers: RegSet| {
-            let free: RegSet = registers.iter().filter(|&each| !self.model.units(each).intersects(assembly.clobbers)).collect();
+            let free: RegSet =
+                registers.iter().filter(|&each| !self.model.units(each).intersects(assembly.clobbers)).collect();
             if free.is_empty() { registers } else { free }
         };
         let has_ties = assembly.inputs.iter().any(|input| input.tied.is_some());
@@ -160,7 +163,8 @@ impl Emitter<'_> {
                 None => self.temporary(output.ty),
             };
             let early = output.early && assembly.inputs.iter().all(|input| input.tied != Some(number));
-            self.operand(register, if early { Role::EarlyDef } else { Role::Def }, allowed[number]).place = number as u8;
+            self.operand(register, if early { Role::EarlyDef } else { Role::Def }, allowed[number]).place =
+                number as u8;
         }
         self.push(What::Assembly(index));
     }

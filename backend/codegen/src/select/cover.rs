@@ -41,7 +41,8 @@ pub struct Cover<'a> {
 
 impl<'a> Cover<'a> {
     pub fn new(function: &'a Function, uses: &'a Uses, flow: &'a Flow, surroundings: Surroundings<'a>) -> Cover<'a> {
-        let (facts, recipe_costs) = (vec![Facts::default(); function.nodes.len()], vec![Cell::new(0); function.nodes.len()]);
+        let (facts, recipe_costs) =
+            (vec![Facts::default(); function.nodes.len()], vec![Cell::new(0); function.nodes.len()]);
         let mut cover = Cover { function, uses, flow, surroundings, facts, recipe_costs };
         cover.find_escapes();
         for &block in &flow.graph.order {
@@ -83,7 +84,8 @@ impl<'a> Cover<'a> {
         let (node, model) = (&self.function[value], self.surroundings.model);
         let Some(op) = operation(node) else { return };
         if op.is_comparison() || matches!(op, Op::And | Op::Or) && self.function.is_boolean(value) {
-            let condition = self.cheapest(value, node.block, candidates(self.function, node, model.variants(op, Want::Condition)));
+            let condition =
+                self.cheapest(value, node.block, candidates(self.function, node, model.variants(op, Want::Condition)));
             let longest = node.operands().iter().map(|operand| self.facts[operand.index()].chain).max().unwrap_or(0);
             let facts = &mut self.facts[value.index()];
             facts.chain = if op.is_comparison() { 1 } else { longest.saturating_add(1) };
@@ -107,7 +109,8 @@ impl<'a> Cover<'a> {
     /// The node whose rule puts a boolean in the flags, and that rule.
     #[inline]
     pub fn condition(&self, value: Value) -> Option<(Value, Choice<'a>)> {
-        let choice = |value: Value| Some((value, self.facts[value.index()].condition)).filter(|found| found.1.variant.is_some());
+        let choice =
+            |value: Value| Some((value, self.facts[value.index()].condition)).filter(|found| found.1.variant.is_some());
         let node = &self.function[value];
         let tests_boolean = matches!(node.kind, Kind::Op(Op::Ne)) && self.function.constant(node.operand(1)) == Some(0);
         let chain = tests_boolean.then(|| choice(node.operand(0))).flatten().filter(|chain| self.uses.of(chain.0) == 1);
@@ -133,7 +136,8 @@ impl<'a> Cover<'a> {
             }
             let may_fold = |value: Value| self.may_fold(value, root);
             let Some(found) = try_match(self.function, self.surroundings, variant, root, may_fold) else { continue };
-            let Some(inputs) = self.cost_of_inputs(&found, block).filter(|&inputs| inputs + variant.cost < best.cost) else {
+            let Some(inputs) = self.cost_of_inputs(&found, block).filter(|&inputs| inputs + variant.cost < best.cost)
+            else {
                 continue;
             };
             if let Some(steps) = self.surroundings.model.price(variant, &found.bindings)
@@ -179,6 +183,12 @@ impl<'a> Cover<'a> {
         }
         let facts = &self.facts[value.index()];
         match uses {
+            // Only a larger pattern covers it.
+            _ if facts.value.variant.is_none()
+                && matches!(node.kind, Kind::Op(Op::UMin | Op::UMax | Op::SMin | Op::SMax)) =>
+            {
+                1 << 20
+            }
             // Each user of a comparison can have it in the flags instead.
             _ if matches!(node.kind, Kind::Op(op) if op.is_comparison()) => facts.value.cost,
             _ if self.flow.loops.of(node.block) != self.flow.loops.of(block) && facts.escapes => 0,
@@ -194,6 +204,9 @@ impl<'a> Cover<'a> {
         let node = &self.function[value];
         Some(match node.kind {
             Kind::Constant(constant) => Recipe::Constant(constant),
+            Kind::Symbol(symbol, offset) if self.surroundings.symbols.may_be_absent(symbol) => {
+                Recipe::Distant(symbol, offset)
+            }
             Kind::Symbol(symbol, offset) => Recipe::Symbol(symbol, offset),
             Kind::Slot(slot, offset) => Recipe::Address(slot, offset),
             Kind::Undefined => Recipe::Undefined,
@@ -214,7 +227,9 @@ impl<'a> Cover<'a> {
         if known.get() == 0 {
             known.set(match self.recipe(value) {
                 Some(Recipe::Constant(constant)) => model.constant_cost(ty, constant),
-                Some(Recipe::Symbol(symbol, offset)) => model.leaf_cost(ty, (Some(symbol), offset.into())),
+                Some(Recipe::Symbol(symbol, offset) | Recipe::Distant(symbol, offset)) => {
+                    model.leaf_cost(ty, (Some(symbol), offset.into()))
+                }
                 Some(Recipe::Address(_, offset)) if offset % model.word.bytes() as i32 != 0 => 2 * model.plain_cost(),
                 Some(Recipe::Address(..)) => model.plain_cost(),
                 Some(Recipe::Argument(..)) => model.cost(model.class(ty).spill_bytes.0, model.class(ty).load_cycles),
@@ -231,7 +246,8 @@ impl<'a> Cover<'a> {
         let Kind::Op(op @ (Op::Trunc | Op::ZExt)) = node.kind else { return None };
         let (input, from) = (node.operand(0), self.function[node.operand(0)].ty);
         // An instruction that writes the narrow register has cleared the rest.
-        let cleared = || model.class(from).clears_rest && self.value(input).is_some_and(|variant| !variant.rule.steps.is_empty());
+        let cleared =
+            || model.class(from).clears_rest && self.value(input).is_some_and(|variant| !variant.rule.steps.is_empty());
         (model.shares_registers(from, node.ty) && (op == Op::Trunc || cleared())).then_some(input)
     }
 }

@@ -140,7 +140,14 @@ impl Emitter<'_> {
         let end = self.out.operands.len() as u32;
         let operands = std::mem::replace(&mut self.first_operand, end)..end;
         let glued = self.out.insts.len() > self.group;
-        self.out.insts.push(Inst { what, operands, block: self.block, source: self.source, memory: self.memory, glued });
+        self.out.insts.push(Inst {
+            what,
+            operands,
+            block: self.block,
+            source: self.source,
+            memory: self.memory,
+            glued,
+        });
     }
 
     /// Adds operands to the instruction that was pushed last.
@@ -177,7 +184,11 @@ impl Emitter<'_> {
         let (function, node) = (self.cover.function, &self.cover.function[value]);
         let types: Vec<String> = node.operands().iter().map(|&operand| function[operand].ty.to_string()).collect();
         let name = operation(node).map_or("?", |op| op.name());
-        self.error(format!("the description of {} has no rule for {name}({})", self.model.target.name, types.join(", ")))
+        self.error(format!(
+            "the description of {} has no rule for {name}({})",
+            self.model.target.name,
+            types.join(", ")
+        ))
     }
 
     /// A load or store at a slot waits for the frame's layout.
@@ -210,9 +221,12 @@ impl Emitter<'_> {
         let Some(mut found) = try_match(cover.function, cover.surroundings, variant, root, |_| true) else {
             return self.uncovered(root);
         };
-        let invert = |condition: ConditionId, inverted: bool| if inverted { target[condition].inverse } else { condition };
+        let invert =
+            |condition: ConditionId, inverted: bool| if inverted { target[condition].inverse } else { condition };
         if let Some((variable, boolean, inverted)) = found.condition {
-            let Some((tested, Some(producer))) = cover.condition(boolean).map(|(tested, choice)| (tested, choice.variant)) else {
+            let Some((tested, Some(producer))) =
+                cover.condition(boolean).map(|(tested, choice)| (tested, choice.variant))
+            else {
                 return self.uncovered(boolean);
             };
             let condition = self.rule(producer, tested, None)?.unwrap_or_default();
@@ -220,7 +234,8 @@ impl Emitter<'_> {
         }
 
         let mut variables = [Register::Fixed; MAX_VARIABLES];
-        members(found.registers.into()).for_each(|variable| variables[variable] = Register::Value(found.values[variable]));
+        members(found.registers.into())
+            .for_each(|variable| variables[variable] = Register::Value(found.values[variable]));
         let results = match variant.rule.gives {
             Gives::Value(variable) => [Some((variable, root)), None],
             Gives::Pair(low, high) => [Some((low, root)), second.map(|second| (high, second))],
@@ -239,10 +254,13 @@ impl Emitter<'_> {
         for step in variant.rule.steps {
             let Some((code, _)) = self.model.instantiate(step, &found.bindings) else { return self.uncovered(root) };
             let mut registers = [Register::Fixed; MAX_OPERANDS];
-            for (index, (argument, operand)) in step.arguments.iter().zip(target[step.instruction].operands).enumerate() {
+            for (index, (argument, operand)) in step.arguments.iter().zip(target[step.instruction].operands).enumerate()
+            {
                 let &Argument::Variable(variable) = argument else { continue };
                 let variable = &mut variables[usize::from(variable)];
-                if let (Register::Fixed, OperandKind::Output(class) | OperandKind::EarlyOutput(class)) = (*variable, operand.kind) {
+                if let (Register::Fixed, OperandKind::Output(class) | OperandKind::EarlyOutput(class)) =
+                    (*variable, operand.kind)
+                {
                     *variable = Register::Virtual(self.temporary(target[class].ty));
                 }
                 registers[index] = *variable;
@@ -279,14 +297,17 @@ impl Emitter<'_> {
         // Layout may need any form of a dispatch, and its last form always reaches.
         let is_dispatch = model.roles.dispatch == Some(code.instruction);
         let forms = members(possible).map(|index| &info.forms[index]);
-        let freest = forms.clone().reduce(|best, form| if is_dispatch || form.freedom > best.freedom { form } else { best });
+        let freest =
+            forms.clone().reduce(|best, form| if is_dispatch || form.freedom > best.freedom { form } else { best });
         let Some(ensured) = freest else {
             return self.error(format!("no form of {} takes these operands", model.target[code.instruction].name));
         };
-        let smaller = members(possible).filter(|&index| !is_dispatch && info.forms[index].form.bytes < ensured.form.bytes);
+        let smaller =
+            members(possible).filter(|&index| !is_dispatch && info.forms[index].form.bytes < ensured.form.bytes);
         let smaller = smaller.fold(0, |mask, index| mask | 1 << index);
         let saving = members(smaller).next().map_or(0, |index| ensured.form.bytes - info.forms[index].form.bytes);
-        let ties = if is_dispatch { forms.clone().map(|each| each.form.ties).max_by_key(|ties| ties.len()) } else { None };
+        let ties =
+            if is_dispatch { forms.clone().map(|each| each.form.ties).max_by_key(|ties| ties.len()) } else { None };
         let ties = ties.unwrap_or(ensured.form.ties);
 
         // Inputs come first.
@@ -306,19 +327,24 @@ impl Emitter<'_> {
         let has_early = ties.iter().any(|&(output, _)| info.early >> output & 1 != 0);
         for place in places.clone() {
             let tie = ties.iter().find(|&&(output, input)| usize::from(output) == place || usize::from(input) == place);
-            let trades = commutes.is_some_and(|(a, b)| !has_early && (usize::from(a) == place || usize::from(b) == place));
+            let trades =
+                commutes.is_some_and(|(a, b)| !has_early && (usize::from(a) == place || usize::from(b) == place));
             let (role, partner) = match (info.inputs >> place & 1 != 0, tie) {
                 (true, _) if trades => (Role::Use, position(ties[0].0)),
                 (true, Some(&(output, _))) => (Role::Source, position(output)),
                 // The move to a tied result comes before the instruction, and must not destroy another input.
-                (true, None) if ties.len() > 1 || ties.iter().any(|tie| values[usize::from(tie.1)] != values[place]) => {
+                (true, None)
+                    if ties.len() > 1 || ties.iter().any(|tie| values[usize::from(tie.1)] != values[place]) =>
+                {
                     (Role::LateUse, NO_PARTNER)
                 }
                 (true, None) => (Role::Use, NO_PARTNER),
                 (false, None) if info.early >> place & 1 != 0 => (Role::EarlyDef, NO_PARTNER),
                 (false, _) => (Role::Def, NO_PARTNER),
             };
-            let mut allowed = tie.map_or(ensured.allowed[place], |&(a, b)| ensured.allowed[usize::from(a)] & ensured.allowed[usize::from(b)]);
+            let mut allowed = tie.map_or(ensured.allowed[place], |&(a, b)| {
+                ensured.allowed[usize::from(a)] & ensured.allowed[usize::from(b)]
+            });
             if is_dispatch {
                 allowed = forms.clone().fold(allowed, |allowed, each| allowed & each.allowed[place]);
             }

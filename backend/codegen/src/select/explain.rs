@@ -182,7 +182,8 @@ impl<'a> Walk<'a> {
             obstacle: closest.map(|(rule, (_, reason))| (rule, reason)),
         });
 
-        let Some(found) = chosen.and_then(|it| try_match(cover.function, cover.surroundings, it, root, |_| true)) else {
+        let Some(found) = chosen.and_then(|it| try_match(cover.function, cover.surroundings, it, root, |_| true))
+        else {
             return;
         };
         members(found.registers.into()).for_each(|variable| self.need(found.values[variable], block));

@@ -28,7 +28,11 @@ pub fn operation(node: &Node) -> Option<Op> {
 
 /// Those of `variants` that suit a node's types and the kinds of its operands.
 #[inline]
-pub fn candidates<'a>(function: &Function, node: &Node, variants: &'a [Variant]) -> impl Iterator<Item = &'a Variant> + use<'a> {
+pub fn candidates<'a>(
+    function: &Function,
+    node: &Node,
+    variants: &'a [Variant],
+) -> impl Iterator<Item = &'a Variant> + use<'a> {
     let mut keys = [Key::ANY; 3];
     for (key, &operand) in keys.iter_mut().zip(node.operands()) {
         *key = match function[operand].kind {
@@ -54,15 +58,19 @@ pub fn try_match(
     root: Value,
     may_fold: impl Fn(Value) -> bool,
 ) -> Option<Match> {
-    let mut found = Match { bindings: Bindings::default(), values: [root; MAX_VARIABLES], registers: 0, condition: None };
+    let mut found =
+        Match { bindings: Bindings::default(), values: [root; MAX_VARIABLES], registers: 0, condition: None };
     let mut taken = [root; MAX_CHECKS];
     for (index, check) in variant.checks.iter().enumerate() {
-        let value = if index == 0 { root } else { function[taken[usize::from(check.parent)]].operand(check.child.into()) };
+        let value =
+            if index == 0 { root } else { function[taken[usize::from(check.parent)]].operand(check.child.into()) };
         *taken.get_mut(index)? = value;
         let node = &function[value];
         let matches = match (check.test, node.kind) {
             (Test::Node(..), _) if index == 0 => true,
-            (Test::Node(wanted, ty), Kind::Op(op)) => op == wanted && ty == node.ty && !op.has_two_results() && may_fold(value),
+            (Test::Node(wanted, ty), Kind::Op(op)) => {
+                op == wanted && ty == node.ty && !op.has_two_results() && may_fold(value)
+            }
             (Test::Value(ty, variable), _) => {
                 let repeated = found.registers >> variable & 1 != 0;
                 found.registers |= 1 << variable;
@@ -74,7 +82,10 @@ pub fn try_match(
             }
             (Test::Symbol { variable, align }, Kind::Symbol(symbol, offset)) => {
                 found.bindings.take_symbol(variable, symbol, offset);
-                align <= 1 || (surroundings.symbols.alignment(symbol) | offset as u32) % u32::from(align) == 0
+                let (symbols, is_thread_local) =
+                    (surroundings.symbols, matches!(function[root].kind, Kind::Op(Op::ThreadAddress)));
+                (is_thread_local || !symbols.may_be_absent(symbol))
+                    && (symbols.alignment(symbol) | offset as u32).is_multiple_of(align.max(1).into())
             }
             (Test::Condition(variable, inverted), _) => {
                 let earlier = found.condition.replace((variable, value, inverted));

@@ -6,6 +6,7 @@
 
 mod addresses;
 mod branches;
+mod context;
 mod control;
 mod cover;
 mod emit;
@@ -16,8 +17,9 @@ mod sink;
 
 pub use addresses::{insert, shape_addresses};
 pub use branches::make_branches;
-pub use sink::sink;
+pub use context::covered_in_context;
 pub use explain::{Decision, Findings, Inquiry, explain};
+pub use sink::sink;
 
 use crate::error::Result;
 use crate::lir::{Flow, Function, Uses};

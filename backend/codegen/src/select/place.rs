@@ -13,7 +13,7 @@ use tdl_tables::{Goal, RegSet};
 
 /// Uses further apart than this many instructions do not share. A register is rarely free for longer, and the bound
 /// keeps liveness linear.
-const MAX_GAP: u32 = 300;
+const MAX_GAP: u32 = 600;
 
 struct Placer<'a> {
     out: Emitted,
@@ -49,8 +49,19 @@ pub fn finish(mut out: Emitted, function: lir::Function, flow: Flow, model: &Mod
     let mut phi_operand = vec![NO_PARTNER; result.virtuals.len()];
     for (index, inst) in out.insts.into_iter().enumerate() {
         while let Some((_, value)) = definitions.next_if(|definition| definition.0 == index as u32) {
-            let operand = Operand { allowed: RegSet::EMPTY, value, inst: 0, partner: NO_PARTNER, role: Role::Destination, place: 0 };
-            append(&mut result, Inst { what: What::Moves, memory: Memory::default(), glued: false, ..inst.clone() }, &[operand]);
+            let operand = Operand {
+                allowed: RegSet::EMPTY,
+                value,
+                inst: 0,
+                partner: NO_PARTNER,
+                role: Role::Destination,
+                place: 0,
+            };
+            append(
+                &mut result,
+                Inst { what: What::Moves, memory: Memory::default(), glued: false, ..inst.clone() },
+                &[operand],
+            );
         }
         let operands = &out.operands[inst.operands.start as usize..inst.operands.end as usize];
         if matches!(inst.what, What::Label) {
@@ -109,7 +120,19 @@ impl Placer<'_> {
             while let Some(&first) = rest.first() {
                 let phi = |index: &u32| self.out.operands[*index as usize].partner;
                 let (same, others) = rest.split_at(rest.iter().take_while(|index| phi(index) == phi(&first)).count());
-                self.cluster(same, true, false);
+                // One such move is better left on its edge, unless that is taken often enough to mind a jump.
+                let is_critical = |index: &u32| self.out.blocks[self.block_of(*index).index()].successors.len() > 1;
+                let is_likely = |index: &u32| {
+                    self.out.blocks[self.block_of(*index).index()].successors.len() == 2
+                        && self.model.goal == Goal::Speed
+                        && self.edge_chance(*index) > 0.3
+                };
+                if same.iter().filter(|index| is_critical(index)).count() > 1 && self.model.goal != Goal::Speed {
+                    self.cluster(same, true, false);
+                } else {
+                    let likely: Vec<u32> = same.iter().copied().filter(is_likely).collect();
+                    self.cluster(&likely, true, false);
+                }
                 rest = others;
             }
         }
@@ -117,6 +140,15 @@ impl Placer<'_> {
 
     fn block_of(&self, operand: u32) -> Block {
         self.out.insts[self.out.operands[operand as usize].inst as usize].block
+    }
+
+    /// The chance of the edge that a phi's input comes by, from a block with two successors.
+    fn edge_chance(&self, input: u32) -> f32 {
+        let (data, phi) = (&self.out.blocks[self.block_of(input).index()], self.out.operands[input as usize].partner);
+        let label = &self.out.insts[self.out.blocks[data.successors[0].index()].insts.start as usize];
+        let is_taken =
+            label.operands.clone().take(64).any(|operand| self.out.operands[operand as usize].value.0 == phi);
+        if is_taken { data.chance } else { 1.0 - data.chance }
     }
 
     fn weight(&self, block: Block) -> f32 {
@@ -164,7 +196,8 @@ impl Placer<'_> {
         let value = Virtual(self.out.virtuals.len() as u32);
         self.out.virtuals.push(self.out.virtuals[first.value.index()]);
         cluster.iter().for_each(|&operand| self.out.operands[operand as usize].value = value);
-        let mut before = if self.block_of(cluster[0]) == home { first.inst } else { self.out.blocks[home.index()].insts.end - 1 };
+        let mut before =
+            if self.block_of(cluster[0]) == home { first.inst } else { self.out.blocks[home.index()].insts.end - 1 };
         while self.out.insts[before as usize].glued {
             before -= 1;
         }

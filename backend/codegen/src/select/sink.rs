@@ -31,7 +31,8 @@ pub fn sink(function: &mut Function, uses: &Uses, flow: &Flow, model: &Model) {
     let mut spot: Vec<Spot> = vec![(Block(0), 0); function.nodes.len()];
     let mut users = Vec::with_capacity(function.nodes.len());
     for &block in &flow.graph.order {
-        let mut note = |operand: Value, user: User| users.extend(is_movable(operand).then_some((operand.index(), user)));
+        let mut note =
+            |operand: Value, user: User| users.extend(is_movable(operand).then_some((operand.index(), user)));
         for (index, &value) in function[block].nodes.iter().enumerate() {
             spot[value.index()] = (block, index as u32);
             match function[value].kind {
@@ -51,19 +52,29 @@ pub fn sink(function: &mut Function, uses: &Uses, flow: &Flow, model: &Model) {
                 User::Node(user) => spot[user.index()],
                 User::End(block) => (block, END),
             });
-            let Some(mut target) = spots.clone().map(|spot| spot.0).reduce(|a, b| flow.dominators.common(a, b)) else { continue };
+            let Some(mut target) = spots.clone().map(|spot| spot.0).reduce(|a, b| flow.dominators.common(a, b)) else {
+                continue;
+            };
             while let Some(id) = flow.loops.of(target).filter(|&id| !flow.loops.contains(id, block)) {
                 target = flow.dominators.parent(flow.loops[id].header);
             }
             let index = spots.filter(|spot| spot.0 == target).map(|spot| spot.1).min().unwrap_or(END);
             let inputs = function[value].operands().iter().filter(|&&operand| !function[operand].floats());
             let shared = inputs.clone().filter(|&&operand| uses.of(operand) > 1).count();
-            let is_colder = model.goal == Goal::Speed && flow.frequency[target.index()] < 0.7 * flow.frequency[block.index()];
+            let is_colder =
+                model.goal == Goal::Speed && flow.frequency[target.index()] < 0.7 * flow.frequency[block.index()];
             // Out of a loop, the operand would have to survive beside its own successor.
             let leaves_loop = flow.loops.of(target) != flow.loops.of(block);
+            // Next to its comparison, it may set the flags itself.
+            let is_tested = users.of(value.index()).iter().any(|&user| matches!(user, User::Node(user) if spot[user.index()] == (target, index) && matches!(function[user].kind, Kind::Op(op) if op.is_comparison())));
             let pays = match inputs.count() {
                 0 => true,
-                1 => shared == 1 || is_colder,
+                1 => {
+                    shared == 1
+                        || is_tested
+                        || model.goal == Goal::Speed
+                            && flow.frequency[target.index()] < 0.99 * flow.frequency[block.index()]
+                }
                 count => is_colder && (shared + 1 >= count || flow.dominators.parent(target) == block),
             };
             let is_cheap_to_keep = leaves_loop && model.goal != Goal::Speed;

@@ -24,16 +24,25 @@ pub(super) fn plain(inst: &Inst, model: &Model) -> Option<Plain> {
     let code = inst.code().filter(|code| code.reference.is_none() && code.predicate.is_none())?;
     let instruction = &model.target[code.instruction];
     let Role::Access(access) = instruction.role else { return None };
-    let (OperandKind::Input(class) | OperandKind::Output(class) | OperandKind::EarlyOutput(class)) = instruction.operands[usize::from(access.value)].kind else {
+    let (OperandKind::Input(class) | OperandKind::Output(class) | OperandKind::EarlyOutput(class)) =
+        instruction.operands[usize::from(access.value)].kind
+    else {
         return None;
     };
     let shape = Shape { instruction: code.instruction, access, ty: model.target[class].ty };
     let offset = access.offset.map_or(0, |operand| code.operands[usize::from(operand)]);
-    (access.index.is_none() && access.update.is_none()).then_some(Plain { shape, value: code.register(access.value), base: code.register(access.base), offset })
+    (access.index.is_none() && access.update.is_none()).then_some(Plain {
+        shape,
+        value: code.register(access.value),
+        base: code.register(access.base),
+        offset,
+    })
 }
 
 fn mergeable(inst: &Inst, model: &Model) -> Option<Plain> {
-    plain(inst, model).filter(|access| !inst.memory.volatile && access.shape.access.second.is_none() && access.shape.access.bytes >= 4)
+    plain(inst, model).filter(|access| {
+        !inst.memory.volatile && access.shape.access.second.is_none() && access.shape.access.bytes >= 4
+    })
 }
 
 pub fn merge_accesses(function: &mut Function, graph: &Graph, liveness: &Liveness, model: &Model) {
@@ -71,8 +80,12 @@ impl Merger<'_> {
         let mut found: Run = smallvec::smallvec![(start, first)];
         for position in (start..self.insts.len()).take(REACH).filter(|&position| !self.gone[position]) {
             let inst = &self.insts[position];
-            let like = mergeable(inst, model).filter(|other| other.base == first.base && other.shape.is_like(&first.shape));
-            found.extend(like.filter(|other| found.iter().all(|seen| seen.1.offset != other.offset)).map(|other| (position, other)));
+            let like =
+                mergeable(inst, model).filter(|other| other.base == first.base && other.shape.is_like(&first.shape));
+            found.extend(
+                like.filter(|other| found.iter().all(|seen| seen.1.offset != other.offset))
+                    .map(|other| (position, other)),
+            );
             if inst.defs.intersects(model.units(first.base)) {
                 break;
             }
@@ -82,7 +95,9 @@ impl Merger<'_> {
         }
         found.sort_unstable_by_key(|entry| entry.1.offset);
         let step = i64::from(first.shape.access.bytes);
-        let run = found.chunk_by(|low, high| high.1.offset == low.1.offset + step).find(|run| run.iter().any(|entry| entry.0 == start));
+        let run = found
+            .chunk_by(|low, high| high.1.offset == low.1.offset + step)
+            .find(|run| run.iter().any(|entry| entry.0 == start));
         let run = run.expect("it is in one");
         let own = run.iter().position(|entry| entry.0 == start).expect("it is in this one");
         // The longest stretch round the first access wins.
@@ -99,7 +114,9 @@ impl Merger<'_> {
     fn passes(&self, position: usize, access: &Plain, other: usize) -> bool {
         let (model, inst, passed) = (self.model, &self.insts[position], &self.insts[other]);
         let is_apart = || {
-            let end = |each: &Plain| each.offset + i64::from(each.shape.access.bytes) * (1 + i64::from(each.shape.access.second.is_some()));
+            let end = |each: &Plain| {
+                each.offset + i64::from(each.shape.access.bytes) * (1 + i64::from(each.shape.access.second.is_some()))
+            };
             let other = plain(passed, model).filter(|other| other.base == access.base && !passed.memory.volatile);
             other.is_some_and(|other| end(&other) <= access.offset || end(access) <= other.offset)
         };
@@ -118,13 +135,19 @@ impl Merger<'_> {
         let base_dies = !self.after[last].intersects(model.units(run[0].1.base));
         let before: u32 = positions().map(|position| model.cost_of(&self.insts[position], RegSet::ALL)).sum();
         for place in [first, last] {
-            let others = |position: usize| (position.min(place)..=position.max(place)).filter(|&other| !self.gone[other] && positions().all(|own| own != other));
+            let others = |position: usize| {
+                (position.min(place)..=position.max(place))
+                    .filter(|&other| !self.gone[other] && positions().all(|own| own != other))
+            };
             let merged = self.candidates(run, values, base_dies && place == last).into_iter().filter_map(|code| {
                 let fit = model.fit(code, RegSet::ALL)?;
                 Some((model.cost(fit.bytes, model.cycles_of(&code)), code))
             });
-            let Some((_, code)) = merged.filter(|merged| merged.0 < before).min_by_key(|merged| merged.0) else { continue };
-            if run.iter().all(|(position, access)| others(*position).all(|other| self.passes(*position, access, other))) {
+            let Some((_, code)) = merged.filter(|merged| merged.0 < before).min_by_key(|merged| merged.0) else {
+                continue;
+            };
+            if run.iter().all(|(position, access)| others(*position).all(|other| self.passes(*position, access, other)))
+            {
                 let lowest = self.insts[run[0].0];
                 positions().for_each(|position| self.gone[position] = position != place);
                 self.insts[place] = lowest.replaced(model, code);
@@ -134,7 +157,12 @@ impl Merger<'_> {
         false
     }
 
-    fn candidates(&self, run: &[(usize, Plain)], values: RegSet, may_update: bool) -> SmallVec<[tdlc_machine::Inst; 4]> {
+    fn candidates(
+        &self,
+        run: &[(usize, Plain)],
+        values: RegSet,
+        may_update: bool,
+    ) -> SmallVec<[tdlc_machine::Inst; 4]> {
         let (model, (position, lowest)) = (self.model, run[0]);
         let alignment = 1u32 << self.insts[position].memory.align_log2;
         let is_aligned = |instruction: tdl_tables::InstructionId| {
@@ -142,8 +170,14 @@ impl Merger<'_> {
             alignment >= u32::from(model.target[instruction].alignment.max(whole))
         };
         let mut candidates: SmallVec<[_; 4]> = SmallVec::new();
-        let pairs = model.roles.accesses.iter().filter(|shape| run.len() == 2 && shape.is_like(&lowest.shape) && shape.access.update.is_none());
-        for (shape, second) in pairs.filter_map(|shape| Some((shape, shape.access.second?))).filter(|pair| is_aligned(pair.0.instruction)) {
+        let pairs = model
+            .roles
+            .accesses
+            .iter()
+            .filter(|shape| run.len() == 2 && shape.is_like(&lowest.shape) && shape.access.update.is_none());
+        for (shape, second) in
+            pairs.filter_map(|shape| Some((shape, shape.access.second?))).filter(|pair| is_aligned(pair.0.instruction))
+        {
             let mut code = shape.make(lowest.value, lowest.base, lowest.offset);
             code.iter_mut().for_each(|code| code.operands[usize::from(second)] = run[1].1.value.0.into());
             candidates.extend(code);
@@ -153,7 +187,9 @@ impl Merger<'_> {
             return candidates;
         }
         let bytes = run.len() as i64 * i64::from(lowest.shape.access.bytes);
-        for &(id, multiple) in model.roles.multiples.iter().filter(|each| each.1.store == lowest.shape.access.store && is_aligned(each.0)) {
+        for &(id, multiple) in
+            model.roles.multiples.iter().filter(|each| each.1.store == lowest.shape.access.store && is_aligned(each.0))
+        {
             let Base::Operand(base) = multiple.base else { continue };
             let mut code = tdlc_machine::Inst::new(id);
             code.operands[usize::from(base)] = lowest.base.0.into();
@@ -162,7 +198,10 @@ impl Merger<'_> {
                 code.operands[usize::from(result)] = lowest.base.0.into();
             }
             let is_safe = multiple.update.is_none() || may_update && !values.contains(lowest.base);
-            if is_safe && lowest.offset == if multiple.below { -bytes } else { 0 } && model.list_registers(&code, multiple.list) == values {
+            if is_safe
+                && lowest.offset == if multiple.below { -bytes } else { 0 }
+                && model.list_registers(&code, multiple.list) == values
+            {
                 candidates.push(code);
             }
         }

@@ -61,7 +61,12 @@ pub fn copy_small_exits(function: &mut Function, order: &mut Vec<Block>, model: 
         let exit = &function[*to];
         let is_small = || exit.insts.iter().map(|inst| model.bytes_of(inst, RegSet::EMPTY)).sum::<u32>() <= limit;
         let is_plain = || exit.insts.iter().all(|inst| inst.code().is_some());
-        if exit.exit == Exit::Leave && order.get(position + 1) != Some(to) && exit.insts.len() <= 8 && is_plain() && is_small() {
+        if exit.exit == Exit::Leave
+            && order.get(position + 1) != Some(to)
+            && exit.insts.len() <= 8
+            && is_plain()
+            && is_small()
+        {
             let mut insts = exit.insts.clone();
             let data = &mut function[block];
             data.insts.append(&mut insts);

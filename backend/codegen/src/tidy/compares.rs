@@ -40,7 +40,11 @@ pub fn reuse_flags(function: &mut Function, graph: &Graph, liveness: &mut Livene
 
 fn only_sets_flags(inst: &Inst, model: &Model) -> bool {
     let is_setter = |code: &tdlc_machine::Inst| model.info(code.instruction).outputs == 0;
-    !inst.defs.is_empty() && inst.defs.is_subset(model.flags) && !inst.uses.intersects(model.flags) && inst.is_pure(model) && inst.code().is_some_and(is_setter)
+    !inst.defs.is_empty()
+        && inst.defs.is_subset(model.flags)
+        && !inst.uses.intersects(model.flags)
+        && inst.is_pure(model)
+        && inst.code().is_some_and(is_setter)
 }
 
 impl Model {
@@ -62,7 +66,8 @@ impl Model {
             Some(fused.replaced(self, code))
         });
         let insts: SmallVec<[Inst; 2]> = insts.collect::<Option<_>>()?;
-        (matches!(insts[0].role(self), Role::Compare { .. }) && self.condition_operand(insts[1].code()?).is_some()).then(|| [insts[0], insts[1]])
+        (matches!(insts[0].role(self), Role::Compare { .. }) && self.condition_operand(insts[1].code()?).is_some())
+            .then(|| [insts[0], insts[1]])
     }
 }
 
@@ -72,7 +77,9 @@ fn absorb(insts: &mut Vec<Inst>, position: usize, flags_outlive: bool, model: &M
     let Some(&code) = compare.code() else { return false };
     let inputs = |code: &tdlc_machine::Inst| {
         let info = model.info(code.instruction);
-        members((info.inputs | info.immediates).into()).map(|operand| code.operands[operand]).collect::<SmallVec<[i64; 4]>>()
+        members((info.inputs | info.immediates).into())
+            .map(|operand| code.operands[operand])
+            .collect::<SmallVec<[i64; 4]>>()
     };
     let tested = match target[code.instruction].role {
         Role::Compare { left, right } => {
@@ -87,7 +94,10 @@ fn absorb(insts: &mut Vec<Inst>, position: usize, flags_outlive: bool, model: &M
     };
     for earlier in (position.saturating_sub(REACH)..position).rev() {
         let inst = insts[earlier];
-        let setter = inst.code().and_then(|own| Some((*own, target[own.instruction].flag_setter?)));
+        let setter = inst
+            .code()
+            .filter(|own| own.reference.is_none())
+            .and_then(|own| Some((*own, target[own.instruction].flag_setter?)));
         if let Some((own, setter)) = setter {
             let output = members(model.info(own.instruction).outputs.into()).next();
             let gives = |(register, kind): (_, OperandKind)| {
@@ -95,13 +105,24 @@ fn absorb(insts: &mut Vec<Inst>, position: usize, flags_outlive: bool, model: &M
                 matches!(widths, (OperandKind::Input(a), Some(OperandKind::Output(b))) if target[a].ty == target[b].ty)
                     && output.is_some_and(|output| own.register(output as u8) == register)
             };
-            let renamed = if setter.same_as == Some(code.instruction) && inputs(&own) == inputs(&code) && !inst.defs.intersects(compare.uses) {
+            let renamed = if setter.same_as == Some(code.instruction)
+                && inputs(&own) == inputs(&code)
+                && !inst.defs.intersects(compare.uses)
+            {
                 Some(SmallVec::new())
             } else {
-                tested.filter(|&tested| gives(tested)).and_then(|_| retest(&insts[position + 1..], &setter, flags_outlive, model))
+                tested
+                    .filter(|&tested| gives(tested))
+                    .and_then(|_| retest(&insts[position + 1..], &setter, flags_outlive, model))
             };
             if let Some(renamed) = renamed
-                && replace(insts, earlier, position, tdlc_machine::Inst { instruction: setter.instruction, ..own }, model)
+                && replace(
+                    insts,
+                    earlier,
+                    position,
+                    tdlc_machine::Inst { instruction: setter.instruction, ..own },
+                    model,
+                )
             {
                 renamed.into_iter().for_each(|(offset, user)| insts[position + offset] = user);
                 return true;
@@ -115,14 +136,20 @@ fn absorb(insts: &mut Vec<Inst>, position: usize, flags_outlive: bool, model: &M
 }
 
 /// The readers of a comparison with zero among `after`, with the conditions that say the same after the setter.
-fn retest(after: &[Inst], setter: &FlagSetter, flags_outlive: bool, model: &Model) -> Option<SmallVec<[(usize, Inst); 2]>> {
+fn retest(
+    after: &[Inst],
+    setter: &FlagSetter,
+    flags_outlive: bool,
+    model: &Model,
+) -> Option<SmallVec<[(usize, Inst); 2]>> {
     let mut renamed = SmallVec::new();
     let mut standing = model.flags;
     for (offset, inst) in after.iter().enumerate().take(REACH) {
         if inst.uses.intersects(standing) {
             let mut code = *inst.code()?;
             let operand = model.condition_operand(&code)?;
-            let (_, same) = setter.zero_tests.iter().find(|pair| pair.0 == ConditionId(code.operands[operand] as u8))?;
+            let (_, same) =
+                setter.zero_tests.iter().find(|pair| pair.0 == ConditionId(code.operands[operand] as u8))?;
             code.operands[operand] = same.0.into();
             renamed.push((offset, inst.replaced(model, code)));
         }
@@ -132,7 +159,11 @@ fn retest(after: &[Inst], setter: &FlagSetter, flags_outlive: bool, model: &Mode
         }
     }
     // Selection keeps the readers of flags close behind what sets them.
-    let later = after.iter().skip(REACH).take(8 * REACH).take_while(|inst| !inst.defs.intersects(model.flags) || inst.uses.intersects(model.flags));
+    let later = after
+        .iter()
+        .skip(REACH)
+        .take(8 * REACH)
+        .take_while(|inst| !inst.defs.intersects(model.flags) || inst.uses.intersects(model.flags));
     (!flags_outlive && !later.clone().any(|inst| inst.uses.intersects(model.flags))).then_some(renamed)
 }
 
@@ -146,15 +177,17 @@ fn replace(insts: &mut Vec<Inst>, earlier: usize, position: usize, setter: tdlc_
     if between.iter().any(|inst| inst.uses.intersects(model.flags)) {
         return false;
     }
-    let passes = |inst: &Inst| {
-        !(old.defs - model.flags).intersects(inst.uses | inst.defs) && !inst.defs.intersects(old.uses)
-    };
+    let passes =
+        |inst: &Inst| !(old.defs - model.flags).intersects(inst.uses | inst.defs) && !inst.defs.intersects(old.uses);
     let sinks = between.iter().all(passes);
     if !sinks {
         if between.iter().any(|inst| inst.defs.intersects(model.flags)) {
             return false;
         }
-        after += between.iter().map(|inst| model.cost_of(inst, model.flags) - model.cost_of(inst, RegSet::EMPTY)).sum::<u32>();
+        after += between
+            .iter()
+            .map(|inst| model.cost_of(inst, model.flags) - model.cost_of(inst, RegSet::EMPTY))
+            .sum::<u32>();
     }
     if after >= before {
         return false;
@@ -168,7 +201,11 @@ fn replace(insts: &mut Vec<Inst>, earlier: usize, position: usize, setter: tdlc_
 /// Drops a comparison that repeats the last one, in this block or at the end of the only one before it.
 fn drop_repeated(function: &mut Function, graph: &Graph, liveness: &mut Liveness, model: &Model, block: Block) {
     let is_clear = |inst: &Inst, compare: &Inst| {
-        !inst.defs.intersects(compare.uses | model.flags) && inst.code().is_some_and(|code| model.info(code.instruction).has_label || model.bytes_of(inst, model.flags) == model.bytes_of(inst, RegSet::EMPTY))
+        !inst.defs.intersects(compare.uses | model.flags)
+            && inst.code().is_some_and(|code| {
+                model.info(code.instruction).has_label
+                    || model.bytes_of(inst, model.flags) == model.bytes_of(inst, RegSet::EMPTY)
+            })
     };
     let mut position = 0;
     while let Some(&compare) = function[block].insts.get(position) {
@@ -182,7 +219,10 @@ fn drop_repeated(function: &mut Function, graph: &Graph, liveness: &mut Liveness
             _ => &[],
         };
         let mut earlier = own.iter().rev().chain(inherited.iter().rev()).take(REACH).enumerate();
-        let Some((distance, _)) = earlier.find(|(_, inst)| inst.same_as(&compare) || !is_clear(inst, &compare)).filter(|found| found.1.same_as(&compare)) else {
+        let Some((distance, _)) = earlier
+            .find(|(_, inst)| inst.same_as(&compare) || !is_clear(inst, &compare))
+            .filter(|found| found.1.same_as(&compare))
+        else {
             continue;
         };
         if distance >= own.len() {

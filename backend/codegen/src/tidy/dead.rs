@@ -61,7 +61,8 @@ impl Copy<'_> {
         let code = match inst.what {
             What::Code(code) if !inst.is_call(model) => code,
             What::Move(each) if each.ty.bits <= self.bits || outputs => {
-                let (mut each, was_copy) = (each, matches!((each.from, each.to), (Place::Register(_), Place::Register(_))));
+                let (mut each, was_copy) =
+                    (each, matches!((each.from, each.to), (Place::Register(_), Place::Register(_))));
                 let place = if outputs { &mut each.to } else { &mut each.from };
                 let fits = *place == Place::Register(old) && (was_copy || model.class(each.ty).spillable.contains(new));
                 *place = Place::Register(new);
@@ -70,7 +71,9 @@ impl Copy<'_> {
             _ => return None,
         };
         let (info, mut changed) = (model.info(code.instruction), code);
-        for operand in members(if outputs { info.outputs } else { info.inputs }.into()).filter(|&operand| code.register(operand as u8) == old) {
+        for operand in members(if outputs { info.outputs } else { info.inputs }.into())
+            .filter(|&operand| code.register(operand as u8) == old)
+        {
             let kind = model.target[code.instruction].operands[operand].kind;
             if matches!(kind, OperandKind::Input(class) if model.target[class].ty.bits > self.bits) {
                 return None;
@@ -79,9 +82,12 @@ impl Copy<'_> {
         }
         let changed = model.best_commutation(changed);
         let result = inst.replaced(model, changed);
-        let grows = model.fit(changed, live - inst.defs)?.bytes > model.bytes_of(inst, live) + model.roles.plain_bytes - 1;
+        let grows =
+            model.fit(changed, live - inst.defs)?.bytes > model.bytes_of(inst, live) + model.roles.plain_bytes - 1;
         let is_whole = !if outputs { result.defs } else { result.uses }.intersects(model.units(old));
-        let is_plain = info.early == 0 && !info.has_label && (result.defs - model.allocatable).is_subset(inst.defs | (model.flags - live));
+        let is_plain = info.early == 0
+            && !info.has_label
+            && (result.defs - model.allocatable).is_subset(inst.defs | (model.flags - live));
         (is_whole && is_plain && !grows).then_some(result)
     }
 
@@ -108,7 +114,9 @@ impl Copy<'_> {
         for position in (after.len().saturating_sub(REACH)..after.len()).rev() {
             let (inst, live) = after[position];
             if inst.uses.intersects(to) {
-                let Some(renamed) = self.renamed(&inst, false, self.to, self.from, live).filter(|_| !(live - inst.defs).intersects(to)) else {
+                let Some(renamed) =
+                    self.renamed(&inst, false, self.to, self.from, live).filter(|_| !(live - inst.defs).intersects(to))
+                else {
                     return false;
                 };
                 after[position].0 = renamed;

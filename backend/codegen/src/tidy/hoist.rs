@@ -6,7 +6,7 @@ use crate::lir::Block;
 use crate::mir::{Exit, Recipe};
 use crate::model::Model;
 use crate::physical::{Function, Inst, Liveness, Move, Place, What};
-use tdl_tables::{Goal, RegSet};
+use tdl_tables::RegSet;
 
 const MAX_MOVES: usize = 4;
 /// How far into each way a common instruction is looked for.
@@ -20,7 +20,7 @@ pub fn hoist_into_branches(function: &mut Function, graph: &Graph, liveness: &mu
         }
         let is_private = |to: Block| graph.predecessors(to).len() == 1 && function[to].symbol.is_none();
         let private = [first, second].map(is_private);
-        if private == [true, true] && model.goal != Goal::Speed {
+        if private == [true, true] {
             while hoist_common(function, liveness, model, block, [first, second]) {}
         }
         for (arm, other, private) in [(first, second, private[0]), (second, first, private[1])] {
@@ -45,7 +45,8 @@ fn insert(function: &mut Function, model: &Model, block: Block, hoisted: &[Inst]
     };
     let mut needed = insts[position].uses & model.flags;
     let clashes = |inst: &Inst, passed: &Inst| {
-        (inst.defs - model.flags).intersects(passed.uses | passed.defs) || inst.uses.intersects(passed.defs | model.flags)
+        (inst.defs - model.flags).intersects(passed.uses | passed.defs)
+            || inst.uses.intersects(passed.defs | model.flags)
     };
     if hoisted.iter().any(|inst| clashes(inst, &insts[position])) {
         return false;
@@ -61,21 +62,33 @@ fn insert(function: &mut Function, model: &Model, block: Block, hoisted: &[Inst]
     true
 }
 
-fn hoist_common(function: &mut Function, liveness: &mut Liveness, model: &Model, block: Block, ways: [Block; 2]) -> bool {
+fn hoist_common(
+    function: &mut Function,
+    liveness: &mut Liveness,
+    model: &Model,
+    block: Block,
+    ways: [Block; 2],
+) -> bool {
     let movable = |way: Block| {
         let body = &function[way].insts[..function[way].body_len().min(REACH)];
         let is_free = move |&(position, inst): &(usize, &Inst)| {
             let commutes = |earlier: &Inst| {
                 let (mine, theirs) = (inst.defs - model.flags, earlier.defs - model.flags);
-                !mine.intersects(earlier.uses | theirs) && !earlier.defs.intersects(inst.uses) && (earlier.is_pure(model) || !inst.reads_memory(model))
+                !mine.intersects(earlier.uses | theirs)
+                    && !earlier.defs.intersects(inst.uses)
+                    && (earlier.is_pure(model) || !inst.reads_memory(model))
             };
-            let sets_flags = inst.code().is_some_and(|code| model.target[code.instruction].writes.intersects(model.flags));
+            let sets_flags =
+                inst.code().is_some_and(|code| model.target[code.instruction].writes.intersects(model.flags));
             inst.is_pure(model) && !sets_flags && body[..position].iter().all(commutes)
         };
         body.iter().enumerate().filter(is_free)
     };
-    let common = movable(ways[0]).find_map(|(first, inst)| Some((first, movable(ways[1]).find(|other| other.1.same_as(inst))?.0, *inst)));
-    let Some((first, second, inst)) = common.filter(|common| insert(function, model, block, &[common.2])) else { return false };
+    let common = movable(ways[0])
+        .find_map(|(first, inst)| Some((first, movable(ways[1]).find(|other| other.1.same_as(inst))?.0, *inst)));
+    let Some((first, second, inst)) = common.filter(|common| insert(function, model, block, &[common.2])) else {
+        return false;
+    };
     for (way, position) in ways.into_iter().zip([first, second]) {
         function[way].insts.remove(position);
         liveness.live_in[way.index()] |= inst.defs - model.flags;
@@ -83,7 +96,14 @@ fn hoist_common(function: &mut Function, liveness: &mut Liveness, model: &Model,
     true
 }
 
-fn hoist_moves(function: &mut Function, liveness: &mut Liveness, model: &Model, block: Block, arm: Block, other: Block) -> bool {
+fn hoist_moves(
+    function: &mut Function,
+    liveness: &mut Liveness,
+    model: &Model,
+    block: Block,
+    arm: Block,
+    other: Block,
+) -> bool {
     let data = &function[arm];
     let is_move = |inst: &Inst| matches!(inst.what, What::Move(Move { to: Place::Register(_), .. }));
     // A block that leads to the other way needs no jump.
@@ -97,7 +117,10 @@ fn hoist_moves(function: &mut Function, liveness: &mut Liveness, model: &Model, 
     let wasted = model.weigh(0.0, data.insts.len() as f32, (function[block].frequency - data.frequency).max(0.0));
     let jump = model.weigh(model.jump_bytes() as f32, 1.0 + f32::from(model.tuning.taken_branch), data.frequency);
     let moves = data.insts.clone();
-    if written.intersects(liveness.live_in[other.index()]) || wasted > 0.75 * jump || !insert(function, model, block, &moves) {
+    if written.intersects(liveness.live_in[other.index()])
+        || wasted > 0.75 * jump
+        || !insert(function, model, block, &moves)
+    {
         return false;
     }
     function[arm].insts.clear();

@@ -26,15 +26,28 @@ pub fn order_blocks(function: &Function, graph: &Graph, model: &Model) -> Vec<Bl
     let mut edges: Vec<(f32, i64, Block, Block)> = Vec::new();
     for &from in &graph.order {
         let data = &function[from];
-        for (side, &to) in data.successors.iter().enumerate().filter(|_| matches!(data.exit, Exit::Jump | Exit::Branch)) {
+        for (side, &to) in data.successors.iter().enumerate().filter(|_| matches!(data.exit, Exit::Jump | Exit::Branch))
+        {
             let is_branch = data.exit == Exit::Branch;
-            let share = if !is_branch { 1.0 } else if side == 0 { data.chance } else { 1.0 - data.chance };
+            let share = if !is_branch {
+                1.0
+            } else if side == 0 {
+                data.chance
+            } else {
+                1.0 - data.chance
+            };
             let saving = if model.goal == Goal::Speed {
                 model.weigh(0.0, if is_branch { taken + 0.2 } else { taken + 1.0 }, data.frequency * share)
             } else {
                 // Either edge of a branch spares its jump, so the one that no other block competes for is best.
                 let is_contested = graph.predecessors(to).len() > 1;
-                jump * if !is_contested { 3.0 } else if is_branch { 1.0 } else { 2.0 }
+                jump * if !is_contested {
+                    3.0
+                } else if is_branch {
+                    2.5
+                } else {
+                    2.0
+                }
             };
             let distance = place[to.index()] - place[from.index()];
             edges.push((saving, if distance > 0 { distance } else { 4 - 2 * distance }, from, to));

@@ -12,12 +12,22 @@ use tdl_tables::{ConditionId, RegSet};
 pub fn predicate(function: &mut Function, graph: &Graph, model: &Model) -> bool {
     let available = model.target.prefixes.iter().filter(|prefix| !model.forms.of(prefix.instruction).is_empty());
     let Some(longest) = available.max_by_key(|prefix| prefix.covers.len()) else { return false };
-    let prefix = (longest.covers.len(), u32::from(model.forms.of(longest.instruction)[0].bytes), model.info(longest.instruction).cycles);
+    let prefix = (
+        longest.covers.len(),
+        u32::from(model.forms.of(longest.instruction)[0].bytes),
+        model.info(longest.instruction).cycles,
+    );
     let converted = graph.order.iter().rev().filter(|&&block| convert(function, graph, model, block, prefix).is_some());
     converted.count() > 0
 }
 
-fn convert(function: &mut Function, graph: &Graph, model: &Model, block: Block, (longest, prefix_bytes, prefix_cycles): (usize, u32, u32)) -> Option<()> {
+fn convert(
+    function: &mut Function,
+    graph: &Graph,
+    model: &Model,
+    block: Block,
+    (longest, prefix_bytes, prefix_cycles): (usize, u32, u32),
+) -> Option<()> {
     let data = &function[block];
     let (&[taken, other], Exit::Branch) = (&data.successors[..], data.exit) else { return None };
     let onward = |arm: Block| match (&function[arm].successors[..], function[arm].exit) {
@@ -32,7 +42,8 @@ fn convert(function: &mut Function, graph: &Graph, model: &Model, block: Block, 
     };
     let count: usize = arms.iter().flatten().map(|&arm| function[arm].insts.len()).sum();
     let fused = *data.insts.last().filter(|_| count <= longest)?;
-    let (compare, branch) = model.spelled_out(&fused).map_or((None, fused), |[compare, branch]| (Some(compare), branch));
+    let (compare, branch) =
+        model.spelled_out(&fused).map_or((None, fused), |[compare, branch]| (Some(compare), branch));
     let condition = ConditionId(branch.code()?.operands[model.condition_operand(branch.code()?)?] as u8);
 
     let is_diamond = arms.iter().all(Option::is_some);
@@ -51,7 +62,11 @@ fn convert(function: &mut Function, graph: &Graph, model: &Model, block: Block, 
         for inst in arm.map_or(&[][..], |arm| &function[arm].insts) {
             let code = inst.code().filter(|code| code.predicate.is_none() && !inst.uses.intersects(model.flags))?;
             let instruction = &model.target[code.instruction];
-            if !instruction.predicable || instruction.effects.jumps || instruction.effects.opaque || instruction.writes.intersects(model.flags) {
+            if !instruction.predicable
+                || instruction.effects.jumps
+                || instruction.effects.opaque
+                || instruction.writes.intersects(model.flags)
+            {
                 return None;
             }
             let code = tdlc_machine::Inst { predicate: Some(condition), ..*code };

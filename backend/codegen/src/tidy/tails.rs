@@ -49,7 +49,12 @@ fn merge_once(function: &mut Function, graph: &Graph, model: &Model) {
     let mut keyed = Vec::new();
     while let Some(blocks) = pending.pop() {
         keyed.clear();
-        keyed.extend(blocks.into_iter().filter(|&block| !function[block].insts.is_empty()).map(|block| (key(function, block), block)));
+        keyed.extend(
+            blocks
+                .into_iter()
+                .filter(|&block| !function[block].insts.is_empty())
+                .map(|block| (key(function, block), block)),
+        );
         keyed.sort_unstable();
         if bring_matches_to_ends(function, model, &mut keyed) {
             keyed.sort_unstable();
@@ -72,19 +77,28 @@ fn bring_matches_to_ends(function: &mut Function, model: &Model, keyed: &mut [(u
         if data.exit != Exit::Jump || abandoned.contains(own) {
             continue;
         }
-        let key_of = |inst: &Inst| rustc_hash::FxBuildHasher.hash_one((data.exit as u8, &data.successors[..], Some(inst.what)));
+        let key_of =
+            |inst: &Inst| rustc_hash::FxBuildHasher.hash_one((data.exit as u8, &data.successors[..], Some(inst.what)));
         let can_sink = |position: usize| {
             let inst = &data.insts[position];
-            let is_plain = |each: &Inst| each.code().is_some_and(|code| !model.target[code.instruction].writes.intersects(model.flags)) && !each.uses.intersects(model.flags);
+            let is_plain = |each: &Inst| {
+                each.code().is_some_and(|code| !model.target[code.instruction].writes.intersects(model.flags))
+                    && !each.uses.intersects(model.flags)
+            };
             let passes = |other: &Inst| {
                 let (mine, theirs) = (inst.defs - model.flags, other.defs - model.flags);
-                is_plain(other) && !other.is_call(model)
-                    && !mine.intersects(other.uses | theirs) && !theirs.intersects(inst.uses)
-                    && (other.is_pure(model) && (inst.is_pure(model) || !other.reads_memory(model)) || inst.is_pure(model) && !inst.reads_memory(model))
+                is_plain(other)
+                    && !other.is_call(model)
+                    && !mine.intersects(other.uses | theirs)
+                    && !theirs.intersects(inst.uses)
+                    && (other.is_pure(model) && (inst.is_pure(model) || !other.reads_memory(model))
+                        || inst.is_pure(model) && !inst.reads_memory(model))
             };
             is_plain(inst) && !inst.is_call(model) && data.insts[position + 1..].iter().all(passes)
         };
-        let found = (length.saturating_sub(REACH)..length - 1).rev().find(|&position| count(key_of(&data.insts[position])) > 0 && can_sink(position));
+        let found = (length.saturating_sub(REACH)..length - 1)
+            .rev()
+            .find(|&position| count(key_of(&data.insts[position])) > 0 && can_sink(position));
         if let Some(position) = found {
             *own = key_of(&data.insts[position]);
             // The block that it now matches must stay as it is.
@@ -109,7 +123,12 @@ fn merge_group(function: &mut Function, model: &Model, mut members: Vec<Block>) 
     let bytes: u32 = insts.iter().map(|inst| model.bytes_of(inst, RegSet::EMPTY)).sum();
     let (exit, successors, chance) = (first.exit, first.successors.clone(), first.chance);
     if exit == Exit::Branch && bytes <= model.jump_bytes() {
-        return split_by_next(function, members, length).into_iter().filter_map(|group| merge_group(function, model, group)).flatten().collect::<Vec<_>>().into();
+        return split_by_next(function, members, length)
+            .into_iter()
+            .filter_map(|group| merge_group(function, model, group))
+            .flatten()
+            .collect::<Vec<_>>()
+            .into();
     }
     let (mut frequency, mut position) = (0.0, 0);
     for &block in &members {
@@ -130,9 +149,12 @@ fn merge_group(function: &mut Function, model: &Model, mut members: Vec<Block>) 
 
 /// The members that also share the instruction before their last `length`, in groups.
 fn split_by_next(function: &Function, members: Vec<Block>, length: usize) -> Vec<Vec<Block>> {
-    let next = |block: Block| Some((rustc_hash::FxBuildHasher.hash_one(function[block].insts.iter().rev().nth(length)?.what), block));
+    let next = |block: Block| {
+        Some((rustc_hash::FxBuildHasher.hash_one(function[block].insts.iter().rev().nth(length)?.what), block))
+    };
     let mut keyed: Vec<_> = members.iter().filter_map(|&block| next(block)).collect();
     keyed.sort_unstable();
-    let groups = keyed.chunk_by(|left, right| left.0 == right.0).filter(|same| (2..members.len()).contains(&same.len()));
+    let groups =
+        keyed.chunk_by(|left, right| left.0 == right.0).filter(|same| (2..members.len()).contains(&same.len()));
     groups.map(|same| same.iter().map(|entry| entry.1).collect()).collect()
 }

@@ -18,7 +18,10 @@ pub fn fold_updates(function: &mut Function, graph: &Graph, model: &Model) {
         let mut gone: Vec<usize> = Vec::new();
         for position in 0..insts.len() {
             let Some((base, amount)) = increment(&insts[position], model) else { continue };
-            let touches = |other: &usize| (insts[*other].uses | insts[*other].defs).intersects(model.units(base)) && gone.binary_search(other).is_err();
+            let touches = |other: &usize| {
+                (insts[*other].uses | insts[*other].defs).intersects(model.units(base))
+                    && gone.binary_search(other).is_err()
+            };
             let earlier = (position.saturating_sub(REACH)..position).rev().find(touches);
             let later = (position + 1..insts.len()).take(REACH).find(touches);
             // Memory between the two places of the stack pointer must not be touched meanwhile.
@@ -26,7 +29,8 @@ pub fn fold_updates(function: &mut Function, graph: &Graph, model: &Model) {
             let folded = [earlier, later].into_iter().flatten().filter(is_safe).find_map(|other| {
                 let code = with_update(&insts[other], base, amount, other < position, model)?;
                 let cost = model.cost(model.fit(code, RegSet::ALL)?.bytes, model.cycles_of(&code));
-                (cost < model.cost_of(&insts[other], RegSet::EMPTY) + model.cost_of(&insts[position], RegSet::EMPTY)).then_some((other, code))
+                (cost < model.cost_of(&insts[other], RegSet::EMPTY) + model.cost_of(&insts[position], RegSet::EMPTY))
+                    .then_some((other, code))
             });
             if let Some((other, code)) = folded {
                 insts[other] = insts[other].replaced(model, code);
@@ -43,7 +47,8 @@ pub fn fold_updates(function: &mut Function, graph: &Graph, model: &Model) {
 fn increment(inst: &Inst, model: &Model) -> Option<(Reg, i64)> {
     let Role::AddImmediate { to, from, amount, subtracts } = inst.role(model) else { return None };
     let code = inst.code().filter(|code| code.register(to) == code.register(from) && code.reference.is_none())?;
-    let is_word = model.target[code.instruction].operands[usize::from(amount)].kind == tdl_tables::OperandKind::Immediate(model.word);
+    let is_word = model.target[code.instruction].operands[usize::from(amount)].kind
+        == tdl_tables::OperandKind::Immediate(model.word);
     let amount = code.operands[usize::from(amount)];
     is_word.then_some((code.register(to), if subtracts { -amount } else { amount }))
 }
@@ -56,7 +61,8 @@ fn with_update(inst: &Inst, base: Reg, amount: i64, first: bool, model: &Model) 
         let registers = model.list_registers(code, own.list);
         let bytes: i64 = registers.iter().map(|each| i64::from(model.target[each].bits / 8)).sum();
         let moves_past = first && amount == if own.below { -bytes } else { bytes };
-        return (moves_past && code.register(operand) == base).then(|| updating_list(model, own.store, own.below, base, registers))?;
+        return (moves_past && code.register(operand) == base)
+            .then(|| updating_list(model, own.store, own.below, base, registers))?;
     }
     let access = plain(inst, model).filter(|access| access.base == base)?;
     let second = access.shape.access.second.map(|operand| code.register(operand));
@@ -74,7 +80,12 @@ fn with_update(inst: &Inst, base: Reg, amount: i64, first: bool, model: &Model) 
     });
     let updating = shapes.filter_map(|shape| {
         let mut code = shape.make(access.value, base, amount)?;
-        shape.access.second.zip(second).into_iter().for_each(|(operand, second)| code.operands[usize::from(operand)] = second.0.into());
+        shape
+            .access
+            .second
+            .zip(second)
+            .into_iter()
+            .for_each(|(operand, second)| code.operands[usize::from(operand)] = second.0.into());
         Some(code)
     });
     let values: RegSet = second.into_iter().chain([access.value]).collect();
@@ -86,7 +97,11 @@ fn with_update(inst: &Inst, base: Reg, amount: i64, first: bool, model: &Model) 
 }
 
 fn updating_list(model: &Model, store: bool, below: bool, base: Reg, registers: RegSet) -> Option<tdlc_machine::Inst> {
-    let like = model.roles.multiples.iter().filter(|(_, each)| each.store == store && each.below == below && !registers.contains(base));
+    let like = model
+        .roles
+        .multiples
+        .iter()
+        .filter(|(_, each)| each.store == store && each.below == below && !registers.contains(base));
     let candidates = like.filter_map(|&(id, multiple)| {
         let (Base::Operand(input), Some(Base::Operand(output))) = (multiple.base, multiple.update) else { return None };
         let mut code = tdlc_machine::Inst::new(id);

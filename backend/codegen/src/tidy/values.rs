@@ -56,7 +56,8 @@ pub fn reuse_values(function: &mut Function, graph: &Graph, liveness: &Liveness,
     let plain = model.variants(Op::Eq, Want::Condition).iter().find(|variant| {
         !variant.inverted && matches!(variant.rule.steps, [step] if matches!(model.target[step.instruction].role, Role::Compare { .. }))
     });
-    let equal = plain.and_then(|variant| if let Gives::Condition(condition) = variant.rule.gives { Some(condition) } else { None });
+    let equal = plain
+        .and_then(|variant| if let Gives::Condition(condition) = variant.rule.gives { Some(condition) } else { None });
     let mut tracker = Tracker { model, known: Facts::default(), numbers: 0, equal };
     let mut entering: Vec<Option<Facts>> = vec![None; function.blocks.len()];
     let mut after = Vec::new();
@@ -97,7 +98,8 @@ impl Facts {
     #[inline]
     fn destroy(&mut self, model: &Model, units: RegSet) {
         if self.units.intersects(units) {
-            self.facts.retain(|fact| !matches!(fact.place, Holder::Register(each) if model.units(each).intersects(units)));
+            self.facts
+                .retain(|fact| !matches!(fact.place, Holder::Register(each) if model.units(each).intersects(units)));
             self.units -= units;
         }
     }
@@ -158,14 +160,18 @@ impl Tracker<'_> {
     fn cheaper(&self, each: Move, content: Content, live: RegSet, source: u32) -> Option<Inst> {
         let (model, class) = (self.model, self.model.class(each.ty));
         let held = self.known.facts.iter().filter_map(|fact| match fact.place {
-            Holder::Register(register) if fact.bits >= each.ty.bits && class.allocatable.contains(register) => Some((register, fact.content)),
+            Holder::Register(register) if fact.bits >= each.ty.bits && class.allocatable.contains(register) => {
+                Some((register, fact.content))
+            }
             _ => None,
         });
         let near = |other: Content| match (content, other) {
             _ if content == other => Some(0),
             (Content::Recipe(wanted), Content::Recipe(other)) if !each.ty.float => match (wanted, other) {
                 (Recipe::Constant(wanted), Recipe::Constant(other)) => Some(each.ty.wrap(wanted.wrapping_sub(other))),
-                (Recipe::Symbol(symbol, wanted), Recipe::Symbol(same, other)) if symbol == same => Some((wanted - other).into()),
+                (Recipe::Symbol(symbol, wanted), Recipe::Symbol(same, other)) if symbol == same => {
+                    Some((wanted - other).into())
+                }
                 _ => None,
             },
             _ => None,
@@ -198,16 +204,20 @@ impl Tracker<'_> {
             return None;
         }
         let branch = data.insts.last()?.code()?;
-        let type_of = |code: &tdlc_machine::Inst, operand: u8| match target[code.instruction].operands[usize::from(operand)].kind {
-            OperandKind::Input(class) => Some(target[class].ty),
-            _ => None,
-        };
+        let type_of =
+            |code: &tdlc_machine::Inst, operand: u8| match target[code.instruction].operands[usize::from(operand)].kind
+            {
+                OperandKind::Input(class) => Some(target[class].ty),
+                _ => None,
+            };
         let constant_of = |code: &tdlc_machine::Inst, operand: u8| match type_of(code, operand) {
             None => code.reference.is_none().then_some(code.operands[usize::from(operand)]),
             Some(_) => target[code.register(operand)].constant,
         };
         let (code, left, constant, if_taken) = match target[branch.instruction].meaning {
-            [Statement::If(Expr::Apply(_, op @ (Op::Eq | Op::Ne), [Expr::Operand(_, left), right]), _)] if self.model.condition_operand(branch).is_none() => {
+            [Statement::If(Expr::Apply(_, op @ (Op::Eq | Op::Ne), [Expr::Operand(_, left), right]), _)]
+                if self.model.condition_operand(branch).is_none() =>
+            {
                 let constant = match *right {
                     Expr::Constant(_, constant) => constant,
                     Expr::Operand(_, right) => constant_of(branch, right)?,
