@@ -21,6 +21,7 @@ pub struct Compile {
     /// Standard output, if none.
     pub output: Option<PathBuf>,
     pub target_file: Option<PathBuf>,
+    pub statistics: Option<PathBuf>,
     pub options: Options,
 }
 
@@ -89,6 +90,7 @@ pub fn command() -> Command {
             value("pass-remarks", "REGEX", "Say what the passes that match chose, and why").value_parser(Regex::new),
             value("pass-remarks-missed", "REGEX", "Say what they left undone, and why").value_parser(Regex::new),
             flag("verify-machineinstrs", "Check the work of every pass, and the register allocation"),
+            value("stats-file", "FILE", "Write each function's bytes and cycles as JSON").value_parser(path()),
         ])
 }
 
@@ -139,7 +141,7 @@ fn with_two_dashes(command: &Command, words: impl Iterator<Item = OsString>) -> 
     words.map(respell).collect()
 }
 
-fn compile_request(matches: &ArgMatches) -> Compile {
+pub fn compile_request(matches: &ArgMatches) -> Compile {
     let text = |name| matches.get_one::<String>(name).cloned();
     let path = |name| matches.get_one::<PathBuf>(name).cloned();
     let list = |name| {
@@ -170,7 +172,8 @@ fn compile_request(matches: &ArgMatches) -> Compile {
             inquiry: None,
         },
     };
-    Compile { input, output: output.filter(is_file), target_file: path("target-file"), options }
+    let (target_file, statistics) = (path("target-file"), path("stats-file"));
+    Compile { input, output: output.filter(is_file), target_file, statistics, options }
 }
 
 /// Only `.ll` is replaced, so that the output never has the input's own name.

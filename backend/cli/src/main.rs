@@ -2,7 +2,11 @@
 
 mod arguments;
 mod files;
+mod listing;
+mod processor;
+mod statistics;
 mod subcommands;
+mod table;
 mod target_file;
 
 use std::io::{self, IsTerminal, Write};
@@ -11,7 +15,7 @@ use std::process::ExitCode;
 use std::sync::Mutex;
 
 use arguments::{Compile, Request};
-use tdlc_codegen::{FileType, Note};
+use tdlc_codegen::{FileType, Note, Output};
 
 /// The message and the place in our source of each panic.
 static PANICS: Mutex<Vec<(String, String)>> = Mutex::new(Vec::new());
@@ -34,14 +38,28 @@ fn main() -> ExitCode {
 
 /// The error is ready to print.
 fn compile(request: &Compile) -> Result<(), String> {
-    let (input, output) = (request.input.as_deref(), request.output.as_deref());
-    if input.is_none() && io::stdin().is_terminal() {
-        return Err("tdlc: error: no input; name a .ll file or pipe one in (see --help)\n".into());
-    }
+    let output = request.output.as_deref();
     if output.is_none() && request.options.file_type == FileType::Object && io::stdout().is_terminal() {
         return Err("tdlc: error: an object is not for a terminal; name a file with -o\n".into());
     }
-    let described = request.target_file.as_deref().map(target_file::load).transpose()?;
+    let (text, compiled) = translate(request)?;
+    if let Some(path) = request.statistics.as_deref() {
+        let figures = statistics::write(&compiled);
+        files::write(Some(path), figures.as_bytes()).map_err(|error| cannot("write", Some(path), &error))?;
+    }
+    let written = files::write(output, &compiled.bytes).map_err(|error| cannot("write", output, &error));
+    // The process is about to end, which frees them sooner.
+    std::mem::forget((text, compiled));
+    written
+}
+
+/// The input, and what it compiles to. The error is ready to print.
+fn translate(request: &Compile) -> Result<(Vec<u8>, Output), String> {
+    let input = request.input.as_deref();
+    if input.is_none() && io::stdin().is_terminal() {
+        return Err("tdlc: error: no input; name a .ll file or pipe one in (see --help)\n".into());
+    }
+    let described = request.target_file.as_deref().map(target_file::find).transpose()?;
     let targets = if described.is_some() { described.as_slice() } else { tdlc_targets::ALL };
     let text = files::read(input).map_err(|error| cannot("read", input, &error))?;
 
@@ -56,10 +74,7 @@ fn compile(request: &Compile) -> Result<(), String> {
         let name = input.map_or("<stdin>".into(), Path::to_string_lossy);
         diagnostic.render(&name) + &panic_place(&diagnostic.message).unwrap_or_default()
     })?;
-    let written = files::write(output, &compiled.bytes).map_err(|error| cannot("write", output, &error));
-    // The process is about to end, which frees them sooner.
-    std::mem::forget((text, compiled));
-    written
+    Ok((text, compiled))
 }
 
 /// The compiler turns a panic into an error, so the panic itself stays quiet unless a backtrace is wanted.
@@ -86,6 +101,16 @@ fn cannot(verb: &str, path: Option<&Path>, error: &io::Error) -> String {
     let stream = if verb == "read" { "standard input" } else { "standard output" };
     let name = path.map_or(stream.to_owned(), |path| format!("`{}`", path.display()));
     format!("tdlc: error: cannot {verb} {name}: {error}\n")
+}
+
+/// Writes a report to standard output. The error is ready to print.
+fn print(text: &str) -> Result<(), String> {
+    files::write(None, text.as_bytes()).map_err(|error| cannot("write", None, &error))
+}
+
+fn temporary_folder() -> Result<tempfile::TempDir, String> {
+    let made = tempfile::Builder::new().prefix("tdlc-").tempdir();
+    made.map_err(|error| format!("tdlc: error: cannot make a temporary folder: {error}\n"))
 }
 
 /// If standard error is closed, there is nobody to tell.

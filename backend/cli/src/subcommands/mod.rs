@@ -3,6 +3,10 @@
 //! A subcommand is recognised by the first word alone, so compiling pays nothing for their flags.
 
 mod check;
+mod compare;
+mod describe;
+mod explain;
+mod verify;
 
 use std::ffi::OsStr;
 
@@ -17,7 +21,8 @@ pub struct Subcommand {
     pub run: fn(&ArgMatches) -> Result<(), String>,
 }
 
-pub static ALL: &[Subcommand] = &[check::SUBCOMMAND];
+pub static ALL: &[Subcommand] =
+    &[check::SUBCOMMAND, describe::SUBCOMMAND, explain::SUBCOMMAND, verify::SUBCOMMAND, compare::SUBCOMMAND];
 
 pub fn named(word: &OsStr) -> Option<&'static Subcommand> {
     ALL.iter().find(|subcommand| word == subcommand.name)

@@ -84,13 +84,14 @@ pub fn explain(function: &Function, uses: &Uses, flow: &Flow, surroundings: Surr
     let (cover, model) = (&Cover::new(function, uses, flow, surroundings), surroundings.model);
     let needed = vec![false; function.nodes.len()];
     let mut walk = Walk { cover, inquiry, needed, decisions: Vec::new(), source: function.source };
-    for &block in &flow.graph.order {
-        for &value in &function[block].nodes {
-            function.inputs(value).iter().for_each(|input| walk.needed[input.1.index()] = true);
-        }
+    // The inputs of phis are made at the end of their predecessors.
+    let mut passed_on = vec![Vec::new(); function.blocks.len()];
+    for &value in flow.graph.order.iter().flat_map(|&block| &function[block].nodes) {
+        function.inputs(value).iter().for_each(|&(from, input)| passed_on[from.index()].push(input));
     }
     for &block in flow.graph.order.iter().rev() {
         walk.terminator(block);
+        passed_on[block.index()].iter().for_each(|&input| walk.need(input, block));
         function[block].nodes.iter().rev().for_each(|&value| walk.node(value));
     }
     let decisions = walk.decisions.into_iter().rev().collect();
@@ -126,6 +127,9 @@ impl<'a> Walk<'a> {
     fn node(&mut self, value: Value) {
         let (cover, node) = (self.cover, &self.cover.function[value]);
         self.source = node.source;
+        if matches!(node.kind, Kind::Phi(_)) {
+            return;
+        }
         if operation(node).is_none() || cover.same_register(value).is_some() {
             if operation(node).is_none() || self.needed[value.index()] {
                 cover.function.each_operand(value, |operand| self.need(operand, node.block));
@@ -151,12 +155,24 @@ impl<'a> Walk<'a> {
 
     fn decide(&mut self, root: Value, block: Block, want: Want, chosen: Option<&'a Variant>) {
         let (cover, target) = (self.cover, self.cover.surroundings.model.target);
+        let asked = |rule: &Rule| rule.steps.iter().any(|step| self.inquiry.asks_about(&target[step.instruction]));
         let (mut candidates, mut closest) = (Vec::new(), None::<(&Rule, Obstacle)>);
         for variant in self.variants(root, want) {
-            let asked = || variant.rule.steps.iter().any(|step| self.inquiry.asks_about(&target[step.instruction]));
             match self.cost(variant, root, block) {
-                Some(cost) => candidates.push((variant.rule, cost)),
-                None if asked() => {
+                Some(cost) => {
+                    candidates.push((variant.rule, cost));
+                    // The rule that would set the flags has no decision of its own unless they are wanted.
+                    let producer = cover.condition(root).and_then(|(_, choice)| choice.variant);
+                    if let Some(producer) = producer.filter(|producer| asked(producer.rule))
+                        && reads_flags(variant)
+                        && !chosen.is_some_and(reads_flags)
+                        && let Some(least) = chosen.and_then(|chosen| self.cost(chosen, root, block))
+                    {
+                        let reason = format!("going through the flags costs {cost}, and not doing so {least}");
+                        closest = Some((producer.rule, (usize::MAX, reason)));
+                    }
+                }
+                None if asked(variant.rule) => {
                     let obstacle = self.obstacle(variant, root);
                     if closest.as_ref().is_none_or(|closest| closest.1.0 < obstacle.0) {
                         closest = Some((variant.rule, obstacle));
@@ -196,7 +212,7 @@ impl<'a> Walk<'a> {
     fn has_types(&self, variant: &Variant, root: Value) -> bool {
         let (function, node) = (self.cover.function, &self.cover.function[root]);
         let first = node.operands().first().map_or(tdl_tables::Type::NONE, |&first| function[first].ty);
-        matches!(variant.checks[0].test, Test::Condition(..)) || variant.types == (node.ty, first)
+        reads_flags(variant) || variant.types == (node.ty, first)
     }
 
     fn cost(&self, variant: &Variant, root: Value, block: Block) -> Option<u32> {
@@ -262,6 +278,11 @@ impl<'a> Walk<'a> {
             _ => node.ty.to_string(),
         }
     }
+}
+
+/// Whether the whole pattern is a condition.
+fn reads_flags(variant: &Variant) -> bool {
+    matches!(variant.checks[0].test, Test::Condition(..))
 }
 
 fn wanted(test: Test) -> String {
