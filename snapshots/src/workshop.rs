@@ -69,12 +69,12 @@ impl Workshop {
 
     /// The IR of a C or C++ file.
     pub fn ir(&self, source: &Path, flags: &[&str]) -> Result<String, String> {
-        self.output(self.clang().args(flags).args(["-S", "-emit-llvm", "-o", "-"]).arg(source))
+        self.output(self.platform.clang().args(flags).args(["-S", "-emit-llvm", "-o", "-"]).arg(source))
     }
 
     /// The object that clang alone makes of a C or IR file.
     pub fn reference_object(&self, source: &Path, flags: &[&str]) -> Result<PathBuf, String> {
-        self.make("o", self.clang().args(flags).arg("-c").arg(source))
+        self.make("o", self.platform.clang().args(flags).arg("-c").arg(source))
     }
 
     pub fn assemble(&self, assembler: Assembler, text: &[u8]) -> Result<PathBuf, String> {
@@ -144,13 +144,6 @@ impl Workshop {
         self.folder.path().join(format!("{}.{extension}", self.files.replace(self.files.get() + 1)))
     }
 
-    fn clang(&self) -> Command {
-        let Platform { triple, cpu, clang_flags, .. } = self.platform;
-        let mut command = words(&format!("clang-22 --target={triple} -mcpu={cpu} {clang_flags} -nostdlibinc -isystem"));
-        command.arg(picolibc(&self.platform).join("include"));
-        command
-    }
-
     fn gnu(&self, tool: &str) -> Command {
         Command::new(format!("{}-{tool}", self.platform.gnu))
     }
@@ -165,6 +158,23 @@ impl Workshop {
         let start = self.reference_object(&path("runtime/start.c"), &["-O1"])?;
         let parts = vec![start, library.join("libc.a"), ask("-print-libgcc-file-name")?.trim().into()];
         Ok(self.runtime.get_or_init(|| parts))
+    }
+}
+
+impl Platform {
+    /// clang for this platform, with its C library's headers.
+    pub fn clang(&self) -> Command {
+        let Platform { triple, cpu, clang_flags, .. } = self;
+        let mut command = words(&format!("clang-22 --target={triple} -mcpu={cpu} {clang_flags} -nostdlibinc -isystem"));
+        command.arg(picolibc(self).join("include"));
+        command
+    }
+
+    /// The same for GCC.
+    pub fn gcc(&self) -> Command {
+        let mut command = words(&format!("{}-gcc {} -isystem", self.gnu, self.gcc_flags));
+        command.arg(picolibc(self).join("include"));
+        command
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod assembly;
 mod generic;
+mod ledger;
 mod module;
 mod programs;
 mod random;

@@ -1,0 +1,113 @@
+//! Measures code size and compile time on real C libraries, against llc and GCC, for `docs/size.md`.
+//!
+//! ```sh
+//! cargo run -p tdlc-snapshots --example measure -- --tdlc target/release/tdlc
+//! ```
+//!
+//! The libraries come from Debian's packages. All that does not depend on tdlc is kept in a cache, so only the first
+//! run is slow.
+
+mod build;
+mod chart;
+mod libraries;
+mod report;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Mutex;
+
+use build::Bench;
+use libraries::{LIBRARIES, Library};
+use tdlc_snapshots::{Platform, path, platforms};
+
+const USAGE: &str = "\
+Usage: measure [FLAGS]
+  --tdlc PROGRAM    The build to measure [default: target/release/tdlc]
+  --platforms A,B   Of m0, m23, m3, m4f, a64 and rv32 [default: all]
+  --libraries A,B   Of zlib, libiberty, stb, xxHash, Duktape and jsmn [default: all]
+  --only WHAT       size or time [default: both]
+  --rounds N        Times are the best of this many [default: 1]
+  --out FOLDER      Where size.md and the charts go [default: docs]
+  --cache FOLDER    For sources, IR and the other compilers' objects [default: target/measure]";
+
+/// The bytes of one library from tdlc, llc and GCC.
+pub struct Size {
+    platform: Platform,
+    library: &'static str,
+    bytes: [u64; 3],
+}
+
+/// The seconds that tdlc, tdlc on one thread, and llc take over all the libraries.
+pub struct Time {
+    platform: Platform,
+    ir_bytes: u64,
+    seconds: [f64; 3],
+}
+
+fn main() -> ExitCode {
+    run().map_or_else(
+        |error| {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn run() -> Result<(), String> {
+    let (mut tdlc, mut out, mut cache) = (path("../target/release/tdlc"), path("../docs"), path("../target/measure"));
+    let (mut platforms, mut libraries) = (platforms(), LIBRARIES.iter().collect::<Vec<&Library>>());
+    let (mut only, mut rounds, mut words) = (None, 1, std::env::args().skip(1));
+    while let Some(flag) = words.next() {
+        let value = words.next().ok_or(USAGE)?;
+        match flag.as_str() {
+            "--tdlc" => tdlc = PathBuf::from(value),
+            "--out" => out = PathBuf::from(value),
+            "--cache" => cache = PathBuf::from(value),
+            "--platforms" => platforms = picked(&platforms, &value, |platform| platform.name)?,
+            "--libraries" => libraries = picked(&libraries, &value, |library| library.name)?,
+            "--only" if value == "size" || value == "time" => only = Some(value),
+            "--rounds" => rounds = value.parse().ok().filter(|&rounds| rounds > 0).ok_or(USAGE)?,
+            _ => return Err(USAGE.into()),
+        }
+    }
+    let wants = |what| only.as_deref().is_none_or(|only| only == what);
+    let bench = Bench::new(tdlc, &cache)?;
+    libraries.iter().try_for_each(|library| library.fetch(&bench.cache))?;
+    std::fs::create_dir_all(&out).map_err(|error| format!("{}: {error}", out.display()))?;
+
+    let jobs: Vec<_> = platforms.iter().flat_map(|&it| libraries.iter().map(move |&library| (it, library))).collect();
+    if wants("size") {
+        let sizes = in_parallel(&jobs, |&(platform, library)| {
+            let bytes = bench.sizes(platform, library)?;
+            eprintln!("{} {}: {bytes:?} bytes from tdlc, llc and GCC", platform.name, library.name);
+            Ok(Size { platform, library: library.name, bytes })
+        })?;
+        report::sizes(&out, &sizes, &bench.versions(&platforms)?)?;
+    }
+    if wants("time") {
+        in_parallel(&jobs, |&(platform, library)| bench.modules(platform, library))?;
+        // One at a time, so that nothing else competes for the cores.
+        let times = platforms.iter().map(|&platform| bench.time(platform, &libraries, rounds));
+        report::times(&out, &times.collect::<Result<Vec<_>, _>>()?, rounds)?;
+    }
+    Ok(())
+}
+
+fn picked<T: Copy>(all: &[T], list: &str, name: impl Fn(&T) -> &str) -> Result<Vec<T>, String> {
+    let find = |wanted: &str| all.iter().find(|it| name(it).eq_ignore_ascii_case(wanted)).copied();
+    list.split(',').map(|wanted| find(wanted).ok_or_else(|| format!("there is no `{wanted}`\n{USAGE}"))).collect()
+}
+
+/// The results are in the order of the jobs.
+fn in_parallel<J: Sync, T: Send>(jobs: &[J], work: impl Fn(&J) -> Result<T, String> + Sync) -> Result<Vec<T>, String> {
+    let mut results: Vec<_> = jobs.iter().map(|_| None).collect();
+    let queue = Mutex::new(jobs.iter().zip(&mut results));
+    let next = || queue.lock().expect("no job runs under the lock").next();
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(|| std::iter::from_fn(next).for_each(|(job, result)| *result = Some(work(job))));
+        }
+    });
+    results.into_iter().flatten().collect()
+}
