@@ -39,7 +39,8 @@ pub fn emit(function: &Function, order: &[Block], liveness: &Liveness, model: &M
     let lack = || Error::new(function.source, format!("the description of {} has no jump", model.target.name));
     let jump: InstructionId = model.roles.jump.ok_or_else(lack)?;
     let label = |block: Block| Referent::Label(Label(block.0));
-    let mut code = Code { label_count: function.blocks.len() as u32, ..Code::default() };
+    let relays = model.optimise && model.goal == tdl_tables::Goal::MinSize;
+    let mut code = Code { label_count: function.blocks.len() as u32, relays, ..Code::default() };
     code.items.reserve(order.iter().map(|&block| function[block].insts.len() + 2).sum());
     // A block that nothing reaches may still have its address taken.
     let mut is_placed = vec![false; function.blocks.len()];

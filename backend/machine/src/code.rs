@@ -73,4 +73,6 @@ pub struct Code {
     pub tables: Vec<Vec<Label>>,
     /// Labels whose address is taken, and the symbol by which code and data refer to each.
     pub label_symbols: Vec<(Label, SymbolId)>,
+    /// Whether a far branch may go by way of a near one, which is smaller and slower.
+    pub relays: bool,
 }

@@ -252,7 +252,25 @@ impl Emitter<'_> {
         if self.is_hard(left.ty) {
             return self.build.binary(op, left.low(), right.low());
         }
-        self.compare_by_libcall(op, &left, &right)
+        self.compare_with_infinity(op, &left, &right).unwrap_or_else(|| self.compare_by_libcall(op, &left, &right))
+    }
+
+    /// This is how `isinf` and `isfinite` arrive. The bits of a magnitude are in the order of its values, NaNs last.
+    fn compare_with_infinity(&mut self, op: Op, left: &Number, right: &Number) -> Option<Value> {
+        let (bits, bound) = (self.bits_of(left), self.bits_of(right));
+        let infinite = power_of_two(left.ty, u32::MAX);
+        if self.as_constant(&bound) != Some(infinite) {
+            return None;
+        }
+        let is_magnitude = self.top_bits(&bits) == self.build.ty(bits.top()).bits.into() && self.leading_zeros(bits.top()) > 0;
+        let test = match op {
+            Op::FOeq | Op::FOge => Op::Eq,
+            Op::FUne | Op::FUlt => Op::Ne,
+            Op::FOne | Op::FOlt if is_magnitude => Op::Ult,
+            Op::FUeq | Op::FUge if is_magnitude => Op::Uge,
+            _ => return None,
+        };
+        Some(self.compare_with(test, &bits, infinite))
     }
 
     /// Runtimes have only some of the comparisons; the others are those inverted, swapped or combined.

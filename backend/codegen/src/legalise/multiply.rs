@@ -117,6 +117,18 @@ impl Emitter<'_> {
         Number::new(left.ty, self.long_multiply(&left.parts, &right.parts))
     }
 
+    /// Both words of the product of two words.
+    fn unsigned_product(&mut self, a: Value, b: Value) -> (Value, Value) {
+        if !self.has_wide_multiply() && self.model.goal != Goal::Speed {
+            let (ty, zero) = (Scalar::int(2 * self.word_bits), self.build.constant(self.word, 0));
+            let operands = [a, b].map(|word| Number::new(ty, smallvec![word, zero]));
+            if let Some(product) = self.try_libcall(Op::Mul, ty, &operands) {
+                return (product.low(), product.top());
+            }
+        }
+        self.build.pair(Op::UMulWide, self.word, &[a, b])
+    }
+
     fn long_multiply(&mut self, left: &[Value], right: &[Value]) -> Parts {
         let zero = self.build.constant(self.word, 0);
         let mut total: Parts = smallvec![zero; left.len()];
@@ -130,7 +142,7 @@ impl Emitter<'_> {
                     total[column] = self.build.binary(Op::Add, product, sum);
                     break;
                 }
-                let mut sum = if b == zero { (zero, zero) } else { self.build.pair(Op::UMulWide, self.word, &[a, b]) };
+                let mut sum = if b == zero { (zero, zero) } else { self.unsigned_product(a, b) };
                 for addend in addends {
                     sum = match sum.0 == zero {
                         true => (addend, sum.1),

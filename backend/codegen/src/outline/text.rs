@@ -299,6 +299,7 @@ impl<'a> Text<'a> {
                     label_count: old.label_count,
                     tables: old.tables.clone(),
                     label_symbols: old.label_symbols.clone(),
+                    relays: old.relays,
                 });
                 code.items.reserve(slots.len());
                 code.items.extend(items);

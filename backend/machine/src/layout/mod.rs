@@ -6,6 +6,7 @@
 mod build;
 mod emit;
 mod pools;
+mod relays;
 mod tables;
 mod variants;
 
@@ -24,7 +25,16 @@ pub fn lay_out(forms: &Forms, code: &Code, output: Output) -> Result<LaidOut, La
     let mut inline = Inline::new(forms, code, output, &mut layout)?;
     layout.add_code(code, &mut inline)?;
     let has_assembly = !layout.raws.is_empty() || !layout.statements.is_empty();
-    let mut laid_out = layout.finish(output, &code.label_symbols)?;
+    layout.settle(&code.label_symbols)?;
+    if code.relays
+        && !has_assembly
+        && let Some(relayed) = layout.with_relays(code)
+        && let Ok(laid_out) = lay_out(forms, &relayed, output)
+        && laid_out.size() < layout.size
+    {
+        return Ok(laid_out);
+    }
+    let mut laid_out = emit::emit(&layout, output, &code.label_symbols)?;
     laid_out.has_assembly = has_assembly;
     laid_out.assembled = inline.finish()?;
     Ok(laid_out)
@@ -178,6 +188,11 @@ impl<'a> Layout<'a> {
     }
 
     pub fn finish(mut self, output: Output, symbols: &[(Label, crate::SymbolId)]) -> Result<LaidOut, LayoutError> {
+        self.settle(symbols)?;
+        emit::emit(&self, output, symbols)
+    }
+
+    fn settle(&mut self, symbols: &[(Label, crate::SymbolId)]) -> Result<(), LayoutError> {
         self.check_labels(symbols)?;
         self.link_literal_uses();
         for round in 0u32.. {
@@ -192,7 +207,7 @@ impl<'a> Layout<'a> {
                 _ = self.grow(margin);
             }
         }
-        emit::emit(&self, output, symbols)
+        Ok(())
     }
 
     /// Moves whatever does not reach, with `margin` bytes to spare, to its next variant. Says whether anything grew.

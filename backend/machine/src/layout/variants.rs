@@ -72,7 +72,7 @@ impl Layout<'_> {
     }
 
     /// The branch on the opposite condition, to the end of the variant.
-    fn inverted(&self, inst: &Inst, target: u8, inverse: Inverse) -> Option<Inst> {
+    pub(super) fn inverted(&self, inst: &Inst, target: u8, inverse: Inverse) -> Option<Inst> {
         let mut skip = Inst { reference: Some(Reference { to: Referent::Label(SKIP), ..inst.reference? }), ..*inst };
         skip.operands[usize::from(target)] = 0;
         match inverse {
