@@ -22,7 +22,7 @@ use crate::error::{Error, Result};
 use crate::lir::{FrameNeeds, Slot, SlotId};
 use crate::mir::Exit;
 use crate::model::Model;
-use crate::physical::{Function, Inst, Liveness, What};
+use crate::physical::{BlockData, Function, Inst, Liveness, What};
 use layout::Layout;
 use lower::Lowerer;
 use saves::Saves;
@@ -58,7 +58,9 @@ pub fn dedicated_registers(needs: &FrameNeeds, model: &Model) -> RegSet {
 pub fn make_frame(function: &mut Function, model: &Model, scratch: RegSet) -> Result<u64> {
     let graph = function.graph();
     let link = model.units(model.target.frame.link_register);
-    let insts = graph.order.iter().flat_map(|&block| &function[block].insts);
+    // A block that ends in a call which never returns has nobody to give registers back to.
+    let is_dead_end = |data: &BlockData| data.exit == Exit::Jump && data.successors.is_empty() && model.goal == Goal::MinSize;
+    let insts = graph.order.iter().map(|&block| &function[block]).filter(|data| !is_dead_end(data)).flat_map(|data| &data.insts);
     let mut written = insts.fold(scratch | dedicated_registers(&function.frame, model), |all, inst| match inst.what {
         What::TailCall { callee, .. } if model.call(callee, true).is_some() => all,
         _ => all | inst.defs,

@@ -109,6 +109,8 @@ pub struct Emitter<'a> {
     pub symbols: &'a Symbols,
     pub word: Type,
     pub word_bits: u32,
+    /// Whether it may use float registers for what is no float.
+    pub may_use_floats: bool,
     /// The latest few of the current block.
     pub shared_calls: Vec<SharedCall>,
     /// Whether the function has so many multiplications that doing the wide ones inline would bloat it.
@@ -132,6 +134,7 @@ impl<'a> Emitter<'a> {
             *container = narrowest;
         }
         Emitter {
+            may_use_floats: false,
             build: Builder::new(function, model),
             model,
             symbols,

@@ -262,7 +262,8 @@ impl Emitter<'_> {
         if self.as_constant(&bound) != Some(infinite) {
             return None;
         }
-        let is_magnitude = self.top_bits(&bits) == self.build.ty(bits.top()).bits.into() && self.leading_zeros(bits.top()) > 0;
+        let is_magnitude =
+            self.top_bits(&bits) == self.build.ty(bits.top()).bits.into() && self.leading_zeros(bits.top()) > 0;
         let test = match op {
             Op::FOeq | Op::FOge => Op::Eq,
             Op::FUne | Op::FUlt => Op::Ne,

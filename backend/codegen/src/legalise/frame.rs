@@ -80,6 +80,8 @@ impl Translator<'_> {
     /// Receives the parameters.
     pub fn enter(&mut self) {
         let (header, attributes) = (self.header, &self.header.attributes);
+        self.emit.may_use_floats =
+            !attributes.flags.contains(FunctionFlags::NOIMPLICITFLOAT) && attributes.string("interrupt").is_none();
         let frame = &mut self.emit.build.function.frame;
         frame.naked = attributes.flags.contains(FunctionFlags::NAKED);
         frame.frame_pointer = attributes.string("frame-pointer") == Some("all");

@@ -3,6 +3,7 @@
 use super::convention::{Argument, Member};
 use super::emitter::{Emitter, Number, Parts, Scalar};
 use crate::lir::{Extension, Kind, Memory, Slot, Value};
+use crate::model::Shape;
 use smallvec::SmallVec;
 use tdl_tables::{Goal, How, Libcall, Op, Signature, Type};
 
@@ -135,13 +136,43 @@ impl Emitter<'_> {
         whole.unwrap_or_else(|| self.build.undefined(ty))
     }
 
+    /// A value with its low `bytes` bytes reversed, if it was put together from as many loaded bytes.
+    pub fn reassembled_backwards(&mut self, value: Value, bytes: u32) -> Option<Value> {
+        let (function, mut pending) = (&*self.build.function, SmallVec::<[Value; 8]>::from_elem(value, 1));
+        let mut pieces = SmallVec::<[(Value, i64); 8]>::new();
+        while let Some(value) = pending.pop() {
+            let node = &function[value];
+            match node.kind {
+                _ if pending.len() + pieces.len() >= bytes as usize => return None,
+                Kind::Op(Op::Or) => pending.extend_from_slice(node.operands()),
+                Kind::Op(Op::Shl) => pieces.push((node.operand(0), function.constant(node.operand(1))?)),
+                _ => pieces.push((value, 0)),
+            }
+        }
+        let top = 8 * (i64::from(bytes) - 1);
+        let is_byte = |&(piece, shift): &(Value, i64)| {
+            function[piece].kind == Kind::Op(Op::LoadU8) && shift % 8 == 0 && (0..=top).contains(&shift)
+        };
+        pieces.iter().all(is_byte).then_some(())?;
+        pieces.into_iter().fold(None, |whole, (piece, shift)| {
+            let piece = self.build.with_constant(Op::Shl, piece, top - shift);
+            Some(whole.map_or(piece, |whole| self.build.binary(Op::Or, whole, piece)))
+        })
+    }
+
     fn store_part(&mut self, value: Value, bytes: u32, place: Place) {
         if bytes.is_power_of_two() && bytes <= self.widest_access(place.align()) {
             return self.store_chunk(value, bytes, place);
         }
         let place = self.best_aligned(place);
-        for (offset, size) in self.chunks(bytes, place.align(), false) {
-            let chunk = self.build.with_constant(Op::LShr, value, (8 * self.in_byte_order(bytes, offset, size)).into());
+        let chunks = self.chunks(bytes, place.align(), false);
+        let node = &self.build.function[value];
+        // Single bytes can as well be stored in the other order.
+        let swapped = node.kind == Kind::Op(Op::ByteSwap) && chunks.len() as u32 == node.ty.bytes();
+        let value = if swapped { node.operand(0) } else { value };
+        for (offset, size) in chunks {
+            let low = self.in_byte_order(bytes, if swapped { bytes - 1 - offset } else { offset }, size);
+            let chunk = self.build.with_constant(Op::LShr, value, (8 * low).into());
             let place = self.at(place, offset);
             self.store_chunk(chunk, size, place);
         }
@@ -244,6 +275,9 @@ impl Emitter<'_> {
     pub fn copy(&mut self, op: Op, to: Place, from: Place, bytes: Value, always_inline: bool) -> Option<BlockCall> {
         let (to, from) = (self.best_aligned(to), self.best_aligned(from));
         let worse = if to.align() < from.align() { to } else { from };
+        if self.copy_through_wide_registers(to, from, bytes).is_some() {
+            return None;
+        }
         let Some(chunks) = self.inline_chunks(op, bytes, worse, always_inline) else {
             return Some(self.block_call(op, worse.align(), &[to.address, from.address, bytes]));
         };
@@ -259,6 +293,40 @@ impl Emitter<'_> {
             }
         }
         None
+    }
+
+    /// Copies a short block through registers of two words, where those can be loaded and stored in pairs.
+    fn copy_through_wide_registers(&mut self, to: Place, from: Place, bytes: Value) -> Option<()> {
+        let (model, width) = (self.model, 2 * self.word.bytes());
+        let bytes = u32::try_from(self.build.function.constant(bytes)?).ok()?;
+        let allowed = self.may_use_floats && model.tuning.misaligned_access && !to.memory.volatile;
+        if !allowed || !(width..=GROUP as u32 * width).contains(&bytes) {
+            return None;
+        }
+        let is_wide_pair = |shape: &&Shape| shape.access.second.is_some() && shape.ty.bytes() == width;
+        let ty =
+            model.roles.accesses.iter().filter(is_wide_pair).map(|shape| shape.ty).find(|&ty| model.has_class(ty))?;
+        // What is left over is a word or less, or else overlaps what comes before it.
+        let rest = bytes % width;
+        let last = match rest.next_power_of_two() {
+            _ if rest == 0 => None,
+            size => Some((bytes - size, size)),
+        };
+        let chunks: Chunks = (0..bytes / width).map(|index| (index * width, width)).chain(last).collect();
+        let mut values = Parts::new();
+        for &(offset, size) in &chunks {
+            let (place, ty) =
+                (self.at(from, offset), if size == width { ty } else { self.shape(Scalar::int(8 * size)).0 });
+            values.push(self.load_chunk(ty, size, place));
+        }
+        for (&(offset, size), value) in chunks.iter().zip(values) {
+            let place = self.at(to, offset);
+            match size == width {
+                true => self.build.store(Op::Store, value, place.address, place.memory),
+                false => self.store_chunk(value, size, place),
+            }
+        }
+        Some(())
     }
 
     pub fn copy_now(&mut self, to: Place, from: Place, bytes: u32) {

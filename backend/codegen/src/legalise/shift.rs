@@ -205,6 +205,13 @@ impl Emitter<'_> {
     /// `byte_swap` or `bit_reverse`.
     pub fn reverse(&mut self, op: Op, number: &Number) -> Number {
         let part = self.build.ty(number.low());
+        if op == Op::ByteSwap && (number.parts.len() == 1 || number.bits().is_multiple_of(self.word_bits)) {
+            let bytes = number.ty.bytes().min(self.word.bytes());
+            let words = number.parts.iter().rev().map(|&word| self.reassembled_backwards(word, bytes));
+            if let Some(parts) = words.collect() {
+                return Number::new(number.ty, parts);
+            }
+        }
         if op == Op::ByteSwap && number.bits() == 16 && !self.has(op, part) {
             let (upper, lower) = (self.shift_by(Op::Shl, number, 8), self.shift_by(Op::LShr, number, 8));
             return self.arithmetic(Op::Or, &upper, &lower);

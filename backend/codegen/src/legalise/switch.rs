@@ -7,6 +7,7 @@ use super::emitter::{Emitter, Number};
 use super::function::{Translator, likelihood};
 use crate::lir::{Block, Terminator, Value};
 use smallvec::SmallVec;
+use std::cell::LazyCell;
 use tdl_tables::{Goal, Op, Type};
 use tdlc_ir::{InstructionId, Opcode};
 
@@ -16,6 +17,7 @@ const RANGE: i128 = 24;
 const TABLE: i128 = 44;
 /// Checking the range and making the bit, and then testing it for each target.
 const BIT_TEST: (i128, i128) = (36, 34);
+const IRREGULAR_MASK: i64 = 0x2c71_9a53;
 const MOST_BIT_TARGETS: usize = 3;
 
 /// Consecutive values with one target.
@@ -200,6 +202,12 @@ fn cluster<'r>(emit: &Emitter, ranges: &'r [Range]) -> Vec<Cluster<'r>> {
     // An entry is a byte; for speed, a sparser table still beats a search.
     let entry: i128 =
         if emit.model.goal == Goal::Speed { 1 } else { (8 / emit.model.roles.plain_bytes.clamp(2, 8)).into() };
+    let (model, word) = (emit.model, emit.word);
+    // A mask of more than a byte is priced as one with no pattern to it.
+    let wide_mask = LazyCell::new(|| {
+        let dearer = model.constant_cost(word, IRREGULAR_MASK).saturating_sub(model.plain_cost());
+        if model.goal == Goal::Speed { 0 } else { i128::from(8 * dearer / model.plain_cost()) }
+    });
     let has_tables = emit.model.has_dispatch();
     // For the first so many ranges: the least cost, and where and how its last cluster starts.
     let mut best = vec![(0, 0, How::Compare)];
@@ -215,7 +223,10 @@ fn cluster<'r>(emit: &Emitter, ranges: &'r [Range]) -> Vec<Cluster<'r>> {
             if targets.len() > MOST_BIT_TARGETS || range.high.abs_diff(earlier.low) >= emit.word_bits.into() {
                 break;
             }
-            let cost = best[first].0 + BIT_TEST.0 + BIT_TEST.1 * targets.len() as i128;
+            let mut cost = best[first].0 + BIT_TEST.0 + BIT_TEST.1 * targets.len() as i128;
+            if cost < choice.0 && range.high.abs_diff(earlier.low) >= 8 {
+                cost += *wide_mask * targets.len() as i128;
+            }
             if cost < choice.0 {
                 choice = (cost, first, How::Bits);
             }

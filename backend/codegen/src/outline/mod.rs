@@ -2,7 +2,8 @@
 //!
 //! The functions become one text, in which equal instructions are equal numbers. Every sequence that occurs twice is
 //! a candidate. The one that saves most bytes is taken first; since that takes occurrences away from others, each is
-//! priced again when its turn comes. The new functions join the text, so a later round can share their ends, and
+//! priced again when its turn comes. A sequence may hold branches, if they stay within it or lead to its end.
+//! The new functions join the text, so a later round can share their ends, and
 //! sequences that call them.
 //!
 //! ```text
@@ -10,6 +11,7 @@
 //!   b: ...; load; add; store    =>    b: ...; call shared
 //! ```
 
+mod labels;
 mod linkage;
 mod plan;
 mod repeats;
@@ -66,6 +68,7 @@ pub fn outline(
         let made = text.functions.len() - inputs.len();
         rewrite::apply(&mut text, &plans, SymbolId(first_symbol.0 + made as u32));
     }
+    text.fix_branches();
     Some(text.finish(inputs))
 }
 

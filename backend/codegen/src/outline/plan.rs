@@ -4,6 +4,7 @@ use super::linkage::Transfer;
 use super::repeats::{self, Repeat};
 use super::text::{Kind, Slot, Text, Token};
 use smallvec::SmallVec;
+use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use tdl_tables::{Reg, RegSet};
 
@@ -52,6 +53,8 @@ pub struct Plan {
     pub home: u32,
     pub uses: RegSet,
     pub defs: RegSet,
+    /// Whether a branch leads to its end.
+    pub skips: bool,
     gain: i32,
 }
 
@@ -61,6 +64,10 @@ struct Sequence {
     length: u32,
     bytes: u32,
     calls: u32,
+    /// Whether it holds a return or a tail call.
+    leaves: bool,
+    /// Whether a branch leads to its end.
+    skips: bool,
     uses: RegSet,
     defs: RegSet,
     /// The position of each literal load, and the size of its entry.
@@ -123,6 +130,7 @@ impl<'a, 'b> Planner<'a, 'b> {
 
     /// The best that can still be made of a sequence, if it saves anything.
     fn plan(&mut self, places: &[u32], length: u32) -> Option<Plan> {
+        let sequence = self.summarise(places[0], length)?;
         let (text, linkage) = (&*self.text, self.text.linkage);
         let ends_predicated = self.token(places[0] + length - 1).inst.predicate.is_some();
         let available = places.iter().filter(|&&place| {
@@ -139,20 +147,31 @@ impl<'a, 'b> Planner<'a, 'b> {
             return None;
         }
         self.places.sort_unstable();
-        let sequence = self.summarise(self.places[0], length);
         let ways = self.ways(&sequence, self.places[0]);
         let plans = ways.into_iter().filter_map(|(way, added)| self.price(&sequence, way, added));
         plans.reduce(|best, plan| if plan.gain > best.gain { plan } else { best })
     }
 
-    fn summarise(&self, start: u32, length: u32) -> Sequence {
+    /// None if control can enter or leave it other than at its ends, or by a return.
+    fn summarise(&self, start: u32, length: u32) -> Option<Sequence> {
         let mut sequence = Sequence { length, ..Sequence::default() };
-        let mut in_run = false;
+        // The references to its labels that are not yet accounted for.
+        let (mut in_run, mut awaited) = (false, 0i64);
         for position in 0..length {
             let token = self.token(start + position);
             let starts_run = !std::mem::replace(&mut in_run, token.inst.predicate.is_some()) && in_run;
             sequence.bytes += token.bytes + if starts_run { self.text.model.roles.plain_bytes } else { 0 };
-            sequence.calls += u32::from(token.kind == Kind::Call);
+            match token.kind {
+                Kind::Plain => {}
+                Kind::Call => sequence.calls += 1,
+                Kind::Leave => sequence.leaves = true,
+                Kind::Label { references } => awaited += i64::from(references),
+                Kind::Branch { distance, .. } => match position.checked_add_signed(distance)?.cmp(&length) {
+                    Ordering::Less => awaited -= 1,
+                    Ordering::Equal => sequence.skips = true,
+                    Ordering::Greater => return None,
+                },
+            }
             sequence.uses |= token.uses;
             sequence.defs |= token.defs;
             let literal = |position: u32| self.text.slots[(start + position) as usize].literal;
@@ -160,7 +179,12 @@ impl<'a, 'b> Planner<'a, 'b> {
                 sequence.literals.push((position, token.literal_bytes));
             }
         }
-        sequence
+        let runs_on = match self.token(start + length - 1).kind {
+            Kind::Label { .. } => return None,
+            Kind::Leave | Kind::Branch { always: true, .. } => sequence.skips,
+            _ => true,
+        };
+        (awaited == 0 && runs_on != sequence.leaves).then_some(sequence)
     }
 
     /// The shapes that a function can have, each with the bytes that it adds to the sequence.
@@ -168,14 +192,16 @@ impl<'a, 'b> Planner<'a, 'b> {
         let (linkage, last) = (self.text.linkage, self.token(start + sequence.length - 1));
         let touched = sequence.uses | sequence.defs;
         let mut ways = SmallVec::new();
-        if last.kind == Kind::Leave {
+        if sequence.leaves {
             ways.push((Way::Tail, 0));
         } else if sequence.calls == 0 {
             let links = linkage.links.iter().enumerate().filter(|(_, link)| !link.units.intersects(touched));
             ways.extend(links.map(|(index, link)| (Way::Returning(index), link.back.bytes as i32)));
         } else if !touched.intersects(linkage.link()) {
             ways.extend(match last.as_jump {
-                Some(jump) if sequence.calls == 1 => Some((Way::Thunk, jump.bytes as i32 - last.bytes as i32)),
+                Some(jump) if sequence.calls == 1 && !sequence.skips => {
+                    Some((Way::Thunk, jump.bytes as i32 - last.bytes as i32))
+                }
                 _ => self.framed(sequence, start),
             });
         }
@@ -196,7 +222,7 @@ impl<'a, 'b> Planner<'a, 'b> {
         let common =
             (start..end).map(|place| growth(self.token(place))).sum::<Option<i32>>()? + frame.save.bytes() as i32;
         let returning = growth(last).map(|growth| (false, growth + frame.leave.bytes() as i32));
-        let jumping = last.as_jump.zip(frame.restore.as_ref());
+        let jumping = last.as_jump.filter(|_| !sequence.skips).zip(frame.restore.as_ref());
         let jumping = jumping.map(|(jump, restore)| (true, (restore.bytes() + jump.bytes) as i32 - last.bytes as i32));
         let (jumps, added) = returning.into_iter().chain(jumping).min_by_key(|ending| ending.1)?;
         Some((Way::Framed { frame: index, jumps }, common + added))
@@ -289,7 +315,16 @@ impl<'a, 'b> Planner<'a, 'b> {
         sites.iter().for_each(|site| self.text.budgets[slots[site.place as usize].region as usize] += site.cycles);
         gain += self.freed_literals(sequence, &sites);
         let (length, uses, defs) = (sequence.length, sequence.uses, sequence.defs);
-        (gain > 0 && sites.len() > 1).then_some(Plan { length, way, sites, home, uses, defs, gain })
+        (gain > 0 && sites.len() > 1).then_some(Plan {
+            length,
+            way,
+            sites,
+            home,
+            uses,
+            defs,
+            skips: sequence.skips,
+            gain,
+        })
     }
 
     /// The bytes of the pool entries that only these sites load.

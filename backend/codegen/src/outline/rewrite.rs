@@ -1,11 +1,12 @@
 //! Carries out a round's plans: puts calls in the place of the sequences, and appends the new functions to the text.
 
+use super::labels::leading_to;
 use super::linkage::Steps;
 use super::plan::{Entry, Plan, Way};
-use super::text::{Function, Kind, Slot, Text, Token};
+use super::text::{FIXED, Function, Kind, Slot, Text, Token};
 use crate::model::Model;
 use tdl_tables::RegSet;
-use tdlc_machine::{Inst, Referent, SymbolId};
+use tdlc_machine::{Inst, Item, Label, Referent, SymbolId};
 
 /// The text as it was when the plans were made.
 struct Old {
@@ -21,20 +22,22 @@ pub fn apply(text: &mut Text, plans: &[Plan], first_symbol: SymbolId) {
     let mut sites = Vec::new();
     for (symbol, plan) in (first_symbol.0..).zip(plans) {
         let call = add_call_token(text, plan, SymbolId(symbol));
-        sites.extend(plan.sites.iter().map(|site| (site.place as usize, plan.length as usize, site.entry, call)));
+        sites.extend(plan.sites.iter().map(|site| (site.place as usize, plan, site.entry, call)));
     }
     sites.sort_unstable_by_key(|site| site.0);
 
     let mut copied = 0;
-    for (place, length, entry, call) in sites {
+    for (place, plan, entry, call) in sites {
         text.letters.extend_from_slice(&old.letters[copied..place]);
         text.slots.extend_from_slice(&old.slots[copied..place]);
-        copied = place + length;
-        add_site(text, Slot { after: old.slots[copied - 1].after, ..old.slots[place] }, entry, call);
+        copied = place + plan.length as usize;
+        let after = if plan.skips { old.slots[copied].before } else { old.slots[copied - 1].after };
+        add_site(text, Slot { after, ..old.slots[place] }, entry, call);
     }
     text.letters.extend_from_slice(&old.letters[copied..]);
     text.slots.extend_from_slice(&old.slots[copied..]);
     plans.iter().for_each(|plan| add_function(text, &old, plan));
+    text.fix_branches();
 }
 
 /// The call stands for all that the function does, so that a later round can judge it like any instruction.
@@ -48,8 +51,8 @@ fn add_call_token(text: &mut Text, plan: &Plan, symbol: SymbolId) -> u32 {
         _ => (Kind::Call, RegSet::EMPTY),
     };
     let as_jump = linkage.as_jump(model, &inst).filter(|_| kind == Kind::Call);
-    let (bytes, uses, defs) = (entrance.size.bytes, plan.uses, plan.defs | link | linkage.fragile);
-    text.tokens.push(Token { inst, kind, bytes, cycles: 1, literal_bytes: 0, uses, defs, as_jump, under_frame: None });
+    let (uses, defs) = (plan.uses, plan.defs | link | linkage.fragile);
+    text.tokens.push(Token { uses, defs, as_jump, ..Token::new(inst, kind, entrance.size.bytes) });
     text.tokens.len() as u32 - 1
 }
 
@@ -111,17 +114,28 @@ fn add_function(text: &mut Text, old: &Old, plan: &Plan) {
     let slot_at = |position: usize| {
         let all = sites().map(|place| &old.slots[place + position]);
         let (before, after) = all.fold((held, held), |live, slot| (live.0 | slot.before, live.1 | slot.after));
-        Slot { before, after, origin: old.slots[first + position].origin, ..common }
+        Slot { before, after, source: old.slots[first + position].source, ..common }
     };
     let closed = Slot { before: RegSet::ALL, after: RegSet::ALL, ..common };
 
     frame.into_iter().for_each(|frame| add_steps(text, &frame.save, closed));
     let jumps = matches!(plan.way, Way::Thunk | Way::Framed { jumps: true, .. });
     let last = plan.length as usize - 1;
+    // A label's number is its position.
+    let mut items = Vec::new();
+    let mut add_fixed = |text: &mut Text, item: Item, slot: Slot| {
+        text.push(FIXED, Slot { item: items.len() as u32, ..slot });
+        items.push(item);
+    };
     for position in 0..=last {
         let (letter, slot) = (old.letters[first + position], slot_at(position));
         let token = text.tokens[letter as usize];
-        if let Some(jump) = token.as_jump.filter(|_| jumps && position == last) {
+        if let Kind::Label { .. } = token.kind {
+            add_fixed(text, Item::Label(Label(position as u32)), slot);
+        } else if let Kind::Branch { distance, .. } = token.kind {
+            let inst = leading_to(&token.inst, Label((position as i32 + distance) as u32));
+            add_fixed(text, Item::Inst { inst, live: slot.after, source: slot.source }, slot);
+        } else if let Some(jump) = token.as_jump.filter(|_| jumps && position == last) {
             frame.and_then(|frame| frame.restore.as_ref()).into_iter().for_each(|steps| add_steps(text, steps, closed));
             add(text, &jump.inst, Slot { before: RegSet::ALL, after: RegSet::EMPTY, ..slot });
         } else if let Some(moved) = token.under_frame.filter(|_| frame.is_some()) {
@@ -130,6 +144,9 @@ fn add_function(text: &mut Text, old: &Old, plan: &Plan) {
             text.push(letter, slot);
         }
     }
+    if plan.skips {
+        add_fixed(text, Item::Label(Label(plan.length)), closed);
+    }
     match (plan.way, frame) {
         (Way::Returning(link), _) => add(text, &linkage.links[link].back.inst, closed),
         (_, Some(frame)) if !jumps => add_steps(text, &frame.leave, closed),
@@ -137,5 +154,5 @@ fn add_function(text: &mut Text, old: &Old, plan: &Plan) {
     }
     // Its callers' plans rely on what it changes, so it has nothing to spare.
     let stack_bytes = frame.map_or(0, |_| linkage.frame_bytes);
-    text.end_function(common, Function { spare: RegSet::EMPTY, home, end, changed: true, stack_bytes });
+    text.end_function(common, Function { spare: RegSet::EMPTY, home, end, changed: true, items, stack_bytes });
 }

@@ -1,14 +1,16 @@
 //! A module's code as one sequence of numbers, equal where the instructions and their forms are.
 
+use super::labels::{Labels, leading_to};
 use super::linkage::Linkage;
+use super::repeats::MAX_LENGTH;
 use super::{Changed, Input, Outlining};
 use crate::model::{Fit, Model};
 use crate::physical;
 use rustc_hash::FxHashMap;
 use tdl_tables::{Body, Expr, OperandKind, RegSet, Role, Statement};
-use tdlc_machine::{Code, Inst, Item, Referent, SymbolId};
+use tdlc_machine::{Code, Inst, Item, Label, Referent, SymbolId};
 
-/// In the place of a token: something that must stay where it is, such as a label or a branch.
+/// In the place of a token: something that must stay where it is, such as a far branch.
 pub const FIXED: u32 = u32::MAX;
 
 /// The item of a slot that only marks the end of a function.
@@ -30,6 +32,15 @@ pub enum Kind {
     Call,
     /// Control does not come back from it.
     Leave,
+    /// To the label so many slots on. It moves only with that label, or with all that lies before it.
+    Branch {
+        distance: i32,
+        always: bool,
+    },
+    /// It moves only with all the branches that lead to it.
+    Label {
+        references: u32,
+    },
 }
 
 /// An instruction in one form.
@@ -49,6 +60,14 @@ pub struct Token {
     pub under_frame: Option<Fit>,
 }
 
+impl Token {
+    /// One that touches no register.
+    pub fn new(inst: Inst, kind: Kind, bytes: u32) -> Token {
+        let (uses, defs) = (RegSet::EMPTY, RegSet::EMPTY);
+        Token { inst, kind, bytes, cycles: 1, literal_bytes: 0, uses, defs, as_jump: None, under_frame: None }
+    }
+}
+
 /// One place in the text.
 #[derive(Clone, Copy)]
 pub struct Slot {
@@ -56,8 +75,9 @@ pub struct Slot {
     pub before: RegSet,
     pub after: RegSet,
     pub function: u32,
-    /// Where it has a token, its place in the input. Otherwise its index among the function's items.
-    pub origin: u32,
+    pub source: u32,
+    /// Its index among the function's items, for when it has no token.
+    pub item: u32,
     /// An index into [`Text::budgets`].
     pub region: u32,
     pub frequency: f32,
@@ -75,6 +95,8 @@ pub struct Function {
     /// About where that ends.
     pub end: u32,
     pub changed: bool,
+    /// The labels and branches of an outlined function.
+    pub items: Vec<Item>,
     pub stack_bytes: u32,
 }
 
@@ -98,6 +120,8 @@ pub struct Text<'a> {
     in_form: FxHashMap<(Inst, u32, RegSet, bool), u32>,
     /// For each instruction, the units whose being live bears on its form; none if it cannot move at all.
     sensitive: Vec<Option<Option<RegSet>>>,
+    /// The token of a label, by the number of branches to it.
+    labels: FxHashMap<u32, u32>,
     may_be_absent: &'a dyn Fn(SymbolId) -> bool,
 }
 
@@ -145,6 +169,7 @@ impl<'a> Text<'a> {
             in_context: FxHashMap::with_capacity_and_hasher(length / 4, Default::default()),
             in_form: FxHashMap::default(),
             sensitive: vec![None; model.target.instructions.len()],
+            labels: FxHashMap::default(),
             may_be_absent,
         };
         inputs.iter().for_each(|input| text.add_input(input));
@@ -156,18 +181,24 @@ impl<'a> Text<'a> {
         self.budgets.resize((regions + 1 + survey.loop_count) as usize, 0.0);
         self.budgets[regions as usize] = UNLIMITED;
         let offset = self.functions.last().map_or(0, |last| last.end);
-        let (before, after) = (RegSet::ALL, RegSet::ALL);
-        let mut slot = Slot { before, after, function, origin: 0, region: regions, frequency: 1.0, offset, literal: 0 };
+        let (before, after, region) = (RegSet::ALL, RegSet::ALL, regions);
+        let mut slot = Slot { before, after, function, source: 0, item: 0, region, frequency: 1.0, offset, literal: 0 };
+        let (labels, first_slot) = (Labels::new(code), self.slots.len());
         // A call between an exclusive load and its store could keep that from ever succeeding.
         let mut exclusive = false;
         for (index, item) in (0..).zip(&code.items) {
-            (slot.before, slot.after, slot.origin) = (slot.after, RegSet::ALL, index);
+            (slot.before, slot.after, slot.item) = (slot.after, RegSet::ALL, index);
             let mut letter = FIXED;
             match *item {
                 Item::Label(label) => {
                     let block = survey.blocks[label.0 as usize];
-                    (slot.after, slot.frequency, slot.region) =
-                        (block.live_in, block.frequency, regions + block.region);
+                    (slot.before, slot.after) = (block.live_in, block.live_in);
+                    (slot.frequency, slot.region) = (block.frequency, regions + block.region);
+                    match labels.references(label) {
+                        Some(0) => continue,
+                        Some(references) if !exclusive => letter = self.label_letter(references),
+                        _ => {}
+                    }
                 }
                 Item::Inst { ref inst, live, source } => {
                     let instruction = &model.target[inst.instruction];
@@ -175,21 +206,55 @@ impl<'a> Text<'a> {
                     if instruction.effects.opaque {
                         exclusive = instruction.effects.loads && !instruction.effects.stores;
                     } else if !exclusive {
-                        letter = self.letter(inst, live, is_call && survey.passes_on_stack(symbol_of(inst)));
+                        letter = match labels.distance(inst, self.slots.len() - first_slot) {
+                            Some(distance) => self.branch_letter(inst, live, distance),
+                            None => self.letter(inst, live, is_call && survey.passes_on_stack(symbol_of(inst))),
+                        };
                     }
                     let (bytes, cycles) =
                         self.token(letter).map_or((model.roles.plain_bytes, 2), |it| (it.bytes, it.cycles));
                     let cycles = if is_call { CALL_CYCLES } else { cycles as f32 };
                     self.budgets[slot.region as usize] += LOOP_SLOWDOWN * cycles * slot.frequency;
-                    (slot.after, slot.offset) = (live, slot.offset.saturating_add(bytes));
-                    slot.origin = if letter == FIXED { index } else { source };
+                    (slot.after, slot.source, slot.offset) = (live, source, slot.offset.saturating_add(bytes));
                 }
                 Item::Assembly { .. } => {}
             }
             self.push(letter, slot);
         }
-        let spare = *clobbers | model.preserved;
-        self.end_function(slot, Function { spare, home: function, end: slot.offset, changed: false, stack_bytes: 0 });
+        let (spare, end) = (*clobbers | model.preserved, slot.offset);
+        let function = Function { spare, home: function, end, changed: false, items: Vec::new(), stack_bytes: 0 };
+        self.end_function(slot, function);
+    }
+
+    fn label_letter(&mut self, references: u32) -> u32 {
+        *self.labels.entry(references).or_insert_with(|| {
+            let token = Token::new(Inst::new(self.linkage.links[0].call.instruction), Kind::Label { references }, 0);
+            self.tokens.push(token);
+            self.tokens.len() as u32 - 1
+        })
+    }
+
+    fn branch_letter(&mut self, inst: &Inst, live: RegSet, distance: i32) -> u32 {
+        let (model, role) = (self.model, self.model.target[inst.instruction].role);
+        if !matches!(role, Role::Branch { .. } | Role::Jump { .. }) || inst.predicate.is_some() {
+            return FIXED;
+        }
+        let inst = leading_to(inst, Label(distance as u32));
+        let key = (inst, live & model.flags & model.info(inst.instruction).may_clobber, false);
+        *self.in_context.entry(key).or_insert_with(|| {
+            let Some(bytes) = model.forms.bytes(&inst, live) else { return FIXED };
+            let physical::Inst { uses, defs, .. } = physical::Inst::new(model, inst, 0);
+            let kind = Kind::Branch { distance, always: matches!(role, Role::Jump { .. }) };
+            self.tokens.push(Token { uses, defs, cycles: 2, ..Token::new(inst, kind, bytes) });
+            self.tokens.len() as u32 - 1
+        })
+    }
+
+    /// Once slots have come or gone, the distances of branches no longer hold.
+    pub fn fix_branches(&mut self) {
+        let is_fixed = |token: &Token| matches!(token.kind, Kind::Branch { .. } | Kind::Label { .. });
+        let fixed: Vec<bool> = self.tokens.iter().map(is_fixed).collect();
+        self.letters.iter_mut().filter(|letter| fixed.get(**letter as usize) == Some(&true)).for_each(|it| *it = FIXED);
     }
 
     pub fn token(&self, letter: u32) -> Option<&Token> {
@@ -211,7 +276,7 @@ impl<'a> Text<'a> {
     }
 
     pub fn end_function(&mut self, last: Slot, function: Function) {
-        self.push(FIXED, Slot { origin: END, ..last });
+        self.push(FIXED, Slot { item: END, ..last });
         self.functions.push(function);
     }
 
@@ -290,17 +355,17 @@ impl<'a> Text<'a> {
             (index, (own, letters)) = (slots[0].function as usize, letters.split_at(slots.len()));
             let (function, old) = (&self.functions[index], inputs.get(index).map(|input| input.code));
             let changed = function.changed.then(|| {
+                let fixed = old.map_or(&function.items, |old| &old.items);
                 let items = own.iter().zip(slots).filter_map(|(&letter, slot)| match self.token(letter) {
-                    Some(token) => Some(Item::Inst { inst: token.inst, live: slot.after, source: slot.origin }),
-                    None => old?.items.get(slot.origin as usize).cloned(),
+                    Some(token) => Some(Item::Inst { inst: token.inst, live: slot.after, source: slot.source }),
+                    None => fixed.get(slot.item as usize).cloned(),
                 });
-                let mut code = old.map_or_else(Code::default, |old| Code {
-                    items: Vec::new(),
-                    label_count: old.label_count,
-                    tables: old.tables.clone(),
-                    label_symbols: old.label_symbols.clone(),
-                    relays: old.relays,
-                });
+                let mut code =
+                    Code { label_count: if fixed.is_empty() { 0 } else { MAX_LENGTH + 1 }, ..Code::default() };
+                if let Some(old) = old {
+                    (code.label_count, code.relays) = (old.label_count, old.relays);
+                    (code.tables, code.label_symbols) = (old.tables.clone(), old.label_symbols.clone());
+                }
                 code.items.reserve(slots.len());
                 code.items.extend(items);
                 Changed { code, stack_bytes: function.stack_bytes }

@@ -45,7 +45,9 @@ fn leading_to(inst: &Inst, label: Label) -> Inst {
 impl Layout<'_> {
     /// The label that a branch or jump leads to.
     fn goal_of(&self, inst: &Inst) -> Option<Label> {
-        let (Role::Branch { target, .. } | Role::Jump { target }) = self.target[inst.instruction].role else { return None };
+        let (Role::Branch { target, .. } | Role::Jump { target }) = self.target[inst.instruction].role else {
+            return None;
+        };
         let Referent::Label(label) = inst.reference?.to else { return None };
         (inst.predicate.is_none() && inst.operands[usize::from(target)] == 0).then_some(label)
     }
@@ -56,10 +58,13 @@ impl Layout<'_> {
         let is_branch = |item: &Item| matches!(item, Item::Inst { inst, .. } if self.goal_of(inst).is_some());
         let items: Vec<usize> = (0..code.items.len()).filter(|&index| is_branch(&code.items[index])).collect();
         // The stubs of tables come after the code's own.
-        let flexibles = self.flexibles.iter().enumerate().filter_map(|(index, it)| Some((self.goal_of(&it.inst)?, index)));
+        let flexibles =
+            self.flexibles.iter().enumerate().filter_map(|(index, it)| Some((self.goal_of(&it.inst)?, index)));
         let mut branches: Vec<(Label, usize)> = flexibles.take(items.len()).collect();
         let in_order: Vec<usize> = branches.iter().map(|branch| branch.1).collect();
-        branches.sort_by_key(|&(label, index)| (label, self.flexibles[index].offset.abs_diff(self.labels[label.0 as usize])));
+        branches.sort_by_key(|&(label, index)| {
+            (label, self.flexibles[index].offset.abs_diff(self.labels[label.0 as usize]))
+        });
 
         let (mut changes, mut label_count) = (vec![Change::default(); self.flexibles.len()], code.label_count);
         self.labels.push(0);
@@ -74,7 +79,8 @@ impl Layout<'_> {
         }
 
         let (tables, label_symbols) = (code.tables.clone(), code.label_symbols.clone());
-        let mut relayed = Code { items: Vec::with_capacity(code.items.len() + 8), label_count, tables, label_symbols, relays: false };
+        let mut relayed =
+            Code { items: Vec::with_capacity(code.items.len() + 8), label_count, tables, label_symbols, relays: false };
         let mut copied = 0;
         for (item, index) in items.into_iter().zip(in_order) {
             relayed.items.extend_from_slice(&code.items[copied..item]);
@@ -94,7 +100,10 @@ impl Layout<'_> {
             let test = (!is_jump).then_some((inst.instruction.0, inst.operands));
             let (mut shape, mut hops) = (self.shape(branch), 0);
             let nearest = [None, test].into_iter().filter(|_| variant > 0).flat_map(|test| {
-                [stations.range((test, 0)..(test, offset)).next_back(), stations.range((test, offset)..=(test, u32::MAX)).next()]
+                [
+                    stations.range((test, 0)..(test, offset)).next_back(),
+                    stations.range((test, offset)..=(test, u32::MAX)).next(),
+                ]
             });
             let mut best = None;
             for (&(_, place), &station) in nearest.flatten() {
