@@ -7,8 +7,18 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 pub struct Diagnostic {
     pub span: Span,
     pub message: String,
-    /// The calls, classes and defs that led there, innermost first.
+    /// The calls, loops, classes and defs that led there, innermost first.
     pub notes: Vec<(Span, String)>,
+    /// What to do about it, perhaps in several lines.
+    pub help: Option<String>,
+    /// Whether the description works in spite of it.
+    pub is_warning: bool,
+}
+
+impl Diagnostic {
+    pub(crate) fn new(span: Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { span, message: message.into(), notes: Vec::new(), help: None, is_warning: false }
+    }
 }
 
 /// All the mistakes in a description. It displays as text without colour.
@@ -29,11 +39,15 @@ impl Diagnostics {
         for (span, text) in &diagnostic.notes {
             marks.push((span.file, AnnotationKind::Context.span(range(*span)).label(text)));
         }
-        let mut group = annotate_snippets::Group::with_title(Level::ERROR.primary_title(&diagnostic.message));
+        let level = if diagnostic.is_warning { Level::WARNING } else { Level::ERROR };
+        let mut group = annotate_snippets::Group::with_title(level.primary_title(&diagnostic.message));
         while let Some(&(file, _)) = marks.first() {
             let source = &self.sources[file as usize];
             let here = marks.extract_if(.., |mark| mark.0 == file).map(|mark| mark.1);
             group = group.element(Snippet::source(&source.text).path(&source.path).annotations(here));
+        }
+        if let Some(help) = &diagnostic.help {
+            group = group.element(Level::HELP.message(help));
         }
         if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group])
     }

@@ -11,6 +11,8 @@ mod diagnostic;
 mod evaluate;
 mod source;
 mod syntax;
+#[cfg(feature = "tools")]
+pub mod tools;
 
 pub use diagnostic::{Diagnostic, Diagnostics};
 pub use source::{Loader, Source, Span};

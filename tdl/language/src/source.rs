@@ -28,6 +28,13 @@ impl Span {
 }
 
 impl Source {
+    /// What the path of a file that comes with the compiler starts with.
+    pub const BUILT_IN: &str = "<built-in>";
+
+    pub fn is_built_in(&self) -> bool {
+        self.path.starts_with(Source::BUILT_IN)
+    }
+
     /// The [`name`](Source::name) of a file that this one includes from its own folder.
     pub fn beside(&self, included: &str) -> String {
         let mut parts: Vec<&str> = self.name.split('/').collect();

@@ -1,8 +1,13 @@
 //! `tdlc check`: every mistake in a description, in one run.
 
+use std::io;
 use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use clap::ArgMatches;
+use clap::{Arg, ArgAction, ArgMatches};
+use tdl_language::tools::{self, Depth, Failure, Job};
+use tdlc_codegen::{Controls, FileType, Options};
 
 use super::Subcommand;
 use crate::target_file;
@@ -10,10 +15,78 @@ use crate::target_file;
 pub const SUBCOMMAND: Subcommand = Subcommand {
     name: "check",
     about: "Report every mistake in a description",
-    arguments: |command| command.arg(target_file::argument()),
+    arguments: |command| {
+        let flag = |name: &'static str| Arg::new(name).long(name).action(ArgAction::SetTrue);
+        command.args([
+            target_file::argument().num_args(1..),
+            flag("quick").help("Do not compile every operation on every CPU"),
+            flag("deny-warnings").help("Fail on a warning too"),
+        ])
+    },
     run,
 };
 
+/// As much as a main thread usually has, which is what the compiler expects.
+const STACK_BYTES: usize = 8 << 20;
+
 fn run(matches: &ArgMatches) -> Result<(), String> {
-    matches.get_many::<PathBuf>("target").into_iter().flatten().try_for_each(|word| target_file::find(word).map(drop))
+    let mut passed = true;
+    for word in matches.get_many::<PathBuf>("target").into_iter().flatten() {
+        let depth = Depth { compiler: (!matches.get_flag("quick")).then_some(&compile_all), symbols: false };
+        let report = match target_file::root(word) {
+            Ok(root) => tools::check(root, &mut target_file::include, depth),
+            Err(message) => {
+                crate::say(&message);
+                passed = false;
+                continue;
+            }
+        };
+        let list = &report.diagnostics.list;
+        let warnings = list.iter().filter(|diagnostic| diagnostic.is_warning).count();
+        if !list.is_empty() {
+            crate::say(&(report.diagnostics.render(target_file::colour(&io::stderr())) + "\n\n"));
+        }
+        let (errors, warned) = (counted(list.len() - warnings, "error"), counted(warnings, "warning"));
+        crate::say(&format!("{}: {errors}, {warned}\n", word.display()));
+        passed &= report.target.is_some() && (warnings == 0 || !matches.get_flag("deny-warnings"));
+    }
+    if passed { Ok(()) } else { Err(String::new()) }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Compiles on every core. A panic comes back as a failure, so it is not printed as well.
+pub fn compile_all(jobs: &[Job]) -> Vec<Option<Failure>> {
+    let (next, outcomes) = (AtomicUsize::new(0), jobs.iter().map(|_| OnceLock::new()).collect::<Vec<_>>());
+    let work = || {
+        let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        for index in taken.take_while(|&index| index < jobs.len()) {
+            outcomes[index].get_or_init(|| compile(&jobs[index]));
+        }
+    };
+    crate::record_panics();
+    std::thread::scope(|scope| {
+        for _ in 1..std::thread::available_parallelism().map_or(1, |cores| cores.get().min(jobs.len())) {
+            // If no thread can be had, this one does all the work.
+            let _ = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        }
+        work();
+    });
+    drop(std::panic::take_hook());
+    outcomes.into_iter().map(|outcome| outcome.into_inner().flatten()).collect()
+}
+
+fn compile(job: &Job) -> Option<Failure> {
+    let options = Options {
+        cpu: job.cpu.map(str::to_owned),
+        features: job.feature.iter().map(|feature| format!("+{feature}")).collect(),
+        file_type: FileType::Object,
+        threads: Some(1),
+        controls: Controls { verify: true, ..Controls::default() },
+        ..Options::default()
+    };
+    let failure = tdlc_codegen::compile(job.module.as_bytes(), &[job.target], &options, &mut drop).err()?;
+    Some(Failure { function: failure.function, message: failure.message })
 }

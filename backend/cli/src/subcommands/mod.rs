@@ -4,8 +4,11 @@
 
 mod check;
 mod compare;
+mod completions;
 mod describe;
 mod explain;
+mod fmt;
+mod lsp;
 mod verify;
 
 use std::ffi::OsStr;
@@ -21,8 +24,16 @@ pub struct Subcommand {
     pub run: fn(&ArgMatches) -> Result<(), String>,
 }
 
-pub static ALL: &[Subcommand] =
-    &[check::SUBCOMMAND, describe::SUBCOMMAND, explain::SUBCOMMAND, verify::SUBCOMMAND, compare::SUBCOMMAND];
+pub static ALL: &[Subcommand] = &[
+    check::SUBCOMMAND,
+    fmt::SUBCOMMAND,
+    describe::SUBCOMMAND,
+    explain::SUBCOMMAND,
+    verify::SUBCOMMAND,
+    compare::SUBCOMMAND,
+    lsp::SUBCOMMAND,
+    completions::SUBCOMMAND,
+];
 
 pub fn named(word: &OsStr) -> Option<&'static Subcommand> {
     ALL.iter().find(|subcommand| word == subcommand.name)

@@ -1,5 +1,6 @@
 //! Sets of constants. One that is given by its decoder is inverted by trying every value of its field.
 
+use super::formula::Formula;
 use super::leak;
 use crate::check::{Reading, Term};
 use crate::evaluate::{Checked, Evaluator, Failed, Kind, RecordId, Value};
@@ -79,10 +80,11 @@ impl Evaluator<'_, '_> {
         let decode = self.function_field(record, "decode", &[Type::int(bits)], ty)?.ok_or(Failed)?;
         let valid = self.function_field(record, "valid", &[Type::int(bits)], Type::I1)?;
         self.spend(1 << bits, span)?;
+        let (mut decode, mut valid) = (Formula::new(&decode), valid.as_ref().map(Formula::new));
         let is_valid =
-            |field: &u32| valid.is_none_or(|valid| valid.evaluate(&[(*field).into()]).is_some_and(|holds| holds != 0));
+            |field: &u32| valid.as_mut().is_none_or(|valid| valid.evaluate(*field).is_some_and(|holds| holds != 0));
         let fields = (0..1u32 << bits).filter(is_valid);
-        let mut table: Vec<_> = fields.filter_map(|field| Some((decode.evaluate(&[field.into()])?, field))).collect();
+        let mut table: Vec<_> = fields.filter_map(|field| Some((decode.evaluate(field)?, field))).collect();
         table.sort_unstable();
         table.dedup_by_key(|entry| entry.0);
         if table.is_empty() {

@@ -2,20 +2,28 @@
 
 use super::{every, leak, with_default};
 use crate::check::{Reading, Term};
-use crate::evaluate::{Checked, Evaluator, Kind, RecordId};
+use crate::evaluate::{Checked, Evaluator, Failed, Kind, RecordId};
 use tdl_tables::{
     Body, Condition, ConditionId, Effects, Form, Instruction, InstructionId, Operand, OperandKind, Prefix, RegSet,
-    Role, Type,
+    Role, Statement, Type,
 };
 
 impl Evaluator<'_, '_> {
     pub(super) fn instructions(&mut self) -> Checked<&'static [Instruction]> {
-        let mut instructions = self.each(Kind::Instruction, Self::instruction)?.to_vec();
+        let records = self.all(Kind::Instruction).to_vec();
+        let read = records.into_iter().map(|record| match self.reading(record, Self::instruction) {
+            Err(_) if self.lenient => Ok(self.stand_in(record)),
+            read => read,
+        });
+        let mut instructions = every(read)?;
         let smallest = smallest_sizes(&instructions);
         for (index, instruction) in instructions.iter_mut().enumerate() {
             let mut forms = instruction.forms.to_vec();
             for form in &mut forms {
                 let Some(bytes) = size(form, &smallest) else {
+                    if !self.diagnostics.is_empty() {
+                        return Err(Failed);
+                    }
                     let message = "a sequence form must come down to encoded forms, of at most 255 bytes";
                     return Err(self.blame(self.all(Kind::Instruction)[index], message.into()));
                 };
@@ -41,18 +49,31 @@ impl Evaluator<'_, '_> {
         if forms.is_empty() {
             return Err(self.blame(record, format!("`{}` has no form", self[record].name)));
         }
-        let operands = self[record].operands.iter();
         Ok(Instruction {
-            operands: leak(
-                operands.map(|operand| Operand { name: operand.name.to_string().leak(), kind: operand.kind }).collect(),
-            ),
             name: self.leaked_name(record)?,
-            origin: self.origin(self[record].span),
             meaning: meaning?,
             forms: leak(forms),
             cycles: with_default(self.first_holding(record, "cycles")?, 1),
             alignment: self.power_of_two(record, "alignment", Some(1))?,
             intrinsic: self.optional(record, "intrinsic")?,
+            ..self.stand_in(record)
+        })
+    }
+
+    /// An instruction with only its operands, which holds the place of one that has a mistake.
+    fn stand_in(&self, record: RecordId) -> Instruction {
+        let operands = self[record].operands.iter();
+        Instruction {
+            operands: leak(
+                operands.map(|operand| Operand { name: operand.name.to_string().leak(), kind: operand.kind }).collect(),
+            ),
+            name: "",
+            origin: self.origin(self[record].span),
+            meaning: &[Statement::Opaque],
+            forms: &[],
+            cycles: &[],
+            alignment: 1,
+            intrinsic: None,
             reads: RegSet::EMPTY,
             writes: RegSet::EMPTY,
             effects: Effects::default(),
@@ -60,19 +81,21 @@ impl Evaluator<'_, '_> {
             commutes: None,
             flag_setter: None,
             predicable: false,
-        })
+        }
     }
 
-    pub(super) fn prefixes(&mut self) -> Checked<&'static [Prefix]> {
-        let prefixes = self.each(Kind::Instruction, |this, record| {
+    pub(super) fn prefixes(&mut self) -> &'static [Prefix] {
+        let records = self.all(Kind::Instruction).to_vec();
+        let prefix = |this: &mut Self, record| {
             let Some(covers) = this.optional::<&[bool]>(record, "covers")? else { return Ok(None) };
             if covers.is_empty() || !matches!(&this[record].operands[..], [only] if only.kind == OperandKind::Condition)
             {
                 return Err(this.blame(record, "a prefix has one operand, a condition, and covers something".into()));
             }
             Ok(Some(Prefix { instruction: InstructionId(this[record].index as u16), covers }))
-        });
-        Ok(leak(prefixes?.iter().flatten().copied().collect()))
+        };
+        // A mistake has been reported, so the tables will not be used.
+        leak(records.into_iter().filter_map(|record| self.reading(record, prefix).ok()?).collect())
     }
 
     pub(super) fn condition(&mut self, record: RecordId) -> Checked<Condition> {

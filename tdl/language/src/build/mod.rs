@@ -2,6 +2,7 @@
 
 mod convention;
 mod form;
+mod formula;
 mod immediate;
 mod instruction;
 mod object;
@@ -66,8 +67,14 @@ impl Evaluator<'_, '_> {
         let conditions = self.each(Kind::Condition, Self::condition);
         let instructions = self.instructions();
         let prefixes = self.prefixes();
-        let rules = every(self.rules.clone().iter().map(|rule| self.rule(rule)));
-        let lowerings = every(self.lowerings.clone().iter().rev().map(|lowering| self.lowering(lowering)));
+        let mut rules = Vec::new();
+        for written in std::mem::take(&mut self.rules) {
+            if let Ok(rule) = self.rule(&written) {
+                rules.push(rule);
+                self.rules.push(written);
+            }
+        }
+        let lowerings: Vec<_> = self.lowerings.clone().iter().rev().flat_map(|each| self.lowering(each)).collect();
         let modifiers = self.each(Kind::Modifier, Self::modifier);
         let relocations = self.each(Kind::Relocation, Self::relocation);
         let elf = self.only(Kind::Elf, Self::elf);
@@ -101,25 +108,26 @@ impl Evaluator<'_, '_> {
                 immediates: leak(this.immediates.clone()),
                 conditions: conditions?,
                 instructions: instructions?,
-                prefixes: prefixes?,
+                prefixes,
                 rules: &[],
-                lowerings: leak(lowerings?),
+                lowerings: leak(lowerings),
                 modifiers: modifiers?,
                 relocations: relocations?,
                 elf: elf?,
                 assembly: assembly?,
             })
         })?;
-        if !self.diagnostics.is_empty() {
+        if self.stopped || !self.lenient && !self.diagnostics.is_empty() {
             return Err(Failed);
         }
         if target.conventions.is_empty() {
             return Err(self.absent(Kind::CallingConvention));
         }
         self.check_parts(target.registers)?;
-        derive::derive(target, &rules?).map_err(|problems| {
+        let origins: Vec<_> = self.all(Kind::Condition).iter().map(|&each| self.origin(self[each].span)).collect();
+        derive::derive(target, &rules, &origins).map_err(|problems| {
             for (origin, message) in problems {
-                let diagnostic = Diagnostic { span: self.span_of(origin), message, notes: Vec::new() };
+                let diagnostic = Diagnostic::new(self.span_of(origin), message);
                 if !self.diagnostics.contains(&diagnostic) {
                     self.diagnostics.push(diagnostic);
                 }
@@ -151,9 +159,9 @@ impl Evaluator<'_, '_> {
 
     fn absent(&mut self, kind: Kind) -> Failed {
         // It may be the def whose kind was misspelt.
-        if !self.stopped && !self.records.iter().any(|record| record.broken && record.kind.is_none()) {
+        if !self.stopped && !self.skipped && !self.records.iter().any(|record| record.broken && record.kind.is_none()) {
             let message = format!("a description needs a def of the kind `{}`", kind.name());
-            self.diagnostics.push(Diagnostic { span: Span::default(), message, notes: Vec::new() });
+            self.diagnostics.push(Diagnostic::new(Span::default(), message));
         }
         Failed
     }

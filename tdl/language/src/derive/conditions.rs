@@ -9,7 +9,7 @@ use tdl_tables::{Condition, ConditionId, Expr, Op, Origin, Reg, RegSet, Target};
 pub type Flags = Vec<(Reg, Answers)>;
 
 /// The conditions, with what each reads and its inverse. One that always holds may be its own inverse.
-pub fn complete(target: &Target, problems: &mut Vec<Problem>) -> Vec<Condition> {
+pub fn complete(target: &Target, origins: &[Origin], problems: &mut Vec<Problem>) -> Vec<Condition> {
     let mut conditions = target.conditions.to_vec();
     for condition in &mut conditions {
         condition.reads = RegSet::EMPTY;
@@ -29,9 +29,7 @@ pub fn complete(target: &Target, problems: &mut Vec<Problem>) -> Vec<Condition> 
         let inverse = tables.iter().position(|&other| other.is_some() && other == tables[index].map(|bits| !bits));
         condition.inverse = ConditionId(inverse.unwrap_or(index) as u8);
         if inverse.is_none() && !matches!(tables[index], Some(0 | Answers::MAX)) {
-            let origin =
-                target.instructions.first().map_or(Origin { file: target.name, line: 1 }, |first| first.origin);
-            problems.push((origin, format!("no condition is the inverse of `{}`", condition.name)));
+            problems.push((origins[index], format!("no condition is the inverse of `{}`", condition.name)));
         }
     }
     conditions

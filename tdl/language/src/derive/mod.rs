@@ -9,14 +9,14 @@ mod normalise;
 mod pattern;
 mod roles;
 mod rules;
-mod samples;
+pub(crate) mod samples;
 mod simplify;
 mod tree;
 mod trial;
 mod written;
 
 pub use display::{show_instruction, show_lowering, show_role, show_rule};
-pub use trial::{Verdict, try_lowering, try_rule};
+pub use trial::{Verdict, try_lowering, try_rule, try_rule_times};
 
 use meaning::Meaning;
 use normalise::Types;
@@ -65,10 +65,16 @@ pub enum VariableKind {
 /// twice the width; `Signature::result` is then the type of each word. `i1` in a rewrite's signature, or in any
 /// `needs`, becomes the boolean type. A rewrite at a type that has no register class is dropped, so the prelude may
 /// state one for every width.
-pub fn derive(mut target: Target, rules: &[WrittenRule]) -> Result<Target, Vec<(Origin, String)>> {
+///
+/// `conditions` has the place of each condition, for messages.
+pub fn derive(
+    mut target: Target,
+    rules: &[WrittenRule],
+    conditions: &[Origin],
+) -> Result<Target, Vec<(Origin, String)>> {
     let mut problems = Vec::new();
     target.registers = leak(with_overlaps(target.registers));
-    target.conditions = leak(conditions::complete(&target, &mut problems));
+    target.conditions = leak(conditions::complete(&target, conditions, &mut problems));
 
     let types = Types::of(&target);
     let meanings: Vec<_> = target.instructions.iter().map(|each| Meaning::of(&target, &types, each)).collect();

@@ -10,8 +10,8 @@ use super::rules::accepts;
 use super::samples::{EDGES, edge, random};
 use super::tree::{leak, walk};
 use tdl_tables::{
-    Argument, ConditionId, Expr, Gives, How, Lowering, MAX_VARIABLES, Op, OperandKind, Pattern, Reg, Rule, Signature,
-    Statement, Step, Target, Type, apply, truncate,
+    Accepts, Argument, ConditionId, Expr, Gives, How, Lowering, MAX_VARIABLES, ModifierId, Op, OperandKind, Pattern,
+    Reg, Rule, Signature, Statement, Step, Target, Type, apply, truncate,
 };
 
 const TRIALS: u64 = 600;
@@ -20,14 +20,18 @@ const TRIALS: u64 = 600;
 pub enum Verdict {
     /// The steps agreed with the pattern on every value tried.
     Holds,
-    /// No values could be tried: the rule needs a linker, an effect that meanings do not state, or rare constants.
+    /// No values could be tried: the rule needs its own address, an effect that meanings do not state, or rare constants.
     Untested,
     /// A counter-example, in words.
     Fails(String),
 }
 
 pub fn try_rule(target: &Target, rule: &Rule) -> Verdict {
-    try_pattern(target, &rule.pattern, |trial| trial.run(rule))
+    try_rule_times(target, rule, TRIALS)
+}
+
+pub fn try_rule_times(target: &Target, rule: &Rule, trials: u64) -> Verdict {
+    try_pattern(target, &rule.pattern, trials, |trial| trial.run(rule))
 }
 
 /// Tests a rewrite against the operation that it replaces. A libcall is untested.
@@ -42,7 +46,7 @@ pub fn try_lowering(target: &Target, lowering: &Lowering) -> Verdict {
     let type_at = |place| if op == Op::Select && place == 0 { types.boolean } else { operand };
     let operands: Vec<_> = (0..op.operand_count() as u8).map(|place| Pattern::Value(type_at(place), place)).collect();
     let whole = Pattern::Node(result, op, leak(operands));
-    try_pattern(target, &whole, |trial| {
+    try_pattern(target, &whole, TRIALS, |trial| {
         let both = trial.pattern(&whole)?;
         let expected = [both, both.wrapping_shr(result.bits.into())].map(|word| comparable(result, word));
         // A part that is undefined where the operation is not leaves a result missing.
@@ -52,9 +56,14 @@ pub fn try_lowering(target: &Target, lowering: &Lowering) -> Verdict {
 }
 
 /// `run` gives what a pattern asks for and what is done instead, once its variables have values.
-fn try_pattern(target: &Target, pattern: &Pattern, run: impl Fn(&mut Trial) -> Option<Outcomes>) -> Verdict {
+fn try_pattern(
+    target: &Target,
+    pattern: &Pattern,
+    trials: u64,
+    run: impl Fn(&mut Trial) -> Option<Outcomes>,
+) -> Verdict {
     let mut verdict = Verdict::Untested;
-    for seed in 0..TRIALS {
+    for seed in 0..trials {
         let mut trial =
             Trial { target, seed, variables: [None; MAX_VARIABLES], written: Vec::new(), effects: Vec::new() };
         trial.bind(pattern, false);
@@ -65,7 +74,9 @@ fn try_pattern(target: &Target, pattern: &Pattern, run: impl Fn(&mut Trial) -> O
                 value.map(|(ty, bits)| format!("variable {index} = {:#x}", truncate(ty, bits)))
             });
             let values = values.collect::<Vec<_>>().join(", ");
-            return Verdict::Fails(format!("with {values}, it gives {actual:x?} instead of {expected:x?}"));
+            let [actual, expected] = [actual, expected].map(|outcomes| in_words(&outcomes));
+            let given = if values.is_empty() { values } else { format!("with {values}, ") };
+            return Verdict::Fails(format!("{given}it gives {actual} instead of {expected}"));
         }
         verdict = Verdict::Holds;
     }
@@ -80,6 +91,16 @@ enum Outcome {
     Store { address: u128, bytes: u32, value: u128 },
     Jump,
     Trap,
+}
+
+fn in_words(outcomes: &[Outcome]) -> String {
+    let words = outcomes.iter().map(|outcome| match *outcome {
+        Outcome::Value(value) => format!("{value:#x}"),
+        Outcome::Store { address, bytes, value } => format!("a {bytes}-byte store of {value:#x} at {address:#x}"),
+        Outcome::Jump => "a jump".into(),
+        Outcome::Trap => "a trap".into(),
+    });
+    if outcomes.is_empty() { "no effect".into() } else { words.collect::<Vec<_>>().join(" and ") }
 }
 
 /// Each method gives `None` if the trial says nothing: the rule does not apply, or its result is not defined.
@@ -159,7 +180,11 @@ impl Trial<'_> {
                     self.bind(operand, place == 0 && matches!(op, Op::Select | Op::Branch));
                 }
             }
-            Pattern::Constant(..) | Pattern::Symbol { .. } => {}
+            Pattern::Symbol { variable, align } => {
+                let word = self.target.word();
+                self.set(variable, word, self.choose(word, variable) & !u128::from(align.max(1) - 1), true);
+            }
+            Pattern::Constant(..) => {}
         }
     }
 
@@ -216,7 +241,7 @@ impl Trial<'_> {
             Pattern::Value(ty, variable) => return Some(truncate(ty, self.get(variable)?)),
             Pattern::Constant(ty, value) => return Some(truncate(ty, i128::from(value) as u128)),
             Pattern::Immediate(expr) => return self.constant(&expr),
-            Pattern::Symbol { .. } => return None,
+            Pattern::Symbol { variable, .. } => return self.get(variable),
             Pattern::Condition(variable) => return self.holds(ConditionId(self.get(variable)? as u8)),
             Pattern::Node(ty, op, operands) => (ty, op, operands),
         };
@@ -271,10 +296,20 @@ impl Trial<'_> {
         })
     }
 
+    /// What the linker puts in an operand, unless that depends on where the instruction is.
+    fn relocated(&self, step: &Step, operand: usize, variable: u8, modifier: ModifierId) -> Option<u128> {
+        let sets = self.target[step.instruction].forms.iter().filter_map(|form| match form.accepts[operand] {
+            Accepts::Immediate(set) => Some(self.target[set].relocations),
+            _ => None,
+        });
+        let relocation = sets.flatten().map(|&id| &self.target[id]).find(|each| each.modifier == Some(modifier))?;
+        self.evaluate(&relocation.value?, &[self.get(variable), None])
+    }
+
     fn step(&mut self, step: &Step) -> Option<()> {
         let instruction = &self.target[step.instruction];
         let (mut operands, mut immediates) = (Vec::new(), Vec::new());
-        for (argument, operand) in step.arguments.iter().zip(instruction.operands) {
+        for (place, (argument, operand)) in step.arguments.iter().zip(instruction.operands).enumerate() {
             let value = match *argument {
                 Argument::Variable(variable) if operand.kind == OperandKind::Condition => {
                     self.holds(ConditionId(self.get(variable)? as u8))
@@ -285,7 +320,7 @@ impl Trial<'_> {
                 Argument::Condition(condition) => self.holds(condition),
                 Argument::Inverted(variable) => Some(self.holds(ConditionId(self.get(variable)? as u8))? ^ 1),
                 Argument::Target => Some(0),
-                Argument::Modified(..) => return None,
+                Argument::Modified(variable, modifier) => Some(self.relocated(step, place, variable, modifier)?),
             };
             immediates.push(if let OperandKind::Immediate(ty) = operand.kind {
                 Some(ty.wrap(value? as i64))

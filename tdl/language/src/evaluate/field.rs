@@ -8,7 +8,7 @@ use tdl_tables::{Goal, When};
 pub struct Field {
     pub name: Text,
     pub span: Span,
-    trace: Trace,
+    pub trace: Trace,
     source: FieldSource,
 }
 

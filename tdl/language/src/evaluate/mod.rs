@@ -13,6 +13,7 @@ mod field;
 mod kind;
 mod operator;
 mod record;
+mod report;
 mod statement;
 mod step;
 mod value;
@@ -36,8 +37,6 @@ use tdl_tables::{ImmediateId, Origin, Requires, Type};
 const MAX_STEPS: usize = 5_000_000;
 /// Of expressions, calls, classes and includes together; small enough for a thread with a 2 MB stack.
 const MAX_DEPTH: usize = 200;
-const MAX_DIAGNOSTICS: usize = 200;
-const MAX_NOTES: usize = 4;
 
 /// A mistake was found and has been reported.
 pub struct Failed;
@@ -63,6 +62,9 @@ pub enum Cause {
     Record(RecordId),
     Class,
     Call,
+    /// A turn of a loop: the scope with its variables, and the scope without them.
+    Loop(Scope, Scope),
+    Include,
 }
 
 /// Syntax that is evaluated later, in the surroundings where it was written.
@@ -102,7 +104,16 @@ pub struct Evaluator<'a, 'b> {
     pub sources: Vec<Source>,
     places: Vec<(&'static str, Vec<u32>)>,
     pub diagnostics: Vec<Diagnostic>,
-    reported: FxHashSet<Span>,
+    /// Where each mistake is, and where it is shown.
+    reported: FxHashSet<(Span, Span)>,
+    /// The files being read, outermost first.
+    open_files: Vec<u32>,
+    /// The classes being run, outermost first, with their records and the places that name them.
+    open_classes: Vec<(RecordId, Rc<syntax::Class>, Span)>,
+    /// A statement that could not be parsed was passed over, so a missing name may be its echo.
+    pub skipped: bool,
+    /// Whether to build tables without the faulty forms and rules, to look for more mistakes in the rest.
+    pub lenient: bool,
     /// A built-in name has no span.
     pub globals: FxHashMap<Text, (Value, Option<Span>)>,
     links: Vec<(Link, Scope)>,
@@ -135,6 +146,10 @@ impl<'a, 'b> Evaluator<'a, 'b> {
             places: Vec::new(),
             diagnostics: Vec::new(),
             reported: FxHashSet::default(),
+            open_files: Vec::new(),
+            open_classes: Vec::new(),
+            skipped: false,
+            lenient: false,
             globals: value::builtins().into_iter().map(|(name, value)| (name, (value, None))).collect(),
             links: Vec::new(),
             causes: Vec::new(),
@@ -153,7 +168,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
             depth: 0,
         };
         let root = evaluator.add_source(root);
-        let name = String::from("<built-in>");
+        let name = String::from(Source::BUILT_IN);
         let builtin =
             evaluator.add_source(Source { path: name.clone(), name, text: include_str!("builtin.tdl").into() });
         let _ = evaluator.run_file(builtin);
@@ -186,38 +201,12 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         Span { file: file as u32, start: start + indent as u32, end: start + line.len() as u32 }
     }
 
-    /// Reports a mistake, unless one was reported at this place: a class repeats its own in every def.
-    pub fn error(&mut self, span: Span, message: impl Into<String>) -> Failed {
-        if self.stopped || !self.reported.insert(span) {
-            return Failed;
-        }
-        let mut notes: Vec<(Span, String)> = Vec::new();
-        let mut trace = self.context.trace;
-        while let Trace(Some(index)) = trace {
-            let (cause, at, outer) = self.causes[index as usize];
-            let text = match cause {
-                Cause::Record(record) => format!("in `{}`", self[record].name),
-                Cause::Class => "through this class".into(),
-                Cause::Call => "through this call".into(),
-            };
-            if at != span && notes.iter().all(|note| note.0 != at) {
-                notes.push((at, text));
-            }
-            trace = outer;
-        }
-        // The outermost are the ones in the author's own file.
-        notes.drain(..notes.len().saturating_sub(MAX_NOTES));
-        self.diagnostics.push(Diagnostic { span, message: message.into(), notes });
-        self.stopped = self.diagnostics.len() >= MAX_DIAGNOSTICS;
-        Failed
-    }
-
     pub fn fail<T>(&mut self, span: Span, message: impl Into<String>) -> Checked<T> {
         Err(self.error(span, message))
     }
 
     fn stop<T>(&mut self, span: Span, message: impl Into<String>) -> Checked<T> {
-        self.reported.remove(&span);
+        self.reported.retain(|known| known.0 != span);
         self.error(span, message);
         self.stopped = true;
         Err(Failed)
@@ -273,6 +262,13 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         self.link(scope, Link::Name(name, value))
     }
 
+    fn local_names(&self, scope: Scope) -> impl Iterator<Item = &str> {
+        self.chain(scope).flat_map(|link| match link {
+            Link::Name(bound, _) => vec![&**bound],
+            Link::Members(record) => self[*record].members.iter().map(|member| &*member.0).collect(),
+        })
+    }
+
     fn chain(&self, scope: Scope) -> impl Iterator<Item = &Link> {
         let entry = |scope: Scope| scope.0.map(|index| &self.links[index as usize]);
         std::iter::successors(entry(scope), move |link| entry(link.1)).map(|link| &link.0)
@@ -287,14 +283,10 @@ impl<'a, 'b> Evaluator<'a, 'b> {
     }
 
     fn unknown_name(&mut self, scope: Scope, name: &str, span: Span) -> Failed {
-        if self.reported.contains(&span) {
+        if self.skipped || self.reported.contains(&(span, span)) {
             return Failed;
         }
-        let locals = self.chain(scope).flat_map(|link| match link {
-            Link::Name(bound, _) => vec![&**bound],
-            Link::Members(record) => self[*record].members.iter().map(|member| &*member.0).collect(),
-        });
-        let hint = suggestion(name, locals.chain(self.globals.keys().map(|name| &**name)));
+        let hint = suggestion(name, self.local_names(scope).chain(self.globals.keys().map(|name| &**name)));
         self.error(span, format!("`{name}` is not declared{hint}"))
     }
 
@@ -330,6 +322,8 @@ impl<'a, 'b> Evaluator<'a, 'b> {
 pub fn suggestion<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> String {
     let lower = name.to_lowercase();
     let scored = candidates.map(|candidate| (strsim::osa_distance(&lower, &candidate.to_lowercase()), candidate));
-    let nearest = scored.filter(|(distance, _)| *distance <= name.len() / 3).min();
+    let near = scored.filter(|(distance, _)| *distance <= name.len() / 3);
+    let nearest =
+        near.min_by_key(|&(distance, candidate)| (distance, strsim::osa_distance(name, candidate), candidate));
     nearest.map_or(String::new(), |(_, candidate)| format!("; did you mean `{candidate}`?"))
 }

@@ -146,11 +146,19 @@ impl Evaluator<'_, '_> {
         match class {
             Value::Kind(kind) => self.give_kind(record, *kind, arguments, span),
             Value::Class(class, scope) => {
+                let is_this = |open: &(_, _, _)| open.0 == record && Rc::ptr_eq(&open.1, class);
+                if let Some(first) = self.open_classes.iter().position(is_this) {
+                    let name = |span| self.text_at(span).split('<').next().unwrap_or_default().trim();
+                    let cycle = Self::cycle(self.open_classes[first..].iter().map(|open| name(open.2)));
+                    return self.fail(span, format!("`{}` inherits from itself: {cycle}", name(span)));
+                }
                 let scope = self.enter(record, *scope);
                 let scope = self.pass_arguments(&class.parameters, arguments, scope, span)?;
                 let outer = self.context.trace;
                 self.context.trace = self.caused(Cause::Class, span);
+                self.open_classes.push((record, class.clone(), span));
                 let result = self.run_body(record, &class.body, scope, scope);
+                self.open_classes.pop();
                 self.context.trace = outer;
                 result
             }

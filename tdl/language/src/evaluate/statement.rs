@@ -1,6 +1,6 @@
 //! Runs statements: files, blocks, loops and declarations.
 
-use super::{Checked, Effect, Evaluator, Failed, Kind, RecordId, Scope, Value, WrittenLowering};
+use super::{Cause, Checked, Effect, Evaluator, Failed, Kind, RecordId, Scope, Value, WrittenLowering};
 use crate::Span;
 use crate::syntax::{self, Binder, Block, Statement, StatementKind, SyntaxError, Text};
 use tdl_tables::Op;
@@ -15,10 +15,19 @@ pub(super) enum Reach {
 
 impl Evaluator<'_, '_> {
     pub(super) fn run_file(&mut self, file: u32) -> Checked<Value> {
-        match syntax::parse(file, &self.sources[file as usize].text) {
-            Ok(block) => self.run_statements(&block, Scope::default(), Reach::Global),
-            Err(SyntaxError(span, message)) => self.stop(span, message),
+        let (block, mistakes) = syntax::parse_around_mistakes(file, &self.sources[file as usize].text);
+        for SyntaxError(span, message) in mistakes {
+            self.skipped = true;
+            self.error(span, message);
         }
+        let Some(block) = block else {
+            self.stopped = true;
+            return Err(Failed);
+        };
+        self.open_files.push(file);
+        let result = self.run_statements(&block, Scope::default(), Reach::Global);
+        self.open_files.pop();
+        result
     }
 
     pub fn run_block(&mut self, block: &Block, scope: Scope) -> Checked<Value> {
@@ -66,7 +75,10 @@ impl Evaluator<'_, '_> {
                     self.spend(1, span)?;
                     let mut inner = *scope;
                     self.destructure(binder, &item, &mut inner, Reach::Block)?;
+                    let outer = self.context.trace;
+                    self.context.trace = self.caused(Cause::Loop(inner, *scope), span);
                     result = self.run_block(body, inner).and(result);
+                    self.context.trace = outer;
                 }
                 return result;
             }
@@ -142,11 +154,19 @@ impl Evaluator<'_, '_> {
             Ok(source) => source,
             Err(reason) => return self.stop(name.span, format!("cannot include `{text}`: {reason}")),
         };
-        if self.sources.iter().all(|known| known.path != source.path) {
-            let file = self.add_source(source);
-            self.run_file(file)?;
+        let open = self.open_files.iter().map(|&file| &self.sources[file as usize]);
+        if let Some(first) = open.clone().position(|known| known.path == source.path) {
+            let cycle = Self::cycle(open.skip(first).map(|known| &*known.name));
+            return self.fail(name.span, format!("`{text}` includes itself: {cycle}"));
         }
-        Ok(())
+        if self.sources.iter().any(|known| known.path == source.path) {
+            return Ok(());
+        }
+        let (file, outer) = (self.add_source(source), self.context.trace);
+        self.context.trace = self.caused(Cause::Include, name.span);
+        let result = self.run_file(file);
+        self.context.trace = outer;
+        result.map(drop)
     }
 
     pub(super) fn destructure(

@@ -3,14 +3,18 @@
 mod expression;
 mod nesting;
 mod parse;
+mod recover;
 
 use crate::Span;
 pub use parse::parse;
+#[cfg(feature = "tools")]
+pub use parse::{Node, tree};
+pub use recover::parse_around_mistakes;
 use std::rc::Rc;
 
 pub type Text = Rc<str>;
 
-/// The first mistake in a file's syntax.
+/// A mistake in a file's syntax.
 pub struct SyntaxError(pub Span, pub String);
 
 pub struct Block {

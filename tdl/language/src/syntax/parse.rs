@@ -10,8 +10,8 @@ mod grammar {
     pub struct Grammar;
 }
 
-pub(super) use grammar::Rule as Node;
-pub(super) type Pair<'a> = pest::iterators::Pair<'a, Node>;
+pub use grammar::Rule as Node;
+pub type Pair<'a> = pest::iterators::Pair<'a, Node>;
 pub(super) type Parsed<T> = Result<T, SyntaxError>;
 
 const VERSION: &str = "1";
@@ -46,6 +46,12 @@ pub fn parse(file: u32, text: &str) -> Parsed<Block> {
         return Err(SyntaxError(builder.span(&number), format!("only version {VERSION} of the language is known")));
     }
     Ok(Block { span: at(0), statements: builder.statements(children)? })
+}
+
+/// The grammar's own tree, of a text that [`parse`] takes.
+#[cfg(feature = "tools")]
+pub fn tree(text: &str) -> Option<Pair<'_>> {
+    grammar::Grammar::parse(Node::file, text).ok()?.next()
 }
 
 fn expected(nodes: &[Node]) -> String {

@@ -1,5 +1,9 @@
 //! The language, through its public entry: what descriptions build, and how their mistakes are reported.
 
+#[cfg(feature = "tools")]
+mod catalogue;
+#[cfg(feature = "tools")]
+mod format;
 mod mistakes;
 mod tables;
 
@@ -8,8 +12,11 @@ use tdl_tables::Target;
 
 const BASE: &str = include_str!("base.tdl");
 
+fn source(name: &str, text: &str) -> Source {
+    Source { path: name.into(), name: name.into(), text: text.into() }
+}
+
 fn load_file(text: &str) -> Result<&'static Target, Diagnostics> {
-    let source = |name: &str, text: &str| Source { path: name.into(), name: name.into(), text: text.into() };
     load(source("test.tdl", text), &mut |_, name| match name {
         "base.tdl" => Ok(source(name, BASE)),
         _ => Err("there is no such file".into()),

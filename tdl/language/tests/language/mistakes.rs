@@ -108,7 +108,7 @@ fn syntax() {
 #[test]
 fn runaway_descriptions_end_in_an_error() {
     let cases = [
-        ("class A : A; def a : A;".to_string(), "depend on itself"),
+        ("class A : A; def a : A;".to_string(), "inherits from itself"),
         ("fn f(x) = f(x) + f(x); let a = f(1);".into(), "depend on itself"),
         ("def a : Feature { name = self.name; } let b = a.name;".into(), "depend on itself"),
         ("foreach a in 0..1_000_000_000 { }".into(), "too many steps"),
