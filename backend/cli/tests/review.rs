@@ -94,7 +94,8 @@ fn has_assembler() -> bool {
     let found = Command::new("llvm-mc-22").arg("--version").output().is_ok();
     assert!(found || std::env::var_os("TDLC_REQUIRE_TOOLS").is_none(), "llvm-mc-22 is not installed");
     if !found {
-        writeln!(std::io::stderr(), "left out: a test of `tdlc verify`, for want of llvm-mc-22").unwrap();
+        // Unlike `eprintln!`, this is shown even though the test passes.
+        std::io::stderr().write_all(b"left out: a test of `tdlc verify`, for want of llvm-mc-22\n").unwrap();
     }
     found
 }
