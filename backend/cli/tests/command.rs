@@ -188,3 +188,53 @@ fn the_example_of_the_readme_compiles() {
         assert!(folder.succeeds(&format!("gcd.ll {flags} -o -")).contains("gcd:"));
     }
 }
+
+#[test]
+fn an_addressing_mode_added_to_a_description_changes_a_loop_s_counters() {
+    const LOOP: &str = "target triple = \"riscv32-none-elf\"
+define i32 @sum(ptr %a, ptr %b, ptr %c, i32 %count) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %sum = phi i32 [ 0, %entry ], [ %abc, %loop ]
+  %at.a = getelementptr i32, ptr %a, i32 %i
+  %at.b = getelementptr i32, ptr %b, i32 %i
+  %at.c = getelementptr i32, ptr %c, i32 %i
+  %from.a = load i32, ptr %at.a
+  %from.b = load i32, ptr %at.b
+  %from.c = load i32, ptr %at.c
+  %with.a = add i32 %sum, %from.a
+  %ab = xor i32 %with.a, %from.b
+  %abc = add i32 %ab, %from.c
+  %next = add i32 %i, 1
+  %ended = icmp eq i32 %next, %count
+  br i1 %ended, label %done, label %loop
+done:
+  ret i32 %abc
+}
+";
+    const SCALED: &str = "def Scaled : Instruction<out GPR d, GPR base, GPR index> {
+  cycles = 2;
+  meaning { d = mem32[base + (index << 2)]; }
+  form \"scaled {d}, {base}, {index}\" = r_type(0b0000000, index, base, 0b000, d, 0b0001011);
+}";
+    const STEPPING: &str = "def Stepping : Instruction<out GPR d, out GPR updated, GPR base, word offset> {
+  cycles = 2;
+  meaning { d = mem32[base]; updated = base + offset; }
+  form \"stepping {d}, {base}, {offset}\" where ImmI(offset), updated == base = i_type(offset, base, 0b001, d, 0b0001011);
+}";
+    let folder = Folder::new();
+    folder.write("loop.ll", LOOP);
+    let compile = |modes: &[&str]| {
+        folder.write("mine.tdl", &format!("tdl 1;\ninclude \"riscv/riscv32.tdl\";\n{}\n", modes.join("\n")));
+        let output = folder.run("-target-file mine.tdl -disable-pass=loop-unroll -pass-remarks=reduce loop.ll -o -");
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap())
+    };
+    let [_, plain] = compile(&[]);
+    assert!(plain.contains("step by 4, 4, 4 "), "{plain}");
+    let [code, scaled] = compile(&[SCALED]);
+    assert!(scaled.contains("step by 1 ") && code.matches("scaled").count() == 3, "{scaled}{code}");
+    let [code, stepping] = compile(&[SCALED, STEPPING]);
+    assert!(stepping.contains("step by 4, 4, 4 ") && code.matches("stepping").count() == 3, "{stepping}{code}");
+}

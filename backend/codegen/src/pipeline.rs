@@ -36,6 +36,7 @@ pub const PASSES: &[(&str, bool)] = &[
     ("reuse-values", true),
     ("hoist-moves", true),
     ("share-calls", true),
+    ("shrink-wrap", true),
     ("frame", false),
     ("peephole", true),
     ("merge-tails", true),
@@ -52,6 +53,8 @@ pub struct Job<'a> {
     pub controls: &'a Controls,
     /// Units that layout has asked to be able to clobber anywhere.
     pub layout_scratch: RegSet,
+    /// Loops keep their counters, because other ones have proved no smaller.
+    pub keep_counters: bool,
     /// The units that a call of this symbol may change, if it is a function already compiled and certain to be the one called.
     pub clobbers_of: &'a (dyn Fn(SymbolId) -> Option<RegSet> + Sync),
 }
@@ -75,6 +78,8 @@ pub struct Compiled {
     /// The units that a call of it may change.
     pub clobbers: RegSet,
     pub frame_bytes: u64,
+    /// Whether strength reduction changed a loop.
+    pub reduced: bool,
     /// What the outliner needs to know, if it may work on this function.
     pub survey: Option<Survey>,
     /// What the controls asked to have printed.
@@ -82,7 +87,7 @@ pub struct Compiled {
 }
 
 pub fn compile_function(job: &Job) -> Result<Compiled> {
-    let (model, mut run) = (job.model, Run { job, dumps: String::new(), remarks: Remarks::new(job) });
+    let (model, mut run) = (job.model, Run { job, reduced: false, dumps: String::new(), remarks: Remarks::new(job) });
     let surroundings = Surroundings { model, symbols: job.symbols, clobbers_of: job.clobbers_of };
 
     let mut function = legalise(job.module, job.function, job.body, model, job.symbols)?;
@@ -95,9 +100,13 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
         drop_undemanded(&mut function, model, &graph);
         run.dump("combine", || function.to_string());
     }
-    improve_loops(&mut function, &mut run);
-    let graph = function.graph();
-    let uses = function.clean(&graph);
+    let mut graph = function.graph();
+    let mut uses = function.clean(&graph);
+    if model.optimise && graph.has_cycle() {
+        improve_loops(LoopPasses::new(&mut function, model, &graph, uses), &mut function, &mut run);
+        graph = function.graph();
+        uses = function.clean(&graph);
+    }
     let kept = select::covered_in_context(&function, &uses, &graph, surroundings);
     expand(&mut function, model, job.symbols, &kept)?;
     run.dump("expand", || function.to_string());
@@ -148,7 +157,12 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
         run.dump("share-calls", || function.print(model));
     }
 
-    let frame_bytes = frame::make_frame(&mut function, model, job.layout_scratch)?;
+    let frame_bytes = frame::make_frame(
+        &mut function,
+        model,
+        job.layout_scratch,
+        model.goal == tdl_tables::Goal::Speed && run.wants("shrink-wrap"),
+    )?;
     run.dump("frame", || function.print(model));
 
     let mut graph = tidy::thread_jumps(&mut function);
@@ -180,16 +194,10 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
     // Assembly may do anything that the convention allows, if it is the whole function.
     let clobbers = if function.frame.naked { model.volatile } else { clobbers };
     let survey = Survey::new(&function, &graph, &liveness, model);
-    Ok(Compiled { code, clobbers, frame_bytes, survey, dumps: run.dumps + &run.remarks.text })
+    Ok(Compiled { code, reduced: run.reduced, clobbers, frame_bytes, survey, dumps: run.dumps + &run.remarks.text })
 }
 
-/// Leaves the function clean.
-fn improve_loops(function: &mut lir::Function, run: &mut Run) {
-    let (model, graph) = (run.job.model, function.graph());
-    let uses = function.clean(&graph);
-    let Some(mut loops) = model.optimise.then(|| LoopPasses::new(function, model, &graph, uses)).flatten() else {
-        return;
-    };
+fn improve_loops(mut loops: LoopPasses, function: &mut lir::Function, run: &mut Run) {
     if run.wants("loop-rotate") {
         loops.rotate(function);
         run.dump("loop-rotate", || function.to_string());
@@ -198,7 +206,17 @@ fn improve_loops(function: &mut lir::Function, run: &mut Run) {
         loops.hoist(function, &mut run.remarks);
         run.dump("hoist", || function.to_string());
     }
-    loops.reduce(function, run.wants("loop-reduce"), run.wants("loop-unroll"), &mut run.remarks);
+    if run.job.keep_counters {
+        run.remarks.missed("loop-reduce", function.source, || {
+            "left alone: other counters made the function no smaller".into()
+        });
+    }
+    run.reduced = loops.reduce(
+        function,
+        run.wants("loop-reduce") && !run.job.keep_counters,
+        run.wants("loop-unroll"),
+        &mut run.remarks,
+    );
     run.dump("loop-reduce", || function.to_string());
     loops.unroll(function, &mut run.remarks);
     loops.finish(function);
@@ -209,6 +227,7 @@ struct Run<'a> {
     job: &'a Job<'a>,
     dumps: String,
     remarks: Remarks<'a>,
+    reduced: bool,
 }
 
 impl Run<'_> {

@@ -3,6 +3,7 @@
 mod assembly;
 mod generic;
 mod ledger;
+mod loops;
 mod module;
 mod programs;
 mod random;

@@ -13,13 +13,14 @@ mod layout;
 mod lower;
 mod saves;
 mod share;
+mod wrap;
 
 pub use align::align_slots;
 pub use saves::SavePrices;
 pub use share::share_slots;
 
 use crate::error::{Error, Result};
-use crate::lir::{FrameNeeds, Slot, SlotId};
+use crate::lir::{Block, FrameNeeds, Slot, SlotId};
 use crate::mir::Exit;
 use crate::model::Model;
 use crate::physical::{BlockData, Function, Inst, Liveness, What};
@@ -54,13 +55,22 @@ pub fn dedicated_registers(needs: &FrameNeeds, model: &Model) -> RegSet {
 }
 
 /// Adds the prologue and the epilogues, and makes every instruction one of the target's. `scratch` are units that
-/// layout may destroy. Gives the frame's size.
-pub fn make_frame(function: &mut Function, model: &Model, scratch: RegSet) -> Result<u64> {
+/// layout may destroy. With `wrap`, early ways out may go without the frame. Gives the frame's size.
+pub fn make_frame(function: &mut Function, model: &Model, scratch: RegSet, wrap: bool) -> Result<u64> {
     let graph = function.graph();
+    let wrapping = (wrap && scratch.is_empty()).then(|| wrap::shrink_wrap(function, &graph, model)).flatten();
+    let graph = if wrapping.is_some() { function.graph() } else { graph };
+    let is_bare = |block: Block| wrapping.as_ref().is_some_and(|wrapping| wrapping.bare[block.index()]);
     let link = model.units(model.target.frame.link_register);
     // A block that ends in a call which never returns has nobody to give registers back to.
-    let is_dead_end = |data: &BlockData| data.exit == Exit::Jump && data.successors.is_empty() && model.goal == Goal::MinSize;
-    let insts = graph.order.iter().map(|&block| &function[block]).filter(|data| !is_dead_end(data)).flat_map(|data| &data.insts);
+    let is_dead_end =
+        |data: &BlockData| data.exit == Exit::Jump && data.successors.is_empty() && model.goal == Goal::MinSize;
+    let insts = graph
+        .order
+        .iter()
+        .map(|&block| &function[block])
+        .filter(|data| !is_dead_end(data))
+        .flat_map(|data| &data.insts);
     let mut written = insts.fold(scratch | dedicated_registers(&function.frame, model), |all, inst| match inst.what {
         What::TailCall { callee, .. } if model.call(callee, true).is_some() => all,
         _ => all | inst.defs,
@@ -97,18 +107,21 @@ pub fn make_frame(function: &mut Function, model: &Model, scratch: RegSet) -> Re
     let mut lowerer = Lowerer::new(model, &layout, function);
     for &block in &exits {
         let last = function[block].insts.pop().expect("a block that leaves ends in an instruction");
-        let insts = saves.epilogue(&mut lowerer, last, exits.len() > 1)?;
+        let none = is_bare(block).then(|| Saves::new(model, &function.frame, RegSet::EMPTY));
+        let insts = none.as_ref().unwrap_or(&saves).epilogue(&mut lowerer, last, exits.len() > 1)?;
         function[block].insts.extend(insts);
     }
     let liveness = Liveness::new(function, &graph, model);
     lowerer.always = liveness.always();
     for &block in &graph.order {
-        let live = liveness.live_out(function, block);
+        let live =
+            liveness.live_out(function, block) | if is_bare(block) { model.preserved | link } else { RegSet::EMPTY };
         lowerer.lower_block(&mut function[block].insts, live)?;
     }
-    if !function.frame.naked {
-        let prologue: Vec<Inst> = saves.prologue(&mut lowerer, liveness.live_in[0], function.source)?;
-        function.blocks[0].insts.splice(0..0, prologue);
+    let on_entry = if function.frame.naked { &[][..] } else { &[Block(0)] };
+    for &entry in wrapping.as_ref().map_or(on_entry, |wrapping| &wrapping.entries) {
+        let prologue: Vec<Inst> = saves.prologue(&mut lowerer, liveness.live_in[entry.index()], function.source)?;
+        function[entry].insts.splice(0..0, prologue);
     }
     Ok(layout.bytes)
 }

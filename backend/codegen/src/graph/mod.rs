@@ -101,6 +101,12 @@ impl Graph {
         self.rank[block.index()]
     }
 
+    pub fn has_cycle(&self) -> bool {
+        let is_entered_from_below =
+            |&block: &Block| self.predecessors(block).last().is_some_and(|&from| self.rank(from) >= self.rank(block));
+        self.order.iter().any(is_entered_from_below)
+    }
+
     #[inline]
     pub fn is_reachable(&self, block: Block) -> bool {
         self.rank[block.index()] != u32::MAX

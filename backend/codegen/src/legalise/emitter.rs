@@ -115,6 +115,8 @@ pub struct Emitter<'a> {
     pub shared_calls: Vec<SharedCall>,
     /// Whether the function has so many multiplications that doing the wide ones inline would bloat it.
     pub many_products: bool,
+    /// How many products of two words have been spelled out for want of a widening multiplication.
+    pub long_products: u32,
     /// For integers of up to 8, 16, 32 and 64 bits.
     containers: [Type; 4],
     /// Whether floats of 16, 32, 64 and 128 bits live in registers of their own, once that has been asked.
@@ -136,6 +138,7 @@ impl<'a> Emitter<'a> {
         Emitter {
             may_use_floats: false,
             build: Builder::new(function, model),
+            long_products: 0,
             model,
             symbols,
             word,

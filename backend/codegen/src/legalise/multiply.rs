@@ -5,6 +5,10 @@ use crate::lir::{Kind, Value};
 use smallvec::{SmallVec, smallvec};
 use tdl_tables::{Goal, Op, Signature, Type};
 
+/// Without a widening multiplication, a product of two words takes some twenty instructions. A function gets this many
+/// spelled out, and calls the library for the rest, which bounds its growth.
+const MOST_LONG_PRODUCTS: u32 = 64;
+
 /// A multiplier as a sum of powers of two: each exponent, from the highest, and whether it is subtracted.
 type Terms = SmallVec<[(u32, bool); 8]>;
 
@@ -102,7 +106,13 @@ impl Emitter<'_> {
             if unsigned && self.leading_zeros(a) + self.leading_zeros(b) >= self.word_bits {
                 return Number::new(left.ty, smallvec![self.build.binary(Op::Mul, a, b), a_high]);
             }
-            if !has_wide && (self.model.goal != Goal::Speed || self.many_products || !self.has(Op::Mul, self.word)) {
+            self.long_products += 1;
+            if !has_wide
+                && (self.model.goal != Goal::Speed
+                    || self.long_products > MOST_LONG_PRODUCTS
+                    || self.many_products
+                    || !self.has(Op::Mul, self.word))
+            {
                 let ty = Scalar::int(2 * self.word_bits);
                 let operands = [left, right].map(|number| Number::new(ty, number.parts.clone()));
                 if let Some(product) = self.try_libcall(Op::Mul, ty, &operands) {

@@ -6,7 +6,7 @@
 
 use super::demand::{Demand, Group, Place, Use};
 use super::pressure::Pressure;
-use super::prices::{Access, Prices};
+use super::prices::Prices;
 use super::recurrence::{Recurrence, Recurrences, Test};
 use super::shape::Body;
 use super::sum::Sum;
@@ -45,7 +45,7 @@ pub struct Counter {
     setup: f32,
     step_cost: f32,
     /// The group whose last access can step it, and what that adds to the access.
-    folds: Option<(usize, f32)>,
+    pub folds: Option<(usize, f32)>,
     /// What the test would compare it with, what that costs, and whether that takes a register.
     pub end: Option<(Sum, f32, bool)>,
     pub formulae: Vec<Option<Formula>>,
@@ -75,7 +75,7 @@ pub struct Problem<'a> {
     pub copies: u32,
     /// The test's distance in the type of pointers, if it has a narrower type and a step of one.
     pub wide_distance: Option<Sum>,
-    /// The most trailing zeros that a counter's step may have without its coming round to its end too soon.
+    /// The most trailing zeros that the step of a word-sized counter may have without its coming round to its end too soon.
     pub safe_shift: u32,
     /// Whether it is inside another loop.
     pub nested: bool,
@@ -211,7 +211,9 @@ impl Problem<'_> {
             None => (self.wide_distance.clone().filter(|wide| wide.ty == step.ty)?, 1),
         };
         let ratio = stride.checked_div(unit).filter(|ratio| ratio * unit == stride)?;
-        let safe = test.trips().is_some() || ratio % 2 != 0 || stride.trailing_zeros() <= self.safe_shift;
+        let safe = test.trips().is_some()
+            || ratio % 2 != 0
+            || step.ty == self.prices.0.word && stride.trailing_zeros() <= self.safe_shift;
         safe.then(|| distance.times(ratio).offset(if test.block == self.body.latch { stride } else { 0 }))
     }
 
@@ -226,7 +228,7 @@ impl Problem<'_> {
         let mut steps: SmallVec<[Sum; 4]> = SmallVec::new();
         for (index, group) in groups.iter().enumerate() {
             let Recurrence { start, step } = &group.recurrence;
-            if let Place::Address(_, access @ Access(..)) = group.uses[0].place {
+            if let Place::Address(_, access) = group.uses[0].place {
                 let (pointer, folded) = self.pointer(group);
                 add(pointer, folded.map(|cost| (index, cost)));
                 let elements = step.as_constant().filter(|stride| stride % access.bytes() == 0);

@@ -51,7 +51,7 @@ pub fn plan(
     demand: Option<&Demand>,
 ) -> Result<(Plan, u32), String> {
     let (tuning, hint, test) = (model.tuning, function[body.latch].unroll, found.test.as_ref());
-    if hint == Unroll::Disable {
+    if matches!(hint, Unroll::Disable | Unroll::Count(..=1)) {
         return Err("the source forbids it".into());
     } else if !body.strays.is_empty() {
         return Err("a value leaves it by exits that meet again".into());

@@ -41,17 +41,11 @@ pub struct LoopPasses<'a> {
 }
 
 impl<'a> LoopPasses<'a> {
-    /// None if the function, which must be clean, has no loop. Otherwise [`LoopPasses::finish`] must follow.
-    pub fn new(function: &mut Function, model: &'a Model, graph: &Graph, uses: Uses) -> Option<LoopPasses<'a>> {
-        let is_header = |&block: &Block| {
-            graph.predecessors(block).last().is_some_and(|&from| graph.rank(from) >= graph.rank(block))
-        };
-        if !graph.order.iter().any(is_header) {
-            return None;
-        }
+    /// The function must be clean, and [`LoopPasses::finish`] must follow.
+    pub fn new(function: &mut Function, model: &'a Model, graph: &Graph, uses: Uses) -> LoopPasses<'a> {
         let added_preheaders = shape::add_preheaders(function, graph, model.goal == Goal::Speed);
         let (flow, bodies) = analyse(function, function.graph());
-        Some(LoopPasses { model, flow, uses, bodies, plans: Vec::new(), added_preheaders })
+        LoopPasses { model, flow, uses, bodies, plans: Vec::new(), added_preheaders }
     }
 
     pub fn rotate(&mut self, function: &mut Function) {
@@ -73,11 +67,11 @@ impl<'a> LoopPasses<'a> {
         }
     }
 
-    /// Plans the `unrolling`, and does the `reducing` to suit it.
-    pub fn reduce(&mut self, function: &mut Function, reducing: bool, unrolling: bool, remarks: &mut Remarks) {
+    /// Plans the `unrolling`, and does the `reducing` to suit it. Says whether that changed a loop.
+    pub fn reduce(&mut self, function: &mut Function, reducing: bool, unrolling: bool, remarks: &mut Remarks) -> bool {
         let (model, flow, uses) = (self.model, &self.flow, &self.uses);
         let mut builder = Builder::new(function, model);
-        let for_speed = model.goal == Goal::Speed;
+        let (for_speed, mut reduced) = (model.goal == Goal::Speed, false);
         for body in &mut self.bodies {
             let found = Recurrences::find(&mut builder, flow, body, for_speed);
             let demand = Demand::of(builder.function, flow, uses, body, &found);
@@ -93,12 +87,13 @@ impl<'a> LoopPasses<'a> {
                 match &demand {
                     Some(demand) => {
                         let copies = plan.map_or(1, |plan| plan.0.trips_per_test());
-                        reduce::reduce(&mut builder, (flow, uses), body, (&found, demand), copies, remarks);
+                        reduced |= reduce::reduce(&mut builder, (flow, uses), body, (&found, demand), copies, remarks);
                     }
                     None => remarks.missed("loop-reduce", source, || "left alone: it has too many recurrences".into()),
                 }
             }
         }
+        reduced
     }
 
     /// Carries out the plans that [`LoopPasses::reduce`] made.
@@ -136,14 +131,13 @@ impl<'a> LoopPasses<'a> {
         }
     }
 
-    /// Leaves the function clean.
+    /// The function needs cleaning afterwards.
     pub fn finish(self, function: &mut Function) {
         let graph = function.graph();
         function.clean(&graph);
         // For speed, an empty preheader is still the place for the constants that the loop needs.
         let spare = if self.model.goal == Goal::Speed { &[][..] } else { &self.added_preheaders };
         shape::join_blocks(function, &graph, spare);
-        function.clean(&function.graph());
     }
 }
 

@@ -13,6 +13,8 @@ use tdl_tables::{Op, Type, apply};
 const MAX_TERMS: usize = 4;
 const MAX_ADDITIONS: usize = 16;
 const MAX_GUARD_DISTANCE: usize = 6;
+/// A loop with more counters is taken to have none, which keeps the passes linear.
+const MAX_COUNTERS: usize = 64;
 
 /// On trip `i`, counted from 0, it is `start + i * step`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -86,8 +88,8 @@ impl Recurrences {
         (builder.block, builder.source) = (body.preheader, builder.function[body.header].source);
         let mut finder = Finder { builder, flow, body, found: Recurrences::default() };
         finder.find_phis();
-        if finder.found.phis.is_empty() {
-            return finder.found;
+        if !(1..=MAX_COUNTERS).contains(&finder.found.phis.len()) {
+            return Recurrences::default();
         }
         let nodes: Vec<Value> = body.nodes(finder.builder.function).collect();
         let saw_extension = finder.derive(&nodes, None);

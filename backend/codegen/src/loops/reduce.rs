@@ -1,6 +1,6 @@
 //! Strength reduction: gives an innermost loop the counters that make it cheapest, unless it is cheapest as it is.
 //!
-//! The counters step at the very end of the latch, so every access reads them before the step and the exit test
+//! The counters step at the end of the latch, so every access reads them before the step and the exit test
 //! after it. The passes after allocation can then fold a step into an access, or a test into a step.
 
 use super::choose::{Choice, Counter, Formula, Mode, Problem};
@@ -21,6 +21,8 @@ const PASS: &str = "loop-reduce";
 /// Bounds on the trips that a body is weighed by.
 const FEWEST_TRIPS: f32 = 4.0;
 const MOST_TRIPS: f32 = 256.0;
+/// For size, a changed function is compiled twice to check the gain, so a larger one must promise more.
+const NODES_PER_INSTRUCTION_SAVED: f32 = 400.0;
 
 /// `copies` is how many times the loop is expected to be unrolled. Returns whether it changed the loop.
 pub fn reduce(
@@ -68,7 +70,8 @@ pub fn reduce(
     let cost = choice.cost + if test.is_some_and(|test| test.clamped) { 3.0 * prices.plain() } else { 0.0 };
     // Prices are estimates, so where size is the goal a change must win clearly. For speed, a tie is worth the order
     // that rewriting puts the steps in.
-    let margin = prices.plain() * if model.goal == Goal::Speed { -0.5 } else { 0.7 };
+    let clear_win = 0.7 + function.nodes.len() as f32 / NODES_PER_INSTRUCTION_SAVED;
+    let margin = prices.plain() * if model.goal == Goal::Speed { -0.5 } else { clear_win };
     let costs = || format!("cost {:.1} against {:.1} as it stands", cost / prices.plain(), present / prices.plain());
     if cost + margin > present {
         remarks.missed(PASS, source, || format!("left alone: the best other counters {}", costs()));
@@ -229,6 +232,7 @@ impl Rewriter<'_, '_> {
             let step = self.invariant(&self.counters[index].recurrence.step);
             stepped[index] = self.operation(Op::Add, self.phis[index], step);
             self.builder.function.inputs_mut(self.phis[index]).push((latch, stepped[index]));
+            self.step_early(index, &demand.groups);
         }
         if let Some(comparison) = demand.latch_comparison {
             for (group, each) in each_use.filter(|entry| entry.1.place == Place::LatchOperand) {
@@ -245,6 +249,25 @@ impl Rewriter<'_, '_> {
         }
         (0..self.body.exits.len()).for_each(|exit| self.rewrite_exit(exit, &demand.groups, &stepped));
         definitions.into_iter().for_each(|(old, new)| self.builder.function.replace(old, new));
+    }
+
+    /// Moves the step that was just appended up to the last access, if the counter serves only accesses. Selects
+    /// further down may yet become branches, which would part the two.
+    fn step_early(&mut self, counter: usize, groups: &[Group]) {
+        let served = groups
+            .iter()
+            .zip(&self.choice.counter_of)
+            .filter(|(group, its)| usize::from(**its) == counter && !group.late);
+        let last =
+            served.clone().map(|entry| entry.0).max_by_key(|group| group.last).and_then(|group| group.uses.last());
+        let nodes = &mut self.builder.function[self.body.latch].nodes;
+        if let Some(Use { place: Place::Address(access, _), .. }) = last
+            && self.counters[counter].folds.is_some()
+            && served.clone().all(|entry| entry.0.addresses)
+            && let Some(position) = nodes.iter().rposition(|node| node == access)
+        {
+            nodes[position + 1..].rotate_right(1);
+        }
     }
 
     /// Drops the old recurrences, and computes in their place those that are wanted.

@@ -47,7 +47,7 @@ pub fn unroll(builder: &mut Builder, flow: &Flow, body: &Body, found: &Recurrenc
     let mut unroller =
         Unroller { builder, flow, body, test, phis, simplified, copy_of: FxHashMap::default(), next, carried };
     match plan {
-        Plan::Full(trips) => drop(unroller.run(trips, AtTest::Stay, AtTest::Leave)),
+        Plan::Full(trips) => _ = unroller.run(trips, AtTest::Stay, AtTest::Leave),
         Plan::Partial { copies, odd } => {
             unroller.run(odd, AtTest::Stay, AtTest::Stay);
             unroller.main_loop(copies, AtTest::Stay);

@@ -135,9 +135,18 @@ impl<'a> Functions<'a> {
         let model = &self.variants[self.variant_of[task]].model;
         let body = &module.read_body(function).map_err(super::from_reader)?;
         let layout_scratch = RegSet::EMPTY;
-        let mut job = Job { module, function, body, model, symbols, controls, layout_scratch, clobbers_of };
+        let mut job =
+            Job { module, function, body, model, symbols, controls, layout_scratch, keep_counters: false, clobbers_of };
         loop {
-            let compiled = compile_function(&job)?;
+            let mut compiled = compile_function(&job)?;
+            // Strength reduction goes by estimates, and for size it must never lose. So both results are measured.
+            if compiled.reduced && model.goal == Goal::MinSize {
+                let plain = compile_function(&Job { keep_counters: true, ..job })?;
+                let bytes = |code| self.lay_out(task, code).map_or(usize::MAX, |laid_out| laid_out.code.bytes.len());
+                if bytes(&plain.code) <= bytes(&compiled.code) {
+                    (compiled, job.keep_counters) = (plain, true);
+                }
+            }
             *dumps = compiled.dumps;
             let survey = compiled.survey.filter(|_| self.may_share(function));
             let waits = survey.is_some() && outline::surely_lays_out(model, &compiled.code);

@@ -25,6 +25,24 @@ impl Default for User {
     }
 }
 
+/// Whether a node steps a loop's pointer straight after an access through it, with which it may become one instruction.
+fn steps_after_access(function: &Function, value: Value, (block, index): Spot) -> bool {
+    let base = |sum: Value| {
+        let node = &function[sum];
+        if node.kind == Kind::Op(tdl_tables::Op::Add) && function.constant(node.operand(1)).is_some() {
+            node.operand(0)
+        } else {
+            sum
+        }
+    };
+    let Some(before) = index.checked_sub(1).map(|index| &function[function[block].nodes[index as usize]]) else {
+        return false;
+    };
+    let (Kind::Memory(..), &[.., address]) = (before.kind, before.operands()) else { return false };
+    base(address) == base(value)
+        && matches!(function.inputs(base(value)), &[(_, first), (_, second)] if first == value || second == value)
+}
+
 /// The function must be clean, and stays so.
 pub fn sink(function: &mut Function, uses: &Uses, flow: &Flow, model: &Model) {
     let is_movable = |value: Value| matches!(function[value].kind, Kind::Op(op) if !op.has_two_results());
@@ -48,6 +66,9 @@ pub fn sink(function: &mut Function, uses: &Uses, flow: &Flow, model: &Model) {
     let mut moved: Vec<(Spot, Value)> = Vec::new();
     for &block in flow.graph.order.iter().rev() {
         for &value in function[block].nodes.iter().rev().filter(|&&value| is_movable(value)) {
+            if model.goal == Goal::Speed && steps_after_access(function, value, spot[value.index()]) {
+                continue;
+            }
             let spots = users.of(value.index()).iter().map(|&user| match user {
                 User::Node(user) => spot[user.index()],
                 User::End(block) => (block, END),

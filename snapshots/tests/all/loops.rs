@@ -1,0 +1,151 @@
+//! Strength reduction, unrolling and shrink-wrapping: what they choose, and what they say of it.
+
+use tdlc_codegen::{FileType, Note, Regex};
+use tdlc_snapshots::{Listing, M0, M3, M23, Platform, input, platforms};
+
+/// What the passes that match say of a module, made or missed.
+fn remarks(platform: Platform, ir: &str, passes: &str) -> String {
+    let (mut options, mut said) = (platform.options(FileType::Assembly), String::new());
+    options.controls.remarks = Regex::new(passes).ok();
+    options.controls.remarks_missed = Regex::new(passes).ok();
+    let mut note = |note| {
+        if let Note::Dump(text) = note {
+            said += &text;
+        }
+    };
+    tdlc_codegen::compile(ir.as_bytes(), tdlc_targets::ALL, &options, &mut note).unwrap();
+    said
+}
+
+/// The instructions of the first loop to close, from its label to the branch back.
+fn first_loop(listing: &Listing, function: &str) -> Vec<String> {
+    let lines = listing.lines(function);
+    let closing = lines.iter().enumerate().find_map(|(end, line)| {
+        let label = format!("{}:", line.rsplit(' ').next()?);
+        Some(lines[..end].iter().position(|earlier| *earlier == label)? + 1..end + 1)
+    });
+    lines[closing.expect("there is a loop")].iter().filter(|line| !line.ends_with(':')).cloned().collect()
+}
+
+/// A loop that adds up `words` words on each trip.
+fn summing(attributes: &str, count: &str, words: u32, hint: &str) -> String {
+    let load = |at: u32| {
+        format!(
+            "%index{at} = add i32 %i, {at}
+             %address{at} = getelementptr i32, ptr %words, i32 %index{at}
+             %word{at} = load volatile i32, ptr %address{at}
+             %sum{} = add i32 %sum{at}, %word{at}\n",
+            at + 1
+        )
+    };
+    format!(
+        "define i32 @sum(ptr %words, i32 %count) nounwind {attributes} {{
+         entry:
+           br label %loop
+         loop:
+           %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+           %sum0 = phi i32 [ 0, %entry ], [ %sum{words}, %loop ]
+           {}
+           %next = add i32 %i, {words}
+           %ended = icmp eq i32 %next, {count}
+           br i1 %ended, label %done, label %loop, !llvm.loop !0
+         done:
+           ret i32 %sum{words}
+         }}
+         !0 = distinct !{{!0, !1}}
+         !1 = !{{{hint}}}\n",
+        (0..words).map(load).collect::<String>()
+    )
+}
+
+const NO_HINT: &str = "!\"llvm.loop.mustprogress\"";
+
+#[test]
+fn three_streams_need_no_negation_and_no_rebuilt_bound() {
+    let section = |platform: Platform| {
+        let listing = platform.listing(&input("loop_streams"));
+        let body = first_loop(&listing, "streams");
+        // Three accesses and a branch. The rest can only step and test.
+        let others = ["rsb", "neg", "mvn", "mov", "li ", "lui", "lsl", "sll"];
+        assert!(!body.iter().any(|line| others.iter().any(|other| line.starts_with(other))), "{listing}");
+        assert!(body.len() <= if platform == M0 || platform == M23 { 6 } else { 7 }, "{listing}");
+        format!("== {}\n{listing}", platform.name)
+    };
+    insta::assert_snapshot!("loop_streams", platforms().into_iter().map(section).collect::<String>());
+}
+
+#[test]
+fn the_values_that_outlive_a_loop_limit_its_unrolling_where_the_description_says() {
+    let ir = input("loop_live_outs");
+    let loads = |platform: Platform| {
+        let listing = platform.listing(&ir);
+        ["one", "two", "four", "two_exits"].map(|name| listing.count(name, "ldr") + listing.count(name, "ldm"))
+    };
+    let said = [M0, M3].map(|platform| remarks(platform, &ir, "loop-unroll"));
+    let copies = |said: &str| -> Vec<String> {
+        let count = |line: &str| line.split_once("unrolled by ").map_or("1".into(), |(_, rest)| rest[..1].to_owned());
+        said.lines().map(count).collect()
+    };
+    assert_eq!(copies(&said[0]), ["4", "2", "1", "4"]);
+    assert_eq!(copies(&said[1]), ["4", "4", "4", "4"]);
+    // The main loop and the odd trips together hold one copy less than twice the count.
+    assert_eq!(loads(M0), [7, 3, 1, 7]);
+    assert!(loads(M3)[2] > 1);
+    insta::assert_snapshot!("loop_live_outs", format!("== m0\n{}\n{}== m3\n{}", said[0], M0.listing(&ir), said[1]));
+}
+
+#[test]
+fn the_source_s_requests_are_honoured() {
+    for platform in platforms() {
+        let said = |count, hint| remarks(platform, &summing("", count, 1, hint), "unroll");
+        assert!(said("%count", NO_HINT).contains("unrolled by 4, with a remainder at run time"));
+        assert!(said("1001", NO_HINT).contains("unrolled by 4, after 1 odd trips"));
+        assert!(said("5", NO_HINT).contains("unrolled fully, 5 trips"));
+        assert!(said("%count", "!\"llvm.loop.unroll.disable\"").contains("not unrolled"));
+        assert!(said("%count", "!\"llvm.loop.unroll.runtime.disable\"").contains("not unrolled"));
+        assert!(said("%count", "!\"llvm.loop.unroll.count\", i32 8").contains("unrolled by 8"));
+        assert!(said("%count", "!\"llvm.loop.unroll.count\", i32 3").contains("by 3, with a test in each copy"));
+        assert!(said("100", "!\"llvm.loop.unroll.full\"").contains("unrolled fully, 100 trips"));
+    }
+}
+
+#[test]
+fn a_loop_that_came_unrolled_is_not_unrolled_again() {
+    assert!(remarks(M3, &summing("", "%count", 4, NO_HINT), "unroll").contains("unrolled already"));
+}
+
+#[test]
+fn for_size_nothing_is_unrolled_and_reduction_never_costs_bytes() {
+    for platform in platforms() {
+        for attributes in ["optsize", "minsize optsize"] {
+            assert_eq!(remarks(platform, &summing(attributes, "%count", 1, NO_HINT), "unroll"), "");
+        }
+        let ir = (input("loop_streams") + &input("loop_live_outs")).replace("nounwind", "nounwind minsize optsize");
+        let reduced = platform.listing(&ir);
+        let plain = platform.listing_with(&ir, |options| options.controls.disabled.push("loop-reduce".into()));
+        for name in ["streams", "one", "two", "four", "two_exits"] {
+            assert!(reduced.summary(name).bytes <= plain.summary(name).bytes, "{name} on {}", platform.name);
+        }
+    }
+}
+
+#[test]
+fn remarks_come_only_from_the_passes_asked_for() {
+    let ir = summing("", "%count", 1, NO_HINT);
+    let said = remarks(M0, &ir, "reduce$");
+    assert!(said.starts_with("remark: sum, line ") && said.contains("loop-reduce: ") && said.contains(" against "));
+    assert!(!said.contains("loop-unroll"));
+    assert_eq!(remarks(M0, &ir, "no-such-pass"), "");
+}
+
+#[test]
+fn an_early_return_makes_no_frame() {
+    let section = |platform: Platform| {
+        let listing = platform.listing(&input("early_return"));
+        let first = &listing.instructions("guarded")[0];
+        assert!(!first.contains("sp") && !first.contains("push"), "{listing}");
+        assert!(listing.summary("guarded").frame_bytes > 0);
+        format!("== {}\n{listing}", platform.name)
+    };
+    insta::assert_snapshot!("early_return", platforms().into_iter().map(section).collect::<String>());
+}
