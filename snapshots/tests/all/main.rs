@@ -7,4 +7,5 @@ mod loops;
 mod module;
 mod programs;
 mod random;
+mod sharing;
 mod tables;

@@ -4,13 +4,13 @@ use std::hash::{Hash, Hasher};
 
 use rayon::ThreadPool;
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHasher};
+use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use tdlc_ir::{Global, Linkage, Module, UnnamedAddress};
 use tdlc_machine::{Code, Item, LaidOut, LayoutError, SymbolId};
 
-use super::Symbols;
 use super::functions::{Finished, Functions};
 use super::variables::is_final;
+use super::{Symbols, lists};
 use crate::error::Result;
 use crate::outline::{Input, outline};
 
@@ -75,6 +75,8 @@ impl Sharing<'_> {
         let mut tasks: Vec<usize> = (0..finished.len()).filter(|&task| is_final(global(task))).collect();
         tasks.sort_by_key(|&task| is_anonymous(global(task)));
         let mut known = FxHashMap::default();
+        let retained: FxHashSet<_> = lists::used(self.module).collect();
+        tasks.retain(|&task| !retained.contains(&self.functions.ids[task]));
         for task in tasks {
             let code = |task: usize| finished[task].shareable.as_ref().map(|shareable| &shareable.0);
             let Some(own) = code(task).filter(|code| code.label_symbols.is_empty()) else { continue };

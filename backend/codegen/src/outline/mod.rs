@@ -28,6 +28,7 @@ use tdl_tables::RegSet;
 use tdlc_machine::{Code, Item, SymbolId};
 use text::Text;
 
+/// The first round makes nearly all of the gain, and a fourth has been seen to make none.
 const MAX_ROUNDS: usize = 3;
 
 /// A function to outline from.

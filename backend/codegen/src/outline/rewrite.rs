@@ -56,8 +56,7 @@ fn add_call_token(text: &mut Text, plan: &Plan, symbol: SymbolId) -> u32 {
     text.tokens.len() as u32 - 1
 }
 
-/// Appends an instruction that the linkage has found to fit anywhere. No sequence may start at it or just after it,
-/// unless `slot` says what is live there.
+/// Appends an instruction that the linkage has found to fit. No sequence starts at a slot before which all is live.
 fn add(text: &mut Text, inst: &Inst, slot: Slot) {
     let letter = text.letter(inst, slot.after, false);
     assert!(text.token(letter).is_some(), "what links outlined code can itself move");

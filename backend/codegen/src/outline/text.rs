@@ -22,8 +22,10 @@ const CALL_CYCLES: f32 = 16.0;
 /// The share of a loop's time that calls of outlined code may add to it.
 const LOOP_SLOWDOWN: f32 = 0.25;
 
-/// The budget outside loops.
-const UNLIMITED: f32 = 1e9;
+/// The same for the rest of a function, which may well be called from a loop; and what may be added on top.
+/// Without this limit, code is up to 1% smaller, and code of many short functions up to 7% slower.
+const FUNCTION_SLOWDOWN: f32 = 0.15;
+const FREE_CYCLES: f32 = 6.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -179,7 +181,7 @@ impl<'a> Text<'a> {
     fn add_input(&mut self, Input { code, survey, clobbers }: &Input) {
         let (model, function, regions) = (self.model, self.functions.len() as u32, self.budgets.len() as u32);
         self.budgets.resize((regions + 1 + survey.loop_count) as usize, 0.0);
-        self.budgets[regions as usize] = UNLIMITED;
+        self.budgets[regions as usize] = FREE_CYCLES;
         let offset = self.functions.last().map_or(0, |last| last.end);
         let (before, after, region) = (RegSet::ALL, RegSet::ALL, regions);
         let mut slot = Slot { before, after, function, source: 0, item: 0, region, frequency: 1.0, offset, literal: 0 };
@@ -214,7 +216,8 @@ impl<'a> Text<'a> {
                     let (bytes, cycles) =
                         self.token(letter).map_or((model.roles.plain_bytes, 2), |it| (it.bytes, it.cycles));
                     let cycles = if is_call { CALL_CYCLES } else { cycles as f32 };
-                    self.budgets[slot.region as usize] += LOOP_SLOWDOWN * cycles * slot.frequency;
+                    let share = if slot.region == regions { FUNCTION_SLOWDOWN } else { LOOP_SLOWDOWN };
+                    self.budgets[slot.region as usize] += share * cycles * slot.frequency;
                     (slot.after, slot.source, slot.offset) = (live, source, slot.offset.saturating_add(bytes));
                 }
                 Item::Assembly { .. } => {}
