@@ -12,7 +12,7 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub(crate) fn new(output: Output) -> Listing {
+    pub fn new(output: Output) -> Listing {
         Listing { text: String::from_utf8(output.bytes).expect("assembly is text"), functions: output.functions }
     }
 

@@ -91,6 +91,8 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
     let surroundings = Surroundings { model, symbols: job.symbols, clobbers_of: job.clobbers_of };
 
     let mut function = legalise(job.module, job.function, job.body, model, job.symbols)?;
+    let flags = job.module[job.function].function().map(|header| header.attributes.flags).unwrap_or_default();
+    frame::protect_stack(&mut function, flags, model, job.symbols);
     frame::align_slots(&mut function, model);
     run.dump("legalise", || function.to_string());
     if run.wants("combine") {

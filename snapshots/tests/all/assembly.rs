@@ -78,3 +78,13 @@ fn a_shared_base_saves_bytes() {
         assert!(bytes(false) < bytes(true), "{}", platform.name);
     }
 }
+
+#[test]
+fn a_protected_function_checks_its_guard() {
+    for platform in platforms() {
+        let listing = platform.listing(&input("small_frame").replace("nounwind", "sspstrong nounwind"));
+        assert_eq!(listing.count("two_words", "__stack_chk_fail"), 1, "{listing}");
+        assert!(listing.count("two_words", "__stack_chk_guard") > 0);
+        assert_eq!(platform.listing(&input("small_frame")).count("two_words", "__stack_chk"), 0);
+    }
+}

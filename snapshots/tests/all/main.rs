@@ -1,5 +1,6 @@
 //! The tests of the whole compiler, in one binary so that it is linked once.
 
+mod allocation;
 mod assembly;
 mod generic;
 mod ledger;

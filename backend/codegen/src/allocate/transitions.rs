@@ -106,7 +106,9 @@ impl Allocator<'_> {
             }
         }
         // An operand outside the piece may read the home in the middle of it.
-        for &site in &root.sites {
+        let before = |point: u32| root.sites.partition_point(|&site| extent(self.operand(site)).start < point);
+        for &site in &root.sites[before(piece.segments[0].start)..before(piece.segments[piece.segments.len() - 1].end)]
+        {
             let operand = self.operand(site);
             if self.owner[site as usize] != id && !operand.role.defines() && covers(&piece.segments, 2 * operand.inst) {
                 exits.push(Spot::Gap(operand.inst));

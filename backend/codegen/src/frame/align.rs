@@ -14,10 +14,7 @@ pub fn align_slots(function: &mut Function, model: &Model) {
         return;
     }
     let count = function.nodes.len() as u32;
-    let entry = &function[Block(0)].nodes;
-    let parameters =
-        entry.iter().rposition(|&node| matches!(function[node].kind, Kind::Parameter(_))).map_or(0, |last| last + 1);
-    let rest = function[Block(0)].nodes.split_off(parameters);
+    let rest = function.split_after_parameters();
     let mut builder = Builder::new(function, model);
     let mut aligned: Vec<Option<Value>> = vec![None; builder.function.frame.slots.len()];
     for value in (0..count).map(Value) {

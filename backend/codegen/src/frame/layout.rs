@@ -39,6 +39,8 @@ impl Layout {
         let density = |&(index, bytes, _): &(usize, u64, u64)| mentions[index] as f32 / bytes.max(1) as f32;
         used.sort_by(|left, right| density(right).total_cmp(&density(left)));
 
+        used.sort_by_key(|slot| function.frame.guard == Some(SlotId(slot.0 as u32)));
+
         let stack_alignment = u64::from(model.convention.stack_alignment);
         let outgoing = u64::from(function.frame.outgoing_bytes);
         let outgoing = if function.frame.dynamic { outgoing.next_multiple_of(stack_alignment) } else { outgoing };

@@ -11,11 +11,13 @@
 mod align;
 mod layout;
 mod lower;
+mod protect;
 mod saves;
 mod share;
 mod wrap;
 
 pub use align::align_slots;
+pub use protect::protect_stack;
 pub use saves::SavePrices;
 pub use share::share_slots;
 

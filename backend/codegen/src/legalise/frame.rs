@@ -87,11 +87,12 @@ impl Translator<'_> {
         frame.frame_pointer = attributes.string("frame-pointer") == Some("all");
         frame.frame_pointer_unless_leaf =
             attributes.string("frame-pointer").is_some_and(|how| how.starts_with("non-leaf"));
-        frame.tail_calls = self.emit.model.optimise
-            && attributes.string("disable-tail-calls") != Some("true")
-            && attributes.string("interrupt").is_none();
+        frame.tail_calls = self.emit.model.optimise && attributes.string("disable-tail-calls") != Some("true");
         if frame.naked {
             return;
+        }
+        if attributes.string("interrupt").is_some() {
+            return self.emit.fail("the `interrupt` attribute is not supported");
         }
         let starts_va_list = self.survey_calls();
 

@@ -105,6 +105,12 @@ impl Function {
         self[block].terminator = terminator;
     }
 
+    /// Takes from the entry block all that follows its parameters, so that nodes can be put between.
+    pub fn split_after_parameters(&mut self) -> Vec<Value> {
+        let last = self[Block(0)].nodes.iter().rposition(|&node| matches!(self[node].kind, Kind::Parameter(_)));
+        self[Block(0)].nodes.split_off(last.map_or(0, |last| last + 1))
+    }
+
     /// The phis of a block.
     pub fn phis_of(&self, block: Block) -> &[Value] {
         let nodes = &self[block].nodes;

@@ -294,6 +294,8 @@ pub const OUTGOING: SlotId = SlotId(1);
 #[derive(Clone, Debug)]
 pub struct FrameNeeds {
     pub slots: Vec<Slot>,
+    /// The stack protector's slot, which lies above all others.
+    pub guard: Option<SlotId>,
     pub outgoing_bytes: u32,
     /// What it passes arguments to on the stack; none stands for any callee.
     pub stack_callees: Vec<Option<SymbolId>>,
@@ -336,6 +338,7 @@ impl Function {
     pub fn new(source: u32) -> Function {
         let frame = FrameNeeds {
             slots: vec![Slot::Incoming, Slot::Outgoing],
+            guard: None,
             outgoing_bytes: 0,
             stack_callees: Vec::new(),
             below_incoming_bytes: 0,

@@ -30,7 +30,7 @@ pub fn finish(mut out: Emitted, function: lir::Function, flow: Flow, model: &Mod
         inst.operands.clone().for_each(|operand| out.operands[operand as usize].inst = index);
     }
     let mut placer = Placer { out, flow: &flow, model, definitions: Vec::new() };
-    placer.place_all();
+    placer.place_all(function.frame.dynamic);
     let Placer { out, mut definitions, .. } = placer;
     definitions.sort_unstable();
 
@@ -90,7 +90,7 @@ fn append(function: &mut Function, inst: Inst, operands: &[Operand]) {
 }
 
 impl Placer<'_> {
-    fn place_all(&mut self) {
+    fn place_all(&mut self, frame_grows: bool) {
         let out = &self.out;
         let operands = out.insts.iter().flat_map(|inst| inst.operands.clone());
         let of_recipes = operands.filter_map(|index| {
@@ -114,7 +114,8 @@ impl Placer<'_> {
                     _ => {}
                 }
             }
-            self.cluster(&sharers, is_defined && self.model.optimise, self.model.goal == Goal::Speed);
+            let moves = frame_grows && matches!(data.recipe, Some(Recipe::Address(lir::OUTGOING, _)));
+            self.cluster(&sharers, is_defined && !moves && self.model.optimise, self.model.goal == Goal::Speed);
             phi_inputs.sort_by_key(|&index| self.out.operands[index as usize].partner);
             let mut rest = &phi_inputs[..];
             while let Some(&first) = rest.first() {

@@ -82,7 +82,8 @@ fn bring_matches_to_ends(function: &mut Function, model: &Model, keyed: &mut [(u
         let can_sink = |position: usize| {
             let inst = &data.insts[position];
             let is_plain = |each: &Inst| {
-                each.code().is_some_and(|code| !model.target[code.instruction].writes.intersects(model.flags))
+                !each.defs.contains(model.stack_pointer())
+                    && each.code().is_some_and(|code| !model.target[code.instruction].writes.intersects(model.flags))
                     && !each.uses.intersects(model.flags)
             };
             let passes = |other: &Inst| {

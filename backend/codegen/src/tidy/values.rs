@@ -50,7 +50,8 @@ struct Tracker<'a> {
 }
 
 pub fn reuse_values(function: &mut Function, graph: &Graph, liveness: &Liveness, model: &Model) {
-    if function.frame.returns_twice {
+    // In a frame that grows, the outgoing area moves, and so one recipe has several values.
+    if function.frame.returns_twice || function.frame.dynamic {
         return;
     }
     let plain = model.variants(Op::Eq, Want::Condition).iter().find(|variant| {
