@@ -95,6 +95,8 @@ impl Translator<'_> {
             return self.emit.fail("the `interrupt` attribute is not supported");
         }
         let starts_va_list = self.survey_calls();
+        // A `va_list` points into this frame, and LLVM marks a call that gets one through memory as `tail` all the same.
+        self.emit.build.function.frame.tail_calls &= !starts_va_list;
 
         let convention = self.convention(&header.convention, header.variadic);
         let result = self.result(header.result_type, &header.result);
