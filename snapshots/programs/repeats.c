@@ -64,3 +64,8 @@ int main(void) {
   CHECK(UNKNOWN(&twin0) != UNKNOWN(&twin1));
   DONE;
 }
+
+#ifdef __thumb__
+/* Assemblers differ on whether they pad the end of a section, so this leaves nothing to pad. */
+__attribute__((naked, aligned(4))) void end_of_code(void) {}
+#endif
