@@ -72,7 +72,8 @@ fn has(tool: &str) -> bool {
         assert!(std::env::var_os("TDLC_REQUIRE_TOOLS").is_none(), "{tool} is not installed");
         let test = std::thread::current().name().unwrap_or("a test").to_owned();
         // Unlike `eprintln!`, this is shown even though the test passes.
-        writeln!(std::io::stderr(), "left out: {test}, for want of {tool} (.ci/test installs it)").unwrap();
+        let notice = format!("left out: {test}, for want of {tool} (.ci/test installs it)\n");
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
     }
     is_installed
 }
