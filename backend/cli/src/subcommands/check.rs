@@ -82,7 +82,7 @@ fn compile(job: &Job) -> Option<Failure> {
     let options = Options {
         cpu: job.cpu.map(str::to_owned),
         features: job.feature.iter().map(|feature| format!("+{feature}")).collect(),
-        file_type: FileType::Object,
+        file_type: if job.as_text { FileType::Assembly } else { FileType::Object },
         threads: Some(1),
         controls: Controls { verify: true, ..Controls::default() },
         ..Options::default()

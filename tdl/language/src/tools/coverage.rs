@@ -7,13 +7,15 @@ use super::probes::{self, Probe};
 use std::collections::BTreeSet;
 use tdl_tables::{Features, InstructionId, Op, OperandKind, Role, Subtarget, Target, Type};
 
-/// A module to compile, to an object.
+/// A module to compile.
 pub struct Job<'a> {
     pub target: &'static Target,
     pub cpu: Option<&'a str>,
     /// One to turn on, beyond the CPU's.
     pub feature: Option<&'a str>,
     pub module: String,
+    /// Whether to write assembly, rather than an object.
+    pub as_text: bool,
 }
 
 #[derive(Clone)]
@@ -34,6 +36,8 @@ const GOALS: [(&str, &str); 4] = [
     ("optsize", " for `optsize`"),
     ("noinline optnone", " without optimisation"),
 ];
+/// Encoding finds more faults than printing, so only the runs for this goal print.
+const TEXT_GOAL: usize = 2;
 /// After a failure, the probes that are left go on in modules of this many.
 const BATCH: usize = 16;
 const MOST_GAPS: usize = 25;
@@ -177,7 +181,13 @@ fn find_gaps(mut batches: Vec<Batch>, probes: &[Probe], compiler: &Compiler, gap
         let jobs = batches.iter().map(|Batch { variant, goal, probes: chosen }| {
             let chosen: Vec<_> = chosen.iter().map(|&index| (index, &probes[index])).collect();
             let module = probes::module(&chosen, GOALS[*goal].0);
-            Job { target: variant.subtarget.target, cpu: variant.cpu, feature: variant.feature, module }
+            Job {
+                target: variant.subtarget.target,
+                cpu: variant.cpu,
+                feature: variant.feature,
+                module,
+                as_text: *goal == TEXT_GOAL,
+            }
         });
         let outcomes = compiler(&jobs.collect::<Vec<_>>());
         for (batch, failure) in std::mem::take(&mut batches).into_iter().zip(outcomes) {

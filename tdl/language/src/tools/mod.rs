@@ -15,6 +15,7 @@ mod operands;
 mod probes;
 mod rivals;
 mod rules;
+mod sequences;
 mod tokens;
 
 pub use coverage::{Compiler, Failure, Job};
@@ -52,11 +53,13 @@ pub fn check(root: Source, loader: &mut Loader, depth: Depth) -> Report {
         let mut findings = Vec::new();
         encodings::check(target, &mut findings);
         conventions::check(target, &mut findings);
-        let beaten = rules::check(target, evaluator.rules.len(), &mut findings);
-        // What seems to be missing may be only what was left out for a mistake.
-        if evaluator.diagnostics.is_empty() {
-            rules::check_selected(target, &beaten, &mut findings);
-            coverage::check(target, depth.compiler, &mut findings);
+        if sequences::check(target, &mut findings) {
+            let beaten = rules::check(target, evaluator.rules.len(), &mut findings);
+            // What seems to be missing may be only what was left out for a mistake.
+            if evaluator.diagnostics.is_empty() {
+                rules::check_selected(target, &beaten, &mut findings);
+                coverage::check(target, depth.compiler, &mut findings);
+            }
         }
         findings.into_iter().for_each(|finding| evaluator.report(target, finding));
     }
