@@ -267,8 +267,8 @@ impl<'a> Text<'a> {
     /// Appends a slot, and counts its literal.
     pub fn push(&mut self, letter: u32, mut slot: Slot) {
         if let Some(Token { inst, .. }) = self.token(letter).filter(|token| token.literal_bytes > 0) {
-            let operands = self.model.target[inst.instruction].operands.iter().zip(inst.operands);
-            let value = operands.filter(|(operand, _)| matches!(operand.kind, OperandKind::Literal(_))).last();
+            let mut operands = self.model.target[inst.instruction].operands.iter().zip(inst.operands);
+            let value = operands.find(|(operand, _)| matches!(operand.kind, OperandKind::Literal(_)));
             let key = (slot.function, value.map_or(0, |found| found.1), inst.reference.map(|it| it.to));
             slot.literal = *self.literals.entry(key).or_insert(self.literal_uses.len() as u32);
             self.literal_uses.resize(self.literals.len(), 0);
