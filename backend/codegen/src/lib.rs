@@ -1,5 +1,4 @@
 //! The table-driven code generator: from a module of IR to an object or assembly.
-#![allow(dead_code)]
 
 mod allocate;
 mod combine;

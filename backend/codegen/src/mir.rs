@@ -111,11 +111,9 @@ pub enum What {
     },
     /// Nothing but the moves that its operands stand for.
     Moves,
-    /// `outputs` are the units of its results.
     Call {
         callee: Callee,
         clobbers: RegSet,
-        outputs: RegSet,
     },
     /// An index into [`Function::assemblies`].
     Assembly(u32),
@@ -124,6 +122,7 @@ pub enum What {
     /// To the block's one successor, if it has any.
     Jump,
     Return,
+    /// `outputs` are the units of its results.
     TailCall {
         callee: Callee,
         clobbers: RegSet,
@@ -211,7 +210,10 @@ impl Function {
                     format!("    {} {:?}", instruction.name, &code.operands[..instruction.operands.len()])
                 }
                 What::Call { callee, .. } => format!("    Call {callee:?}"),
-                What::TailCall { callee, .. } => format!("    TailCall {callee:?}"),
+                What::TailCall { callee, .. } => format!(
+                    "    /// `outputs` are the units of its results.
+    TailCall {callee:?}"
+                ),
                 other => format!("    {other:?}"),
             };
             text += &what;

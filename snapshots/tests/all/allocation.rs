@@ -14,7 +14,7 @@ fn edited(platform: Platform, root: &str, (old, new): (&str, &str), ir: &str) ->
     let mut loader = |_: &tdl_language::Source, path: &str| {
         find(&format!("{folder}/{path}")).or(find(path)).ok_or(String::from("missing"))
     };
-    let target = tdl_language::load(find(root).unwrap(), &mut loader).ok().expect("the edited description loads");
+    let target = tdl_language::load(find(root).unwrap(), &mut loader).expect("the edited description loads");
     let output = tdlc_codegen::compile(ir.as_bytes(), &[target], &platform.options(FileType::Assembly), &mut |_| {});
     Listing::new(output.unwrap_or_else(|error| panic!("{}", error.render(root))))
 }

@@ -214,7 +214,8 @@ impl<'a, 'b> Linker<'a, 'b> {
         let mut registers = self.registers(node);
         let (mut met, mut segments, mut phis): (SmallVec<[usize; 8]>, Segments, SmallVec<[u32; 2]>) =
             Default::default();
-        let (mut passed, mut stops): (SmallVec<[Block; 16]>, SmallVec<[(Block, Segment); 4]>) = Default::default();
+        let mut passed: SmallVec<[Block; 16]> = SmallVec::new();
+        let mut stops: SmallVec<[(Block, Segment); 4]> = SmallVec::new();
         while let Some((block, before, end)) = pending.pop() {
             let start = before.map_or(allocator.span(block).start, |before| self.nodes[before].extent.end);
             if let Some(before) = before {

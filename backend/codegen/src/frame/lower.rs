@@ -54,7 +54,7 @@ impl<'a> Lowerer<'a> {
 
     /// Whether the stack is aligned for a call.
     pub fn is_aligned(&self) -> bool {
-        self.layout.bytes % u64::from(self.model.convention.stack_alignment) == 0
+        self.layout.bytes.is_multiple_of(self.model.convention.stack_alignment.into())
     }
 
     pub fn cost(&self, inst: &Inst) -> u32 {

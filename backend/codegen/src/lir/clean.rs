@@ -176,13 +176,4 @@ impl Function {
             }
         }
     }
-
-    /// Makes the phis of `block` take from `new` what they took from `old`.
-    pub fn rename_predecessor(&mut self, block: Block, old: Block, new: Block) {
-        for position in 0..self.phis_of(block).len() {
-            if let Kind::Phi(index) = self[self[block].nodes[position]].kind {
-                self.phis[index as usize].iter_mut().filter(|input| input.0 == old).for_each(|input| input.0 = new);
-            }
-        }
-    }
 }

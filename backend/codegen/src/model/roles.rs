@@ -196,24 +196,6 @@ impl Model {
         self.smallest(shapes.filter_map(|shape| shape.make(value, base, offset)), live)
     }
 
-    /// The same at the sum of two registers.
-    pub fn indexed_access(&self, op: Op, ty: Type, value: Reg, base: Reg, index: Reg, live: RegSet) -> Option<Fit> {
-        let shapes = self.roles.accesses.iter().filter(|shape| shape.performs(op, ty));
-        let candidates = shapes.filter_map(|shape| {
-            let operand =
-                shape.access.index.filter(|_| shape.access.update.is_none() && shape.access.second.is_none())?;
-            let OperandKind::Input(class) = self.target[shape.instruction].operands[usize::from(operand.register)].kind
-            else {
-                return None;
-            };
-            let mut inst = shape.make(value, base, 0)?;
-            inst.operands[usize::from(operand.register)] = index.0.into();
-            (self.target[class].ty == self.word && !matches!(operand.shift, tdl_tables::Shift::Fixed(1..)))
-                .then_some(inst)
-        });
-        self.smallest(candidates, live)
-    }
-
     /// The registers that a load or store can take straight to or from the stack.
     pub fn stack_access_registers(&self, op: Op, ty: Type) -> RegSet {
         let class = self.class(ty);

@@ -226,7 +226,10 @@ impl Model {
                 }
             }
         }
-        variants.sort_by_key(|variant| variant.cost);
+        // A comparison that keeps the order of its operands is likelier to repeat a subtraction's flags.
+        let is_swapped =
+            |variant: &Variant| want == Want::Condition && variant.checks.get(1).is_some_and(|check| check.child != 0);
+        variants.sort_by_key(|variant| (variant.cost, is_swapped(variant)));
         let is_bare = |variant: &&Variant| {
             variant.rule.guard.is_none()
                 && variant.checks[1..].iter().all(|check| match check.test {

@@ -63,7 +63,7 @@ impl Emitter<'_> {
     }
 
     /// The `Result` nodes at the start of `rest`, with their numbers.
-    fn results<'a>(&self, rest: &'a [Value]) -> Vec<(usize, Value)> {
+    fn results(&self, rest: &[Value]) -> Vec<(usize, Value)> {
         let results = rest.iter().map_while(|&value| match self.cover.function[value].kind {
             Kind::Result(number) => Some((usize::from(number), value)),
             _ => None,
@@ -77,9 +77,9 @@ impl Emitter<'_> {
         match node.kind {
             Kind::Call(index) => {
                 let call = &function.calls[index as usize];
-                let (callee, clobbers, outputs) = self.call(call, false)?;
+                let (callee, clobbers, _) = self.call(call, false)?;
                 self.out.calls = true;
-                self.push(What::Call { callee, clobbers, outputs });
+                self.push(What::Call { callee, clobbers });
                 let results = self.results(rest);
                 for &(number, result) in &results {
                     self.receive(result, call.results[number].1);

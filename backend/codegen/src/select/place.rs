@@ -125,11 +125,13 @@ impl Placer<'_> {
                 let is_critical = |index: &u32| self.out.blocks[self.block_of(*index).index()].successors.len() > 1;
                 let is_likely = |index: &u32| {
                     self.out.blocks[self.block_of(*index).index()].successors.len() == 2
-                        && self.model.goal == Goal::Speed
+                        && self.flow.loops.of(self.block_of(*index)).is_some()
                         && self.edge_chance(*index) > 0.3
                 };
-                if same.iter().filter(|index| is_critical(index)).count() > 1 && self.model.goal != Goal::Speed {
-                    self.cluster(same, true, false);
+                let in_loop = |index: &u32| self.flow.loops.of(self.block_of(*index)).is_some();
+                if self.model.goal != Goal::Speed || !same.iter().any(in_loop) {
+                    let is_shared = same.iter().filter(|index| is_critical(index)).count() > 1;
+                    self.cluster(if is_shared { same } else { &[] }, true, false);
                 } else {
                     let likely: Vec<u32> = same.iter().copied().filter(is_likely).collect();
                     self.cluster(&likely, true, false);
