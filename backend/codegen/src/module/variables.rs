@@ -53,11 +53,19 @@ pub fn alignment(module: &Module, global: &Global) -> u32 {
     .max(1)
 }
 
+/// A writable variable this large starts at a word, whatever the IR asks. That costs little, and lets libraries copy it
+/// by words; programs that point into packed structs also tend to rely on it.
+const WORD_ALIGNED_BYTES: u64 = 64;
+
 /// In the order of the input.
 pub fn define(module: &Module, target: &Target, symbols: &Symbols, sections: &Sections) -> Result<Vec<Variable>> {
     let mut variables = Vec::new();
     for (id, global) in (0..).map(GlobalId).zip(&module.globals) {
-        let GlobalKind::Variable(tdlc_ir::Variable { initializer: Some(constant), .. }) = global.kind else { continue };
+        let GlobalKind::Variable(tdlc_ir::Variable { initializer: Some(constant), constant: is_constant, .. }) =
+            global.kind
+        else {
+            continue;
+        };
         if !is_emitted(global) || is_common(global) || lists::is_for_the_compiler(global)? {
             continue;
         }
@@ -69,7 +77,8 @@ pub fn define(module: &Module, target: &Target, symbols: &Symbols, sections: &Se
             return Err(fault("it is larger than the address space"));
         }
         let data = initialiser::encode(module, target, symbols, constant).map_err(|message| fault(&message))?;
-        let alignment = alignment(module, global);
+        let is_large = size >= WORD_ALIGNED_BYTES && !is_constant && global.section.is_none();
+        let alignment = alignment(module, global).max(if is_large { target.word().bytes() } else { 1 });
         let section = sections.of_variable(id, alignment, &data)?;
         if section.kind == SectionKind::Zeros && !matches!(*data, [Datum::Zeros(_)]) {
             return Err(fault("its section can hold nothing but zeros"));

@@ -14,6 +14,8 @@ use tdl_tables::{Goal, RegSet};
 /// Uses further apart than this many instructions do not share. A register is rarely free for longer, and the bound
 /// keeps liveness linear.
 const MAX_GAP: u32 = 600;
+/// Only this many of a block's phis are searched.
+const MAX_PHIS: usize = 32;
 
 struct Placer<'a> {
     out: Emitted,
@@ -130,8 +132,13 @@ impl Placer<'_> {
                 };
                 let in_loop = |index: &u32| self.flow.loops.of(self.block_of(*index)).is_some();
                 if self.model.goal != Goal::Speed || !same.iter().any(in_loop) {
-                    let is_shared = same.iter().filter(|index| is_critical(index)).count() > 1;
-                    self.cluster(if is_shared { same } else { &[] }, true, false);
+                    if same.iter().filter(|index| is_critical(index)).count() > 1 {
+                        self.cluster(same, true, false);
+                    } else if let Some(other) =
+                        self.on_other_edge(first).filter(|_| self.out.operands[first as usize].value.index() == value)
+                    {
+                        self.cluster(&[first, other], true, false);
+                    }
                 } else {
                     let likely: Vec<u32> = same.iter().copied().filter(is_likely).collect();
                     self.cluster(&likely, true, false);
@@ -145,13 +152,36 @@ impl Placer<'_> {
         self.out.insts[self.out.operands[operand as usize].inst as usize].block
     }
 
-    /// The chance of the edge that a phi's input comes by, from a block with two successors.
-    fn edge_chance(&self, input: u32) -> f32 {
+    /// Whether a phi's input comes by the first edge out of its block.
+    fn is_taken(&self, input: u32) -> bool {
         let (data, phi) = (&self.out.blocks[self.block_of(input).index()], self.out.operands[input as usize].partner);
         let label = &self.out.insts[self.out.blocks[data.successors[0].index()].insts.start as usize];
-        let is_taken =
-            label.operands.clone().take(64).any(|operand| self.out.operands[operand as usize].value.0 == phi);
-        if is_taken { data.chance } else { 1.0 - data.chance }
+        label.operands.clone().take(MAX_PHIS).any(|operand| self.out.operands[operand as usize].value.0 == phi)
+    }
+
+    /// The chance of the edge that a phi's input comes by, from a block with two successors.
+    fn edge_chance(&self, input: u32) -> f32 {
+        let chance = self.out.blocks[self.block_of(input).index()].chance;
+        if self.is_taken(input) { chance } else { 1.0 - chance }
+    }
+
+    /// An input of the same value to a phi on the other way out of a branch, which may pass a loop's preheader.
+    fn on_other_edge(&self, input: u32) -> Option<u32> {
+        let operand = |index: u32| &self.out.operands[index as usize];
+        let block = self.block_of(input);
+        let &[first, second] = &self.out.blocks[block.index()].successors[..] else { return None };
+        let other_way = if self.is_taken(input) { second } else { first };
+        let same_value = |from: Block| {
+            let last = &self.out.insts[self.out.blocks[from.index()].insts.end as usize - 1];
+            let others = last.operands.clone().take(MAX_PHIS);
+            others.filter(move |&other| {
+                operand(other).role == Role::PhiInput && operand(other).value == operand(input).value
+            })
+        };
+        let is_preheader =
+            self.flow.graph.predecessors(other_way).len() == 1 && self.out.blocks[other_way.index()].insts.len() == 2;
+        let direct = same_value(block).find(|&other| self.is_taken(other) != self.is_taken(input));
+        direct.or_else(|| same_value(other_way).find(|_| is_preheader))
     }
 
     fn weight(&self, block: Block) -> f32 {
