@@ -53,7 +53,7 @@ pub fn alignment(module: &Module, global: &Global) -> u32 {
     .max(1)
 }
 
-/// A writable variable this large starts at a word, whatever the IR asks. That costs little, and lets libraries copy it
+/// A writable variable this large that asks for no alignment starts at a word. That costs little, and lets libraries copy it
 /// by words; programs that point into packed structs also tend to rely on it.
 const WORD_ALIGNED_BYTES: u64 = 64;
 
@@ -77,7 +77,8 @@ pub fn define(module: &Module, target: &Target, symbols: &Symbols, sections: &Se
             return Err(fault("it is larger than the address space"));
         }
         let data = initialiser::encode(module, target, symbols, constant).map_err(|message| fault(&message))?;
-        let is_large = size >= WORD_ALIGNED_BYTES && !is_constant && global.section.is_none();
+        let is_large =
+            size >= WORD_ALIGNED_BYTES && global.align == Some(1) && !is_constant && global.section.is_none();
         let alignment = alignment(module, global).max(if is_large { target.word().bytes() } else { 1 });
         let section = sections.of_variable(id, alignment, &data)?;
         if section.kind == SectionKind::Zeros && !matches!(*data, [Datum::Zeros(_)]) {
