@@ -181,6 +181,29 @@ fn a_target_file_includes_its_neighbours_and_the_built_in_files() {
 }
 
 #[test]
+fn a_target_file_takes_a_stand_in_triple_without_its_features() {
+    let folder = Folder::new();
+    let stand_in = |layout: &str| {
+        let head = format!("target datalayout = \"{layout}\"\n") + &GOOD.replace("riscv32-none-elf", "other-none-elf");
+        let tail = "attributes #0 = { \"target-cpu\"=\"sifive-e31\" \"target-features\"=\"+m\" }
+!llvm.module.flags = !{!0}
+!0 = !{i32 1, !\"target-abi\", !\"elsewhere\"}
+";
+        folder.write("other.ll", &(head.replace("%b) {", "%b) #0 {") + tail));
+    };
+    stand_in("e-p:32:32-i8:8:32-i64:64-S64");
+    assert!(folder.succeeds("--target-file riscv32 other.ll -o -").contains("__mulsi3"));
+    assert!(!folder.succeeds("--target-file riscv32 -mattr=+m other.ll -o -").contains("__mulsi3"));
+    assert!(folder.fails("other.ll").contains("no target serves"));
+
+    stand_in("E-p:32:32-f64:32");
+    let report = folder.fails("--target-file riscv32 other.ll");
+    for difference in ["big-endian, not little-endian", "i64 is 32 bits, not 64 bits", "f64 is 32 bits, not 64 bits"] {
+        assert!(report.contains(difference), "{report}");
+    }
+}
+
+#[test]
 fn the_example_of_the_readme_compiles() {
     let folder = Folder::new();
     folder.write("gcd.ll", include_str!("../../../docs/examples/gcd.ll"));

@@ -103,6 +103,40 @@ impl DataLayout {
         Some(())
     }
 
+    /// Each way in which it places data otherwise than `other`: what differs, how it is here, and how it is there.
+    ///
+    /// Preferred alignments and that of the stack are only advice. Types beyond 64 bits and vectors count if `other`
+    /// lists them.
+    pub fn differences(&self, other: &DataLayout) -> Vec<(String, String, String)> {
+        let listed = |table: &[(u32, Alignment)], usual: &[u32]| {
+            let mut widths: Vec<u32> = table.iter().map(|entry| entry.0).chain(usual.iter().copied()).collect();
+            widths.sort_unstable();
+            widths.dedup();
+            widths
+        };
+        let facts = |layout: &DataLayout| {
+            let aligned = |what: &str, alignment: Alignment| {
+                (format!("the alignment of {what}"), format!("{} bits", alignment.required * 8))
+            };
+            let order = if layout.big_endian { "big-endian" } else { "little-endian" };
+            let mut facts = vec![
+                ("the byte order".to_owned(), order.to_owned()),
+                ("the size of a pointer".to_owned(), format!("{} bits", layout.pointer_bits)),
+                aligned("a pointer", layout.pointer),
+                aligned("an aggregate", layout.aggregate),
+            ];
+            let integers = listed(&other.integers, &[]).into_iter();
+            facts.extend(integers.map(|bits| aligned(&format!("i{bits}"), layout.integer(bits))));
+            let floats = listed(&other.floats, &[32, 64]).into_iter();
+            facts.extend(floats.map(|bits| aligned(&format!("f{bits}"), layout.float(bits))));
+            let vectors = listed(&other.vectors, &[]).into_iter();
+            facts.extend(vectors.map(|bits| aligned(&format!("v{bits}"), layout.vector(bits))));
+            facts
+        };
+        let pairs = facts(self).into_iter().zip(facts(other));
+        pairs.filter(|(here, there)| here != there).map(|((what, here), (_, there))| (what, here, there)).collect()
+    }
+
     /// An unlisted integer aligns like the next wider one listed, or else like the widest.
     pub(crate) fn integer(&self, bits: u32) -> Alignment {
         let index = self.integers.partition_point(|entry| entry.0 < bits);

@@ -44,7 +44,8 @@ const BYTES_PER_THREAD: u64 = 12_000;
 /// As much as a main thread usually has. Only the pages that are touched cost anything.
 const STACK_BYTES: usize = 8 << 20;
 
-/// Compiles a module of LLVM text IR, for the one of `targets` that serves its triple.
+/// Compiles a module of LLVM text IR, for the one of `targets` that serves its triple. A lone target takes a module of
+/// any triple that has its data layout.
 ///
 /// Of several faulty functions, the first in the input is reported.
 pub fn compile(
@@ -66,14 +67,18 @@ fn compile_text(
 ) -> std::result::Result<Output, Diagnostic> {
     let placed = |error| Diagnostic::at(text, error);
     let triple = options.triple.clone().or_else(|| tdlc_ir::target_triple(text));
-    let base = subtargets::for_triple(targets, triple.as_deref());
+    let stand_in = options.triple.is_none() && subtargets::is_stand_in(targets, triple.as_deref());
+    let base = subtargets::for_triple(targets, triple.as_deref().filter(|_| !stand_in));
     // The reader speaks first, since what is not IR at all has no triple either.
     let default_layout = base.as_ref().map_or("", |base| base.target.data_layout);
     let module = &Module::read_with_layout(text, default_layout).map_err(from_reader).map_err(placed)?;
     let base = base.map_err(Diagnostic::new)?;
+    if let Some(triple) = triple.as_deref().filter(|_| stand_in) {
+        subtargets::check_stand_in(base.target, module, triple).map_err(Diagnostic::new)?;
+    }
     subtargets::check_layout(base.target, module.types.layout()).map_err(Diagnostic::new)?;
     let mut warn = |message| note(Note::Warning(message));
-    let subtargets = Subtargets::new(base, module, options, &mut warn).map_err(Diagnostic::new)?;
+    let subtargets = Subtargets::new(base, module, stand_in, options, &mut warn).map_err(Diagnostic::new)?;
 
     let functions = Functions::new(module, options, subtargets).map_err(placed)?;
     let pool = thread_pool(&functions, options);

@@ -2,6 +2,10 @@
 //!
 //! Flags and attributes combine as they do in llc. A feature string can be kilobytes long and is the same for nearly
 //! all functions, so each distinct one is parsed once.
+//!
+//! No front end knows a new CPU, so its IR is made for a *stand-in*: some other triple with the same data layout.
+//! What such a module says of CPUs, features and ABIs is about the stand-in, and a name that the description happens
+//! to share would mean something else there.
 
 use rustc_hash::FxHashMap;
 use tdl_tables::{Cpu, Features, Goal, Subtarget, Target};
@@ -36,6 +40,28 @@ pub fn for_triple(targets: &[&'static Target], triple: Option<&str>) -> Result<S
             served(targets)
         )
     })
+}
+
+/// Whether the module was made for a triple that stands in for the one target given.
+pub fn is_stand_in(targets: &[&'static Target], module_triple: Option<&str>) -> bool {
+    targets.len() == 1 && for_triple(targets, module_triple).is_err()
+}
+
+/// Nothing but the data layout says that a stand-in is a fit one, so all that places data must agree.
+pub fn check_stand_in(target: &Target, module: &Module, triple: &str) -> Result<(), String> {
+    let differences = module.types.layout().differences(&DataLayout::parse(target.data_layout)?);
+    if differences.is_empty() {
+        return Ok(());
+    }
+    let list = differences.iter().map(|(what, theirs, ours)| format!("{what} is {theirs}, not {ours}"));
+    Err(format!(
+        "the data layout of `{triple}` disagrees with that of `{}`: {}; make the IR for a triple whose layout is \
+         \"{}\", or change the description's `data_layout` to \"{}\"",
+        target.name,
+        list.collect::<Vec<_>>().join("; "),
+        target.data_layout,
+        module.data_layout.as_deref().unwrap_or_default(),
+    ))
 }
 
 fn served(targets: &[&'static Target]) -> String {
@@ -76,6 +102,7 @@ pub struct Subtargets<'a> {
     /// The default CPU, and only the features that the triple and the ABI add to it.
     base: Subtarget,
     overrides: &'a [String],
+    stand_in: bool,
     /// By the address of a shared list of attributes, which saves even hashing the text.
     by_list: FxHashMap<*const (String, String), Subtarget>,
     by_text: FxHashMap<[Option<&'a str>; 3], Subtarget>,
@@ -86,6 +113,7 @@ impl<'a> Subtargets<'a> {
     pub fn new(
         mut base: Subtarget,
         module: &Module,
+        stand_in: bool,
         options: &'a Options,
         warn: &mut dyn FnMut(String),
     ) -> Result<Subtargets<'a>, String> {
@@ -95,7 +123,8 @@ impl<'a> Subtargets<'a> {
             let missing = || format!("`{}` has no CPU `{name}`; it has {}", target.name, known());
             base.cpu = find_cpu(target, name).ok_or_else(missing)?.name;
         }
-        let flag = module.flag("target-abi").and_then(|flag| flag.string()).map(String::from_utf8_lossy);
+        let flag =
+            module.flag("target-abi").filter(|_| !stand_in).and_then(|flag| flag.string()).map(String::from_utf8_lossy);
         // A description that lists no ABIs has only one.
         if let Some(name) = options.abi.as_deref().or(flag.as_deref()).filter(|_| !target.abis.is_empty()) {
             let known = || target.abis.iter().map(|abi| abi.0).collect::<Vec<_>>().join(", ");
@@ -112,6 +141,7 @@ impl<'a> Subtargets<'a> {
         Ok(Subtargets {
             base,
             overrides: &options.features,
+            stand_in,
             by_list: FxHashMap::default(),
             by_text: FxHashMap::default(),
         })
@@ -132,6 +162,7 @@ impl<'a> Subtargets<'a> {
             return known;
         }
         let text = ["target-cpu", "target-features", "use-soft-float"].map(|key| attributes.string(key));
+        let text = if self.stand_in { [None; 3] } else { text };
         let subtarget = self.by_text.get(&text).copied().unwrap_or_else(|| self.resolve(text));
         self.by_text.insert(text, subtarget);
         self.by_list.insert(list, subtarget);
