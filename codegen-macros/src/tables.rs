@@ -101,7 +101,7 @@ structs! {
     Test { kinds min_bytes max_bytes min_alignment unnamed };
 
     Instruction {
-        name origin operands meaning forms cycles alignment intrinsic reads writes effects role commutes flag_setter
+        name origin operands meaning forms cycles alignment intrinsic delay_slots reads writes effects role commutes flag_setter
         predicable
     };
     Effects { loads stores jumps opaque };
@@ -109,7 +109,7 @@ structs! {
     Form { origin requires accepts ties guard clobbers bytes body table assembler_only };
     Encoding { syntax aliases fixed fields };
     Field { value from width at };
-    Immediate { name min max multiple_of nonzero table pc_relative relocations names unsigned };
+    Immediate { name min max multiple_of nonzero table pc_relative region_bits relocations names unsigned };
     PcRelative { bias align };
     TableFormat { entry_bytes inline align base signed bias shift };
     Condition { name aliases number holds inverse reads };
@@ -127,7 +127,7 @@ structs! {
     Signature { op result operand };
     Libcall { name convention arguments results result test alignment };
 
-    Relocation { name number modifier value relaxable };
+    Relocation { name number modifier value relaxable low_part };
     Elf { machine flags rela code_address_bits mapping_symbols absolute relative relaxation attributes };
     Relaxation { requires marker align differences };
     Attributes { section section_type vendor directive tags };

@@ -3,11 +3,12 @@
 //! The code generator prices instructions all the time, so the forms that the features allow are listed once.
 
 use crate::assembler::Templates;
+use crate::encode::immediate_at;
 use crate::{Inst, Reference, Referent};
 use std::sync::OnceLock;
 use tdl_tables::{
     Accepts, Argument, Body, ClassId, ConditionId, Encoding, Expr, Form, Immediate, InstructionId, OperandKind, Piece,
-    Reg, RegSet, RelocationId, Role, Step, Subtarget, Target, holding,
+    Reg, RegSet, Relocation, RelocationId, Role, Step, Subtarget, Target, holding,
 };
 
 /// The forms that a subtarget offers the compiler. Build one for each subtarget and share it between threads.
@@ -19,6 +20,10 @@ pub struct Forms {
     starts: Vec<u32>,
     pub(crate) jumps: Vec<InstructionId>,
     pub(crate) nops: Vec<InstructionId>,
+    /// The smallest no-op, which an empty delay slot holds.
+    pub(crate) slot_nop: Option<(InstructionId, &'static Form)>,
+    /// Whether layout moves instructions into delay slots.
+    pub(crate) fills_slots: bool,
     pub(crate) code_alignment: u32,
     /// Built when assembly is first read.
     templates: OnceLock<Templates>,
@@ -39,7 +44,30 @@ impl Forms {
                 _ => {}
             }
         }
-        Forms { subtarget, forms, starts, jumps, nops, code_alignment, templates: OnceLock::new() }
+        let nop_forms = nops.iter().flat_map(|&nop| subtarget.forms(nop).map(move |form| (nop, form)));
+        let slot_nop = nop_forms.filter(|nop| matches!(nop.1.body, Body::Encoded(_))).min_by_key(|nop| nop.1.bytes);
+        let templates = OnceLock::new();
+        Forms { subtarget, forms, starts, jumps, nops, slot_nop, fills_slots: true, code_alignment, templates }
+    }
+
+    /// Says whether layout moves instructions into delay slots, as it does by default, or leaves no-ops there.
+    pub fn filling_slots(self, fills_slots: bool) -> Forms {
+        Forms { fills_slots, ..self }
+    }
+
+    /// The size of a delay slot.
+    #[inline]
+    pub(crate) fn slot_bytes(&self) -> u32 {
+        self.slot_nop.map_or(0, |nop| nop.1.bytes.into())
+    }
+
+    /// The size of all the delay slots of an instruction.
+    #[inline]
+    pub fn delay_bytes(&self, instruction: InstructionId) -> u32 {
+        match self.subtarget.target[instruction].delay_slots {
+            0 => 0,
+            slots => u32::from(slots) * self.slot_bytes(),
+        }
     }
 
     pub(crate) fn templates(&self) -> &Templates {
@@ -58,12 +86,12 @@ impl Forms {
         self.of(inst.instruction).iter().copied().find(|form| self.fits(form, inst, live))
     }
 
-    /// The size of the smallest form, without a literal's pool entry, a jump table or a prefix.
+    /// The size of the smallest form, without a literal's pool entry, a jump table or a prefix, and with its delay slots.
     #[inline]
     pub fn bytes(&self, inst: &Inst, live: RegSet) -> Option<u32> {
         let form = self.smallest(inst, live)?;
         match form.body {
-            Body::Encoded(_) => Some(form.bytes.into()),
+            Body::Encoded(_) => Some(u32::from(form.bytes) + self.delay_bytes(inst.instruction)),
             Body::Sequence(steps) => {
                 let mut total = 0;
                 self.each_step(steps, inst, live, |step, live| {
@@ -73,6 +101,17 @@ impl Forms {
                 Some(total)
             }
         }
+    }
+
+    /// Whether an instruction holds a part of an addend, and so must stay in the section that holds the rest.
+    pub fn shares_addend(&self, inst: &Inst) -> bool {
+        let target = self.subtarget.target;
+        inst.reference.is_some_and(|reference| {
+            let immediates =
+                self.of(inst.instruction).iter().filter_map(|it| immediate_at(target, it, reference.operand));
+            let mut relocations = immediates.filter_map(|immediate| relocation_for(target, immediate, reference));
+            !target.elf.rela && relocations.any(|relocation| is_paired(target, relocation))
+        })
     }
 
     /// Whether a form of `inst`'s instruction fits, in the sense of [`Forms::smallest`].
@@ -212,13 +251,26 @@ fn takes_reference(target: &Target, form: &Form, immediate: &Immediate, inst: &I
         return true;
     }
     let addend = inst.operands[usize::from(reference.operand)];
-    relocation_for(target, immediate, reference).is_some()
-        && match &form.body {
-            Body::Encoded(encoding) if !target.elf.rela && addend != 0 => {
-                holds_addend(encoding, reference.operand, addend)
-            }
-            _ => true,
+    relocation_for(target, immediate, reference).is_some_and(|relocation| match &form.body {
+        Body::Encoded(encoding) if !target.elf.rela && addend != 0 => {
+            holds_addend(encoding, reference.operand, addend) || is_paired(target, relocation)
         }
+        _ => true,
+    })
+}
+
+/// Whether a relocation shares its addend with another.
+fn is_paired(target: &Target, relocation: RelocationId) -> bool {
+    target[relocation].low_part.is_some() || target.relocations.iter().any(|upper| upper.low_part == Some(relocation))
+}
+
+/// What an instruction's fields hold until the linker fills them in.
+pub(crate) fn held_addend(target: &Target, relocation: RelocationId, addend: i64) -> i64 {
+    match target[relocation] {
+        _ if target.elf.rela => 0,
+        Relocation { low_part: Some(_), value: Some(value), .. } => value.evaluate(&[addend, 0]).unwrap_or(0),
+        _ => addend,
+    }
 }
 
 /// Whether layout, rather than the linker, works out the operand.

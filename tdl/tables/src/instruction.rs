@@ -23,6 +23,9 @@ pub struct Instruction {
     pub alignment: u8,
     /// The LLVM intrinsic that it implements, whose arguments are its inputs in order.
     pub intrinsic: Option<&'static str>,
+    /// How many of the instructions after it run before its jump takes effect, and also if it does not jump. Its whole
+    /// meaning is worked out, and all but the jump is done, before they run; `next` is the address after them.
+    pub delay_slots: u8,
     /// *Derived:* the units of the registers that the meaning reads by name, or through a condition operand.
     pub reads: RegSet,
     /// *Derived:* the units of the registers that the meaning writes by name.
@@ -163,6 +166,9 @@ pub struct Immediate {
     pub table: &'static [(i64, u32)],
     /// Makes it a distance: `target - ((here + bias) & -align)`.
     pub pc_relative: Option<PcRelative>,
+    /// If not zero, it is only this many low bits of an address. The others are those of the address at which the
+    /// instruction's own bytes end.
+    pub region_bits: u8,
     /// The relocations that can fill it in, at most one for each modifier. Without one it takes no symbol.
     pub relocations: &'static [RelocationId],
     /// Values that assembly spells as words.

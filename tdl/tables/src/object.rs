@@ -14,6 +14,9 @@ pub struct Relocation {
     pub value: Option<Expr>,
     /// Whether a relaxing linker may shrink or delete the instruction.
     pub relaxable: bool,
+    /// Without `rela`: its fields hold only the upper part of the addend, as `value` makes it. The rest is the signed
+    /// addend of the next relocation of this kind against the same symbol, whose fields hold only its low bits.
+    pub low_part: Option<RelocationId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

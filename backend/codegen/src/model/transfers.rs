@@ -29,7 +29,7 @@ impl Model {
         let relocations = self.distance(written).map_or(&[][..], |distance| distance.relocations);
         let relaxed = target.elf.relaxation.is_some_and(|relaxation| relaxation.requires.holds(features))
             && relocations.iter().any(|&id| target[id].relaxable);
-        let whole = u32::from(written.bytes);
+        let whole = u32::from(written.bytes) + self.forms.delay_bytes(transfer);
         let Some(jump) = self.roles.jump.filter(|_| relaxed) else {
             return LinkedSize { bytes: whole, near_bytes: whole, reach: 0 };
         };

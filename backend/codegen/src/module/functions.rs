@@ -80,7 +80,8 @@ impl<'a> Functions<'a> {
                         format!("`{}` cannot compile for `{}`: {lack}", subtarget.target.name, subtarget.cpu),
                     )
                 })?;
-                variants.push(Variant { model, forms: Forms::new(subtarget) });
+                let fills = optimise && !options.controls.disabled.iter().any(|pass| pass == super::FILL_SLOTS);
+                variants.push(Variant { model, forms: Forms::new(subtarget).filling_slots(fills) });
             }
             variant_of.push(variant);
         }

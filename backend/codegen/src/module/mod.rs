@@ -32,11 +32,12 @@ use sharing::{Outlined, Sharing};
 use subtargets::Subtargets;
 
 /// The optional steps of this module, as `-disable-pass` names them.
-pub const MODULE_PASSES: &[&str] = &[SHARED_BASES, CALLEE_CLOBBERS, FOLD, OUTLINE];
+pub const MODULE_PASSES: &[&str] = &[SHARED_BASES, CALLEE_CLOBBERS, FOLD, OUTLINE, FILL_SLOTS];
 const SHARED_BASES: &str = "shared-bases";
 const CALLEE_CLOBBERS: &str = "callee-clobbers";
 const FOLD: &str = "fold-functions";
 const OUTLINE: &str = "outline";
+const FILL_SLOTS: &str = "fill-slots";
 
 /// Text for which a thread is worth starting: about a millisecond of work.
 const BYTES_PER_THREAD: u64 = 12_000;

@@ -87,5 +87,7 @@ pub fn surely_lays_out(model: &Model, code: &Code) -> bool {
     const WORDS_PER_ITEM: u64 = 2;
     let entries: usize = code.tables.iter().map(|table| table.len() + 2).sum();
     let bytes = (code.items.len() + entries) as u64 * WORDS_PER_ITEM * u64::from(model.word.bytes().max(4));
+    let slots = model.roles.jump.map_or(0, |jump| model.forms.delay_bytes(jump));
+    let bytes = bytes + code.items.len() as u64 * WORDS_PER_ITEM * u64::from(slots);
     bytes < model.harmless_jump_reach() && !code.items.iter().any(|item| matches!(item, Item::Assembly { .. }))
 }

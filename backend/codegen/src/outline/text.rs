@@ -325,13 +325,13 @@ impl<'a> Text<'a> {
             _ => Kind::Plain,
         };
         let is_local = inst.reference.is_some() && symbol_of(inst).is_none();
-        if is_local || kind != Kind::Plain && inst.predicate.is_some() {
+        if is_local || model.forms.shares_addend(inst) || kind != Kind::Plain && inst.predicate.is_some() {
             return None;
         }
         let bytes = match (instruction.role, form.body) {
             (Role::Call { .. }, _) => linkage.links[0].call.size.bytes,
             (Role::TailCall { .. }, _) => linkage.jump?.size.bytes,
-            (_, Body::Encoded(_)) => form.bytes.into(),
+            (_, Body::Encoded(_)) => u32::from(form.bytes) + model.forms.delay_bytes(inst.instruction),
             _ => model.forms.bytes(inst, live)?,
         };
         defs |= form.clobbers;

@@ -4,6 +4,7 @@
 //! address, and [`file`] writes the result. Contents are borrowed until they are copied, once, into the file.
 
 mod file;
+mod pairs;
 mod place;
 mod relocate;
 

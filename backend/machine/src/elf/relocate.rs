@@ -44,6 +44,7 @@ pub(super) fn relocate(object: &Object, image: &mut Image) -> Result<(), ObjectE
     for section in &mut image.sections {
         // Stable, as the order at one offset matters.
         section.relocations.sort_by_key(|relocation| relocation.offset);
+        super::pairs::order_pairs(target, &mut section.relocations);
     }
     Ok(())
 }

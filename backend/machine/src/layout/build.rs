@@ -112,6 +112,7 @@ impl<'a> Layout<'a> {
             variant: 0,
             leaves,
             listed: 0..0,
+            fillers: 0..0,
             table: None,
         });
         self.flexibles.len() - 1
@@ -122,7 +123,11 @@ impl<'a> Layout<'a> {
         let form = self.forms.smallest(inst, live).ok_or_else(|| self.no_form(inst))?;
         let barrier = is_barrier(self.target, inst);
         let local = inst.reference.is_some_and(|reference| !matches!(reference.to, Referent::Symbol(_)));
-        if encoding_of(form).is_some() && form.table.is_none() {
+        let delayed = self.target[inst.instruction].delay_slots > 0;
+        if delayed && self.forms.slot_nop.is_none() {
+            return Err(self.error(self.origin, "no no-op is available for a delay slot".into()));
+        }
+        if encoding_of(form).is_some() && form.table.is_none() && !delayed {
             if literal_operand(self.target, inst).is_some() {
                 self.add_encoded(inst, live);
             } else if local {
@@ -135,9 +140,16 @@ impl<'a> Layout<'a> {
             }
             return Ok(());
         }
-        let variant = self.variants(inst, live).into_iter().next().ok_or_else(|| self.no_form(inst))?;
+        let mut variant = self.variants(inst, live).into_iter().next().ok_or_else(|| self.no_form(inst))?;
+        let mut fillers = 0..0;
+        if delayed && encoding_of(form).is_some() && form.table.is_none() {
+            let taken = self.take_fillers(&Leaf::new(*inst, form));
+            variant = self.filled(variant, &taken);
+            fillers = self.add_leaves(taken);
+        }
         let leaves = self.add_leaves(variant.leaves);
         let index = self.add_flexible(inst, live, leaves);
+        self.flexibles[index].fillers = fillers;
         self.flexibles[index].table = variant.table;
         self.push(Kind::Flexible, index, self.flexibles[index].size, barrier);
         if let (Some(_), Some(Referent::Table(table))) = (variant.table, inst.reference.map(|it| it.to)) {

@@ -4,7 +4,7 @@ use super::pools::Pool;
 use super::tables::entry_value;
 use super::{Flexible, Kind, Layout, Leaf, NONE, Node, Origin, Raw, SKIP, indices};
 use crate::encode::{encode, fits_bytes, immediate_at, origin_of, write_number};
-use crate::forms::relocation_for;
+use crate::forms::{held_addend, relocation_for};
 use crate::print::{Name, Printed, Text};
 use crate::{Block, Difference, Fixup, Label, LaidOut, LayoutError, Mapping, Output, Place, Referent, SymbolId};
 use tdl_tables::{ModifierId, OperandKind, RelocationId, Role, TableBase, TableFormat};
@@ -108,7 +108,7 @@ fn shrinking_offsets(layout: &Layout) -> Vec<u32> {
     let pools = layout.pools.placed.iter().filter(|pool| layout.linker_aligns(pool.alignment));
     offsets.extend(pools.map(|pool| {
         let last = &layout.nodes[pool.after - 1];
-        last.offset + last.size + pool.jump.map_or(0, |jump| jump.form.bytes.into())
+        last.offset + last.size + pool.jump.map_or(0, |jump| layout.bytes_with_slots(&jump))
     }));
     offsets.sort_unstable();
     offsets
@@ -253,7 +253,7 @@ impl Emitter<'_> {
         if let Some(relaxation) = layout.relaxation.filter(|_| local.is_none() && target[relocation].relaxable) {
             self.mark(relaxation.marker, 0);
         }
-        Ok(Some((operand, if target.elf.rela { 0 } else { addend })))
+        Ok(Some((operand, held_addend(target, relocation, addend))))
     }
 
     /// Only an inline table's place goes without saying.
@@ -299,7 +299,9 @@ impl Emitter<'_> {
         let (pools, target) = (&self.layout.pools, self.layout.target);
         if let Some(mut jump) = pool.jump {
             jump.inst.operands[0] = 0;
-            self.leaf(&jump, pool.end, None, true)?;
+            for leaf in [jump].into_iter().chain(self.layout.forms.empty_slots(&jump.inst)) {
+                self.leaf(&leaf, pool.end, None, true)?;
+            }
         }
         self.map(Mapping::Data);
         self.align(pool.alignment);

@@ -7,6 +7,7 @@ mod build;
 mod emit;
 mod pools;
 mod relays;
+mod slots;
 mod tables;
 mod variants;
 
@@ -128,6 +129,8 @@ struct Flexible {
     leaves: Range<u32>,
     /// If not empty, each of these leaves is a variant, and there are no others.
     listed: Range<u32>,
+    /// The earlier instructions that it has taken for its delay slots. Each variant holds them too.
+    fillers: Range<u32>,
     table: Option<TableFormat>,
 }
 

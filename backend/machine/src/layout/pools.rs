@@ -146,7 +146,7 @@ impl Layout<'_> {
                 continue;
             }
             if jump.1 != scan.bytes {
-                jump = (self.jump_round(&scan).map_or(MAX_BYTES, |leaf| leaf.form.bytes.into()), scan.bytes);
+                jump = (self.jump_round(&scan).map_or(MAX_BYTES, |leaf| self.bytes_with_slots(&leaf)), scan.bytes);
             }
             let start = scan.offset + if node.barrier || last { 0 } else { jump.0 };
             let mut with_jump = false;
@@ -321,7 +321,7 @@ impl Layout<'_> {
     /// Forgets the entries made since `scan`, and places those that were pending then.
     fn close_pool(&mut self, scan: &mut Scan, with_jump: bool) {
         let jump = self.jump_round(scan).filter(|_| with_jump);
-        let start = scan.offset + jump.map_or(0, |leaf| leaf.form.bytes.into());
+        let start = scan.offset + jump.map_or(0, |leaf| self.bytes_with_slots(&leaf));
         let start = start + self.padding(start, scan.alignment);
         let Pools { literals, entries, latest, users, placed, .. } = &mut self.pools;
         for entry in entries.drain(scan.end_entry as usize..).rev() {

@@ -146,7 +146,7 @@ impl Layout<'_> {
     fn stub_bytes(&self, table: &Table, target: Label) -> u32 {
         let distance = i64::from(self.labels[target.0 as usize]) - i64::from(table.offset);
         let distance = distance & -i64::from(self.forms.code_alignment);
-        self.plain_jump(distance).map_or(FAR_STUB_BYTES, |leaf| leaf.form.bytes.into())
+        self.plain_jump(distance).map_or(FAR_STUB_BYTES, |leaf| self.bytes_with_slots(&leaf))
     }
 
     /// The size of a table with further stubs, if its entries would reach them all.

@@ -17,7 +17,7 @@ const MAX_VARIANTS: usize = 64;
 pub(super) struct Variant {
     pub leaves: SmallVec<[Leaf; 2]>,
     pub table: Option<TableFormat>,
-    clobbers: RegSet,
+    pub clobbers: RegSet,
 }
 
 impl Variant {
@@ -93,7 +93,9 @@ impl Layout<'_> {
             let clobbers = if clobbers_waived(form, inst) { RegSet::EMPTY } else { form.clobbers };
             match form.body {
                 Body::Encoded(_) => {
-                    variants.push(Variant { leaves: smallvec![Leaf::new(*inst, form)], table: form.table, clobbers });
+                    let mut leaves = smallvec![Leaf::new(*inst, form)];
+                    SmallVec::extend(&mut leaves, self.forms.empty_slots(inst));
+                    variants.push(Variant { leaves, table: form.table, clobbers });
                 }
                 Body::Sequence(steps) => {
                     let mut tails = vec![Variant { leaves: SmallVec::new(), table: form.table, clobbers }];
@@ -128,7 +130,15 @@ impl Layout<'_> {
             return Ok(());
         }
         let reaches = |variant: &Variant| self.reaches(&variant.leaves, offset, variant.table, margin);
-        match self.variants(&inst, live).into_iter().enumerate().skip(next).find(|(_, variant)| reaches(variant)) {
+        let filled = |variant| self.filled(variant, &self.leaves[indices(&flexible.fillers)]);
+        match self
+            .variants(&inst, live)
+            .into_iter()
+            .map(filled)
+            .enumerate()
+            .skip(next)
+            .find(|(_, variant)| reaches(variant))
+        {
             Some((number, variant)) => {
                 self.use_variant(index, number, variant);
                 Ok(())
@@ -166,13 +176,19 @@ impl Layout<'_> {
         self.error(flexible.origin, format!("no form of `{name}` reaches what it refers to"))
     }
 
-    /// The smallest jump that clobbers nothing and goes this far from its own end, with `SKIP` for its label.
+    /// The smallest jump that clobbers nothing and goes this far from the end of its slots, with `SKIP` for its label.
     pub(super) fn plain_jump(&self, distance: i64) -> Option<Leaf> {
         let forms = self.forms.jumps.iter().flat_map(|&jump| self.forms.of(jump).iter().map(move |&form| (jump, form)));
         forms
             .filter(|(_, form)| form.clobbers.is_empty() && matches!(form.body, Body::Encoded(_)))
-            .map(|(jump, form)| Leaf::new(jump_to(jump, SKIP, distance), form))
+            .map(|(jump, form)| {
+                Leaf::new(jump_to(jump, SKIP, distance + i64::from(self.forms.delay_bytes(jump))), form)
+            })
             .filter(|leaf| self.reaches(&[*leaf], 0, None, 0))
-            .min_by_key(|leaf| leaf.form.bytes)
+            .min_by_key(|leaf| self.bytes_with_slots(leaf))
+    }
+
+    pub(super) fn bytes_with_slots(&self, leaf: &Leaf) -> u32 {
+        u32::from(leaf.form.bytes) + self.forms.delay_bytes(leaf.inst.instruction)
     }
 }

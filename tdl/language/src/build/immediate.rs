@@ -16,6 +16,7 @@ const ANY: Immediate = Immediate {
     nonzero: false,
     table: &[],
     pc_relative: None,
+    region_bits: 0,
     relocations: &[],
     names: &[],
     unsigned: false,
@@ -57,12 +58,16 @@ impl Evaluator<'_, '_> {
             nonzero: self.or(record, "nonzero", false)?,
             table,
             pc_relative: self.or(record, "pc_relative", false)?.then_some(pc_relative),
+            region_bits: self.or(record, "region_bits", 0)?,
             relocations: self.or(record, "relocations", &[][..])?,
             names: self.or(record, "names", &[][..])?,
             unsigned: self.or(record, "unsigned", false)?,
         };
         if immediate.min > immediate.max {
             return Err(self.blame(record, format!("`{}` is empty: `min` is above `max`", immediate.name)));
+        }
+        if immediate.region_bits >= 64 || immediate.region_bits > 0 && immediate.pc_relative.is_some() {
+            return Err(self.blame(record, "`region_bits` is below 64, and not for a `pc_relative` immediate".into()));
         }
         Ok(immediate)
     }

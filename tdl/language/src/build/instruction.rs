@@ -56,6 +56,7 @@ impl Evaluator<'_, '_> {
             cycles: with_default(self.first_holding(record, "cycles")?, 1),
             alignment: self.power_of_two(record, "alignment", Some(1))?,
             intrinsic: self.optional(record, "intrinsic")?,
+            delay_slots: self.or(record, "delay_slots", 0)?,
             ..self.stand_in(record)
         })
     }
@@ -74,6 +75,7 @@ impl Evaluator<'_, '_> {
             cycles: &[],
             alignment: 1,
             intrinsic: None,
+            delay_slots: 0,
             reads: RegSet::EMPTY,
             writes: RegSet::EMPTY,
             effects: Effects::default(),

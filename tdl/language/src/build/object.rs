@@ -30,6 +30,7 @@ impl Evaluator<'_, '_> {
             modifier: self.optional(record, "modifier")?,
             value: self.function_field(record, "value", &[word, word], word)?,
             relaxable: self.or(record, "relaxable", false)?,
+            low_part: self.optional(record, "low_part")?,
         })
     }
 

@@ -21,7 +21,8 @@ pub use trial::{Verdict, try_lowering, try_rule, try_rule_times};
 use meaning::Meaning;
 use normalise::Types;
 use tdl_tables::{
-    Body, Expr, Gives, Goal, Instruction, OperandKind, Origin, Piece, Reg, RegSet, Register, Requires, Step, Target,
+    Body, Expr, Form, Gives, Goal, Instruction, OperandKind, Origin, Piece, Reg, RegSet, Register, Requires, Role,
+    Step, Target,
 };
 use tree::leak;
 
@@ -98,11 +99,35 @@ pub fn derive(
         });
     target.instructions = leak(instructions.collect::<Vec<_>>());
 
+    check_delay_slots(&target, &mut problems);
+
     let mut all_rules = written::rules(&types, rules, &mut problems);
     all_rules.extend(rules::from_meanings(&target, &meanings, &comparisons));
     target.rules = leak(all_rules);
     target.lowerings = leak(written::lowerings(&target, &types, &mut problems));
     if problems.is_empty() { Ok(target) } else { Err(problems) }
+}
+
+fn check_delay_slots(target: &Target, problems: &mut Vec<Problem>) {
+    const MOST_SLOTS: u8 = 8;
+    let is_encoded = |form: &Form| matches!(form.body, Body::Encoded(_));
+    let fills = |each: &Instruction| {
+        each.role == Role::Nop && each.forms.iter().any(|form| is_encoded(form) && !form.assembler_only)
+    };
+    for instruction in target.instructions.iter().filter(|instruction| instruction.delay_slots > 0) {
+        let problem = if !instruction.effects.jumps {
+            "only an instruction that jumps can have delay slots".into()
+        } else if instruction.predicable {
+            "an instruction with delay slots cannot be predicated".into()
+        } else if instruction.delay_slots > MOST_SLOTS {
+            format!("an instruction has at most {MOST_SLOTS} delay slots")
+        } else if !target.instructions.iter().any(fills) {
+            "delay slots need a no-op: an instruction with no operands and an empty meaning".into()
+        } else {
+            continue;
+        };
+        problems.push((instruction.origin, problem));
+    }
 }
 
 fn with_overlaps(registers: &[Register]) -> Vec<Register> {

@@ -37,8 +37,8 @@ kinds! {
     Frame 0 "stack_pointer link_register program_counter frame_pointer frame_pointer_offset base_pointer reserved? \
              veneer_clobbers",
     Immediate 1 "type min max multiple_of nonzero unsigned pc_relative bias align relocations names field_bits \
-                 decode valid",
-    Instruction 0 "cycles? alignment intrinsic covers",
+                 decode valid region_bits",
+    Instruction 0 "cycles? alignment intrinsic covers delay_slots",
     AddressMode 0 "address syntax",
     TableFormat 0 "entry_bytes inline align base signed bias shift",
     Condition 2 "number holds name aliases",
@@ -46,7 +46,7 @@ kinds! {
     CallingConvention 0 "callee_saved preserved_bits stack_alignment slot_bytes home_bytes variadic va_list banks",
     Libcall 0 "convention arguments results result test alignment",
     Modifier 1 "syntax",
-    Relocation 1 "number name modifier value relaxable",
+    Relocation 1 "number name modifier value relaxable low_part",
     Elf 0 "machine flags? rela code_address_bits mapping_symbols absolute[] relative[]",
     Relaxation 0 "marker align difference[]",
     Attributes 0 "section section_type vendor directive tag[]?",
