@@ -22,6 +22,7 @@ pub struct Compile {
     pub output: Option<PathBuf>,
     pub target_file: Option<PathBuf>,
     pub statistics: Option<PathBuf>,
+    pub stack_usage: Option<PathBuf>,
     pub options: Options,
 }
 
@@ -68,6 +69,10 @@ pub fn command() -> Command {
             value("filetype", "TYPE", "What to write").value_parser(["asm", "obj"]).default_value("asm"),
             flag("function-sections", "Put each function in a section of its own"),
             flag("data-sections", "Put each variable in a section of its own"),
+            value("stack-usage", "FILE", "Write each function's stack use [default: the output's name with .su]")
+                .num_args(0..=1)
+                .require_equals(true)
+                .value_parser(path()),
             value("threads", "N", "How many functions to compile at once [default: one for each core]")
                 .value_parser(value_parser!(u16).range(1..=1024)),
         ])
@@ -129,7 +134,8 @@ fn with_two_dashes(command: &Command, words: impl Iterator<Item = OsString>) -> 
         }
         let bare = text.trim_start_matches('-');
         let name = bare.split('=').next().unwrap_or(bare);
-        let takes_value = |arg: &Arg| arg.get_long() == Some(bare) && arg.get_action().takes_values();
+        let takes_value =
+            |arg: &Arg| arg.get_long() == Some(bare) && arg.get_action().takes_values() && !arg.is_require_equals_set();
         is_value = bare == "o" || command.get_arguments().any(takes_value);
         let short = name.len() <= 1 || (name.len() == 2 && name.starts_with('O'));
         match (short, text.starts_with("--")) {
@@ -152,6 +158,10 @@ pub fn compile_request(matches: &ArgMatches) -> Compile {
     let is_file = |path: &PathBuf| path.as_os_str() != "-";
     let input = path("input").filter(is_file);
     let output = path("output").or_else(|| input.as_deref().map(|input| default_output(input, file_type)));
+    let stack_usage = matches.try_contains_id("stack-usage").unwrap_or(false).then(|| {
+        let beside = output.clone().filter(|path| is_file(path) && !crate::files::is_stream(path)).or(input.clone());
+        path("stack-usage").unwrap_or_else(|| beside.unwrap_or("stdin".into()).with_extension("su"))
+    });
     let options = Options {
         triple: text("mtriple"),
         cpu: text("mcpu"),
@@ -161,6 +171,7 @@ pub fn compile_request(matches: &ArgMatches) -> Compile {
         file_type,
         function_sections: matches.get_flag("function-sections"),
         data_sections: matches.get_flag("data-sections"),
+        stack_usage: stack_usage.is_some(),
         threads: matches.get_one::<u16>("threads").map(|&threads| threads.into()),
         controls: Controls {
             print_after: list("print-after"),
@@ -173,7 +184,7 @@ pub fn compile_request(matches: &ArgMatches) -> Compile {
         },
     };
     let (target_file, statistics) = (path("target-file"), path("stats-file"));
-    Compile { input, output: output.filter(is_file), target_file, statistics, options }
+    Compile { input, output: output.filter(is_file), target_file, statistics, stack_usage, options }
 }
 
 /// Only `.ll` is replaced, so that the output never has the input's own name.

@@ -28,7 +28,7 @@ pub fn write(path: Option<&Path>, bytes: &[u8]) -> io::Result<()> {
 }
 
 /// Whether the path is a device, a pipe or an open descriptor, none of which can be replaced.
-fn is_stream(path: &Path) -> bool {
+pub fn is_stream(path: &Path) -> bool {
     ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|prefix| path.starts_with(prefix))
         || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
 }

@@ -47,6 +47,10 @@ fn compile(request: &Compile) -> Result<(), String> {
         let figures = statistics::write(&compiled);
         files::write(Some(path), figures.as_bytes()).map_err(|error| cannot("write", Some(path), &error))?;
     }
+    if let (Some(path), Some(report)) = (request.stack_usage.as_deref(), &compiled.stack_usage) {
+        let path = Some(path).filter(|path| path.as_os_str() != "-");
+        files::write(path, report).map_err(|error| cannot("write", path, &error))?;
+    }
     let written = files::write(output, &compiled.bytes).map_err(|error| cannot("write", output, &error));
     // The process is about to end, which frees them sooner.
     std::mem::forget((text, compiled));

@@ -8,7 +8,7 @@ use crate::legalise::{expand, legalise};
 use crate::lir::{self, Flow};
 use crate::loops::LoopPasses;
 use crate::model::Model;
-use crate::module::Symbols;
+use crate::module::{StackGrowth, Symbols};
 use crate::outline::Survey;
 use crate::physical::Liveness;
 use crate::remarks::Remarks;
@@ -78,6 +78,7 @@ pub struct Compiled {
     /// The units that a call of it may change.
     pub clobbers: RegSet,
     pub frame_bytes: u64,
+    pub growth: StackGrowth,
     /// Whether strength reduction changed a loop.
     pub reduced: bool,
     /// What the outliner needs to know, if it may work on this function.
@@ -195,8 +196,17 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
     let clobbers = (written | far_jump | model.flags) & model.volatile;
     // Assembly may do anything that the convention allows, if it is the whole function.
     let clobbers = if function.frame.naked { model.volatile } else { clobbers };
+    let growth = StackGrowth::of(&function.frame);
     let survey = Survey::new(&function, &graph, &liveness, model);
-    Ok(Compiled { code, reduced: run.reduced, clobbers, frame_bytes, survey, dumps: run.dumps + &run.remarks.text })
+    Ok(Compiled {
+        code,
+        reduced: run.reduced,
+        clobbers,
+        frame_bytes,
+        growth,
+        survey,
+        dumps: run.dumps + &run.remarks.text,
+    })
 }
 
 fn improve_loops(mut loops: LoopPasses, function: &mut lir::Function, run: &mut Run) {

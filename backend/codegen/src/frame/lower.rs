@@ -20,6 +20,7 @@ pub struct Lowerer<'a> {
     base: Reg,
     /// How far the stack pointer is below its usual place while a temporary is on the stack.
     borrowed: i64,
+    pub most_borrowed: i64,
     /// How often each constant or symbol is made.
     leaves: FxHashMap<Leaf, u32>,
     /// Units that are never free.
@@ -49,7 +50,7 @@ impl<'a> Lowerer<'a> {
         let frame = &model.target.frame;
         let base = if function.frame.dynamic { frame.base_pointer } else { frame.stack_pointer };
         let always = super::dedicated_registers(&function.frame, model);
-        Lowerer { model, layout, base, borrowed: 0, leaves, always, out: Vec::new(), source: 0 }
+        Lowerer { model, layout, base, borrowed: 0, most_borrowed: 0, leaves, always, out: Vec::new(), source: 0 }
     }
 
     /// Whether the stack is aligned for a call.
@@ -145,6 +146,7 @@ impl<'a> Lowerer<'a> {
         self.fitted(model.add_immediate(model.word, stack, stack, -room, live), "addition")?;
         self.fitted(model.access(Op::Store, ty, register, stack, 0, live), "store")?;
         self.borrowed += room;
+        self.most_borrowed = self.most_borrowed.max(self.borrowed);
         work(self, register, live)?;
         self.borrowed -= room;
         self.fitted(model.access(Op::Load, ty, register, stack, 0, live), "load")?;

@@ -125,5 +125,6 @@ pub fn make_frame(function: &mut Function, model: &Model, scratch: RegSet, wrap:
         let prologue: Vec<Inst> = saves.prologue(&mut lowerer, liveness.live_in[entry.index()], function.source)?;
         function[entry].insts.splice(0..0, prologue);
     }
+    function.frame.passing_bytes += lowerer.most_borrowed as u32;
     Ok(layout.bytes)
 }

@@ -302,6 +302,8 @@ pub struct FrameNeeds {
     /// Bytes just below the incoming slot (at negative offsets in it) for arguments that came in registers but must
     /// lie beside those on the stack.
     pub below_incoming_bytes: u32,
+    /// The most stack that it may take beyond its frame, where that has a bound.
+    pub passing_bytes: u32,
     /// It sets the stack pointer itself.
     pub dynamic: bool,
     /// It must have a frame pointer and a frame record.
@@ -342,6 +344,7 @@ impl Function {
             outgoing_bytes: 0,
             stack_callees: Vec::new(),
             below_incoming_bytes: 0,
+            passing_bytes: 0,
             dynamic: false,
             frame_pointer: false,
             frame_pointer_unless_leaf: false,

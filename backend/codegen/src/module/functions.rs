@@ -15,7 +15,7 @@ use super::mentions::Mentions;
 use super::schedule::{Inputs, Schedule};
 use super::subtargets::{Subtargets, goal};
 use super::variables::{is_emitted, is_final};
-use super::{FileType, Options, Symbols};
+use super::{FileType, Options, StackGrowth, Symbols};
 use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::outline::{self, Survey};
@@ -49,6 +49,7 @@ pub struct Finished {
     /// The block addresses that it defines.
     pub label_symbols: Vec<SymbolId>,
     pub frame_bytes: u64,
+    pub growth: StackGrowth,
     pub clobbers: RegSet,
 }
 
@@ -157,7 +158,15 @@ impl<'a> Functions<'a> {
                     let mut clobbers = compiled.clobbers | model.target.units(model.target.frame.veneer_clobbers);
                     clobbers |= if survey.is_some() { outline::clobbers(model) } else { RegSet::EMPTY };
                     let (shareable, frame_bytes) = (survey.map(|survey| (compiled.code, survey)), compiled.frame_bytes);
-                    return Ok(Finished { laid_out, shareable, same_as: None, label_symbols, frame_bytes, clobbers });
+                    return Ok(Finished {
+                        laid_out,
+                        shareable,
+                        same_as: None,
+                        label_symbols,
+                        frame_bytes,
+                        growth: compiled.growth,
+                        clobbers,
+                    });
                 }
                 // The set only grows, so this ends.
                 Err(LayoutError::NeedsRegisters { units, .. }) if !units.is_subset(job.layout_scratch) => {

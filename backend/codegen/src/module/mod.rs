@@ -10,12 +10,14 @@ mod options;
 mod schedule;
 mod sections;
 mod sharing;
+mod stack_usage;
 mod subtargets;
 mod symbols;
 mod variables;
 
 pub use diagnostic::Diagnostic;
 pub use options::{FileType, FunctionSummary, Note, Options, Output};
+pub use stack_usage::StackGrowth;
 pub use symbols::Symbols;
 
 use rayon::ThreadPool;
@@ -113,6 +115,7 @@ fn compile_text(
     sharing.lay_out_the_rest(&mut finished).map_err(placed)?;
 
     let summaries = summarise(module, &functions, &finished, &outlined);
+    let stack_usage = options.stack_usage.then(|| stack_usage::report(module, &functions.ids, &finished, &outlined));
     let mut object = object_of(module, &functions, finished, outlined, symbols, &sections).map_err(placed)?;
     variables::place(&mut object, module, variables, &groups, options.optimise);
     lists::add_routines(&mut object, module, &sections).map_err(placed)?;
@@ -121,7 +124,7 @@ fn compile_text(
         FileType::Object => tdlc_machine::write_elf(&object),
     };
     let bytes = written.map_err(|error| Diagnostic::new(error.to_string()))?;
-    Ok(Output { bytes, functions: summaries, target: base.target })
+    Ok(Output { bytes, functions: summaries, stack_usage, target: base.target })
 }
 
 fn from_reader(error: tdlc_ir::Error) -> Error {

@@ -26,6 +26,8 @@ pub struct Options {
     pub file_type: FileType,
     pub function_sections: bool,
     pub data_sections: bool,
+    /// Fills in [`Output::stack_usage`].
+    pub stack_usage: bool,
     /// If none, one for each core, but no more than the module can keep busy. The output does not depend on it.
     pub threads: Option<usize>,
     pub controls: Controls,
@@ -42,6 +44,7 @@ impl Default for Options {
             file_type: FileType::default(),
             function_sections: false,
             data_sections: false,
+            stack_usage: false,
             threads: None,
             controls: Controls::default(),
         }
@@ -63,6 +66,8 @@ pub struct Output {
     pub bytes: Vec<u8>,
     /// The functions that it defines, in the order of the input, and then those that were outlined from them.
     pub functions: Vec<FunctionSummary>,
+    /// The stack that each function takes, in the format of a `.su` file, if it was asked for.
+    pub stack_usage: Option<Vec<u8>>,
     pub target: &'static tdl_tables::Target,
 }
 
