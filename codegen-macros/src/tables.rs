@@ -130,13 +130,14 @@ structs! {
     Relocation { name number modifier value relaxable low_part };
     Elf { machine flags rela code_address_bits mapping_symbols absolute relative relaxation attributes };
     Relaxation { requires marker align differences };
-    Attributes { section section_type vendor directive tags };
-    Assembly { comment header function_header immediate_prefix memory_operand constraints operand_modifiers };
+    Attributes { section section_type vendor directive tags compiler_tags names };
+    Assembly { comment header function_header immediate_prefix memory_operand constraints operand_modifiers directives extensions };
     Constraint { code requires kind };
 }
 
 enums! {
     Action: SkipToEven(a) | Consecutive(a) | BackFill(a) | Split(a) | Close(a) | Fixed(a) | Indirect | Members | Stack;
+    Directive: Set(a) | Cpu | Features | Push | Pop | FunctionAlias | Unwind;
     VaList: Pointer(a) | Fields(a);
     VaField: Stack | SaveEnd(a) | SaveOffset(a);
 

@@ -138,6 +138,7 @@ fn with_two_dashes(command: &Command, words: impl Iterator<Item = OsString>) -> 
             |arg: &Arg| arg.get_long() == Some(bare) && arg.get_action().takes_values() && !arg.is_require_equals_set();
         is_value = bare == "o" || command.get_arguments().any(takes_value);
         let short = name.len() <= 1 || (name.len() == 2 && name.starts_with('O'));
+        let short = short || name.starts_with('I');
         match (short, text.starts_with("--")) {
             (true, true) => word.to_str().map_or(word.clone(), |text| text[1..].into()),
             (false, false) => ["-".as_ref(), word.as_os_str()].into_iter().collect(),

@@ -21,7 +21,7 @@ mod share_calls;
 mod tidy;
 
 pub use legalise::{Passed, Placement, place_signature};
-pub use module::{Diagnostic, FileType, FunctionSummary, MODULE_PASSES, Note, Options, Output, compile};
+pub use module::{Diagnostic, FileType, FunctionSummary, MODULE_PASSES, Note, Options, Output, compile, subtarget_for};
 pub use pipeline::{Controls, PASSES};
 pub use regex_lite::Regex;
 pub use select::{Decision, Findings, Inquiry};

@@ -1,9 +1,11 @@
 //! A module's build attributes, which tell the linker what its code assumes.
 
 use crate::Object;
+use crate::assembler::Assembled;
 use crate::encode::write_number;
 use tdl_tables::{AttributeValue, Attributes, holding};
 
+#[derive(Clone, Debug)]
 pub(crate) enum Value {
     Number(u32),
     Text(String),
@@ -32,12 +34,23 @@ pub(crate) fn values(object: &Object, attributes: &Attributes) -> Vec<(u32, Valu
     values.collect()
 }
 
+/// What the features imply, and over that what assembly states.
+fn with_stated(object: &Object, attributes: &Attributes, assembly: Option<&Assembled>) -> Vec<(u32, Value)> {
+    let implied = values(object, attributes);
+    let Some(assembly) = assembly else { return implied };
+    let implied = implied.into_iter().filter(|it| !assembly.is_file || !attributes.compiler_tags.contains(&it.0));
+    let latest: std::collections::BTreeMap<u32, Value> = implied.chain(assembly.attributes.iter().cloned()).collect();
+    let mut all = Vec::from_iter(latest);
+    all.sort_by_key(|(tag, _)| attributes.tags.iter().position(|it| it.value.0 == *tag).unwrap_or(usize::MAX));
+    all
+}
+
 /// The contents of the attributes section: one vendor's subsection, about the whole file.
-pub(crate) fn section_bytes(object: &Object, attributes: &Attributes) -> Vec<u8> {
+pub(crate) fn section_bytes(object: &Object, attributes: &Attributes, assembly: Option<&Assembled>) -> Vec<u8> {
     const FORMAT_VERSION: u8 = b'A';
     const WHOLE_FILE: u8 = 1;
     let mut tags = Vec::new();
-    for (tag, value) in values(object, attributes) {
+    for (tag, value) in with_stated(object, attributes, assembly) {
         write_unsigned_leb128(tag.into(), &mut tags);
         match value {
             Value::Number(number) => write_unsigned_leb128(number.into(), &mut tags),

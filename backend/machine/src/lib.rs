@@ -19,6 +19,7 @@ mod text;
 mod trace;
 
 pub use self::object::*;
+pub use assembler::{AssemblyMessage, AssemblyPlace, Files, assemble_file};
 pub use code::*;
 pub use elf::write_elf;
 pub use forms::Forms;

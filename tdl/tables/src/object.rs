@@ -60,6 +60,10 @@ pub struct Attributes {
     pub directive: &'static str,
     /// For each tag, the first entry that holds.
     pub tags: &'static [When<(u32, AttributeValue)>],
+    /// The tags that say how code was compiled. A file of assembly has them only if it states them.
+    pub compiler_tags: &'static [u32],
+    /// Words that the directive takes for a tag's number.
+    pub names: &'static [(&'static str, u32)],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -87,6 +91,28 @@ pub struct Assembly {
     pub memory_operand: &'static str,
     pub constraints: &'static [Constraint],
     pub operand_modifiers: &'static [(&'static str, OperandModifier)],
+    /// The target's own directives, each by the words that it starts with.
+    pub directives: &'static [(&'static str, Directive)],
+    /// Words that a directive's list of features may hold besides their names, and what each turns on and off.
+    pub extensions: &'static [(&'static str, Requires)],
+}
+
+/// What a directive of one target's assembly does.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Directive {
+    /// Turns features on and off, or does nothing. No more words follow.
+    Set(Requires),
+    /// A CPU's name follows, and perhaps features.
+    Cpu,
+    /// Features and extensions follow.
+    Features,
+    /// Saves the features.
+    Push,
+    Pop,
+    /// As `.set`, and makes the symbol a function's.
+    FunctionAlias,
+    /// Describes a frame for unwinding.
+    Unwind,
 }
 
 /// A constraint of inline assembly, beyond `i`, `n`, `m`, `X` and ties, which every target has.

@@ -2,6 +2,7 @@
 //!
 //! A subcommand is recognised by the first word alone, so compiling pays nothing for their flags.
 
+mod assemble;
 mod check;
 mod compare;
 mod completions;
@@ -25,6 +26,7 @@ pub struct Subcommand {
 }
 
 pub static ALL: &[Subcommand] = &[
+    assemble::SUBCOMMAND,
     check::SUBCOMMAND,
     fmt::SUBCOMMAND,
     describe::SUBCOMMAND,

@@ -18,6 +18,7 @@ mod variables;
 pub use diagnostic::Diagnostic;
 pub use options::{FileType, FunctionSummary, Note, Options, Output};
 pub use stack_usage::StackGrowth;
+pub use subtargets::subtarget_for;
 pub use symbols::Symbols;
 
 use rayon::ThreadPool;

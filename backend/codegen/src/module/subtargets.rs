@@ -42,6 +42,23 @@ pub fn for_triple(targets: &[&'static Target], triple: Option<&str>) -> Result<S
     })
 }
 
+/// The subtarget that options alone choose, as for a function without attributes. A CPU that only one of `targets`
+/// has needs no triple.
+pub fn subtarget_for(
+    targets: &[&'static Target],
+    options: &Options,
+    warn: &mut dyn FnMut(String),
+) -> Result<Subtarget, String> {
+    let has_cpu = |target: &&'static Target| options.cpu.as_deref().is_some_and(|cpu| find_cpu(target, cpu).is_some());
+    let with_cpu: Vec<_> = targets.iter().copied().filter(has_cpu).collect();
+    let candidates = if options.triple.is_none() && with_cpu.len() == 1 { &with_cpu } else { targets };
+    if options.triple.is_none() && candidates.len() > 1 {
+        return Err(format!("name the target with -mtriple ({}) or --target-file", served(targets)));
+    }
+    let base = for_triple(candidates, options.triple.as_deref())?;
+    Ok(Subtargets::with_abi(base, None, false, options, warn)?.resolve([None; 3]))
+}
+
 /// Whether the module was made for a triple that stands in for the one target given.
 pub fn is_stand_in(targets: &[&'static Target], module_triple: Option<&str>) -> bool {
     targets.len() == 1 && for_triple(targets, module_triple).is_err()
@@ -111,8 +128,20 @@ pub struct Subtargets<'a> {
 impl<'a> Subtargets<'a> {
     /// `base` is what [`for_triple`] gave.
     pub fn new(
-        mut base: Subtarget,
+        base: Subtarget,
         module: &Module,
+        stand_in: bool,
+        options: &'a Options,
+        warn: &mut dyn FnMut(String),
+    ) -> Result<Subtargets<'a>, String> {
+        let flag =
+            module.flag("target-abi").filter(|_| !stand_in).and_then(|flag| flag.string()).map(String::from_utf8_lossy);
+        Subtargets::with_abi(base, flag.as_deref(), stand_in, options, warn)
+    }
+
+    fn with_abi(
+        mut base: Subtarget,
+        flag: Option<&str>,
         stand_in: bool,
         options: &'a Options,
         warn: &mut dyn FnMut(String),
@@ -123,10 +152,8 @@ impl<'a> Subtargets<'a> {
             let missing = || format!("`{}` has no CPU `{name}`; it has {}", target.name, known());
             base.cpu = find_cpu(target, name).ok_or_else(missing)?.name;
         }
-        let flag =
-            module.flag("target-abi").filter(|_| !stand_in).and_then(|flag| flag.string()).map(String::from_utf8_lossy);
         // A description that lists no ABIs has only one.
-        if let Some(name) = options.abi.as_deref().or(flag.as_deref()).filter(|_| !target.abis.is_empty()) {
+        if let Some(name) = options.abi.as_deref().or(flag).filter(|_| !target.abis.is_empty()) {
             let known = || target.abis.iter().map(|abi| abi.0).collect::<Vec<_>>().join(", ");
             let missing = || format!("`{}` has no ABI `{name}`; it has {}", target.name, known());
             base.features.0 |= target.abis.iter().find(|abi| abi.0 == name).ok_or_else(missing)?.1.0;

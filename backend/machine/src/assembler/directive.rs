@@ -1,12 +1,11 @@
-//! The GNU assembler's directives for data, alignment, symbols and sections.
+//! The GNU assembler's directives for data, alignment and symbols.
 
 use super::scan::Cursor;
 use super::{Meaning, Part, Reader, Value};
 use crate::attributes::write_unsigned_leb128;
 use crate::encode::{write_encoding, write_number};
 use crate::layout::Raw;
-use crate::{Binding, Section, SectionFlags, SectionKind, SymbolKind, Visibility};
-use tdl_tables::When;
+use crate::{Binding, SymbolKind, Visibility};
 
 /// Bounds what the directives of one text may ask for, since it is kept in memory.
 const MAX_FILL_BYTES: u64 = 1 << 28;
@@ -16,8 +15,12 @@ type Outcome = Result<(), String>;
 
 impl Reader<'_> {
     /// Reads a directive. `statement` is all of it, and the cursor is after its name.
-    pub(super) fn directive(&mut self, name: &str, statement: &[u8], cursor: &mut Cursor) -> Outcome {
-        let target = self.target;
+    pub(super) fn directive<'t>(&mut self, name: &str, statement: Cursor<'t>, cursor: &mut Cursor<'t>) -> Outcome {
+        let (target, mut own) = (self.target, statement);
+        if self.target_directive(&mut own).inspect_err(|_| *cursor = own)? {
+            *cursor = own;
+            return Ok(());
+        }
         match name {
             ".byte" => self.data(cursor, 1),
             ".short" | ".hword" | ".half" | ".2byte" => self.data(cursor, 2),
@@ -35,9 +38,44 @@ impl Reader<'_> {
             ".uleb128" => self.each_as_bytes(cursor, |reader, cursor, out| {
                 reader.constant(cursor).map(|value| write_unsigned_leb128(value as u64, out))
             }),
-            ".ascii" | ".asciz" | ".string" => self.each_as_bytes(cursor, |_, cursor, out| {
-                cursor.string().map(|text| out.extend(text.into_iter().chain((name != ".ascii").then_some(0))))
+            ".sleb128" => self.each_as_bytes(cursor, |reader, cursor, out| {
+                let mut value = reader.constant(cursor)?;
+                while !(-64..64).contains(&value) {
+                    out.push(value as u8 | 0x80);
+                    value >>= 7;
+                }
+                out.push(value as u8 & 0x7f);
+                Ok(())
             }),
+            ".octa" => self.each_as_bytes(cursor, |reader, cursor, out| {
+                let mut after = *cursor;
+                let digits = after.eat("0x").then(|| after.word()).and_then(|it| std::str::from_utf8(it).ok());
+                let value = match digits.and_then(|it| u128::from_str_radix(it, 16).ok()).filter(|it| it >> 63 != 0) {
+                    Some(long) => (*cursor = after, long).1,
+                    None => reader.constant(cursor)? as u128,
+                };
+                out.extend(if target.big_endian { value.to_be_bytes() } else { value.to_le_bytes() });
+                Ok(())
+            }),
+            ".ascii" | ".asciz" | ".string" => self.each_as_bytes(cursor, |_, cursor, out| {
+                out.extend(cursor.string()?);
+                while cursor.peek() == Some(b'"') {
+                    out.extend(cursor.string()?);
+                }
+                out.extend((name != ".ascii").then_some(0));
+                Ok(())
+            }),
+            ".incbin" => {
+                let (_, bytes) = self.included(cursor, false)?;
+                let (skipped, count) = (self.optional(cursor)?.unwrap_or(0), self.optional(cursor)?);
+                let rest = usize::try_from(skipped).ok().and_then(|skipped| bytes.get(skipped..));
+                let part = rest.and_then(|rest| count.map_or(Some(rest), |count| rest.get(..count.try_into().ok()?)));
+                let part = part.ok_or("the file does not have these bytes")?;
+                self.count_filled(part.len() as u64)?;
+                self.push(Part::Raw(Raw::Bytes(part.to_vec())));
+                Ok(())
+            }
+            ".org" => self.advance(cursor),
             ".inst" | ".inst.n" | ".inst.w" => self.each(cursor, |reader, cursor| {
                 let (bits, unit, mut bytes) =
                     (reader.constant(cursor)? as u64, target.encoding_unit.max(1), Vec::new());
@@ -74,39 +112,61 @@ impl Reader<'_> {
                 self.names[index].size = Some(self.expression(cursor)?);
                 Ok(())
             }
+            ".extern" => self.each_name(cursor, |_| {}),
+            ".unreq" => self
+                .register_names
+                .remove(&cursor.name()?.to_ascii_lowercase())
+                .map(drop)
+                .ok_or("no register has this name".into()),
             ".set" | ".equ" | ".equiv" => {
                 let index = self.first_name(cursor)?;
+                if name == ".equiv" {
+                    self.define(index, Meaning::Undefined)?;
+                }
                 self.assign(index, cursor)
             }
             ".comm" | ".lcomm" => self.common(cursor, name == ".lcomm"),
 
-            ".text" | ".data" | ".bss" => self.enter(Section::by_name(name.as_bytes()).unwrap_or_default()),
-            ".section" | ".pushsection" => {
-                self.pushed.extend((name == ".pushsection").then_some((self.current, self.previous)));
-                let section = self.section(cursor)?;
-                self.enter(section)
+            ".text" | ".data" | ".bss" | ".section" | ".pushsection" | ".popsection" | ".previous" => {
+                self.change_section(name, cursor)
             }
-            ".popsection" => {
-                (self.current, self.previous) = self.pushed.pop().ok_or("no section was pushed")?;
-                Ok(())
+
+            ".error" | ".err" => {
+                Err(cursor.string().map_or("`.error` was reached".into(), |it| String::from_utf8_lossy(&it).into()))
             }
-            ".previous" => {
-                std::mem::swap(&mut self.current, &mut self.previous);
-                Ok(())
-            }
-            _ => {
-                let marks_function = is_among(target.assembly.function_header, statement);
-                self.next_is_function |= marks_function;
-                // An object's header and attributes come from its subtarget.
-                let states_header = is_among(target.assembly.header, statement)
-                    || target.elf.attributes.is_some_and(|attributes| attributes.directive == name);
-                if !marks_function && !states_header && !matches!(name, ".file" | ".ident") {
-                    return Err(format!("the directive `{name}` is not supported"));
-                }
+            ".warning" | ".print" => cursor.string().map(|text| self.warn(String::from_utf8_lossy(&text).into())),
+            ".file" if cursor.peek() == Some(b'"') => cursor.string().map(|text| self.source_name = text),
+            ".file" | ".loc" | ".loc_mark_labels" => Ok(self.drop_table("line", cursor)),
+            _ if name.starts_with(".cfi_") => Ok(self.drop_table("unwind", cursor)),
+            // These say nothing of the program: they are for listings, for old debuggers, or allow what we never do.
+            ".ident" | ".addrsig" | ".addrsig_sym" | ".func" | ".endfunc" | ".list" | ".nolist" | ".title"
+            | ".sbttl" => {
                 cursor.0 = &[];
                 Ok(())
             }
+            _ => {
+                const SHOWN: usize = 40;
+                *cursor = statement;
+                let is_known = |line: &str| line.split_whitespace().next() == Some(name);
+                let mut lines = target
+                    .assembly
+                    .directives
+                    .iter()
+                    .map(|it| it.0)
+                    .chain(target.assembly.header.iter().map(|it| it.value));
+                let shown = if lines.any(is_known) { statement.0 } else { name.as_bytes() };
+                Err(format!(
+                    "the directive `{}` is not supported",
+                    String::from_utf8_lossy(&shown[..shown.len().min(SHOWN)])
+                ))
+            }
         }
+    }
+
+    /// Passes over a directive that describes code, and changes none of it.
+    pub(super) fn drop_table(&mut self, kind: &str, cursor: &mut Cursor) {
+        cursor.0 = &[];
+        self.warn(format!("{kind} tables are not made from directives, so this code has none"));
     }
 
     fn each(&mut self, cursor: &mut Cursor, mut read: impl FnMut(&mut Self, &mut Cursor) -> Outcome) -> Outcome {
@@ -138,13 +198,13 @@ impl Reader<'_> {
         })
     }
 
-    fn first_name(&mut self, cursor: &mut Cursor) -> Result<usize, String> {
+    pub(super) fn first_name(&mut self, cursor: &mut Cursor) -> Result<usize, String> {
         let index = self.name(&cursor.name()?);
         cursor.expect(",").map(|()| index)
     }
 
     /// A further argument, which may be left out or left empty.
-    fn optional(&mut self, cursor: &mut Cursor) -> Result<Option<i64>, String> {
+    pub(super) fn optional(&mut self, cursor: &mut Cursor) -> Result<Option<i64>, String> {
         let given = cursor.eat(",") && cursor.peek().is_some_and(|next| next != b',');
         given.then(|| self.constant(cursor)).transpose()
     }
@@ -157,16 +217,36 @@ impl Reader<'_> {
         })
     }
 
-    fn fill(&mut self, count: i64, size: u8, value: i64) -> Outcome {
-        let count = u64::try_from(count).map_err(|_| "the count is negative")?;
-        self.filled = self.filled.saturating_add(count.saturating_mul(size.max(1).into()));
-        if self.filled > MAX_FILL_BYTES {
+    fn count_filled(&mut self, bytes: u64) -> Outcome {
+        if self.filled.saturating_add(bytes) > MAX_FILL_BYTES {
             return Err("the count is too large".into());
         }
+        self.filled += bytes;
+        Ok(())
+    }
+
+    fn fill(&mut self, count: i64, size: u8, value: i64) -> Outcome {
+        let count = u64::try_from(count).map_err(|_| "the count is negative")?;
+        self.count_filled(count.saturating_mul(size.max(1).into()))?;
         let mut one = Vec::new();
         write_number(self.target, value, size, &mut one);
-        self.push(Part::Raw(Raw::Bytes(one.repeat(count as usize))));
+        // Memory that is asked for as zeros costs nothing until it is written.
+        let bytes = if value == 0 { vec![0; one.len() * count as usize] } else { one.repeat(count as usize) };
+        self.push(Part::Raw(Raw::Bytes(bytes)));
         Ok(())
+    }
+
+    /// Pads up to a label's place, or to an offset in the section.
+    pub(super) fn advance(&mut self, cursor: &mut Cursor) -> Outcome {
+        let (here, goal, byte) = (self.here(), self.expression(cursor)?, self.optional(cursor)?);
+        let goal = if goal.plus.is_some() && goal.minus.is_none() {
+            goal
+        } else {
+            let offset = self.fold(goal)?;
+            Value { addend: offset, ..Value::name(self.start_of_section()) }
+        };
+        let count = self.fold(Value { minus: Some(here), ..goal })?;
+        if count < 0 { Err("this place lies behind".into()) } else { self.fill(count, 1, byte.unwrap_or(0)) }
     }
 
     fn align(&mut self, cursor: &mut Cursor, as_power: bool) -> Outcome {
@@ -175,7 +255,8 @@ impl Reader<'_> {
         let alignment = checked_alignment(if as_power { 1 << (given as u64).min(32) } else { given.max(1) })?;
         let (fill, most) = (self.optional(cursor)?.map(|byte| byte as u8), self.optional(cursor)?);
         let most = most.and_then(|most| most.try_into().ok()).filter(|&most| most > 0).unwrap_or(u32::MAX);
-        self.push(Part::Raw(Raw::Align { alignment, fill, most }));
+        self.count_filled((alignment - 1).min(most).into())?;
+        self.push(Part::Raw(Raw::Align { alignment, fill, most, exact: false }));
         Ok(())
     }
 
@@ -192,14 +273,30 @@ impl Reader<'_> {
         Ok(())
     }
 
-    pub(super) fn assign(&mut self, index: usize, cursor: &mut Cursor) -> Outcome {
+    pub(super) fn assign(&mut self, mut index: usize, cursor: &mut Cursor) -> Outcome {
         let meaning = match self.expression(cursor)? {
-            Value { plus: None, minus: None, modifier: None, addend, .. } => Meaning::Constant(addend),
-            Value { plus: Some(of), minus: None, modifier: None, addend, .. } => Meaning::Alias { of, offset: addend },
-            _ => return Err("a symbol can be set only to a constant or to an address".into()),
+            Value { plus: Some(of), minus: None, modifier: None, addend, .. } => match self.names[of].meaning {
+                Meaning::Alias { of: first, offset } if of == index => {
+                    Meaning::Alias { of: first, offset: offset.wrapping_add(addend) }
+                }
+                _ => Meaning::Alias { of, offset: addend },
+            },
+            value => Meaning::Constant(self.fold(value)?),
         };
-        if matches!(self.names[index].meaning, Meaning::Constant(_)) {
-            self.names[index].meaning = Meaning::Undefined;
+        let old = &mut self.names[index];
+        match old.meaning {
+            Meaning::Constant(_) => old.meaning = Meaning::Undefined,
+            // What has used the old address keeps it.
+            Meaning::Alias { .. } => {
+                let (kept, fresh) = (old.meaning, self.unnamed(Meaning::Undefined));
+                self.names.swap(index, fresh);
+                (self.names[index].meaning, self.names[fresh].meaning, index) = (kept, Meaning::Undefined, fresh);
+                self.by_text.insert(self.names[index].text.to_vec(), index);
+            }
+            _ if old.is_used_early && matches!(meaning, Meaning::Constant(_)) && self.history.is_some() => {
+                self.assume()
+            }
+            _ => {}
         }
         self.define(index, meaning)
     }
@@ -212,46 +309,6 @@ impl Reader<'_> {
         (name.kind, name.size) = (Some(SymbolKind::Data), Some(Value::number(size)));
         self.define(index, Meaning::Common { alignment })
     }
-
-    fn section(&mut self, cursor: &mut Cursor) -> Result<Section, String> {
-        let name = match cursor.peek() {
-            Some(b'"') => cursor.string()?,
-            Some(_) => cursor.take_while(|byte| byte != b',' && !byte.is_ascii_whitespace()).to_vec(),
-            None => return Err("expected a section's name".into()),
-        };
-        let mut section =
-            Section::by_name(&name).unwrap_or(Section::new(&name, SectionKind::Bytes, SectionFlags::NONE));
-        if !cursor.eat(",") {
-            let earlier = self.fragments.iter().filter_map(|it| it.section.as_ref()).find(|it| *it.name == *name);
-            return Ok(earlier.cloned().unwrap_or(section));
-        }
-        let letters = cursor.string()?;
-        for letter in letters.iter().filter(|&&letter| letter != b'G') {
-            let flag = SectionFlags::LETTERS.iter().find(|entry| entry.0 == *letter);
-            section.flags =
-                section.flags | flag.ok_or_else(|| format!("the flag `{}` is not supported", letter.escape_ascii()))?.1;
-        }
-        if cursor.eat(",") {
-            let word = type_word(cursor);
-            let kind = SectionKind::NAMES.iter().find(|entry| entry.0.as_bytes() == word);
-            section.kind = kind.ok_or("expected a type such as `%progbits` or `%nobits`")?.1;
-        }
-        if section.flags.contains(SectionFlags::MERGE) {
-            cursor.expect(",")?;
-            section.entry_size = self.constant(cursor)?.try_into().map_err(|_| "the entry size is out of range")?;
-        }
-        if letters.contains(&b'G') {
-            cursor.expect(",")?;
-            section.group = Some(cursor.name()?.into());
-            cursor.expect(",").and_then(|()| cursor.expect("comdat"))?;
-        }
-        // Sections that differ are kept apart anyway.
-        if cursor.eat(",") {
-            cursor.expect("unique")?;
-            self.optional(cursor)?;
-        }
-        Ok(section)
-    }
 }
 
 fn checked_alignment(alignment: i64) -> Result<u32, String> {
@@ -260,19 +317,9 @@ fn checked_alignment(alignment: i64) -> Result<u32, String> {
 }
 
 /// A word after any of the marks that targets put before a type.
-fn type_word<'t>(cursor: &mut Cursor<'t>) -> &'t [u8] {
+pub(super) fn type_word<'t>(cursor: &mut Cursor<'t>) -> &'t [u8] {
     cursor.skip_space().take_while(|byte| matches!(byte, b'%' | b'@' | b'#' | b'"'));
     let word = cursor.word();
     cursor.take(b"\"");
     word
-}
-
-/// Whether a statement is one of a description's lines, for any features and processor.
-fn is_among(lines: &[When<&str>], statement: &[u8]) -> bool {
-    lines.iter().flat_map(|entry| entry.value.lines()).any(|line| {
-        let mut words = statement.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-        let mut agrees =
-            |it: &str| words.next().is_some_and(|word| it == "{cpu}" || it.as_bytes().eq_ignore_ascii_case(word));
-        line.split_whitespace().all(&mut agrees) && words.next().is_none()
-    })
 }

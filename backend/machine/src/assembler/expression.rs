@@ -7,8 +7,14 @@ use tdl_tables::ModifierId;
 const MAX_DEPTH: u32 = 64;
 
 /// Each with how tightly it binds. One that begins another comes after it.
-const OPERATORS: [(&str, u8); 10] =
-    [("+", 1), ("-", 1), ("|", 2), ("&", 2), ("^", 2), ("*", 3), ("/", 3), ("%", 3), ("<<", 3), (">>", 3)];
+#[rustfmt::skip]
+const OPERATORS: [(&str, u8); 19] = [
+    ("||", 1), ("&&", 2), ("<<", 6), (">>", 6), ("==", 3), ("!=", 3), ("<>", 3), ("<=", 3), (">=", 3), ("<", 3), (">", 3),
+    ("+", SUM), ("-", SUM), ("|", 5), ("&", 5), ("^", 5), ("*", 6), ("/", 6), ("%", 6),
+];
+
+/// An instruction's operand has nothing looser outside brackets, as its syntax may use those signs.
+const SUM: u8 = 4;
 
 /// `(plus - minus + addend) / divisor`, where `plus` and `minus` are indices of names; or a part of an address.
 #[derive(Clone, Copy, Debug)]
@@ -25,7 +31,7 @@ impl Value {
         Value { plus: None, minus: None, addend, divisor: 1, modifier: None }
     }
 
-    fn name(index: usize) -> Value {
+    pub(super) fn name(index: usize) -> Value {
         Value { plus: Some(index), ..Value::number(0) }
     }
 
@@ -46,6 +52,14 @@ impl Value {
                 "|" => a | b,
                 "&" => a & b,
                 "^" => a ^ b,
+                "||" => (a != 0 || b != 0).into(),
+                "&&" => (a != 0 && b != 0).into(),
+                "==" => -i64::from(a == b),
+                "!=" | "<>" => -i64::from(a != b),
+                "<" => -i64::from(a < b),
+                "<=" => -i64::from(a <= b),
+                ">" => -i64::from(a > b),
+                ">=" => -i64::from(a >= b),
                 "<<" => a.checked_shl(b.try_into().ok()?).unwrap_or(0),
                 _ => (a as u64).checked_shr(b.try_into().ok()?).unwrap_or(0) as i64,
             })),
@@ -68,18 +82,53 @@ impl Reader<'_> {
         self.binary(cursor, 1, 0)
     }
 
+    /// An instruction's operand, in which a distance is a number.
+    pub(super) fn operand_value(&mut self, cursor: &mut Cursor) -> Option<Value> {
+        let value = self.binary(cursor, SUM, 0).ok()?;
+        if value.minus.is_none() {
+            return Some(value);
+        }
+        let number = self.fold(Value { modifier: None, ..value }).ok()?;
+        Some(Value { modifier: value.modifier, ..Value::number(number) })
+    }
+
     pub(super) fn constant(&mut self, cursor: &mut Cursor) -> Result<i64, String> {
-        self.expression(cursor)?.constant().ok_or_else(|| "expected a constant".into())
+        let (start, value) = (*cursor, self.expression(cursor)?);
+        self.fold(value).inspect_err(|_| *cursor = start)
     }
 
     fn binary(&mut self, cursor: &mut Cursor, loosest: u8, depth: u32) -> Result<Value, String> {
         let mut left = self.unary(cursor, depth)?;
-        while let Some(&(operator, level)) = OPERATORS.iter().find(|entry| entry.1 >= loosest && cursor.eat(entry.0)) {
+        loop {
+            let start = *cursor;
+            let Some(&(operator, level)) =
+                OPERATORS.iter().find(|entry| cursor.eat(entry.0)).filter(|it| it.1 >= loosest)
+            else {
+                *cursor = start;
+                return Ok(left);
+            };
             let right = self.binary(cursor, level + 1, depth)?;
-            left =
-                left.apply(operator, right).ok_or_else(|| format!("`{operator}` cannot be applied to these values"))?;
+            left = self.apply(left, operator, right).inspect_err(|_| *cursor = start)?;
         }
-        Ok(left)
+    }
+
+    /// Names stay in a value as long as the linker could make sense of it, and are otherwise worked out.
+    fn apply(&mut self, left: Value, operator: &str, right: Value) -> Result<Value, String> {
+        if let Some(value) = left.apply(operator, right) {
+            return Ok(value);
+        }
+        let refused = |why: String| format!("`{operator}` cannot be applied to these values{why}");
+        let is_sum = matches!(operator, "+" | "-");
+        let is_place = |value: Value| value.plus.is_some() && value.minus.is_none();
+        if matches!(operator, "==" | "!=" | "<>" | "<" | "<=" | ">" | ">=") && is_place(left) && is_place(right) {
+            let distance = self.apply(left, "-", right)?;
+            return self.apply(distance, operator, Value::number(0));
+        }
+        let mut settled = |value: Value| match value {
+            _ if is_sum && is_place(value) => Ok(value),
+            _ => self.fold(value).map(Value::number).map_err(|why| refused(format!(": {why}"))),
+        };
+        settled(left)?.apply(operator, settled(right)?).ok_or_else(|| refused(String::new()))
     }
 
     fn unary(&mut self, cursor: &mut Cursor, depth: u32) -> Result<Value, String> {
@@ -91,14 +140,18 @@ impl Reader<'_> {
         if let Some((id, (_, after))) =
             modifiers.clone().find(|(_, (before, _))| !before.is_empty() && cursor.eat(before))
         {
-            let value = self.binary(cursor, 1, depth + 1)?;
+            let value = self.binary(cursor, SUM, depth + 1)?;
             return cursor.expect(after).map(|()| Value { modifier: Some(id), ..value });
         }
         for (sign, operator, left) in [("-", "-", 0), ("+", "+", 0), ("~", "^", -1)] {
             if cursor.eat(sign) {
-                let value = Value::number(left).apply(operator, self.unary(cursor, depth + 1)?);
-                return value.ok_or_else(|| format!("`{sign}` cannot be applied to this value"));
+                let value = self.unary(cursor, depth + 1)?;
+                return self.apply(Value::number(left), operator, value);
             }
+        }
+        if cursor.eat("!") {
+            let value = self.unary(cursor, depth + 1)?;
+            return Ok(Value::number((self.fold(value)? == 0).into()));
         }
         if cursor.eat("(") {
             let value = self.binary(cursor, 1, depth + 1)?;
@@ -114,8 +167,11 @@ impl Reader<'_> {
         }
         let name = cursor.name().map_err(|_| "expected a value")?;
         let index = if name == b"." { self.here() } else { self.name(&name) };
-        if let Meaning::Constant(value) = self.names[index].meaning {
-            return Ok(Value::number(value));
+        let meaning = self.names[index].meaning;
+        match meaning {
+            Meaning::Constant(value) => return Ok(Value::number(value)),
+            Meaning::Undefined if let Some(value) = self.later_constant(index) => return Ok(Value::number(value)),
+            _ => {}
         }
         let suffix =
             modifiers.into_iter().find(|(_, (before, after))| before.is_empty() && cursor.take(after.as_bytes()));

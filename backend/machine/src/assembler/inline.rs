@@ -89,21 +89,19 @@ impl<'a> Inline<'a> {
                 layout.add_raw(verbatim(0));
             }
         }
-        reader.lower(0, parts, layout)
+        reader.lower(0, parts, layout, false)
     }
 
     /// A bound on the size of a text that holds instructions and single data.
     fn most_bytes(&self, text: &[u8]) -> u32 {
         const LONGEST_ENCODING: usize = 8;
-        let statements = scan::statements(text, self.forms.subtarget.target.assembly.comment);
+        let statements = scan::statements(text, self.forms.subtarget.target.assembly.comment, None);
         (statements.len() * LONGEST_ENCODING).min(1 << 30) as u32
     }
 
     pub fn finish(self) -> Result<Option<Box<Assembled>>, LayoutError> {
-        let assembled = self.reader.map(|reader| match self.output {
-            Output::Object => reader.finish(),
-            _ => Ok(Assembled { names: reader.names, fragments: Vec::new() }),
-        });
-        Ok(assembled.transpose()?.map(Box::new))
+        let Some(mut reader) = self.reader else { return Ok(None) };
+        let fragments = if self.output == Output::Object { reader.lay_out_sections(self.forms)? } else { Vec::new() };
+        Ok(Some(Box::new(Assembled { names: reader.names, fragments, ..Assembled::default() })))
     }
 }

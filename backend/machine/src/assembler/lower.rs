@@ -1,38 +1,68 @@
 //! Hands the parts of a fragment to layout, now that it is known which names are its own labels.
 
 use super::template::Reading;
-use super::{Assembled, Located, Meaning, NAME_BIT, Part, Reader, Value, error};
+use super::{Located, Meaning, NAME_BIT, Name, Part, Reader, Value, error};
 use crate::encode::{fits_bytes, immediate_at, write_number};
 use crate::forms::{accepts, relocation_for};
 use crate::layout::{Layout, Leaf, Raw};
-use crate::{Binding, LayoutError, Output, Reference, Referent, SectionFlags, SymbolId};
+use crate::{Binding, Forms, LaidOut, LayoutError, Output, Reference, Referent, Section, SectionFlags, SectionKind};
+use crate::{SymbolId, SymbolKind};
 use tdl_tables::OperandKind;
 
 impl Reader<'_> {
     /// Lays out every fragment that has a section of its own.
-    pub(super) fn finish(mut self) -> Result<Assembled, LayoutError> {
+    pub(super) fn lay_out_sections(&mut self, forms: &Forms) -> Result<Vec<(Section, LaidOut)>, LayoutError> {
         let mut fragments = Vec::new();
         for (index, fragment) in std::mem::take(&mut self.fragments).into_iter().enumerate() {
             let Some(section) = fragment.section else { continue };
-            let mut layout =
-                Layout::new(self.forms, fragment.label_count, section.flags.contains(SectionFlags::EXECUTE));
+            let mut layout = Layout::new(forms, fragment.label_count, section.flags.contains(SectionFlags::EXECUTE));
             layout.verbatim = true;
-            self.lower(index, fragment.parts, &mut layout)?;
+            self.lower(index, fragment.parts, &mut layout, section.kind == SectionKind::Zeros)?;
             fragments.push((section, layout.finish(Output::Object, &[])?));
         }
-        Ok(Assembled { names: self.names, fragments })
+        Ok(fragments)
     }
 
-    pub(super) fn lower(&self, fragment: usize, parts: Vec<Located>, layout: &mut Layout) -> Result<(), LayoutError> {
-        for Located { part, statement, source } in parts {
-            layout.start_statement(source, statement.line, String::from_utf8_lossy(&statement.text).into());
+    pub(super) fn lower(
+        &self,
+        fragment: usize,
+        parts: Vec<Located>,
+        layout: &mut Layout,
+        holds_only_zeros: bool,
+    ) -> Result<(), LayoutError> {
+        // Until the linker can move something, padding is exact. What precedes inline assembly is not known here.
+        let mut may_move = self.history.is_none();
+        for Located { part, statement, source, relaxes } in parts {
+            let text =
+                if self.history.is_none() { String::from_utf8_lossy(&statement.text).into() } else { String::new() };
+            layout.start_statement(source, statement.line, text);
             let located = |message| error(&statement, source, message);
-            match part {
-                Part::Label(label) => layout.add_label(label),
-                Part::Raw(raw) => layout.add_raw(raw),
-                Part::Value(value, bytes) => layout.add_raw(self.datum(fragment, value, bytes).map_err(located)?),
-                Part::Instruction(readings) => layout.add_listed(self.leaves(fragment, &readings).map_err(located)?),
+            let raw = match part {
+                Part::Label(label) => {
+                    layout.add_label(label);
+                    continue;
+                }
+                Part::Instruction(readings) if !holds_only_zeros => {
+                    let leaves = self.leaves(fragment, &readings).map_err(located)?;
+                    may_move |= relaxes && leaves.iter().any(|leaf| leaf.is_relaxable(self.target));
+                    layout.add_listed(leaves.into_iter().map(|leaf| leaf.pinned(!relaxes)));
+                    continue;
+                }
+                Part::Instruction(_) => Raw::Code(Vec::new()),
+                Part::Raw(Raw::Align { alignment, fill, most, .. }) => {
+                    Raw::Align { alignment, fill, most, exact: !may_move }
+                }
+                Part::Raw(raw) => raw,
+                Part::Value(value, bytes) => self.datum(fragment, value, bytes).map_err(located)?,
+            };
+            let is_zero = || match &raw {
+                Raw::Bytes(bytes) => bytes.iter().all(|&byte| byte == 0),
+                other => !matches!(other, Raw::Code(_) | Raw::Value { .. } | Raw::Align { fill: Some(1..), .. }),
+            };
+            if holds_only_zeros && !is_zero() {
+                return Err(located("this section can hold only zeros".into()));
             }
+            layout.add_raw(raw);
         }
         Ok(())
     }
@@ -42,6 +72,9 @@ impl Reader<'_> {
         let name = &self.names[index];
         match name.meaning {
             Meaning::Undefined if name.text.is_empty() => Err("no such numbered label follows".into()),
+            Meaning::Undefined if self.files.is_some() && name.text.starts_with(b".L") => {
+                Err(format!("the local label `{}` is not defined", name.text.escape_ascii()))
+            }
             Meaning::Label { fragment: home, label }
                 if near && home == fragment && name.binding != Some(Binding::Weak) =>
             {
@@ -73,6 +106,14 @@ impl Reader<'_> {
     /// The readings that can hold their address, in the order in which to try them; at least one.
     pub(super) fn leaves(&self, fragment: usize, readings: &[Reading]) -> Result<Vec<Leaf>, String> {
         let (target, mut leaves, mut longest_reach) = (self.target, Vec::new(), 0);
+        // As in compiled code, the linker fills in a call, since it may choose another definition or add a veneer.
+        let is_call = readings.iter().any(|Reading { inst, form, address, .. }| {
+            address.is_some_and(|(operand, _)| {
+                form.bytes == readings[0].form.bytes
+                    && target[inst.instruction].operands[usize::from(operand)].kind == OperandKind::Callee
+                    && immediate_at(target, form, operand).is_some_and(|it| !it.relocations.is_empty())
+            })
+        });
         for &Reading { mut inst, form, address, pooled } in readings {
             let Some((operand, Value { plus: Some(mut name), modifier, .. })) = address else {
                 leaves.push(Leaf::new(inst, form));
@@ -80,14 +121,17 @@ impl Reader<'_> {
             };
             let immediate = immediate_at(target, form, operand);
             let is_distance = !pooled && modifier.is_none() && immediate.is_some_and(|it| it.pc_relative.is_some());
+            let Name { kind, binding, .. } = self.names[name];
+            let is_near =
+                is_distance && !(is_call && (kind == Some(SymbolKind::Function) || binding == Some(Binding::Global)));
             if let Meaning::Alias { of, offset } = self.names[name].meaning
-                && is_distance
+                && is_near
                 && self.names[name].binding != Some(Binding::Weak)
             {
                 let addend = &mut inst.operands[usize::from(operand)];
                 (name, *addend) = (of, addend.wrapping_add(offset));
             }
-            let reference = Reference { operand, modifier, to: self.referent(fragment, name, is_distance)? };
+            let reference = Reference { operand, modifier, to: self.referent(fragment, name, is_near)? };
             inst.reference = Some(reference);
             let is_near = matches!(reference.to, Referent::Label(_));
             let relocatable = immediate.is_some_and(|it| relocation_for(target, it, reference).is_some());

@@ -2,16 +2,22 @@
 //!
 //! A [`Reader`] turns text into parts, in one fragment for each section. Once it has seen all labels, [`lower`] hands
 //! each fragment to the layout that compiled code goes through, so branches and literal pools work alike in both.
-//! Assembling a whole file is writing an [`Object`] that holds nothing but module-level assembly.
+//! [`expand`] decides which statements it reads, and [`passes`] reads a text again if it looks ahead.
 
 mod directive;
+mod expand;
 mod expression;
+mod file;
 mod inline;
 mod lower;
+mod passes;
+mod processor;
 mod scan;
+mod section;
 mod template;
 
 pub(crate) use expression::Value;
+pub use file::{AssemblyMessage, AssemblyPlace, Files, assemble_file};
 pub(crate) use inline::Inline;
 pub(crate) use template::Templates;
 
@@ -19,27 +25,29 @@ use crate::forms::condition_of;
 use crate::layout::Raw;
 use crate::{Binding, Forms, Label, LaidOut, LayoutError, Object, ObjectError, Section, SymbolId};
 use crate::{SymbolKind, Visibility};
+use passes::{Findings, Mistake};
 use rustc_hash::FxHashMap;
 use scan::{Cursor, Statement};
 use std::rc::Rc;
-use tdl_tables::{ConditionId, Target};
+use tdl_tables::{ConditionId, Features, Target};
 use template::Reading;
 
 /// Marks a symbol that is an index into [`Assembled::names`], since assembly is read without the symbol table.
 const NAME_BIT: u32 = 1 << 31;
-
-/// Bounds what `.rept` may make of a text.
-const MAX_STATEMENTS: usize = 1 << 22;
 
 pub(crate) fn name_index(symbol: SymbolId) -> Option<usize> {
     (symbol.0 & NAME_BIT != 0).then_some((symbol.0 & !NAME_BIT) as usize)
 }
 
 /// What assembly makes, apart from the bytes of the function that it is in.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Assembled {
     pub names: Vec<Name>,
     pub fragments: Vec<(Section, LaidOut)>,
+    /// The build attributes that it states.
+    pub attributes: Vec<(u32, crate::attributes::Value)>,
+    /// Whether it is all of an object, with no compiled code beside it.
+    pub is_file: bool,
 }
 
 /// A symbol as assembly sees it. What it does not state is left as the module has it.
@@ -52,6 +60,10 @@ pub(crate) struct Name {
     pub kind: Option<SymbolKind>,
     pub size: Option<Value>,
     pub meaning: Meaning,
+    /// Tells apart those that have no text.
+    ordinal: u32,
+    /// Whether an expression used it before it had a meaning.
+    is_used_early: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -85,6 +97,8 @@ struct Located {
     part: Part,
     statement: Rc<Statement>,
     source: u32,
+    /// Whether the linker may shrink it.
+    relaxes: bool,
 }
 
 struct Fragment {
@@ -92,6 +106,8 @@ struct Fragment {
     section: Option<Section>,
     parts: Vec<Located>,
     label_count: u32,
+    /// The name of its first byte, once something has asked for it.
+    start: Option<usize>,
 }
 
 /// The names that a number stands for, looking back and ahead.
@@ -119,8 +135,26 @@ struct Reader<'a> {
     filled: u64,
     /// The name of the present place, once something has asked for it.
     here: Option<usize>,
+    unnamed: u32,
+    /// The fragments of each section name.
+    by_section: FxHashMap<Box<[u8]>, Vec<usize>>,
+    /// The other names that `.req` has given to registers.
+    register_names: FxHashMap<Vec<u8>, Vec<u8>>,
+    processor: processor::Processor,
+    expander: expand::Expander,
+    files: Option<&'a dyn Files>,
+    source_name: Vec<u8>,
     statement: Rc<Statement>,
+    /// The byte of that statement at which a mistake was found.
+    stopped_at: usize,
     source: u32,
+    /// Outside a function, every statement so far; `source` is then an index into it.
+    history: Option<Vec<Rc<Statement>>>,
+    /// What the pass before found, and the first statement that depends on such things.
+    earlier: Option<Findings>,
+    assumed: Option<Rc<Statement>>,
+    put_off: Option<Mistake>,
+    warnings: Vec<Mistake>,
     /// Whether the first fragment also keeps each statement's text, to be printed.
     keeps_text: bool,
 }
@@ -130,10 +164,10 @@ pub(crate) fn assemble_module(object: &Object) -> Result<Option<Assembled>, Obje
     if object.assembly.trim_ascii().is_empty() {
         return Ok(None);
     }
-    let forms = Forms::new(object.subtarget);
-    let mut reader = Reader::new(&forms, Section::by_name(b".text"), 0);
-    let assembled = reader.read(&object.assembly, 0).and_then(|()| reader.finish());
-    assembled.map(Some).map_err(|error| ObjectError::new(error.to_string()))
+    match passes::settle(object.subtarget, &object.assembly, None) {
+        Ok(settled) => Ok(Some(settled.assembled)),
+        Err(mistake) => Err(ObjectError::new(error(&mistake.statement, 0, mistake.message).to_string())),
+    }
 }
 
 fn error(statement: &Statement, source: u32, message: String) -> LayoutError {
@@ -153,7 +187,8 @@ impl<'a> Reader<'a> {
             names: Vec::new(),
             by_text: FxHashMap::default(),
             numbered: FxHashMap::default(),
-            fragments: vec![Fragment { section, parts: Vec::new(), label_count }],
+            by_section: section.iter().map(|section| (section.name.clone(), vec![0])).collect(),
+            fragments: vec![Fragment { section, parts: Vec::new(), label_count, start: None }],
             current: 0,
             previous: 0,
             pushed: Vec::new(),
@@ -161,75 +196,97 @@ impl<'a> Reader<'a> {
             next_is_function: false,
             filled: 0,
             here: None,
-            statement: Rc::new(Statement { line: 1, text: Vec::new() }),
+            unnamed: 0,
+            register_names: FxHashMap::default(),
+            processor: processor::Processor::new(forms.subtarget),
+            expander: expand::Expander::default(),
+            files: None,
+            source_name: Vec::new(),
+            statement: Rc::new(Statement { line: 1, column: 1, ..Statement::default() }),
+            stopped_at: 0,
             source: 0,
+            history: None,
+            earlier: None,
+            assumed: None,
+            put_off: None,
+            warnings: Vec::new(),
             keeps_text: false,
         }
     }
 
+    /// Reads one text of a function.
     fn read(&mut self, text: &[u8], source: u32) -> Result<(), LayoutError> {
-        let statements: Vec<_> =
-            scan::statements(text, self.target.assembly.comment).into_iter().map(Rc::new).collect();
-        // For each open `.rept`: where its body starts, and how many times that is still to be read.
-        let (mut repeats, mut next, mut count) = (Vec::<(usize, i64)>::new(), 0, 0);
         self.source = source;
-        while let Some(statement) = statements.get(next) {
-            (self.statement, next, count) = (statement.clone(), next + 1, count + 1);
-            let (mut cursor, skipping) = (Cursor(&statement.text), repeats.last().is_some_and(|it| it.1 <= 0));
-            let outcome = if count > MAX_STATEMENTS {
-                Err("the repeated text is too long".into())
-            } else if cursor.take(b".rept") {
-                if skipping { Ok(0) } else { self.constant(&mut cursor) }.map(|times| repeats.push((next, times)))
-            } else if statement.text.eq_ignore_ascii_case(b".endr") {
-                repeats.pop().ok_or_else(|| "no `.rept` is open".into()).map(|(start, times)| {
-                    if times > 1 {
-                        repeats.push((start, times - 1));
-                        next = start;
-                    }
-                })
-            } else if skipping {
-                Ok(())
-            } else {
-                self.statement(cursor)
-            };
-            outcome.map_err(|message| error(statement, source, message))?;
-        }
-        match (repeats.is_empty(), self.predicates.is_empty()) {
-            (true, true) => Ok(()),
-            (false, _) => Err(error(&self.statement, source, "a `.rept` has no `.endr`".into())),
-            (_, false) => Err(error(&self.statement, source, "the text ends before all that a prefix covers".into())),
-        }
+        let read = self.read_all(scan::statements(text, self.target.assembly.comment, None).into());
+        read.and_then(|()| self.check_end()).map_err(|message| error(&self.statement, source, message))
     }
 
-    fn statement(&mut self, mut cursor: Cursor) -> Result<(), String> {
-        let (whole, name) = loop {
-            let whole = cursor.skip_space().0;
-            let name = cursor.name().unwrap_or_default();
-            if name.is_empty() || !cursor.take(b":") {
-                break (whole, name);
-            }
-            self.keep_text(&whole[..whole.len() - cursor.0.len()]);
-            self.label(&name)?;
-        };
-        if whole.is_empty() {
-            return Ok(());
-        }
-        self.keep_text(whole);
-        if !name.is_empty() && cursor.eat("=") {
-            let index = self.name(&name);
-            self.assign(index, &mut cursor)?;
-        } else if whole.starts_with(b".") {
-            self.directive(&String::from_utf8_lossy(&name).to_ascii_lowercase(), whole, &mut cursor)?;
+    fn check_end(&mut self) -> Result<(), String> {
+        if self.predicates.is_empty() {
+            Ok(())
         } else {
-            return self.instruction(Cursor(whole));
+            self.put_off("the text ends before all that a prefix covers".into())
         }
-        cursor.peek().map_or(Ok(()), |_| Err(format!("unexpected `{}`", String::from_utf8_lossy(cursor.0))))
     }
 
-    fn instruction(&mut self, text: Cursor) -> Result<(), String> {
+    fn start(&mut self, statement: &Rc<Statement>) {
+        (self.statement, self.stopped_at) = (statement.clone(), 0);
+        if let Some(history) = &mut self.history {
+            self.source = history.len() as u32;
+            history.push(statement.clone());
+        }
+    }
+
+    /// Says a thing once, however often it happens.
+    fn warn(&mut self, message: String) {
+        const MOST: usize = 100;
+        if self.warnings.len() < MOST && self.warnings.iter().all(|said| said.message != message) {
+            self.warnings.push(self.mistake(message));
+        }
+    }
+
+    fn statement(&mut self, cursor: &mut Cursor) -> Result<(), String> {
+        let whole = *cursor;
+        self.keep_text(whole.0);
+        let name = cursor.name().unwrap_or_default();
+        if name.is_empty() && whole.0.starts_with(b"/*") {
+            return Err("the comment does not end".into());
+        } else if !name.is_empty() && cursor.0 == b":" {
+            *cursor = whole;
+            return self.label(&name);
+        } else if name == b"." && cursor.eat("=") {
+            self.advance(cursor)?;
+        } else if !name.is_empty() && cursor.eat("=") {
+            let index = self.name(&name);
+            self.assign(index, cursor)?;
+        } else if whole.0.starts_with(b".") {
+            self.directive(&String::from_utf8_lossy(&name).to_ascii_lowercase(), whole, cursor)?;
+        } else if !name.is_empty() && cursor.eat(".req") {
+            let register = self.with_registers_named(cursor.take_while(|_| true).trim_ascii(), 0);
+            self.register_names.insert(name.to_ascii_lowercase(), register);
+        } else if self.register_names.is_empty() {
+            *cursor = whole;
+            return self.instruction(cursor);
+        } else {
+            *cursor = whole;
+            return self.instruction(&mut Cursor(&self.with_registers_named(whole.0, name.len())));
+        }
+        cursor.expect_end()
+    }
+
+    /// A text with the names of `.req` replaced, except in its first bytes.
+    fn with_registers_named(&self, text: &[u8], kept: usize) -> Vec<u8> {
+        let is_inside = |byte: &u8| scan::is_word(*byte) || *byte == b'.';
+        let words = text[kept..].chunk_by(|one, next| is_inside(one) == is_inside(next));
+        let words = words.map(|word| self.register_names.get(&word.to_ascii_lowercase()).map_or(word, Vec::as_slice));
+        text[..kept].iter().chain(words.flatten()).copied().collect()
+    }
+
+    fn instruction(&mut self, text: &mut Cursor) -> Result<(), String> {
         let (target, predicate) = (self.target, self.predicates.pop());
         let readings = self.readings(text, predicate)?;
-        let inst = &readings[0].inst;
+        let (inst, processor) = (&readings[0].inst, &mut self.processor);
+        processor.used = Some(Features(processor.used.unwrap_or_default().0 | processor.now.features.0));
         if let Some(prefix) = target.prefixes.iter().find(|prefix| prefix.instruction == inst.instruction)
             && let Some(condition) = condition_of(target, inst)
         {
@@ -241,7 +298,7 @@ impl<'a> Reader<'a> {
     }
 
     fn label(&mut self, text: &[u8]) -> Result<(), String> {
-        if text.iter().all(u8::is_ascii_digit) {
+        if text.iter().all(u8::is_ascii_digit) && !self.statement.text.starts_with(b"\"") {
             let index = self.next_numbered(text);
             self.numbered.insert(text.to_vec(), Numbered { last: Some(index), next: None });
             return self.define_here(index);
@@ -256,26 +313,19 @@ impl<'a> Reader<'a> {
     fn keep_text(&mut self, text: &[u8]) {
         if self.keeps_text {
             let part = Part::Raw(Raw::Text([b"\t", text, b"\n"].concat(), 0));
-            self.fragments[0].parts.push(Located { part, statement: self.statement.clone(), source: self.source });
+            let located = self.located(part);
+            self.fragments[0].parts.push(located);
         }
+    }
+
+    fn located(&self, part: Part) -> Located {
+        Located { part, statement: self.statement.clone(), source: self.source, relaxes: self.processor.relaxes() }
     }
 
     fn push(&mut self, part: Part) {
         self.here = None;
-        self.fragments[self.current].parts.push(Located {
-            part,
-            statement: self.statement.clone(),
-            source: self.source,
-        });
-    }
-
-    fn enter(&mut self, section: Section) -> Result<(), String> {
-        let found = self.fragments.iter().position(|fragment| fragment.section.as_ref() == Some(&section));
-        (self.previous, self.current, self.here) = (self.current, found.unwrap_or(self.fragments.len()), None);
-        if found.is_none() {
-            self.fragments.push(Fragment { section: Some(section), parts: Vec::new(), label_count: 0 });
-        }
-        Ok(())
+        let located = self.located(part);
+        self.fragments[self.current].parts.push(located);
     }
 
     fn name(&mut self, text: &[u8]) -> usize {
@@ -286,19 +336,24 @@ impl<'a> Reader<'a> {
         })
     }
 
+    fn unnamed(&mut self, meaning: Meaning) -> usize {
+        self.unnamed += 1;
+        self.names.push(Name { meaning, ordinal: self.unnamed, ..Name::default() });
+        self.names.len() - 1
+    }
+
     fn next_numbered(&mut self, digits: &[u8]) -> usize {
-        *self.numbered.entry(digits.to_vec()).or_default().next.get_or_insert_with(|| {
-            self.names.push(Name::default());
-            self.names.len() - 1
-        })
+        let known = self.numbered.get(digits).and_then(|labels| labels.next);
+        let index = known.unwrap_or_else(|| self.unnamed(Meaning::Undefined));
+        *self.numbered.entry(digits.to_vec()).or_default().next.insert(index)
     }
 
     fn here(&mut self) -> usize {
         let is_current = |&index: &usize| matches!(self.names[index].meaning, Meaning::Label { fragment, .. } if fragment == self.current);
         self.here.filter(is_current).unwrap_or_else(|| {
             let meaning = self.new_label();
-            self.names.push(Name { meaning, ..Name::default() });
-            *self.here.insert(self.names.len() - 1)
+            let index = self.unnamed(meaning);
+            *self.here.insert(index)
         })
     }
 

@@ -1,34 +1,75 @@
 //! Cuts assembly into statements, and reads their smallest parts.
 
-/// A statement without its comments, and the line that it starts on, from 1.
+use std::rc::Rc;
+
+/// A statement without its comments, and where it starts. A label is a statement of its own.
+#[derive(Default)]
 pub(super) struct Statement {
+    /// None in the first text, until a line marker names a file.
+    pub file: Option<Rc<str>>,
+    /// From 1, as the column is.
     pub line: u32,
+    pub column: u32,
     pub text: Vec<u8>,
+    /// The outermost use of a macro that it was made by.
+    pub caller: Option<Rc<Statement>>,
 }
 
 /// Statements end at a line's end or a `;`. Besides the target's own comments there are C's, and lines that begin
 /// with `#`.
-pub(super) fn statements(text: &[u8], comment: &str) -> Vec<Statement> {
-    let (mut all, mut current, mut line, mut rest) = (Vec::new(), Vec::new(), 1, text);
+pub(super) fn statements(text: &[u8], comment: &str, mut file: Option<Rc<str>>) -> Vec<Rc<Statement>> {
+    let mut rest = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text);
+    let (mut all, mut current) = (Vec::new(), Vec::new());
+    // The line, how much text was left at its start, and the place of the present statement.
+    let (mut line, mut line_start, mut start) = (1u32, rest.len(), (1, 1));
+    // Whether the statement so far could be a label's name.
+    let mut is_name = true;
     loop {
         let starts = |prefix: &str| !prefix.is_empty() && rest.starts_with(prefix.as_bytes());
-        let length = if starts(comment) || starts("//") || starts("#") && current.trim_ascii().is_empty() {
-            rest.iter().position(|&byte| byte == b'\n').unwrap_or(rest.len())
-        } else if starts("/*") {
-            let length = rest[2..].windows(2).position(|pair| pair == b"*/").map_or(rest.len(), |at| at + 4);
-            line += rest[..length].iter().filter(|&&byte| byte == b'\n').count() as u32;
-            current.push(b' ');
+        let ends_label = is_name && !current.is_empty() && starts(":") && !starts(comment);
+        let length = if starts(comment) || starts("//") || starts("#") && current.is_empty() {
+            let length = rest.iter().position(|&byte| byte == b'\n').unwrap_or(rest.len());
+            if let Some((next, name)) = line_marker(&rest[..length]).filter(|_| line_start == rest.len()) {
+                (line, file) = (next.wrapping_sub(1), Some(name));
+            }
             length
-        } else if let None | Some(b'\n' | b';') = rest.first() {
-            if !current.trim_ascii().is_empty() {
-                all.push(Statement { line, text: current.trim_ascii().to_vec() });
+        } else if starts("/*")
+            && let Some(inside) = rest[2..].windows(2).position(|pair| pair == b"*/")
+        {
+            for (index, _) in rest[..inside + 4].iter().enumerate().filter(|it| *it.1 == b'\n') {
+                (line, line_start) = (line.wrapping_add(1), rest.len() - index - 1);
+            }
+            if !current.is_empty() {
+                current.resize(current.len() + inside + 4, b' ');
+                is_name = false;
+            }
+            inside + 4
+        } else if ends_label || matches!(rest.first(), None | Some(b'\n' | b';')) {
+            current.truncate(current.trim_ascii_end().len());
+            current.extend(ends_label.then_some(b':'));
+            if !current.is_empty() {
+                let (file, text) = (file.clone(), current.clone());
+                all.push(Rc::new(Statement { file, line: start.0, column: start.1, text, caller: None }));
             }
             current.clear();
+            is_name = true;
             let Some(&end) = rest.first() else { return all };
-            line += u32::from(end == b'\n');
+            if end == b'\n' {
+                (line, line_start) = (line.wrapping_add(1), rest.len() - 1);
+            }
+            1
+        } else if current.is_empty() && rest[0].is_ascii_whitespace() {
             1
         } else {
-            let length = token_length(rest);
+            // A comment that does not end is left as text, which is an error.
+            let length = if starts("/*") { rest.len() } else { token_length(rest) };
+            if current.is_empty() {
+                start = (line, (line_start - rest.len() + 1) as u32);
+            }
+            is_name &= match rest {
+                [b' ' | b'\t', b':', next, ..] => next.is_ascii_whitespace(),
+                _ => is_word(rest[0]) || matches!(rest[0], b'.' | b'$' | b'"' | b'\\' | b'(' | b')' | 0x80..),
+            };
             current.extend_from_slice(&rest[..length]);
             length
         };
@@ -36,9 +77,17 @@ pub(super) fn statements(text: &[u8], comment: &str) -> Vec<Statement> {
     }
 }
 
+/// The number of the next line and its file, as a C preprocessor states them.
+fn line_marker(comment: &[u8]) -> Option<(u32, Rc<str>)> {
+    let mut cursor = Cursor(comment.strip_prefix(b"# ")?);
+    let line = number(cursor.word())?.try_into().ok()?;
+    Some((line, String::from_utf8_lossy(&cursor.string().ok()?).into()))
+}
+
 /// The length of a string or a character constant, in which nothing ends a statement; or else 1.
-fn token_length(text: &[u8]) -> usize {
+pub(super) fn token_length(text: &[u8]) -> usize {
     match text {
+        [b'\\', b'@', ..] => 2,
         [b'\'', b'\\', byte, b'\'', ..] if *byte != b'\n' => 4,
         [b'\'', byte, b'\'', ..] if *byte != b'\n' => 3,
         [b'"', ..] => {
@@ -88,6 +137,16 @@ impl<'a> Cursor<'a> {
 
     pub fn expect(&mut self, text: &str) -> Result<(), String> {
         if self.eat(text) { Ok(()) } else { Err(format!("expected `{text}`")) }
+    }
+
+    pub fn expect_end(&mut self) -> Result<(), String> {
+        const SHOWN: usize = 40;
+        let rest = self.skip_space().0;
+        if rest.is_empty() {
+            Ok(())
+        } else {
+            Err(format!("unexpected `{}`", rest[..rest.len().min(SHOWN)].escape_ascii()))
+        }
     }
 
     pub fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a [u8] {
@@ -147,8 +206,9 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// A whole number in decimal, or in the base that its prefix gives.
+/// A whole number in decimal, or in the base that its prefix gives. It may have a suffix of C's.
 pub(super) fn number(word: &[u8]) -> Option<i64> {
+    let word = &word[..word.iter().rposition(|byte| !b"uUlL".contains(byte))? + 1];
     let (radix, digits) = match word {
         [b'0', b'x' | b'X', digits @ ..] => (16, digits),
         [b'0', b'b' | b'B', digits @ ..] => (2, digits),

@@ -17,7 +17,7 @@ use tdl_tables::{
 /// The most values that are tried for an operand that the text does not show.
 const MAX_SEARCH: usize = 1 << 16;
 
-/// The spellings of all available forms, in order of their first byte.
+/// The spellings of all forms, since a text can change the features, in order of their first byte.
 #[derive(Debug)]
 pub(crate) struct Templates(Vec<Template>);
 
@@ -25,6 +25,8 @@ pub(crate) struct Templates(Vec<Template>);
 struct Template {
     /// Zero if it does not begin with text.
     first: u8,
+    /// The text that it begins with, up to any space.
+    head: &'static [u8],
     instruction: InstructionId,
     form: &'static Form,
     pieces: &'static [Piece],
@@ -46,6 +48,7 @@ pub(super) struct Reading {
 struct Match<'t> {
     reading: Reading,
     cursor: Cursor<'t>,
+    last_operand: Cursor<'t>,
     /// A bit for each operand that has its value.
     bound: u8,
     computed: SmallVec<[(&'static Expr, i64); 2]>,
@@ -57,15 +60,18 @@ impl Templates {
     pub fn new(subtarget: Subtarget) -> Templates {
         let mut templates = Vec::new();
         for (index, instruction) in subtarget.target.instructions.iter().enumerate() {
-            for form in instruction.forms.iter().filter(|form| form.requires.holds(subtarget.features)) {
+            for form in instruction.forms {
                 let spellings = encoding_of(form).into_iter().flat_map(|it| [&it.syntax].into_iter().chain(it.aliases));
                 for (number, &pieces) in spellings.enumerate() {
-                    let first = match pieces.first() {
-                        Some(Piece::Text(text)) => text.bytes().next().unwrap_or(0).to_ascii_lowercase(),
-                        _ => 0,
+                    let head = match pieces.first() {
+                        Some(Piece::Text(text)) => {
+                            Cursor(text.as_bytes()).take_while(|byte| !byte.is_ascii_whitespace())
+                        }
+                        _ => &[],
                     };
                     templates.push(Template {
-                        first,
+                        first: head.first().map_or(0, u8::to_ascii_lowercase),
+                        head,
                         instruction: InstructionId(index as u16),
                         form,
                         pieces,
@@ -86,24 +92,66 @@ impl Templates {
 }
 
 impl Reader<'_> {
-    /// Every reading of an instruction, smallest first; at least one.
-    pub(super) fn readings(&mut self, text: Cursor, predicate: Option<ConditionId>) -> Result<Vec<Reading>, String> {
+    /// Every reading of an instruction, smallest first; at least one. On failure, `text` is left where it goes wrong.
+    pub(super) fn readings(
+        &mut self,
+        text: &mut Cursor,
+        predicate: Option<ConditionId>,
+    ) -> Result<Vec<Reading>, String> {
+        let (whole, features) = (*text, self.processor.now.features);
+        let (readings, furthest) = self.matching(whole, predicate, |form| form.requires.holds(features));
+        if !readings.is_empty() {
+            return Ok(readings);
+        }
+        if let Some(other) = self.matching(whole, predicate, |form| !form.requires.holds(features)).0.first() {
+            let requires = other.form.requires;
+            let wrong = self.target.features.iter().enumerate().filter_map(|(index, feature)| {
+                let lacking = (requires.all.0 & !features.0) >> index & 1 != 0;
+                let excess = (requires.none.0 & features.0) >> index & 1 != 0;
+                (lacking || excess).then(|| format!("{}{}", if lacking { "+" } else { "-" }, feature.name))
+            });
+            let wrong = wrong.collect::<Vec<_>>().join(",");
+            return Err(format!("the instruction is not available on this processor: it needs `{wrong}`"));
+        }
+        *text = furthest.unwrap_or(whole);
+        match predicate {
+            _ if furthest.is_some() => Err("no form of this instruction takes these operands".into()),
+            Some(condition) => {
+                Err(format!("expected an instruction with the condition `{}`", self.target[condition].name))
+            }
+            None => Err("the instruction is unknown".into()),
+        }
+    }
+
+    /// The readings by some of the forms; and, if the mnemonic is theirs, the last operand that any of them reached.
+    fn matching<'t>(
+        &mut self,
+        text: Cursor<'t>,
+        predicate: Option<ConditionId>,
+        is_tried: impl Fn(&Form) -> bool,
+    ) -> (Vec<Reading>, Option<Cursor<'t>>) {
         let templates = self.forms.templates();
         let first = text.0.first().map_or(0, u8::to_ascii_lowercase);
-        let (mut readings, mut known_mnemonic) = (Vec::new(), false);
+        let (mut readings, mut furthest) = (Vec::new(), None::<Cursor>);
         for template in templates.starting_with(first).iter().chain(templates.starting_with(0)) {
+            if !{ text }.take(template.head) || !is_tried(template.form) {
+                continue;
+            }
             let inst = Inst { predicate, ..Inst::new(template.instruction) };
             let reading = Reading { inst, form: template.form, address: None, pooled: false };
             let mut state = Match {
                 reading,
                 cursor: text,
+                last_operand: text,
                 bound: 0,
                 computed: SmallVec::new(),
                 in_mnemonic: true,
                 saw_predicate: false,
             };
             let matched = self.pieces(&mut state, template.pieces).is_some();
-            known_mnemonic |= !state.in_mnemonic;
+            if !state.in_mnemonic && furthest.is_none_or(|it| it.0.len() > state.last_operand.0.len()) {
+                furthest = Some(state.last_operand);
+            }
             if matched
                 && state.cursor.peek().is_none()
                 && (predicate.is_none() || state.saw_predicate)
@@ -113,14 +161,7 @@ impl Reader<'_> {
             }
         }
         readings.sort_by_key(|reading| reading.form.bytes);
-        match predicate {
-            _ if !readings.is_empty() => Ok(readings),
-            _ if known_mnemonic => Err("no form of this instruction takes these operands".into()),
-            Some(condition) => {
-                Err(format!("expected an instruction with the condition `{}`", self.target[condition].name))
-            }
-            None => Err("the instruction is unknown, or not available on this processor".into()),
-        }
+        (readings, furthest)
     }
 
     fn pieces(&mut self, state: &mut Match, pieces: &'static [Piece]) -> Option<()> {
@@ -139,7 +180,10 @@ impl Reader<'_> {
                 Piece::Computed(value) if is_inside_word(pieces, index) => {
                     state.computed.push((value, number(state.cursor.take_while(|byte| byte.is_ascii_digit()))?));
                 }
-                Piece::Computed(value) => state.computed.push((value, self.constant(&mut state.cursor).ok()?)),
+                Piece::Computed(value) => {
+                    let shown = self.operand_value(&mut state.cursor)?;
+                    state.computed.push((value, self.number_so_far(shown)?));
+                }
                 Piece::Predicate(text) => {
                     state.saw_predicate = true;
                     match state.reading.inst.predicate {
@@ -157,6 +201,14 @@ impl Reader<'_> {
             }
         }
         Some(())
+    }
+
+    /// A name that has no meaning yet may be set further down, unless it is a register's.
+    fn number_so_far(&mut self, value: Value) -> Option<i64> {
+        let text = value.plus.map_or(&[][..], |index| &self.names[index].text);
+        let mut registers = self.target.registers.iter();
+        let is_register = !text.is_empty() && registers.any(|it| is_named(it.name, it.aliases, text));
+        if is_register { None } else { self.fold(value).ok() }
     }
 
     /// After the mnemonic, space is free, the prefix of an immediate is optional, and a register or a number may be
@@ -196,6 +248,7 @@ impl Reader<'_> {
     }
 
     fn operand(&mut self, state: &mut Match, operand: u8) -> Option<()> {
+        state.last_operand = state.cursor;
         let (target, cursor) = (self.target, &mut state.cursor);
         let immediate = immediate_at(target, state.reading.form, operand);
         let value = match target[state.reading.inst.instruction].operands[usize::from(operand)].kind {
@@ -207,7 +260,7 @@ impl Reader<'_> {
             OperandKind::Immediate(ty) if ty.float => float_bits(ty, cursor.float()?, immediate)?,
             OperandKind::Immediate(ty) => match immediate.and_then(|immediate| named(immediate, cursor)) {
                 Some(value) => ty.wrap(value),
-                None => match self.expression(cursor).ok()? {
+                None => match self.operand_value(cursor)? {
                     Value { plus: None, minus: None, addend, modifier: None, .. } => canonical(ty, addend)?,
                     Value { plus: None, minus: None, addend, modifier, .. } => {
                         let relocation = immediate?.relocations.iter().find(|&&id| target[id].modifier == modifier)?;
@@ -221,11 +274,11 @@ impl Reader<'_> {
             },
             OperandKind::Literal(ty) if cursor.eat("=") => {
                 state.reading.pooled = true;
-                let value = self.expression(cursor).ok()?;
+                let value = self.operand_value(cursor)?;
                 value.constant().map_or_else(|| address(&mut state.reading, operand, value), |it| canonical(ty, it))?
             }
             OperandKind::Literal(_) | OperandKind::Label | OperandKind::Callee | OperandKind::Table => {
-                address(&mut state.reading, operand, self.expression(cursor).ok()?)?
+                address(&mut state.reading, operand, self.operand_value(cursor)?)?
             }
         };
         bind(state, operand, value)

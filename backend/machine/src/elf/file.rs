@@ -63,7 +63,7 @@ pub(super) fn write(object: &Object, image: &Image) -> Result<Vec<u8>, ObjectErr
     if let Some(attributes) = &target.elf.attributes {
         let header = SectionHeader { sh_type: elf::SectionType(attributes.section_type), ..plain };
         writer.add(None, &[attributes.section.as_bytes()], header, |out| {
-            out.extend(attributes::section_bytes(object, attributes))
+            out.extend(attributes::section_bytes(object, attributes, image.assembly))
         });
     }
     let e_flags =

@@ -8,14 +8,19 @@ mod pairs;
 mod place;
 mod relocate;
 
+use crate::assembler::Assembled;
 use crate::{Binding, Object, ObjectError, Section, SymbolKind, Visibility};
 use std::borrow::Cow;
 use tdl_tables::RelocationId;
 
 /// A relocatable ELF file. Every function must have been laid out for [`Output::Object`](crate::Output).
 pub fn write_elf(object: &Object) -> Result<Vec<u8>, ObjectError> {
-    let assembly = crate::assembler::assemble_module(object)?;
-    let mut image = place::place(object, assembly.as_ref())?;
+    write_with(object, crate::assembler::assemble_module(object)?.as_ref())
+}
+
+pub(crate) fn write_with(object: &Object, assembly: Option<&Assembled>) -> Result<Vec<u8>, ObjectError> {
+    let mut image = place::place(object, assembly)?;
+    image.assembly = assembly;
     relocate::relocate(object, &mut image)?;
     file::write(object, &image)
 }
@@ -29,6 +34,8 @@ struct Image<'a> {
     canonical: Vec<u32>,
     references: Vec<Reference>,
     differences: Vec<Difference>,
+    /// The module's own assembly.
+    assembly: Option<&'a Assembled>,
 }
 
 struct Placed<'a> {

@@ -16,6 +16,8 @@ struct Placer<'a, F> {
     object: &'a Object,
     image: Image<'a>,
     by_name: FxHashMap<Cow<'a, [u8]>, u32>,
+    sections_by_name: FxHashMap<Box<[u8]>, Vec<usize>>,
+    indexed_sections: usize,
     /// Only padding needs it.
     forms: LazyCell<Forms, F>,
 }
@@ -30,7 +32,14 @@ struct Site<'a> {
 
 pub(super) fn place<'a>(object: &'a Object, assembly: Option<&'a Assembled>) -> Result<Image<'a>, ObjectError> {
     let forms = LazyCell::new(|| Forms::new(object.subtarget));
-    let mut placer = Placer { object, image: Image::default(), by_name: FxHashMap::default(), forms };
+    let mut placer = Placer {
+        object,
+        image: Image::default(),
+        by_name: FxHashMap::default(),
+        sections_by_name: FxHashMap::default(),
+        indexed_sections: 0,
+        forms,
+    };
     for section in &object.sections {
         placer.add_section(Cow::Borrowed(section));
     }
@@ -48,7 +57,7 @@ pub(super) fn place<'a>(object: &'a Object, assembly: Option<&'a Assembled>) -> 
         }
     }
     placer.allocate_local_commons()?;
-    resolve_aliases(&mut placer.image)?;
+    resolve_aliases(&mut placer.image, object.subtarget.target.elf.code_address_bits)?;
     Ok(placer.image)
 }
 
@@ -74,9 +83,14 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
     /// Assembly names a section without always repeating its flags.
     fn section_named(&mut self, section: Cow<'a, Section>) -> u32 {
         let sections = &self.image.sections;
-        let exact = sections.iter().position(|it| it.section == section);
-        let named =
-            || sections.iter().position(|it| it.section.name == section.name && it.section.group == section.group);
+        // Only assembly needs the index, so it is brought up to date here.
+        for (index, placed) in sections.iter().enumerate().skip(self.indexed_sections) {
+            self.sections_by_name.entry(placed.section.name.clone()).or_default().push(index);
+        }
+        self.indexed_sections = sections.len();
+        let same_name = || self.sections_by_name.get(&section.name).into_iter().flatten().copied();
+        let exact = same_name().find(|&index| sections[index].section == section);
+        let named = || same_name().find(|&index| sections[index].section.group == section.group);
         let found = exact.or_else(|| named().filter(|_| section.flags == SectionFlags::NONE));
         found.map_or_else(|| self.add_section(section), |index| index as u32)
     }
@@ -408,7 +422,7 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
     }
 }
 
-fn resolve_aliases(image: &mut Image) -> Result<(), ObjectError> {
+fn resolve_aliases(image: &mut Image, code_address_bits: u8) -> Result<(), ObjectError> {
     let (symbols, mut chain) = (&mut image.symbols, Vec::new());
     for first in 0..symbols.len() {
         let mut index = first;
@@ -422,6 +436,9 @@ fn resolve_aliases(image: &mut Image) -> Result<(), ObjectError> {
             let Symbol { value, kind, size, .. } = symbols[index];
             let symbol = &mut symbols[alias];
             symbol.value = match value {
+                Value::At(section, start) if symbol.kind == SymbolKind::Function && kind == SymbolKind::Unknown => {
+                    Value::At(section, start.wrapping_add_signed(offset) | u64::from(code_address_bits))
+                }
                 Value::At(section, start) => Value::At(section, start.wrapping_add_signed(offset)),
                 Value::Absolute(value) => Value::Absolute(value.wrapping_add(offset)),
                 _ => {

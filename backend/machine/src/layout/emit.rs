@@ -90,14 +90,14 @@ fn shrinking_offsets(layout: &Layout) -> Vec<u32> {
         };
         let mut here = node.offset;
         for leaf in leaves {
-            let relaxable = |id: RelocationId| layout.target[id].relaxable;
+            let relaxable = |id: RelocationId| layout.target[id].relaxable && !leaf.is_pinned;
             if relocation_of(layout, leaf).is_some_and(relaxable) && layout.destination(leaf, 0, None).is_none() {
                 offsets.push(here);
             }
             here += u32::from(leaf.form.bytes);
         }
         let alignment = match (node.kind, layout.raws.get(index)) {
-            (Kind::Raw, Some(&Raw::Align { alignment, fill: None, .. })) => alignment,
+            (Kind::Raw, Some(&Raw::Align { alignment, fill: None, exact: false, .. })) => alignment,
             (Kind::Table, _) => {
                 layout.format_of(&layout.tables[index]).filter(|it| it.inline).map_or(1, |it| it.align.into())
             }
@@ -250,7 +250,9 @@ impl Emitter<'_> {
         let Some(relocation) = relocation else { return self.unencoded(leaf, operand) };
         let addend = addend.wrapping_sub(immediate.pc_relative.map_or(0, |pc| pc.bias.into()));
         self.out.code.relocations.push(Fixup { offset: here, relocation, place, addend, data_bytes: 0 });
-        if let Some(relaxation) = layout.relaxation.filter(|_| local.is_none() && target[relocation].relaxable) {
+        if let Some(relaxation) =
+            layout.relaxation.filter(|_| local.is_none() && target[relocation].relaxable && !leaf.is_pinned)
+        {
             self.mark(relaxation.marker, 0);
         }
         Ok(Some((operand, held_addend(target, relocation, addend))))
@@ -457,12 +459,12 @@ impl Emitter<'_> {
                 self.out.code.bytes.resize((self.here() + size) as usize, 0);
                 self.text.iter_mut().for_each(|text| text.bytes.extend_from_slice(line));
             }
-            Raw::Align { alignment, fill, .. } => {
+            Raw::Align { alignment, fill, exact, .. } => {
                 self.out.code.alignment = self.out.code.alignment.max(alignment);
                 if fill.is_some() || !self.layout.executable {
                     self.out.code.bytes.resize((self.here() + size) as usize, fill.unwrap_or(0));
                 } else {
-                    self.pad_code(alignment, size);
+                    self.pad_code(if exact { 1 } else { alignment }, size);
                 }
             }
             Raw::Value { plus, minus, addend, divisor, modifier, bytes } => {

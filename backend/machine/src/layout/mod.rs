@@ -115,6 +115,8 @@ pub(crate) struct Leaf {
     entry: u32,
     /// Whether its literal operand names the place that holds the value, as hand-written code may.
     in_place: bool,
+    /// Whether the linker must leave it as it is, even where it relaxes.
+    is_pinned: bool,
 }
 
 /// An instruction whose size depends on offsets.
@@ -153,6 +155,8 @@ pub(crate) enum Raw {
         alignment: u32,
         fill: Option<u8>,
         most: u32,
+        /// Whether nothing before it can shrink, so that a relaxing linker need not hear of it.
+        exact: bool,
     },
     /// The pending literals go here.
     Pool,
@@ -328,7 +332,19 @@ fn literal_operand(target: &Target, inst: &Inst) -> Option<u8> {
 impl Leaf {
     #[inline]
     pub fn new(inst: Inst, form: &'static Form) -> Leaf {
-        Leaf { inst, form, literal: NONE, entry: NONE, in_place: false }
+        Leaf { inst, form, literal: NONE, entry: NONE, in_place: false, is_pinned: false }
+    }
+
+    pub fn pinned(self, is_pinned: bool) -> Leaf {
+        Leaf { is_pinned, ..self }
+    }
+
+    /// Whether it has a relocation that a linker may relax.
+    pub fn is_relaxable(&self, target: &Target) -> bool {
+        self.inst.reference.is_some_and(|reference| {
+            let immediate = immediate_at(target, self.form, reference.operand).filter(|it| !is_distance(it, reference));
+            immediate.and_then(|it| relocation_for(target, it, reference)).is_some_and(|id| target[id].relaxable)
+        })
     }
 
     pub fn reading_in_place(inst: Inst, form: &'static Form) -> Leaf {

@@ -192,11 +192,11 @@ impl Layout<'_> {
             }
             Kind::Table => self.place_table(index, offset),
             Kind::Raw => match self.raws[index] {
-                Raw::Align { alignment, fill, most } => {
+                Raw::Align { alignment, fill, most, exact: is_exact } => {
                     let exact = offset.next_multiple_of(alignment) - offset;
                     if exact > most {
                         0
-                    } else if fill.is_some() {
+                    } else if fill.is_some() || is_exact {
                         exact
                     } else {
                         self.padding(offset, alignment)

@@ -116,7 +116,7 @@ fn a_mistake_is_reported_with_its_line() {
         (".ascii \"open", "does not end"),
         (".space 1 << 40", "too large"),
         (".p2align 63", "too large"),
-        (".macro twice", "not supported"),
+        (".macro twice", "has no `.endm`"),
         (".data", "must return"),
         ("same: same:", "defined twice"),
         (&deep, "nested"),

@@ -4,8 +4,8 @@ use super::{every, leak};
 use crate::Span;
 use crate::evaluate::{Checked, Conditions, Convert, Entry, Evaluator, Kind, RecordId, Value};
 use tdl_tables::{
-    Assembly, AttributeValue, Attributes, ClassId, Constraint, ConstraintKind, Elf, OperandModifier, Relaxation,
-    Relocation, When,
+    Assembly, AttributeValue, Attributes, ClassId, Constraint, ConstraintKind, Directive, Elf, OperandModifier,
+    Relaxation, Relocation, Requires, When,
 };
 
 impl Evaluator<'_, '_> {
@@ -91,6 +91,8 @@ impl Evaluator<'_, '_> {
             vendor: self.required(record, "vendor")?,
             directive: self.required(record, "directive")?,
             tags: leak(tags),
+            compiler_tags: self.or(record, "compiler_tags", &[][..])?,
+            names: self.or(record, "names", &[][..])?,
         })
     }
 
@@ -114,6 +116,8 @@ impl Evaluator<'_, '_> {
             memory_operand: self.text_with_slot(record, "memory_operand")?,
             constraints: leak(constraints),
             operand_modifiers: leak(self.keyed(record, "operand_modifier")?),
+            directives: leak(self.keyed(record, "directive")?),
+            extensions: leak(self.keyed(record, "extension")?),
         })
     }
 }
@@ -135,5 +139,39 @@ impl Convert for OperandModifier {
             Value::String(word) if &**word == "bare" => Ok(OperandModifier::Bare),
             _ => ClassId::convert(evaluator, value, span).map(OperandModifier::As),
         }
+    }
+}
+
+/// Features to turn on, and `!Feature` for those to turn off.
+impl Convert for Requires {
+    fn convert(evaluator: &mut Evaluator, value: &Value, span: Span) -> Checked<Self> {
+        let mut change = Requires::default();
+        for value in value.clone().leaves() {
+            if let Value::Without(feature) = value {
+                change.none.0 |= 1 << evaluator[feature].index;
+            } else {
+                let feature = evaluator.expect_record(&value, Kind::Feature, span)?;
+                change.all.0 |= 1 << evaluator[feature].index;
+            }
+        }
+        Ok(change)
+    }
+}
+
+impl Convert for Directive {
+    fn convert(evaluator: &mut Evaluator, value: &Value, span: Span) -> Checked<Self> {
+        let Value::String(word) = value else { return Requires::convert(evaluator, value, span).map(Directive::Set) };
+        Ok(match &**word {
+            "cpu" => Directive::Cpu,
+            "features" => Directive::Features,
+            "push" => Directive::Push,
+            "pop" => Directive::Pop,
+            "function_alias" => Directive::FunctionAlias,
+            "unwind" => Directive::Unwind,
+            _ => {
+                let known = "features, \"cpu\", \"features\", \"push\", \"pop\", \"function_alias\" or \"unwind\"";
+                return Err(evaluator.error(span, format!("expected {known}")));
+            }
+        })
     }
 }

@@ -49,8 +49,9 @@ kinds! {
     Relocation 1 "number name modifier value relaxable low_part",
     Elf 0 "machine flags? rela code_address_bits mapping_symbols absolute[] relative[]",
     Relaxation 0 "marker align difference[]",
-    Attributes 0 "section section_type vendor directive tag[]?",
-    Assembly 0 "comment header? function_header? immediate_prefix memory_operand constraint[]? operand_modifier[]",
+    Attributes 0 "section section_type vendor directive tag[]? compiler_tags names",
+    Assembly 0 "comment header? function_header? immediate_prefix memory_operand constraint[]? operand_modifier[] \
+                directive[] extension[]",
 }
 
 pub struct FieldShape {

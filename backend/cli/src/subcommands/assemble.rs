@@ -1,0 +1,126 @@
+//! `tdlc as`: a file of assembly becomes an ELF object.
+
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use tdl_tables::Subtarget;
+use tdlc_codegen::Options;
+use tdlc_machine::{AssemblyMessage, Files};
+
+use super::Subcommand;
+use crate::{cannot, files, target_file};
+
+pub const SUBCOMMAND: Subcommand =
+    Subcommand { name: "as", about: "Assemble a file into an ELF object", arguments, run };
+
+fn arguments(command: Command) -> Command {
+    let path = |name| Arg::new(name).value_parser(value_parser!(PathBuf));
+    let compiler = crate::arguments::command();
+    let is_shared =
+        |it: &&Arg| ["mtriple", "mcpu", "mattr", "target-abi", "target-file"].contains(&it.get_id().as_str());
+    command.args_override_self(true).args(compiler.get_arguments().filter(is_shared).cloned()).args([
+        path("input").value_name("FILE.s").help("The input; `-` or none is standard input"),
+        path("output")
+            .short('o')
+            .value_name("FILE")
+            .help("The output; `-` is standard output [default: the input's name with .o]"),
+        path("folders")
+            .short('I')
+            .value_name("FOLDER")
+            .action(ArgAction::Append)
+            .help("Look here for the files of .include and .incbin"),
+        Arg::new("defsym").long("defsym").value_name("NAME=VALUE").action(ArgAction::Append).help("Set a symbol first"),
+        Arg::new("fatal-warnings").long("fatal-warnings").action(ArgAction::SetTrue).help("Fail on a warning too"),
+    ])
+}
+
+fn run(matches: &ArgMatches) -> Result<(), String> {
+    let text = |name| matches.get_one::<String>(name).cloned();
+    let list = |name| matches.get_many::<String>(name).into_iter().flatten().filter(|it| !it.is_empty()).cloned();
+    let path = |name| matches.get_one::<PathBuf>(name).map(PathBuf::as_path);
+    let is_file = |path: &&Path| path.as_os_str() != "-";
+    let input = path("input").filter(is_file);
+    let beside = input.map(|input| match input.extension() {
+        Some(old) if old == "s" || old == "S" || old == "asm" => input.with_extension("o"),
+        _ => input.with_added_extension("o"),
+    });
+    let output = path("output").or(beside.as_deref()).filter(is_file);
+    if input.is_none() && io::stdin().is_terminal() {
+        return Err("tdlc: error: no input; name a .s file or pipe one in (see --help)\n".into());
+    }
+    if output.is_none() && io::stdout().is_terminal() {
+        return Err("tdlc: error: an object is not for a terminal; name a file with -o\n".into());
+    }
+    let (triple, cpu, abi, features) = (text("mtriple"), text("mcpu"), text("target-abi"), list("mattr").collect());
+    let options = Options { triple, cpu, abi, features, ..Options::default() };
+    let described = path("target-file").map(target_file::find).transpose()?;
+    let targets = if described.is_some() { described.as_slice() } else { tdlc_targets::ALL };
+    let mut warn = |message| crate::say(&format!("tdlc: warning: {message}\n"));
+    let subtarget = tdlc_codegen::subtarget_for(targets, &options, &mut warn);
+    let assembler = Assembler {
+        subtarget: subtarget.map_err(|message| format!("tdlc: error: {message}\n"))?,
+        folders: matches.get_many::<PathBuf>("folders").into_iter().flatten().cloned().collect(),
+        symbols: list("defsym").collect(),
+        fatal_warnings: matches.get_flag("fatal-warnings"),
+    };
+    let text = files::read(input).map_err(|error| cannot("read", input, &error))?;
+    let object = assembler.assemble(input, &text)?;
+    files::write(output, &object).map_err(|error| cannot("write", output, &error))
+}
+
+pub struct Assembler {
+    pub subtarget: Subtarget,
+    pub folders: Vec<PathBuf>,
+    /// Each is `NAME=VALUE`.
+    pub symbols: Vec<String>,
+    pub fatal_warnings: bool,
+}
+
+impl Assembler {
+    /// The object for the text of this file, or of standard input. The error is ready to print.
+    pub fn assemble(&self, input: Option<&Path>, text: &[u8]) -> Result<Vec<u8>, String> {
+        let name = input.map_or("<stdin>".into(), Path::to_string_lossy);
+        let mut text = tdlc_ir::decode_text(text);
+        if !self.symbols.is_empty() {
+            let is_plain = |it: &str| {
+                it.contains('=') && it.bytes().all(|it| it.is_ascii_alphanumeric() || b"=_.$-".contains(&it))
+            };
+            if let Some(wrong) = self.symbols.iter().find(|symbol| !is_plain(symbol)) {
+                return Err(format!("tdlc: error: --defsym takes NAME=VALUE, not `{wrong}`\n"));
+            }
+            let (settings, quoted) = (self.symbols.join("\n"), name.as_bytes().escape_ascii());
+            let start = format!("# 1 \"--defsym\"\n{settings}\n# 1 \"{quoted}\"\n");
+            text = [start.as_bytes(), text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text)].concat().into();
+        }
+        let mut is_warned = false;
+        let mut warn = |warning: AssemblyMessage| {
+            is_warned = true;
+            crate::say(&warning.render(&name, if self.fatal_warnings { "error" } else { "warning" }));
+        };
+        let files = Included { first: input, folders: &self.folders };
+        let object = tdlc_machine::assemble_file(self.subtarget, &text, &files, &mut warn);
+        let object = object.map_err(|error| error.render(&name, "error"))?;
+        if is_warned && self.fatal_warnings { Err(String::new()) } else { Ok(object) }
+    }
+}
+
+struct Included<'a> {
+    first: Option<&'a Path>,
+    folders: &'a [PathBuf],
+}
+
+impl Files for Included<'_> {
+    /// Looks in the current folder, then in those of `-I`, then beside the file that asks.
+    fn read(&self, name: &[u8], from: Option<&str>, is_text: bool) -> Result<(String, Vec<u8>), String> {
+        let name = &*String::from_utf8_lossy(name);
+        let beside = from.map(Path::new).or(self.first).and_then(Path::parent);
+        let folders = [Path::new("")].into_iter().chain(self.folders.iter().map(PathBuf::as_path)).chain(beside);
+        // A device could be read for ever.
+        let path = folders.map(|folder| folder.join(name)).find(|path| path.is_file());
+        let path = path.ok_or_else(|| format!("there is no file `{name}`"))?;
+        let bytes = files::read(Some(&path)).map_err(|error| format!("cannot read `{}`: {error}", path.display()))?;
+        let bytes = if is_text { tdlc_ir::decode_text(&bytes).into_owned() } else { bytes };
+        Ok((path.to_string_lossy().into_owned(), bytes))
+    }
+}
