@@ -72,11 +72,14 @@ structs! {
     ModifierId(index); RelocationId(index); Features(bits); RegSet(bits);
 
     Target {
+        firmware
         name data_layout word_bits big_endian encoding_unit code_alignment features cpus triples abis tunings registers
         classes frame conventions immediates conditions instructions prefixes rules lowerings modifiers relocations elf
         assembly
     };
     Origin { file line };
+    Firmware { intrinsics atomic_bits handlers long_calls unsupported };
+    IntrinsicRule { name origin requires goals parameters guard steps results };
 
     Requires { all none };
     Feature { name implies };
@@ -163,6 +166,8 @@ enums! {
     Pattern: Value(a b) | Constant(a b) | Immediate(a) | Symbol { variable align } | Condition(a) | Node(a b c);
     Argument: Variable(a) | Register(a) | Immediate(a) | Modified(a b) | Condition(a) | Inverted(a) | Target;
     How: Rewrite(a) | Call(a);
+    Parameter: Value(a b) | Constant(a) | Number(a) | Name(a);
+    Handler: Ordinary | ReturnsBy(a);
 
     AttributeValue: Number(a) | Text(a) | Parts(a) | ModuleFlag(a b);
     ConstraintKind: Registers(a) | Immediate(a) | Memory;

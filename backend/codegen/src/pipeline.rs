@@ -112,6 +112,7 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
     }
     let kept = select::covered_in_context(&function, &uses, &graph, surroundings);
     expand(&mut function, model, job.symbols, &kept)?;
+    frame::realign_stack(&mut function, model);
     run.dump("expand", || function.to_string());
 
     let graph = function.graph();

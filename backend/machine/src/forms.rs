@@ -4,6 +4,7 @@
 
 use crate::assembler::Templates;
 use crate::encode::immediate_at;
+use crate::layout::{AGAIN, SKIP};
 use crate::{Inst, Reference, Referent};
 use std::sync::OnceLock;
 use tdl_tables::{
@@ -170,6 +171,11 @@ fn instantiate(target: &Target, step: &Step, whole: &Inst) -> Option<Inst> {
                 whole.operands[usize::from(variable)]
             }
             Argument::Register(register) => register.0.into(),
+            Argument::Immediate(end @ (Expr::Here(_) | Expr::Next(_))) => {
+                let to = Referent::Label(if matches!(end, Expr::Here(_)) { AGAIN } else { SKIP });
+                inst.reference = Some(Reference { operand, modifier: None, to });
+                0
+            }
             Argument::Immediate(value) => {
                 // Arithmetic on an addend alone would lose the symbol.
                 if whole.reference.is_some_and(|reference| mentions(&value, reference.operand)) {

@@ -2,6 +2,7 @@
 
 mod allocation;
 mod assembly;
+mod firmware;
 mod generic;
 mod ledger;
 mod loops;

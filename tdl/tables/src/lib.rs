@@ -7,6 +7,7 @@ mod convention;
 mod evaluate;
 mod expression;
 mod feature;
+mod firmware;
 mod instruction;
 mod object;
 mod operation;
@@ -19,6 +20,7 @@ pub use convention::*;
 pub use evaluate::*;
 pub use expression::*;
 pub use feature::*;
+pub use firmware::*;
 pub use instruction::*;
 pub use object::*;
 pub use operation::*;
@@ -63,6 +65,7 @@ pub struct Target {
     pub rules: &'static [Rule],
     /// What to do with an operation that no rule covers. The first that applies wins.
     pub lowerings: &'static [Lowering],
+    pub firmware: Firmware,
 
     /// How a part of a symbol's address is written, with `{}` for the symbol.
     pub modifiers: &'static [&'static str],

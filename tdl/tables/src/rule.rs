@@ -69,7 +69,8 @@ pub enum Argument {
     /// Whatever the variable holds: a register, constant, condition, or a whole symbol, label or table.
     Variable(u8),
     Register(Reg),
-    /// Computed from the constants that variables hold.
+    /// Computed from the constants that variables hold. At a label in a sequence form, [`Expr::Here`] is the start
+    /// of the sequence and [`Expr::Next`] its end.
     Immediate(Expr),
     /// A part of the address of the symbol or table that a variable holds.
     Modified(u8, ModifierId),

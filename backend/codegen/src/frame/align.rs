@@ -1,14 +1,39 @@
-//! Slots that want more alignment than the stack has.
+//! Slots that want more alignment than the stack has, and a stack that has less than it should.
 //!
 //! Such a slot is made larger, and its address is rounded up once on entry. That needs no frame pointer, and costs
 //! nothing in the functions that have none.
 
-use crate::lir::{Block, Builder, Function, Kind, Slot, Value};
+use crate::lir::{Block, Builder, FrameNeeds, Function, Kind, Node, Slot, Value};
 use crate::model::Model;
-use tdl_tables::Op;
+use tdl_tables::{Op, Type};
+
+impl FrameNeeds {
+    /// The most alignment that a place in the frame is sure to have.
+    pub(super) fn slot_alignment(&self, model: &Model) -> u32 {
+        let usual = u32::from(model.convention.stack_alignment);
+        if self.realignment.is_some() { usual.min(model.word.bytes()) } else { usual }
+    }
+}
+
+/// Rounds the stack pointer down on entry, if the function asks for that and anything could tell. The frame is then
+/// one that grows at run time, so its slots stay in reach.
+pub fn realign_stack(function: &mut Function, model: &Model) {
+    let Some(align) = function.frame.realignment else { return };
+    let sees_stack = |node: &Node| matches!(node.kind, Kind::Call(_) | Kind::Assembly(_) | Kind::ReadRegister(_));
+    if !function.nodes.iter().any(sees_stack) {
+        return;
+    }
+    function.frame.dynamic = true;
+    let rest = function.split_after_parameters();
+    let mut builder = Builder::new(function, model);
+    let found = builder.push(Kind::ReadRegister(model.stack_pointer()), model.word, &[]);
+    let aligned = builder.with_constant(Op::And, found, -i64::from(align));
+    builder.push(Kind::WriteRegister(model.stack_pointer()), Type::NONE, &[aligned]);
+    function[Block(0)].nodes.extend(rest);
+}
 
 pub fn align_slots(function: &mut Function, model: &Model) {
-    let stack = u32::from(model.convention.stack_alignment);
+    let stack = function.frame.slot_alignment(model);
     let excess = |slot: &Slot| matches!(*slot, Slot::Local { align, .. } if align > stack);
     if !function.frame.slots.iter().any(excess) {
         return;

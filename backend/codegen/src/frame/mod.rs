@@ -9,6 +9,7 @@
 //! ```
 
 mod align;
+mod handler;
 mod layout;
 mod lower;
 mod protect;
@@ -16,7 +17,7 @@ mod saves;
 mod share;
 mod wrap;
 
-pub use align::align_slots;
+pub use align::{align_slots, realign_stack};
 pub use protect::protect_stack;
 pub use saves::SavePrices;
 pub use share::share_slots;
@@ -43,7 +44,7 @@ impl Model {
 
 impl FrameNeeds {
     pub fn add_spill_slot(&mut self, model: &Model, ty: Type) -> SlotId {
-        let align = ty.bytes().min(model.convention.stack_alignment.into());
+        let align = ty.bytes().min(self.slot_alignment(model));
         self.slots.push(Slot::Local { bytes: ty.bytes().into(), align });
         SlotId(self.slots.len() as u32 - 1)
     }
@@ -60,6 +61,7 @@ pub fn dedicated_registers(needs: &FrameNeeds, model: &Model) -> RegSet {
 /// layout may destroy. With `wrap`, early ways out may go without the frame. Gives the frame's size.
 pub fn make_frame(function: &mut Function, model: &Model, scratch: RegSet, wrap: bool) -> Result<u64> {
     let graph = function.graph();
+    let wrap = wrap && function.frame.handler_return.is_none();
     let wrapping = (wrap && scratch.is_empty()).then(|| wrap::shrink_wrap(function, &graph, model)).flatten();
     let graph = if wrapping.is_some() { function.graph() } else { graph };
     let is_bare = |block: Block| wrapping.as_ref().is_some_and(|wrapping| wrapping.bare[block.index()]);
@@ -94,6 +96,10 @@ pub fn make_frame(function: &mut Function, model: &Model, scratch: RegSet, wrap:
         && !written.intersects(temporaries & model.preserved)
     {
         written |= (temporaries & model.preserved).first().map_or(RegSet::EMPTY, RegSet::of);
+    }
+
+    if function.frame.handler_return.is_some() && !written.is_empty() {
+        written |= handler::also_written(function, &graph, model, bytes > FAR_BYTES);
     }
 
     let mut saves = Saves::new(model, &function.frame, written);

@@ -4,6 +4,7 @@
 //! copied to a register that has just been saved, and pushed from there. The rest are stored one by one, and later
 //! passes pair those stores.
 
+use super::handler;
 use super::lower::Lowerer;
 use crate::error::{Error, Result};
 use crate::lir::FrameNeeds;
@@ -48,10 +49,10 @@ impl Model {
     }
 
     /// The type at which a callee-saved register is kept.
-    fn saved_type(&self, register: Reg) -> Type {
+    fn saved_type(&self, register: Reg, kept_bits: u8) -> Type {
         let holding =
             self.classes.iter().filter(|class| !class.order.is_empty() && class.allocatable.contains(register));
-        let types = holding.map(|class| class.ty).filter(|ty| ty.bits <= self.convention.preserved_bits);
+        let types = holding.map(|class| class.ty).filter(|ty| ty.bits <= kept_bits);
         types.max().unwrap_or(self.word)
     }
 }
@@ -126,13 +127,20 @@ pub struct Saves<'a> {
     below: u64,
     frame_pointer: bool,
     dynamic: bool,
+    /// For an interrupt handler, its last instruction, and the units that only it must preserve.
+    handler_return: Option<InstructionId>,
+    also_preserved: RegSet,
 }
 
 impl<'a> Saves<'a> {
     /// Plans to save the callee-saved registers that overlap the `written` units.
     pub fn new(model: &'a Model, needs: &FrameNeeds, written: RegSet) -> Saves<'a> {
         let frame = &model.target.frame;
-        let callee_saved: RegSet = model.convention.callee_saved.iter().copied().chain([frame.link_register]).collect();
+        let callee_saved: RegSet = match needs.handler_return {
+            Some(_) => handler::registers(model),
+            None => model.convention.callee_saved.iter().copied().chain([frame.link_register]).collect(),
+        };
+        let kept_bits = if needs.handler_return.is_some() { u8::MAX } else { model.convention.preserved_bits };
         let mut left: RegSet = callee_saved.iter().filter(|&each| model.units(each).intersects(written)).collect();
         let (pushes, stores, above) = (Vec::new(), Vec::new(), needs.below_incoming_bytes.into());
         let (frame_pointer, dynamic) = (needs.frame_pointer, needs.dynamic);
@@ -146,6 +154,10 @@ impl<'a> Saves<'a> {
             below: 0,
             frame_pointer,
             dynamic,
+            handler_return: needs.handler_return,
+            also_preserved: needs
+                .handler_return
+                .map_or(RegSet::EMPTY, |_| model.target.units(callee_saved) - model.preserved),
         };
         if left.is_empty() {
             return saves;
@@ -159,10 +171,10 @@ impl<'a> Saves<'a> {
             |register: Reg| frame_pointer && register == frame.frame_pointer || register == frame.link_register;
         let mut stored: Vec<Reg> = left.iter().collect();
         stored.sort_by_key(|&register| {
-            (!model.saved_type(register).float, is_record(register), register == frame.link_register)
+            (!model.saved_type(register, kept_bits).float, is_record(register), register == frame.link_register)
         });
         for register in stored {
-            let ty = model.saved_type(register);
+            let ty = model.saved_type(register, kept_bits);
             let offset = saves.store_bytes.next_multiple_of(ty.bytes().into());
             saves.stores.push((register, ty, offset));
             saves.store_bytes = offset + u64::from(ty.bytes());
@@ -311,11 +323,15 @@ impl<'a> Saves<'a> {
         (fillers.len() == count).then_some(fillers)
     }
 
+    fn stored_units(&self) -> RegSet {
+        self.model.target.units(self.stores.iter().map(|store| store.0).collect())
+    }
+
     /// `live` is what the body needs on entry.
     pub fn prologue(&self, lowerer: &mut Lowerer, live: RegSet, source: u32) -> Result<Vec<Inst>> {
         let (model, frame) = (self.model, &self.model.target.frame);
         let (stack, word) = (frame.stack_pointer, u64::from(model.word.bytes()));
-        let mut live = live | model.preserved | model.units(frame.link_register) | lowerer.always;
+        let mut live = live | self.also_preserved | model.preserved | model.units(frame.link_register) | lowerer.always;
         lowerer.source = source;
         let (mut first, second, stores_at) = self.steps();
         if !self.pushes.is_empty() {
@@ -353,6 +369,7 @@ impl<'a> Saves<'a> {
             let offset = (stores_at + record.2) as i64 + i64::from(frame.frame_pointer_offset);
             lowerer.add_constant(frame.frame_pointer, stack, offset, live)?;
         }
+        live -= self.stored_units() & self.also_preserved;
         lowerer.add_constant(stack, stack, -(second as i64), live)?;
         if self.dynamic {
             lowerer.add_constant(frame.base_pointer, stack, 0, live)?;
@@ -397,19 +414,23 @@ impl<'a> Saves<'a> {
         let (stack, link, word) = (frame.stack_pointer, RegSet::of(frame.link_register), u64::from(model.word.bytes()));
         let saved = self.pushes.iter().fold(RegSet::EMPTY, |all, push| all | push.registers);
         let mut live = needed | ((model.preserved | link) - model.target.units(saved)) | lowerer.always;
+        live |= self.also_preserved - model.target.units(saved) - self.stored_units();
+        let needed = needed | self.also_preserved;
         let (mut first, second, stores_at) = self.steps();
         if self.dynamic {
             lowerer.add_constant(stack, frame.base_pointer, 0, live)?;
         }
         lowerer.add_constant(stack, stack, second as i64, live)?;
+        live |= self.stored_units() & self.also_preserved;
         // In the pairs that the stores make, and the lowest last, so that it can also release the frame.
         for &(register, ty, offset) in self.stores.chunks(2).rev().flatten() {
             lowerer.access(Op::Load, ty, register, stack, (stores_at + offset) as i64, live)?;
         }
 
         let returning = |registers: RegSet| {
+            let is_plain = tail.is_none() && self.handler_return.is_none();
             let counter =
-                frame.program_counter.filter(|_| tail.is_none() && self.above == 0 && registers.intersects(link))?;
+                frame.program_counter.filter(|_| is_plain && self.above == 0 && registers.intersects(link))?;
             Some((registers - link) | RegSet::of(counter))
                 .filter(|&registers| model.stack_list(false, registers).is_some())
         };
@@ -446,7 +467,9 @@ impl<'a> Saves<'a> {
             Some(tail) => lowerer.out.push(Inst { uses: tail.uses | link, ..tail }),
             None if has_returned => {}
             None => lowerer.fitted(
-                model.roles.ret.and_then(|ret| model.fit(tdlc_machine::Inst::new(ret), RegSet::EMPTY)),
+                self.handler_return
+                    .or(model.roles.ret)
+                    .and_then(|ret| model.fit(tdlc_machine::Inst::new(ret), RegSet::EMPTY)),
                 "return",
             )?,
         }

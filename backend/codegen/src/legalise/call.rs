@@ -56,6 +56,9 @@ impl Translator<'_> {
         }
 
         let required = flags.contains(Flags::MUSTTAIL);
+        if required && self.emit.build.function.frame.handler_return.is_some() {
+            return self.emit.fail("an interrupt handler cannot end in a `musttail` call");
+        }
         let never_returns = call.flags.contains(FunctionFlags::NORETURN);
         if required || (!may_be_absent && !never_returns && self.may_leave_frame(flags)) {
             let agrees = match self.sequel(id) {

@@ -1,7 +1,7 @@
 //! Operations on floats: nodes where the target has registers for them, libcalls on their bits where it has not.
 
 use super::emitter::{Emitter, Number, Parts, Scalar};
-use crate::lir::{Kind, Value};
+use crate::lir::Value;
 use smallvec::{SmallVec, smallvec};
 use tdl_tables::{InstructionId, Op, Operand, OperandKind, Signature, Type};
 
@@ -190,12 +190,12 @@ impl Emitter<'_> {
             }
             _ => false,
         };
-        let kind = Kind::Instruction((0..target.instructions.len() as u16).map(InstructionId).find(suits)?);
+        let inst = tdlc_machine::Inst::new((0..target.instructions.len() as u16).map(InstructionId).find(suits)?);
         if self.is_hard(to) {
             let half = self.in_float_register(Type::F32, number);
-            return Some(Number::single(to, self.build.push(kind, to.in_tables(), &[half])));
+            return Some(Number::single(to, self.instruction(inst, 0b11, &[half])[0]));
         }
-        let half = self.build.push(kind, Type::F32, &[number.low()]);
+        let half = self.instruction(inst, 0b11, &[number.low()])[0];
         let bits = self.out_of_float_register(half);
         Some(Number::new(to, self.resize(&bits, to.bits, false).parts))
     }

@@ -91,9 +91,7 @@ impl Translator<'_> {
         if frame.naked {
             return;
         }
-        if attributes.string("interrupt").is_some() {
-            return self.emit.fail("the `interrupt` attribute is not supported");
-        }
+        self.note_entry();
         let starts_va_list = self.survey_calls();
         // A `va_list` points into this frame, and LLVM marks a call that gets one through memory as `tail` all the same.
         self.emit.build.function.frame.tail_calls &= !starts_va_list;

@@ -3,8 +3,8 @@
 use super::emitter::{Emitter, Number, Parts, Scalar};
 use super::function::Translator;
 use super::memory::Place;
-use crate::lir::{Kind, Terminator, Value};
-use tdl_tables::{InstructionId as MachineInstruction, Op, OperandKind, Reg, Type};
+use crate::lir::{Kind, Terminator};
+use tdl_tables::{Op, Type};
 use tdlc_ir as ir;
 use tdlc_ir::{GlobalId, InstructionId, Intrinsic, TypeId};
 
@@ -79,7 +79,7 @@ impl Translator<'_> {
             SMulWithOverflow | UMulWithOverflow => self.overflowing(Op::Mul, intrinsic == SMulWithOverflow, operands),
             FrExp | ModF | SinCos => self.two_float_results(intrinsic, ty, operands),
             _ if intrinsic.name().starts_with("vector.reduce") => self.reduce(intrinsic, operands),
-            Other => return self.target_intrinsic(id, global),
+            Other => return self.target_intrinsic(id, call, global),
             _ => {
                 let to = self.scalar(ty);
                 let result = self.each_lane(operands, |emit, numbers| on_numbers(emit, intrinsic, numbers, to));
@@ -185,68 +185,6 @@ impl Translator<'_> {
             _ => emit.ordered_extremum(intrinsic == ReduceFMinimum, true, &a, &b),
         });
         combined.map_or(Parts::new(), |number| number.parts)
-    }
-
-    /// An intrinsic that the description gives an instruction for.
-    fn target_intrinsic(&mut self, id: InstructionId, global: GlobalId) {
-        let (model, body) = (self.emit.model, self.body);
-        let name = String::from_utf8_lossy(&self.module[global].name);
-        let is_named = |stem: &str| {
-            let rest = name["llvm.".len()..].strip_prefix(stem.strip_prefix("llvm.").unwrap_or(stem));
-            // Only the suffixes that name types may follow.
-            rest.is_some_and(|rest| matches!(rest.as_bytes(), [] | [b'.', b'i' | b'f' | b'p' | b'v', b'0'..=b'9', ..]))
-        };
-        if is_named("read_register") || is_named("read_volatile_register") || is_named("write_register") {
-            return self.named_register(id);
-        }
-        let numbers: Vec<Number> = body.operands(id).iter().map(|&operand| self.number(operand)).collect();
-        let values: Parts = numbers.iter().flat_map(|number| number.parts.iter().copied()).collect();
-        let result = self.members(body[id].ty);
-        let result_type = result.first().map_or(Type::NONE, |member| self.emit.shape(member.scalar).0);
-        let function = &*self.emit.build.function;
-        let fits = |&instruction: &MachineInstruction| {
-            let operands = model.target[instruction].operands.iter().map(|operand| operand.kind);
-            let (outputs, inputs): (Vec<_>, Vec<_>) =
-                operands.partition(|kind| matches!(kind, OperandKind::Output(_) | OperandKind::EarlyOutput(_)));
-            let takes = |(kind, &value): (&OperandKind, &Value)| match *kind {
-                OperandKind::Input(class) => model.target[class].ty == function[value].ty,
-                _ => function.constant(value).is_some(),
-            };
-            outputs.len() == result.last().map_or(0, |last| last.parts().end)
-                && outputs.len() <= 1
-                && inputs.len() == values.len()
-                && inputs.len() <= 4
-                && inputs.iter().zip(&values).all(takes)
-        };
-        let all = (0..model.target.instructions.len() as u16).map(MachineInstruction);
-        let mut named = all.filter(|&at| model.target[at].intrinsic.is_some_and(is_named) && model.subtarget.has(at));
-        let Some(instruction) = named.find(fits) else {
-            return self.emit.fail(format!("the target has no instruction for this use of `{name}`"));
-        };
-        let value = self.emit.build.push(Kind::Instruction(instruction), result_type, &values);
-        self.define(id, &[value][..result.len()]);
-    }
-
-    /// `read_register` or `write_register`.
-    fn named_register(&mut self, id: InstructionId) {
-        let (model, body) = (self.emit.model, self.body);
-        let node = self.module.metadata_argument(body[id].offset);
-        let name = node.as_ref().and_then(|node| node.values().next()?.string()).unwrap_or_default();
-        let reserved = |&register: &Reg| {
-            model.subtarget.reserved().contains(register) || register == model.target.frame.frame_pointer
-        };
-        let Some(register) = self.register_named(&String::from_utf8_lossy(name)).filter(reserved) else {
-            return self.emit.fail("only a reserved register can be read or written by name");
-        };
-        self.emit.build.function.frame.frame_pointer |= register == model.target.frame.frame_pointer;
-        let Some(&written) = body.operands(id).get(1) else {
-            let value = self.read_register(register);
-            let read = self.emit.resize(&self.emit.whole(value), body.types.bits(body[id].ty).max(1), false);
-            return self.define_number(id, &read);
-        };
-        let number = self.number(written);
-        let value = self.emit.word_from(&number, false);
-        self.emit.build.push(Kind::WriteRegister(register), Type::NONE, &[value]);
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod assembly;
 mod atomic;
+mod attributes;
 mod call;
 mod convention;
 mod divide;
@@ -18,6 +19,7 @@ mod integer;
 mod intrinsic;
 mod memory;
 mod multiply;
+mod named;
 mod overflow;
 mod passing;
 mod placement;
@@ -25,6 +27,7 @@ mod shift;
 mod switch;
 mod values;
 
+pub use attributes::refusal;
 pub use expand::expand;
 pub use function::legalise;
 pub use placement::{Passed, Placement, place_signature};

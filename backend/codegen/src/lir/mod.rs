@@ -69,11 +69,11 @@ pub enum Kind {
     Call(u32),
     /// An index into [`Function::assemblies`].
     Assembly(u32),
-    /// The result of this number of its operand: a call, inline assembly, or (as 1) an operation with two results.
-    /// These directly follow that node.
+    /// The result of this number of its operand: a call, inline assembly, an instruction, or (as 1) an operation with
+    /// two results. These directly follow that node.
     Result(u8),
-    /// This instruction, for an intrinsic. The operands are its register and immediate inputs in order.
-    Instruction(InstructionId),
+    /// An index into [`Function::instructions`]. The operands are its open inputs in order.
+    Instruction(u32),
     /// What a reserved register, such as the stack pointer or the frame pointer, holds now.
     ReadRegister(Reg),
     /// Sets a reserved register to the operand.
@@ -316,6 +316,10 @@ pub struct FrameNeeds {
     pub naked: bool,
     /// It may end in a tail call.
     pub tail_calls: bool,
+    /// It is an interrupt handler, which leaves every register as it found it and ends in this instruction.
+    pub handler_return: Option<InstructionId>,
+    /// The stack pointer is only a multiple of a word on entry, and must be made a multiple of this.
+    pub realignment: Option<u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -327,6 +331,8 @@ pub struct Function {
     pub phis: Vec<Vec<(Block, Value)>>,
     pub calls: Vec<Call>,
     pub assemblies: Vec<Assembly>,
+    /// Instructions for intrinsics, each with the mask of the register operands that are still open.
+    pub instructions: Vec<(tdlc_machine::Inst, u8)>,
     pub frame: FrameNeeds,
     /// Of the function's header.
     pub source: u32,
@@ -351,9 +357,11 @@ impl Function {
             returns_twice: false,
             naked: false,
             tail_calls: false,
+            handler_return: None,
+            realignment: None,
         };
         let (nodes, blocks, phis, calls, assemblies, known, floating) = Default::default();
-        Function { nodes, blocks, phis, calls, assemblies, frame, source, known, floating }
+        Function { instructions: Vec::new(), nodes, blocks, phis, calls, assemblies, frame, source, known, floating }
     }
 
     pub fn add_block(&mut self) -> Block {

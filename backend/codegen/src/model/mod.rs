@@ -29,6 +29,8 @@ pub struct Model {
     /// False at `-O0`, and for `optnone`.
     pub optimise: bool,
     pub tuning: Tuning,
+    /// Every call goes through a register.
+    pub long_calls: bool,
     /// The one that C uses.
     pub convention: &'static Convention,
     /// The type of pointers, and the widest integer that has a class.
@@ -89,6 +91,7 @@ impl Model {
             goal,
             optimise,
             tuning: subtarget.tuning(),
+            long_calls: tdl_tables::holding(target.firmware.long_calls, subtarget.features).next() == Some(&true),
             convention,
             word,
             boolean,

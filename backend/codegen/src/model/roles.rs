@@ -92,7 +92,7 @@ pub struct Roles {
 impl Roles {
     pub(super) fn new(forms: &Forms) -> Roles {
         let target = forms.subtarget.target;
-        let mut roles = Roles::default();
+        let (mut roles, reserved) = (Roles::default(), target.units(forms.subtarget.reserved()));
         for (index, instruction) in target.instructions.iter().enumerate() {
             let id = InstructionId(index as u16);
             if forms.of(id).is_empty() {
@@ -121,6 +121,7 @@ impl Roles {
                 Role::SecondCall { link, .. } if instruction.operands.len() == 1 => {
                     roles.second_call = roles.second_call.or(Some((id, link)));
                 }
+                Role::TailCall { .. } if forms.of(id).iter().all(|form| form.clobbers.intersects(reserved)) => {}
                 Role::TailCall { .. } => only(&mut roles.tail_call, 1),
                 Role::JumpIndirect { .. } => only(&mut roles.jump_indirect, 1),
                 Role::CallIndirect { .. } => only(&mut roles.call_indirect, 1),

@@ -5,7 +5,7 @@
 //! too short for that to happen.
 
 use rayon::ThreadPool;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tdl_tables::{Goal, RegSet, Subtarget};
 use tdlc_ir::{Function, FunctionFlags, GlobalId, Module};
 use tdlc_machine::{Code, Forms, LaidOut, LayoutError, SymbolId};
@@ -67,7 +67,7 @@ impl<'a> Functions<'a> {
     pub fn new(module: &'a Module<'a>, options: &'a Options, mut subtargets: Subtargets<'a>) -> Result<Functions<'a>> {
         let ids: Vec<GlobalId> = module.defined_functions().filter(|&id| is_emitted(&module[id])).collect();
         let (mut variants, mut variant_of) = (Vec::<Variant>::new(), Vec::with_capacity(ids.len()));
-        let mut known = FxHashMap::default();
+        let (mut known, mut checked) = (FxHashMap::default(), FxHashSet::default());
         for &id in &ids {
             let attributes = &header(module, id).attributes;
             let subtarget = subtargets.of(attributes);
@@ -83,6 +83,12 @@ impl<'a> Functions<'a> {
                 })?;
                 let fills = optimise && !options.controls.disabled.iter().any(|pass| pass == super::FILL_SLOTS);
                 variants.push(Variant { model, forms: Forms::new(subtarget).filling_slots(fills) });
+            }
+            // Most functions share one list of attributes.
+            if checked.insert(attributes.strings().as_ptr())
+                && let Some(message) = crate::legalise::refusal(attributes, &variants[variant].model)
+            {
+                return Err(Error::new(module[id].offset, message));
             }
             variant_of.push(variant);
         }

@@ -89,7 +89,7 @@ impl Emitter<'_> {
                 }
             }
             Kind::Assembly(index) => self.assembly(index, rest),
-            Kind::Instruction(instruction) => return self.intrinsic(instruction, value),
+            Kind::Instruction(index) => return self.intrinsic(index, value, rest),
             Kind::ReadRegister(from) if self.is_needed(value) => {
                 self.receive(value, from);
                 self.push(What::Moves);
@@ -110,7 +110,9 @@ impl Emitter<'_> {
         let inputs = self.send(&call.arguments);
         let outputs = model.target.units(call.results.iter().map(|result| result.1).collect());
         let always = inputs | outputs | model.flags | model.units(frame.link_register);
-        if let Kind::Symbol(symbol, 0) = self.cover.function[call.callee].kind {
+        if let Kind::Symbol(symbol, 0) = self.cover.function[call.callee].kind
+            && !model.long_calls
+        {
             self.role(model.roles.call, "direct call")?;
             let known =
                 (self.cover.surroundings.clobbers_of)(symbol).filter(|_| !self.cover.function.frame.returns_twice);
@@ -169,26 +171,28 @@ impl Emitter<'_> {
         self.push(What::Assembly(index));
     }
 
-    fn intrinsic(&mut self, instruction: InstructionId, value: Value) -> Result<()> {
-        let (function, declared) = (self.cover.function, &self.model.target[instruction]);
-        let (mut code, mut registers) = (Inst::new(instruction), [Register::Fixed; MAX_OPERANDS]);
-        let mut arguments = function[value].operands().iter().copied();
-        let mut result = (function[value].ty.bits > 0).then_some(value);
-        for (index, operand) in declared.operands.iter().enumerate() {
-            if let OperandKind::Output(class) | OperandKind::EarlyOutput(class) = operand.kind {
-                let temporary = || self.model.target[class].ty;
-                registers[index] = match result.take() {
-                    Some(result) => Register::Value(result),
-                    None => Register::Virtual(self.temporary(temporary())),
-                };
-                continue;
-            }
-            match (operand.kind, arguments.next().map(|argument| (argument, function.constant(argument)))) {
-                (OperandKind::Input(_), Some((argument, _))) => registers[index] = Register::Value(argument),
-                (OperandKind::Immediate(ty), Some((_, Some(constant)))) => code.operands[index] = ty.wrap(constant),
-                _ => return self.error(format!("operand {} of {} must be a constant", operand.name, declared.name)),
-            }
+    fn intrinsic(&mut self, index: u32, value: Value, rest: &[Value]) -> Result<()> {
+        let (function, target) = (self.cover.function, self.model.target);
+        let (code, open) = function.instructions[index as usize];
+        let (info, results) = (self.model.info(code.instruction), self.results(rest));
+        let mut registers = [Register::Fixed; MAX_OPERANDS];
+        for (operand, &input) in members((info.inputs & open).into()).zip(function[value].operands()) {
+            registers[operand] = Register::Value(input);
         }
+        for (number, operand) in members(info.outputs.into()).enumerate() {
+            let (OperandKind::Output(class) | OperandKind::EarlyOutput(class)) =
+                target[code.instruction].operands[operand].kind
+            else {
+                continue;
+            };
+            registers[operand] = match results.iter().find(|result| result.0 == number) {
+                Some(&(_, result)) => Register::Value(result),
+                None => Register::Virtual(self.temporary(target[class].ty)),
+            };
+        }
+        // No later pass may merge or drop its access.
+        let effects = target[code.instruction].effects;
+        self.memory.volatile = effects.loads || effects.stores;
         self.code(code, registers)
     }
 

@@ -26,7 +26,7 @@ pub(super) struct Emitter<'a> {
     registers: Vec<Option<Virtual>>,
     pub block: Block,
     pub source: u32,
-    memory: Memory,
+    pub memory: Memory,
     /// Where the current node's instructions start.
     group: usize,
     /// Where the next instruction's operands start.

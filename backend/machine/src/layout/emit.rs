@@ -2,7 +2,7 @@
 
 use super::pools::Pool;
 use super::tables::entry_value;
-use super::{Flexible, Kind, Layout, Leaf, NONE, Node, Origin, Raw, SKIP, indices};
+use super::{AGAIN, Flexible, Kind, Layout, Leaf, NONE, Node, Origin, Raw, SKIP, indices};
 use crate::encode::{encode, fits_bytes, immediate_at, origin_of, write_number};
 use crate::forms::{held_addend, relocation_for};
 use crate::print::{Name, Printed, Text};
@@ -177,6 +177,11 @@ impl Emitter<'_> {
 
     fn flexible(&mut self, flexible: &Flexible, verbatim: bool) -> Result<(), LayoutError> {
         let (leaves, end) = (&self.layout.leaves[indices(&flexible.leaves)], flexible.offset + flexible.size);
+        if let Some(text) = &mut self.text
+            && leaves.iter().any(|leaf| leaf.inst.reference.is_some_and(|it| it.to == Referent::Label(AGAIN)))
+        {
+            text.label(Name::Label("a", end));
+        }
         for leaf in leaves {
             // The pools are ours, so a literal load is printed by us even in inline assembly.
             self.leaf(leaf, end, flexible.table, !verbatim || leaf.literal != NONE)?;
@@ -205,6 +210,9 @@ impl Emitter<'_> {
             let printed = match super::literal_operand(target, inst) {
                 Some(operand) => {
                     Some(Printed { operand, name: Name::Label("c", leaf.entry), addend: 0, modifier: None })
+                }
+                None if let Some(it) = inst.reference.filter(|it| it.to == Referent::Label(AGAIN)) => {
+                    Some(Printed { operand: it.operand, name: Name::Label("a", end), addend: 0, modifier: None })
                 }
                 None => inst.reference.map(|it| Printed {
                     operand: it.operand,

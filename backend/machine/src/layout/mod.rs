@@ -48,7 +48,10 @@ const EXACT_ROUNDS: u32 = 8;
 const MAX_BYTES: u32 = 1 << 30;
 
 /// In a leaf of a [`Flexible`], the end of its last leaf.
-const SKIP: Label = Label(u32::MAX);
+pub(crate) const SKIP: Label = Label(u32::MAX);
+
+/// The start of its first leaf. It is reckoned from the end too: the addend is minus the size of them all.
+pub(crate) const AGAIN: Label = Label(u32::MAX - 1);
 
 const NONE: u32 = u32::MAX;
 
@@ -275,7 +278,7 @@ impl<'a> Layout<'a> {
             return None;
         }
         let offset = match reference.to {
-            Referent::Label(SKIP) => end,
+            Referent::Label(SKIP | AGAIN) => end,
             Referent::Label(label) => self.labels[label.0 as usize],
             Referent::Table(index) => match (table, &self.tables[index as usize]) {
                 (Some(format), _) if format.inline => end + self.padding(end, format.align.into()),

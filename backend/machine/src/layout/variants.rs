@@ -4,7 +4,7 @@
 //! conditional branch, its inverse over a jump. Most instructions never leave their first form, so the list is built
 //! only when one does.
 
-use super::{Layout, Leaf, SKIP, indices, literal_operand, size_of_leaves};
+use super::{AGAIN, Layout, Leaf, SKIP, indices, literal_operand, size_of_leaves};
 use crate::forms::clobbers_waived;
 use crate::{Inst, Label, LayoutError, Reference, Referent};
 use smallvec::{SmallVec, smallvec};
@@ -23,6 +23,15 @@ pub(super) struct Variant {
 impl Variant {
     pub fn bytes(&self) -> u32 {
         size_of_leaves(&self.leaves)
+    }
+
+    fn close_loop(&mut self) {
+        let bytes = i64::from(self.bytes());
+        for inst in self.leaves.iter_mut().map(|leaf| &mut leaf.inst) {
+            if let Some(Reference { operand, to: Referent::Label(AGAIN), .. }) = inst.reference {
+                inst.operands[usize::from(operand)] = -bytes;
+            }
+        }
     }
 
     fn followed_by(&self, next: &Variant) -> Variant {
@@ -106,6 +115,7 @@ impl Layout<'_> {
                         Some(())
                     });
                     tails.sort_by_key(Variant::bytes);
+                    tails.iter_mut().for_each(Variant::close_loop);
                     variants.extend(tails.into_iter().map(|variant| Variant { table: form.table, ..variant }));
                 }
             }

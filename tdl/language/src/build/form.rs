@@ -337,7 +337,7 @@ impl Evaluator<'_, '_> {
         });
         let outputs =
             (0..).zip(operands).filter(|(_, operand)| operand.is_output() || operand.updated).map(|output| output.0);
-        let (_, steps) = self.run_steps(Steps::new(variables.collect(), outputs.collect()), block, scope)?;
+        let (_, steps) = self.run_steps(Steps::of_sequence(variables.collect(), outputs.collect()), block, scope)?;
         match steps.finish(&mut []) {
             (steps, count) if count == operands.len() => Ok(Body::Sequence(steps)),
             _ => self.fail(block.span, "a sequence form has no temporaries; assign each output, as in `d = Step(n);`"),

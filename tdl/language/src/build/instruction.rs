@@ -16,6 +16,7 @@ impl Evaluator<'_, '_> {
             read => read,
         });
         let mut instructions = every(read)?;
+        self.check_inner_branches(&instructions)?;
         let smallest = smallest_sizes(&instructions);
         for (index, instruction) in instructions.iter_mut().enumerate() {
             let mut forms = instruction.forms.to_vec();

@@ -1,6 +1,7 @@
 //! Reads the records of each kind into the tables. Each record is read even if another has a mistake.
 
 mod convention;
+mod firmware;
 mod form;
 mod formula;
 mod immediate;
@@ -67,9 +68,11 @@ impl Evaluator<'_, '_> {
         let conditions = self.each(Kind::Condition, Self::condition);
         let instructions = self.instructions();
         let prefixes = self.prefixes();
-        let mut rules = Vec::new();
+        let (mut rules, mut intrinsics) = (Vec::new(), Vec::new());
         for written in std::mem::take(&mut self.rules) {
-            if let Ok(rule) = self.rule(&written) {
+            if firmware::named_pattern(&written.syntax).is_some() {
+                intrinsics.extend(self.intrinsic_rule(&written));
+            } else if let Ok(rule) = self.rule(&written) {
                 rules.push(rule);
                 self.rules.push(written);
             }
@@ -111,6 +114,7 @@ impl Evaluator<'_, '_> {
                 prefixes,
                 rules: &[],
                 lowerings: leak(lowerings),
+                firmware: this.firmware(record, intrinsics)?,
                 modifiers: modifiers?,
                 relocations: relocations?,
                 elf: elf?,

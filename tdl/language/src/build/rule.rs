@@ -44,7 +44,7 @@ impl Evaluator<'_, '_> {
         })
     }
 
-    fn variables(&mut self, rule: &syntax::Rule, mut scope: Scope) -> Checked<(Vec<Variable>, Scope)> {
+    pub(super) fn variables(&mut self, rule: &syntax::Rule, mut scope: Scope) -> Checked<(Vec<Variable>, Scope)> {
         let mut variables = Vec::new();
         for value in self.arguments(&rule.variables, scope)?.iter().flat_map(Value::leaves) {
             let Value::Declaration(declaration) = &value else {

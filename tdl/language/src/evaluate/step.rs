@@ -20,11 +20,17 @@ pub struct Steps {
     /// Those that may be assigned: the outputs of a sequence form.
     assignable: Vec<u8>,
     steps: Vec<(InstructionId, Vec<Argument>)>,
+    /// Whether they stay in one piece, so that a step may branch to their start or their end.
+    is_sequence: bool,
 }
 
 impl Steps {
     pub fn new(variables: Vec<Variable>, assignable: Vec<u8>) -> Steps {
-        Steps { declared: variables.len(), variables, assignable, steps: Vec::new() }
+        Steps { declared: variables.len(), variables, assignable, steps: Vec::new(), is_sequence: false }
+    }
+
+    pub fn of_sequence(operands: Vec<Variable>, outputs: Vec<u8>) -> Steps {
+        Steps { is_sequence: true, ..Steps::new(operands, outputs) }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -96,7 +102,7 @@ impl Evaluator<'_, '_> {
     }
 
     fn step_argument(&mut self, operand: &DeclaredOperand, value: &Value, span: Span) -> Checked<Argument> {
-        let variables = self.steps(span)?.variables.clone();
+        let (variables, is_sequence) = self.steps(span).map(|steps| (steps.variables.clone(), steps.is_sequence))?;
         let variable =
             |term: &Term| term.as_operand().and_then(|index| Some((index, *variables.get(usize::from(index))?)));
         let bare = if let Value::Term(term) = value { variable(term) } else { None };
@@ -135,6 +141,12 @@ impl Evaluator<'_, '_> {
             (OperandKind::Condition, ..) => "a condition",
 
             (OperandKind::Label, Value::BranchTarget, _) => return Ok(Argument::Target),
+            (OperandKind::Label, Value::Term(term), _) if is_sequence && matches!(term.kind(), TermKind::Here) => {
+                return Ok(Argument::Immediate(tdl_tables::Expr::Here(operand.ty)));
+            }
+            (OperandKind::Label, Value::Term(term), _) if is_sequence && matches!(term.kind(), TermKind::Next) => {
+                return Ok(Argument::Immediate(tdl_tables::Expr::Next(operand.ty)));
+            }
             (_, _, Some((index, VariableKind::Symbol { .. }))) => return Ok(Argument::Variable(index)),
             (_, Value::Modified(symbol, modifier), _) => match variable(symbol) {
                 Some((index, Variable { kind: VariableKind::Symbol { .. } | VariableKind::Constant, .. })) => {

@@ -50,6 +50,7 @@ pub fn check_selected(target: &Target, fates: &[Fate], findings: &mut Vec<Findin
     let ids = || (0..=u16::MAX).map(InstructionId).zip(target.instructions);
     let winners = target.rules.iter().zip(fates).filter(|(_, fate)| **fate == Fate::MayWin);
     let mut pending: Vec<_> = winners.flat_map(|(rule, _)| rule.steps).map(|step| step.instruction).collect();
+    pending.extend(target.firmware.intrinsics.iter().flat_map(|rule| rule.steps).map(|step| step.instruction));
     pending.extend(target.prefixes.iter().map(|prefix| prefix.instruction));
     pending.extend(ids().filter(|(_, each)| each.role != Role::Other || each.intrinsic.is_some()).map(|each| each.0));
     let mut used = vec![false; target.instructions.len()];

@@ -1,0 +1,56 @@
+//! What firmware asks of a target beyond arithmetic: intrinsics, atomic operations and interrupt handlers.
+
+use crate::{Expr, Goal, InstructionId, Origin, Requires, Step, Type, When};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Firmware {
+    /// The first that applies is used.
+    pub intrinsics: &'static [IntrinsicRule],
+    /// An atomic operation on more bits than this calls the runtime, even if it is a load or a store.
+    pub atomic_bits: &'static [When<u8>],
+    /// By the value of the `interrupt` attribute; the first that holds applies.
+    pub handlers: &'static [When<(&'static str, Handler)>],
+    /// Whether every call goes through a register, so that it reaches any address.
+    pub long_calls: &'static [When<bool>],
+    /// What must not be ignored, and what it is in words: an attribute, `attribute=value`, or `+feature`.
+    pub unsupported: &'static [When<(&'static str, &'static str)>],
+}
+
+/// How a function that an interrupt enters differs from others.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Handler {
+    /// Not at all: the hardware saves what the calling convention does not.
+    Ordinary,
+    /// It saves every register that it changes, and ends in this instruction.
+    ReturnsBy(InstructionId),
+}
+
+/// Instructions for an operation that has a name rather than a pattern. They keep their place among all effects.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct IntrinsicRule {
+    /// An intrinsic of LLVM's, without the suffixes that name types; or an atomic operation.
+    pub name: &'static str,
+    pub origin: Origin,
+    pub requires: Requires,
+    /// The goals that it is for; all if empty.
+    pub goals: &'static [Goal],
+    /// An integer wider than a word takes one for each word, least significant first.
+    pub parameters: &'static [Parameter],
+    /// An `i1` over the constants that the parameters bind.
+    pub guard: Option<Expr>,
+    /// They pass values in variables only, never in flags or in named registers.
+    pub steps: &'static [Step],
+    /// The variable that holds each word of the result.
+    pub results: &'static [u8],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Parameter {
+    /// Binds a variable to any value of this type.
+    Value(Type, u8),
+    /// Binds a variable to any constant.
+    Constant(u8),
+    Number(i64),
+    /// The name of a register, in any case.
+    Name(&'static str),
+}
