@@ -101,7 +101,18 @@ pub fn command() -> Command {
 
 /// The error may also be a request for help or for the version.
 pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Request, clap::Error> {
-    let words: Vec<_> = words.collect();
+    let mut words: Vec<_> = words.collect();
+    // Some build systems take a compiler as one word. CMake keeps only the first of `tdlc cc` to compile assembly.
+    let is_linked = words.first().is_some_and(|it| Path::new(it).file_stem().is_some_and(|name| name == "tdlc-cc"));
+    let is_plain = words.get(1).is_some_and(|word| subcommands::named(word).is_none());
+    let has_dash_c = words.windows(2).take_while(|pair| pair[1] != "--").any(|pair| pair[1] == "-c" && pair[0] != "-o");
+    if is_linked || is_plain && has_dash_c {
+        words.insert(1, "cc".into());
+    }
+    // Its flags are clang's, so they go to it unread.
+    if words.get(1).is_some_and(|word| word == "cc") {
+        words.insert(2, "--".into());
+    }
     if let Some(subcommand) = words.get(1).and_then(|word| subcommands::named(word)) {
         let matches = matches(subcommand.command(), words.into_iter().skip(1))?;
         return Ok(Request::Subcommand(subcommand, matches));
@@ -111,6 +122,12 @@ pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Request, clap::Err
         command = with_subcommands(command);
     }
     Ok(Request::Compile(Box::new(compile_request(&matches(command, words.into_iter())?))))
+}
+
+/// What these flags for compiling ask for. The error is ready to print.
+pub fn compile_flags(flags: Vec<OsString>) -> Result<Compile, String> {
+    let matches = matches(command(), ["tdlc".into()].into_iter().chain(flags));
+    matches.map(|matches| compile_request(&matches)).map_err(|mistake| format!("tdlc: {mistake}"))
 }
 
 pub fn with_subcommands(command: Command) -> Command {

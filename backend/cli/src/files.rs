@@ -46,3 +46,29 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     drop(file);
     written.and_then(|()| fs::rename(&partial, path)).inspect_err(|_| drop(fs::remove_file(&partial)))
 }
+
+/// A file as it was before another program wrote over it. Linkers remove their output when they fail.
+pub struct Kept<'a> {
+    path: &'a Path,
+    bytes: Vec<u8>,
+    metadata: fs::Metadata,
+}
+
+impl<'a> Kept<'a> {
+    pub fn new(path: &'a Path) -> Option<Kept<'a>> {
+        let metadata = fs::metadata(path).ok().filter(|_| !is_stream(path))?;
+        Some(Kept { path, bytes: fs::read(path).ok()?, metadata })
+    }
+
+    /// With its time, so that a build still sees it as out of date. If that cannot be done, it is removed.
+    pub fn restore(self) {
+        let restored = write(Some(self.path), &self.bytes).and_then(|()| {
+            let file = File::options().write(true).open(self.path)?;
+            file.set_modified(self.metadata.modified()?)
+                .and_then(|()| file.set_permissions(self.metadata.permissions()))
+        });
+        if restored.is_err() {
+            _ = fs::remove_file(self.path);
+        }
+    }
+}

@@ -66,19 +66,28 @@ fn translate(request: &Compile) -> Result<(Vec<u8>, Output), String> {
     let described = request.target_file.as_deref().map(target_file::find).transpose()?;
     let targets = if described.is_some() { described.as_slice() } else { tdlc_targets::ALL };
     let text = files::read(input).map_err(|error| cannot("read", input, &error))?;
+    let name = input.map_or("<stdin>".into(), Path::to_string_lossy);
+    let compiled = compile_text(&text, targets, &request.options, &|diagnostic| diagnostic.render(&name))?;
+    Ok((text, compiled))
+}
 
+fn compile_text(
+    text: &[u8],
+    targets: &[&'static tdl_tables::Target],
+    options: &tdlc_codegen::Options,
+    render: &dyn Fn(tdlc_codegen::Diagnostic) -> String,
+) -> Result<Output, String> {
     let mut note = |note| match note {
         Note::Warning(message) => say(&format!("tdlc: warning: {message}\n")),
         Note::Dump(text) => say(&text),
     };
     record_panics();
-    let compiled = tdlc_codegen::compile(&text, targets, &request.options, &mut note);
+    let compiled = tdlc_codegen::compile(text, targets, options, &mut note);
     drop(std::panic::take_hook());
-    let compiled = compiled.map_err(|diagnostic| {
-        let name = input.map_or("<stdin>".into(), Path::to_string_lossy);
-        diagnostic.render(&name) + &panic_place(&diagnostic.message).unwrap_or_default()
-    })?;
-    Ok((text, compiled))
+    compiled.map_err(|diagnostic| {
+        let place = panic_place(&diagnostic.message).unwrap_or_default();
+        render(diagnostic) + &place
+    })
 }
 
 /// The compiler turns a panic into an error, so the panic itself stays quiet unless a backtrace is wanted.

@@ -31,6 +31,7 @@ fn arguments(command: Command) -> Command {
             .action(ArgAction::Append)
             .help("Look here for the files of .include and .incbin"),
         Arg::new("defsym").long("defsym").value_name("NAME=VALUE").action(ArgAction::Append).help("Set a symbol first"),
+        Arg::new("no-warn").long("no-warn").action(ArgAction::SetTrue).help("Print no warnings"),
         Arg::new("fatal-warnings").long("fatal-warnings").action(ArgAction::SetTrue).help("Fail on a warning too"),
     ])
 }
@@ -63,6 +64,7 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
         folders: matches.get_many::<PathBuf>("folders").into_iter().flatten().cloned().collect(),
         symbols: list("defsym").collect(),
         fatal_warnings: matches.get_flag("fatal-warnings"),
+        is_quiet: matches.get_flag("no-warn"),
     };
     let text = files::read(input).map_err(|error| cannot("read", input, &error))?;
     let object = assembler.assemble(input, &text)?;
@@ -75,6 +77,7 @@ pub struct Assembler {
     /// Each is `NAME=VALUE`.
     pub symbols: Vec<String>,
     pub fatal_warnings: bool,
+    pub is_quiet: bool,
 }
 
 impl Assembler {
@@ -95,6 +98,9 @@ impl Assembler {
         }
         let mut is_warned = false;
         let mut warn = |warning: AssemblyMessage| {
+            if self.is_quiet {
+                return;
+            }
             is_warned = true;
             crate::say(&warning.render(&name, if self.fatal_warnings { "error" } else { "warning" }));
         };

@@ -3,6 +3,7 @@
 //! A subcommand is recognised by the first word alone, so compiling pays nothing for their flags.
 
 mod assemble;
+mod cc;
 mod check;
 mod compare;
 mod completions;
@@ -26,6 +27,7 @@ pub struct Subcommand {
 }
 
 pub static ALL: &[Subcommand] = &[
+    cc::SUBCOMMAND,
     assemble::SUBCOMMAND,
     check::SUBCOMMAND,
     fmt::SUBCOMMAND,

@@ -1,0 +1,271 @@
+//! Runs the jobs of clang's plan, with tdlc in place of its code generator and its assembler.
+//!
+//! IR and preprocessed assembly come through pipes, so only the objects of a link are ever temporary files.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tdl_tables::Target;
+use tdlc_codegen::{FileType, Options};
+use tempfile::TempDir;
+
+use super::plan::Job;
+use crate::arguments::Compile;
+use crate::subcommands::assemble::Assembler;
+use crate::{cannot, files, target_file};
+
+/// The backend unrolls by the description's own figures, and would only take vectors apart again.
+const LEAVE_LOOPS_ROLLED: [&str; 4] = ["-mllvm", "-unroll-runtime=false", "-mllvm", "-unroll-allow-partial=false"];
+const VECTORISERS: [&str; 2] = ["-vectorize-loops", "-vectorize-slp"];
+
+/// Flags that clang hands to its own backend rather than put in the IR, and what the user wrote to get each.
+const UNSUPPORTED: [(&str, &str); 10] = [
+    ("-flto", "link-time optimisation (-flto)"),
+    ("-femulated-tls", "-femulated-tls"),
+    ("-fno-use-init-array", "-fno-use-init-array"),
+    ("-fno-zero-initialized-in-bss", "-fno-zero-initialized-in-bss"),
+    ("-fno-unique-section-names", "-fno-unique-section-names"),
+    ("-fbasic-block-sections", "-fbasic-block-sections"),
+    ("-fsplit-machine-functions", "-fsplit-machine-functions"),
+    ("-fstack-size-section", "-fstack-size-section"),
+    ("-split-dwarf-file", "-gsplit-dwarf"),
+    ("--compress-debug-sections", "-gz"),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    Compile(FileType),
+    Assemble,
+    /// Preprocessing, and whatever else clang does without making code.
+    FrontEnd,
+    /// Most often the linker.
+    Other,
+}
+
+fn step_of(job: &Job) -> Step {
+    // A later flag of the user's may replace the action.
+    let is_action = |word: &&str| word.starts_with("-emit-") || ["-S", "-E", "-fsyntax-only"].contains(word);
+    let action =
+        job.words.iter().filter_map(|word| word.to_str()).filter(|it| *it != "-emit-llvm-uselists").rfind(is_action);
+    match (job.words.first().and_then(|word| word.to_str()), action) {
+        (Some("-cc1"), Some("-emit-obj")) => Step::Compile(FileType::Object),
+        (Some("-cc1"), Some("-S")) if !job.has("-emit-llvm") => Step::Compile(FileType::Assembly),
+        (Some("-cc1"), _) => Step::FrontEnd,
+        (Some("-cc1as"), _) => Step::Assemble,
+        _ => Step::Other,
+    }
+}
+
+pub struct Runner {
+    /// What `-Xtdlc` and `--target-file` ask for.
+    request: Compile,
+    described: Option<&'static Target>,
+    folder: Option<TempDir>,
+    verbose: bool,
+    /// The output of the job before, if that was kept in memory.
+    piped: Option<Vec<u8>>,
+}
+
+impl Runner {
+    pub fn new(request: Compile, folder: TempDir, verbose: bool) -> Result<Runner, String> {
+        let described = request.target_file.as_deref().map(target_file::find).transpose()?;
+        Ok(Runner { request, described, folder: Some(folder), verbose, piped: None })
+    }
+
+    /// As clang does, it goes on to the other files after a mistake in one, but does not link.
+    pub fn run(mut self, jobs: &[Job]) -> Result<(), String> {
+        jobs.iter().try_for_each(|job| self.check(job))?;
+        let folder = self.folder.as_ref().map(|it| it.path().to_owned()).unwrap_or_default();
+        let interrupted = Arc::new(AtomicBool::new(false));
+        if jobs.iter().any(|job| step_of(job) == Step::Other) {
+            // There are files to remove, and an output to put back, before a signal may end the process.
+            for signal in [signal_hook::consts::SIGINT, signal_hook::consts::SIGTERM] {
+                _ = signal_hook::flag::register(signal, interrupted.clone());
+            }
+        } else {
+            self.folder = None;
+        }
+        let mut failed: Vec<Option<&Path>> = Vec::new();
+        for (index, job) in jobs.iter().enumerate() {
+            if interrupted.load(Ordering::Relaxed) {
+                return Err(String::new());
+            }
+            let step = step_of(job);
+            if !failed.is_empty() && (step == Step::Other || failed.contains(&job.input())) {
+                failed.push(job.output());
+                continue;
+            }
+            let is_piped = job.output().is_some_and(|path| path.starts_with(&folder))
+                && jobs
+                    .get(index + 1)
+                    .is_some_and(|next| step_of(next) == Step::Assemble && next.input() == job.output());
+            if let Err(report) = self.perform(job, step, is_piped) {
+                crate::say(&report);
+                failed.push(job.output());
+            }
+        }
+        if failed.is_empty() { Ok(()) } else { Err(String::new()) }
+    }
+
+    /// Refuses what would otherwise be left undone in silence.
+    fn check(&self, job: &Job) -> Result<(), String> {
+        let step = step_of(job);
+        let is_ours = matches!(step, Step::Compile(_) | Step::Assemble);
+        let checked = if is_ours { &UNSUPPORTED[..] } else { &UNSUPPORTED[..usize::from(job.has("-emit-llvm-bc"))] };
+        let is_given = |flag| job.joined(flag).any(|rest| rest.is_empty() || rest.starts_with('=') && rest != "=none");
+        if let Some((_, what)) = checked.iter().find(|it| is_given(it.0)) {
+            return Err(format!("tdlc: error: {what} is not supported\n"));
+        }
+        if !is_ours {
+            return Ok(());
+        }
+        let triple = job.text("-triple").unwrap_or_default();
+        if self.described.is_none() && self.serving(&triple).is_none() {
+            let options = Options { triple: Some(triple), ..Options::default() };
+            let refusal = tdlc_codegen::subtarget_for(tdlc_targets::ALL, &options, &mut drop).err().unwrap_or_default();
+            return Err(format!("tdlc: error: {refusal}\nnote: `tdlc cc` takes the triple as --target=TRIPLE\n"));
+        }
+        match job.text("-mrelocation-model") {
+            Some(model) if model != "static" => Err(format!(
+                "tdlc: error: position-independent code (the `{model}` model) is not supported\n\
+                 note: leave out -fPIC, -fPIE and their like, or add -fno-pic where they are the default\n"
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    fn perform(&mut self, job: &Job, step: Step, is_piped: bool) -> Result<(), String> {
+        let bytes = match step {
+            Step::Compile(file_type) => self.compile(job, file_type)?,
+            Step::Assemble => self.assemble(job)?,
+            Step::FrontEnd if is_piped => self.capture(job, &job.with_output("-"))?,
+            Step::FrontEnd | Step::Other => {
+                self.show(&job.program, &job.words);
+                let old = job.output().and_then(files::Kept::new);
+                return run_program(&job.program, &job.words)
+                    .inspect_err(|_| old.into_iter().for_each(files::Kept::restore));
+            }
+        };
+        if is_piped {
+            self.piped = Some(bytes);
+            return Ok(());
+        }
+        if job.output().is_none() && step != Step::Compile(FileType::Assembly) && io::stdout().is_terminal() {
+            return Err("tdlc: error: an object is not for a terminal; name a file with -o\n".into());
+        }
+        files::write(job.output(), &bytes).map_err(|error| cannot("write", job.output(), &error))
+    }
+
+    fn targets(&self) -> &[&'static Target] {
+        if self.described.is_some() { self.described.as_slice() } else { tdlc_targets::ALL }
+    }
+
+    /// None if the triple only stands in for a description.
+    fn serving(&self, triple: &str) -> Option<&'static Target> {
+        self.targets().iter().copied().find(|target| target.for_triple(&triple.to_ascii_lowercase()).is_some())
+    }
+
+    /// The user's options, after what the job says of the processor. Clang names many features that no description has.
+    fn with_processor(&self, job: &Job, mut options: Options) -> Options {
+        let Some(target) = job.text("-triple").and_then(|triple| self.serving(&triple)) else { return options };
+        let changes = job.values("-target-feature").filter_map(OsStr::to_str);
+        let known = changes.filter(|change| target.features.iter().any(|it| change.get(1..) == Some(it.name)));
+        options.features.splice(..0, known.map(str::to_owned));
+        options.triple = options.triple.or(job.text("-triple"));
+        options.cpu =
+            options.cpu.or(job.text("-target-cpu").filter(|name| target.cpus.iter().any(|it| it.name == name)));
+        options.abi = options.abi.or(job.text("-target-abi"));
+        options
+    }
+
+    fn compile(&self, job: &Job, file_type: FileType) -> Result<Vec<u8>, String> {
+        let mut words = job.with_output("-");
+        words.retain(|word| !["-emit-obj", "-S"].iter().chain(&VECTORISERS).any(|flag| word == flag));
+        words.splice(1..1, ["-emit-llvm"].iter().chain(&LEAVE_LOOPS_ROLLED).map(OsString::from));
+        let ir = self.capture(job, &words)?;
+
+        let stack_usage = job.values("-stack-usage-file").last().map(Path::new);
+        let asked = self.request.options.clone();
+        let mut options = Options {
+            optimise: asked.optimise && job.joined("-O").last().is_some_and(|level| level != "0"),
+            file_type,
+            function_sections: asked.function_sections || job.has("-ffunction-sections"),
+            data_sections: asked.data_sections || job.has("-fdata-sections"),
+            stack_usage: stack_usage.is_some(),
+            ..asked
+        };
+        // Functions state their own processor, which flags would override.
+        const STATED: &[u8] = b"\"target-features\"=";
+        if !ir.windows(STATED.len()).rev().any(|window| window == STATED) {
+            options = self.with_processor(job, options);
+        }
+        let name = job.input().map_or("<stdin>".into(), Path::to_string_lossy);
+        let compiled = crate::compile_text(&ir, self.targets(), &options, &|mut diagnostic| {
+            // That is a place in IR which the user never sees.
+            diagnostic.place = None;
+            diagnostic.render(&name)
+        })?;
+        let statistics =
+            self.request.statistics.as_deref().map(|path| (path, crate::statistics::write(&compiled).into()));
+        for (path, report) in stack_usage.zip(compiled.stack_usage).into_iter().chain(statistics) {
+            files::write(Some(path), &report).map_err(|error| cannot("write", Some(path), &error))?;
+        }
+        Ok(compiled.bytes)
+    }
+
+    fn assemble(&mut self, job: &Job) -> Result<Vec<u8>, String> {
+        let options = self.with_processor(job, self.request.options.clone());
+        let mut warn = |message| crate::say(&format!("tdlc: warning: {message}\n"));
+        let subtarget = tdlc_codegen::subtarget_for(self.targets(), &options, &mut warn);
+        let folders = job.joined("-I").filter(|folder| !folder.is_empty()).map(OsStr::new).chain(job.values("-I"));
+        let symbols = job.values("--defsym").chain(job.values("-defsym"));
+        let assembler = Assembler {
+            subtarget: subtarget.map_err(|message| format!("tdlc: error: {message}\n"))?,
+            folders: folders.map(PathBuf::from).collect(),
+            symbols: symbols.map(|symbol| symbol.to_string_lossy().into_owned()).collect(),
+            fatal_warnings: job.has("-massembler-fatal-warnings"),
+            is_quiet: job.has("-massembler-no-warn"),
+        };
+        let text = self.piped.take().map_or_else(|| files::read(job.input()), Ok);
+        assembler.assemble(job.input(), &text.map_err(|error| cannot("read", job.input(), &error))?)
+    }
+
+    /// What a job of clang's writes to standard output.
+    fn capture(&self, job: &Job, words: &[OsString]) -> Result<Vec<u8>, String> {
+        self.show(&job.program, words);
+        let output = Command::new(&job.program).args(words).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
+        let output = output.map_err(|error| cannot_run(&job.program, &error))?;
+        outcome(&job.program, output.status).map(|()| output.stdout)
+    }
+
+    /// Build systems read the search paths from these lines.
+    fn show(&self, program: &OsStr, words: &[OsString]) {
+        if self.verbose {
+            let words = words.iter().map(|word| word.to_string_lossy());
+            let quoted = words
+                .map(|word| if word.contains([' ', '"', '\\']) { format!(" {word:?}") } else { format!(" {word}") });
+            crate::say(&format!(" \"{}\"{}\n", program.display(), quoted.collect::<String>()));
+        }
+    }
+}
+
+pub fn run_program(program: &OsStr, words: &[OsString]) -> Result<(), String> {
+    outcome(program, Command::new(program).args(words).status().map_err(|error| cannot_run(program, &error))?)
+}
+
+/// A program that fails in the usual way has said why.
+fn outcome(program: &OsStr, status: ExitStatus) -> Result<(), String> {
+    match status.code() {
+        Some(0) => Ok(()),
+        Some(1) => Err(String::new()),
+        _ => Err(format!("tdlc: error: `{}` failed ({status})\n", program.display())),
+    }
+}
+
+pub fn cannot_run(program: &OsStr, error: &io::Error) -> String {
+    format!("tdlc: error: cannot run `{}`: {error}\n", program.display())
+}
