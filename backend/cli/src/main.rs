@@ -4,6 +4,7 @@ mod arguments;
 mod files;
 mod listing;
 mod processor;
+mod program;
 mod statistics;
 mod subcommands;
 mod table;

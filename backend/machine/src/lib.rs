@@ -12,6 +12,7 @@ mod encode;
 mod forms;
 mod laid_out;
 mod layout;
+pub mod link;
 mod object;
 mod print;
 mod sample;

@@ -2,7 +2,7 @@
 //!
 //! A subcommand is recognised by the first word alone, so compiling pays nothing for their flags.
 
-mod assemble;
+pub mod assemble;
 mod cc;
 mod check;
 mod compare;
@@ -10,6 +10,7 @@ mod completions;
 mod describe;
 mod explain;
 mod fmt;
+mod link;
 mod lsp;
 mod verify;
 
@@ -35,6 +36,7 @@ pub static ALL: &[Subcommand] = &[
     explain::SUBCOMMAND,
     verify::SUBCOMMAND,
     compare::SUBCOMMAND,
+    link::SUBCOMMAND,
     lsp::SUBCOMMAND,
     completions::SUBCOMMAND,
 ];

@@ -125,7 +125,7 @@ fn compile_text(
         FileType::Object => tdlc_machine::write_elf(&object),
     };
     let bytes = written.map_err(|error| Diagnostic::new(error.to_string()))?;
-    Ok(Output { bytes, functions: summaries, stack_usage, target: base.target })
+    Ok(Output { bytes, functions: summaries, stack_usage, target: base.target, subtarget: functions.subtarget })
 }
 
 fn from_reader(error: tdlc_ir::Error) -> Error {

@@ -69,6 +69,8 @@ pub struct Output {
     /// The stack that each function takes, in the format of a `.su` file, if it was asked for.
     pub stack_usage: Option<Vec<u8>>,
     pub target: &'static tdl_tables::Target,
+    /// The CPU and features that the module as a whole is marked with.
+    pub subtarget: tdl_tables::Subtarget,
 }
 
 /// What one function came to.
