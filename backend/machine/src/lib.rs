@@ -7,6 +7,7 @@
 mod assembler;
 mod attributes;
 mod code;
+mod decode;
 mod elf;
 mod encode;
 mod forms;
@@ -16,12 +17,14 @@ pub mod link;
 mod object;
 mod print;
 mod sample;
+pub mod simulate;
 mod text;
 mod trace;
 
 pub use self::object::*;
 pub use assembler::{AssemblyMessage, AssemblyPlace, Files, assemble_file};
 pub use code::*;
+pub use decode::{Decoded, Decoder};
 pub use elf::write_elf;
 pub use forms::Forms;
 pub use laid_out::*;

@@ -1,0 +1,108 @@
+//! What a run cost, and why it ended, in words.
+//!
+//! While a program runs, only the runs and the jumps of each block are counted. They are shared out afterwards.
+
+use super::block::{Block, Step};
+use super::memory::Memory;
+use super::{End, Fault, Program};
+use crate::decode::Decoder;
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub end: End,
+    /// What happened and where, unless the program exited.
+    pub message: Option<String>,
+    pub instructions: u64,
+    pub cycles: u64,
+    /// The functions that ran, dearest first.
+    pub profile: Vec<Share>,
+}
+
+/// What ran in one function, without what it called.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Share {
+    /// None for the code that lies in no function.
+    pub function: Option<String>,
+    pub instructions: u64,
+    pub cycles: u64,
+}
+
+pub(super) struct Tally {
+    taken_branch: u64,
+    /// The runs and the cycles of the instruction at each address.
+    costs: FxHashMap<u64, (u64, u64)>,
+}
+
+impl Tally {
+    pub fn new(taken_branch: u8) -> Tally {
+        Tally { taken_branch: taken_branch.into(), costs: FxHashMap::default() }
+    }
+
+    pub fn add_steps(&mut self, steps: &[Step], runs: u64) {
+        for step in steps.iter().filter(|step| step.decoded.is_some()) {
+            let cost = self.costs.entry(step.address).or_default();
+            *cost = (cost.0 + runs, cost.1 + runs * u64::from(step.cycles));
+        }
+    }
+
+    pub fn add_block(&mut self, block: &Block) {
+        self.add_steps(&block.steps, block.runs);
+        self.costs.entry(block.last_jump).or_default().1 += block.jumps * self.taken_branch;
+    }
+
+    pub fn outcome(&self, decoder: &Decoder, program: &Program, memory: &Memory, end: End, address: u64) -> Outcome {
+        let mut shares = BTreeMap::new();
+        for (&address, &(instructions, cycles)) in self.costs.iter().filter(|(_, cost)| cost.0 > 0) {
+            let function = program.function_at(address);
+            let share = shares.entry(function.map(|function| function.start)).or_insert_with(|| Share {
+                function: function.map(|function| function.name.clone()),
+                ..Share::default()
+            });
+            (share.instructions, share.cycles) = (share.instructions + instructions, share.cycles + cycles);
+        }
+        let mut profile: Vec<Share> = shares.into_values().collect();
+        profile.sort_by_key(|share| std::cmp::Reverse(share.cycles));
+        let instructions = profile.iter().map(|share| share.instructions).sum();
+        let place = program.place(address);
+        let message = match end {
+            End::Exit(_) | End::Interrupted => None,
+            End::Abort => Some(format!("the program aborted at {place}")),
+            End::StepLimit => Some(format!("the limit of {instructions} steps was reached at {place}")),
+            End::Fault(fault) => Some(describe(fault, decoder, memory.bytes_at(address), address, &place)),
+        };
+        Outcome { end, message, instructions, cycles: profile.iter().map(|share| share.cycles).sum(), profile }
+    }
+}
+
+fn describe(fault: Fault, decoder: &Decoder, code: &[u8], here: u64, place: &str) -> String {
+    let target = decoder.subtarget.target;
+    let access = |address: u64, bytes: u8, stores| {
+        let (verb, way) = if stores { ("store", "to") } else { ("load", "from") };
+        format!("{verb} of {bytes} byte{} {way} {address:#x}", if bytes == 1 { "" } else { "s" })
+    };
+    let what = match fault {
+        Fault::Illegal => {
+            let shown = code.iter().take(target.encoding_unit.max(4).into());
+            let bytes: Vec<_> = shown.map(|byte| format!("{byte:02x}")).collect();
+            return format!(
+                "illegal instruction at {place}: {} has none that starts with {}",
+                decoder.subtarget.cpu,
+                bytes.join(" ")
+            );
+        }
+        Fault::Trap => "trap".into(),
+        Fault::NoCode => "the code runs off the end of memory".into(),
+        Fault::Jump { to } => format!("stray jump to {to:#x}"),
+        Fault::Stray { address, bytes, stores } => format!("stray {}", access(address, bytes, stores)),
+        Fault::Misaligned { address, bytes, stores } => format!("misaligned {}", access(address, bytes, stores)),
+        Fault::ReadOnly { address, bytes } => format!("{}, which is read-only,", access(address, bytes, true)),
+        Fault::DivisionByZero => "division by zero, for which the description states no result,".into(),
+        Fault::Unstated => "the description does not state the result of the instruction".into(),
+        Fault::Unsupported(op, ty) => format!("the simulator has no `{}` of {ty}, which is needed", op.name()),
+        Fault::TooIntricate => "the meaning is too large to simulate".into(),
+    };
+    let text = decoder.decode(code, None).map(|decoded| format!(": {}", decoded.text(target, here)));
+    format!("{what} at {place}{}", text.unwrap_or_default())
+}
