@@ -69,7 +69,7 @@ pub fn arguments() -> Vec<Arg> {
     all
 }
 
-fn parse_number(text: &str) -> Result<u64, String> {
+pub fn parse_number(text: &str) -> Result<u64, String> {
     let text = text.replace('_', "").to_ascii_lowercase();
     let (digits, radix) = text.strip_prefix("0x").map_or((&*text, 10), |digits| (digits, 16));
     let units = [("k", 1 << 10), ("m", 1 << 20), ("g", 1 << 30), ("", 1)];
@@ -84,16 +84,20 @@ fn parse_definition(text: &str) -> Result<(String, u64), String> {
     Ok((name.into(), parse_number(value)?))
 }
 
-struct Input<'a> {
+pub struct Input<'a> {
     path: Option<&'a Path>,
-    name: String,
+    pub name: String,
     /// The file, and in the end the object that it becomes.
-    bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
     is_object: bool,
 }
 
 /// The error is ready to print.
 pub fn link(matches: &ArgMatches) -> Result<Program, String> {
+    link_inputs(matches, read_inputs(matches)?)
+}
+
+pub fn read_inputs(matches: &ArgMatches) -> Result<Vec<Input<'_>>, String> {
     let mut inputs = Vec::new();
     for path in matches.get_many::<PathBuf>("inputs").into_iter().flatten() {
         let path = Some(path.as_path()).filter(|path| path.as_os_str() != "-");
@@ -104,6 +108,10 @@ pub fn link(matches: &ArgMatches) -> Result<Program, String> {
         }
         inputs.push(Input { path, name, is_object: bytes.starts_with(b"\x7fELF"), bytes });
     }
+    Ok(inputs)
+}
+
+pub fn link_inputs(matches: &ArgMatches, mut inputs: Vec<Input>) -> Result<Program, String> {
     let options = compiler_options(matches);
     let subtarget = translate(matches, &options, &mut inputs)?;
 
@@ -178,7 +186,10 @@ fn translate(matches: &ArgMatches, options: &Options, inputs: &mut [Input]) -> R
     }
     let subtarget = match compiled.into_iter().min_by_key(|(has_no_code, _)| *has_no_code) {
         Some((_, subtarget)) => subtarget,
-        None => without_ir(inputs.iter().find(|input| input.is_object), targets, options)?,
+        None => {
+            let object = inputs.iter().find(|input| input.is_object);
+            without_ir(object.map(|input| (&*input.name, &*input.bytes)), targets, options)?
+        }
     };
     for input in inputs.iter_mut().filter(|input| !input.is_object) {
         let assembler =
@@ -188,12 +199,34 @@ fn translate(matches: &ArgMatches, options: &Options, inputs: &mut [Input]) -> R
     Ok(subtarget)
 }
 
-fn without_ir(object: Option<&Input>, targets: &[&'static Target], options: &Options) -> Result<Subtarget, String> {
+/// What the flags say, and else what an ELF file of this name does. The error is ready to print.
+pub fn subtarget_of(matches: &ArgMatches, file: Option<(&str, &[u8])>) -> Result<Subtarget, String> {
+    let described = matches.get_one::<PathBuf>("target-file").map(|path| target_file::find(path)).transpose()?;
+    let targets = if described.is_some() { described.as_slice() } else { tdlc_targets::ALL };
+    let text = |name| matches.get_one::<String>(name).cloned();
+    let features =
+        matches.get_many::<String>("mattr").into_iter().flatten().filter(|it| !it.is_empty()).cloned().collect();
+    let options =
+        Options { triple: text("mtriple"), cpu: text("mcpu"), abi: text("target-abi"), features, ..Options::default() };
+    let subtarget = without_ir(file, targets, &options)?;
+    match file {
+        Some((name, bytes)) if link::identify(bytes).is_ok_and(|identity| !identity.is_for(subtarget.target)) => {
+            Err(format!("tdlc: error: {name}: it is not for `{}`, but for another machine\n", subtarget.target.name))
+        }
+        _ => Ok(subtarget),
+    }
+}
+
+fn without_ir(
+    object: Option<(&str, &[u8])>,
+    targets: &[&'static Target],
+    options: &Options,
+) -> Result<Subtarget, String> {
     let by_flags = |targets: &[&'static Target], options: &Options| {
         let mut warn = |message| say(&format!("tdlc: warning: {message}\n"));
         tdlc_codegen::subtarget_for(targets, options, &mut warn).map_err(|message| format!("tdlc: error: {message}\n"))
     };
-    let Some(Input { name, bytes, .. }) = object.filter(|_| options.triple.is_none()) else {
+    let Some((name, bytes)) = object.filter(|_| options.triple.is_none()) else {
         if options.triple.is_none() && targets.len() > 1 {
             return Err("tdlc: error: assembly does not say what it is for; pass -mtriple or --target-file\n".into());
         }

@@ -32,6 +32,32 @@ pub fn write_assembly(object: &Object) -> Result<Vec<u8>, ObjectError> {
     Ok(writer.out)
 }
 
+/// The directive that enters a section. `number` tells it apart, if an earlier one has its name and group.
+pub(crate) fn write_section(section: &Section, number: u32, is_repeated: bool, out: &mut Vec<u8>) {
+    let special = matches!(&*section.name, b".text" | b".data" | b".bss");
+    if special && Section::by_name(&section.name).as_ref() == Some(section) {
+        return out.extend([b"\t", &*section.name, b"\n"].concat());
+    }
+    out.extend(b"\t.section\t");
+    crate::object::write_name(&section.name, out);
+    out.extend(b",\"");
+    out.extend(SectionFlags::LETTERS.iter().filter(|entry| section.flags.contains(entry.1)).map(|entry| entry.0));
+    out.extend(if section.group.is_some() { "G\",%" } else { "\",%" }.bytes());
+    out.extend(SectionKind::NAMES.iter().find(|entry| entry.1 == section.kind).map_or("", |entry| entry.0).bytes());
+    if section.flags.contains(SectionFlags::MERGE) {
+        _ = write!(out, ",{}", section.entry_size);
+    }
+    if let Some(group) = &section.group {
+        out.push(b',');
+        crate::object::write_name(group, out);
+        out.extend(b",comdat");
+    }
+    if is_repeated || special && section.group.is_none() {
+        _ = write!(out, ",unique,{number}");
+    }
+    out.push(b'\n');
+}
+
 struct Writer<'a> {
     object: &'a Object,
     out: Vec<u8>,
@@ -159,33 +185,8 @@ impl<'a> Writer<'a> {
             return;
         }
         let section = &self.object.sections[id.0 as usize];
-        let usual = Section::by_name(&section.name);
-        let special = matches!(&*section.name, b".text" | b".data" | b".bss");
-        if special && usual.as_ref() == Some(section) {
-            self.push("\t").out.extend_from_slice(&section.name);
-            self.push("\n");
-            return;
-        }
-        self.push("\t.section\t");
-        crate::object::write_name(&section.name, &mut self.out);
-        self.push(",\"");
-        for (letter, flag) in SectionFlags::LETTERS {
-            self.out.extend(section.flags.contains(flag).then_some(letter));
-        }
-        self.push(if section.group.is_some() { "G\",%" } else { "\",%" });
-        self.push(SectionKind::NAMES.iter().find(|entry| entry.1 == section.kind).map_or("", |entry| entry.0));
-        if section.flags.contains(SectionFlags::MERGE) {
-            self.push(",").number(section.entry_size.into());
-        }
-        if let Some(group) = &section.group {
-            crate::object::write_name(group, &mut self.push(",").out);
-            self.push(",comdat");
-        }
         let first = *self.first_sections.entry((&section.name, section.group.as_deref())).or_insert(id);
-        if first != id || special && section.group.is_none() {
-            self.push(",unique,").number(i64::from(id.0) + 1);
-        }
-        self.push("\n");
+        write_section(section, id.0 + 1, first != id, &mut self.out);
     }
 
     /// States a symbol's binding, visibility and type.

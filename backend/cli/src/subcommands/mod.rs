@@ -8,10 +8,12 @@ mod check;
 mod compare;
 mod completions;
 mod describe;
+mod disassemble;
 mod explain;
 mod fmt;
 mod link;
 mod lsp;
+mod run;
 mod verify;
 
 use std::ffi::OsStr;
@@ -30,6 +32,7 @@ pub struct Subcommand {
 pub static ALL: &[Subcommand] = &[
     cc::SUBCOMMAND,
     assemble::SUBCOMMAND,
+    disassemble::SUBCOMMAND,
     check::SUBCOMMAND,
     fmt::SUBCOMMAND,
     describe::SUBCOMMAND,
@@ -37,6 +40,7 @@ pub static ALL: &[Subcommand] = &[
     verify::SUBCOMMAND,
     compare::SUBCOMMAND,
     link::SUBCOMMAND,
+    run::SUBCOMMAND,
     lsp::SUBCOMMAND,
     completions::SUBCOMMAND,
 ];

@@ -45,6 +45,13 @@ impl Program {
         }
     }
 
+    /// Whether a file is an ELF executable.
+    pub fn is_linked(bytes: &[u8]) -> bool {
+        // The type follows the identification, in the byte order that this states.
+        let kind = if bytes.get(5) == Some(&2) { [0, 2] } else { [2, 0] };
+        bytes.starts_with(b"\x7fELF") && bytes.get(16..18) == Some(&kind)
+    }
+
     pub(super) fn function_at(&self, address: u64) -> Option<&Function> {
         let before = &self.functions[..self.functions.partition_point(|function| function.start <= address)];
         before.last().filter(|function| address < function.end)
