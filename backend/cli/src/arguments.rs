@@ -95,6 +95,7 @@ pub fn command() -> Command {
             value("pass-remarks", "REGEX", "Say what the passes that match chose, and why").value_parser(Regex::new),
             value("pass-remarks-missed", "REGEX", "Say what they left undone, and why").value_parser(Regex::new),
             flag("verify-machineinstrs", "Check the work of every pass, and the register allocation"),
+            flag("time-passes", "Print the time that each pass took"),
             value("stats-file", "FILE", "Write each function's bytes and cycles as JSON").value_parser(path()),
         ])
 }
@@ -199,6 +200,7 @@ pub fn compile_request(matches: &ArgMatches) -> Compile {
             remarks_missed: matches.get_one("pass-remarks-missed").cloned(),
             verify: matches.get_flag("verify-machineinstrs"),
             inquiry: None,
+            timings: matches.get_flag("time-passes").then(Default::default),
         },
     };
     let (target_file, statistics) = (path("target-file"), path("stats-file"));

@@ -18,6 +18,10 @@ use std::sync::Mutex;
 use arguments::{Compile, Request};
 use tdlc_codegen::{FileType, Note, Output};
 
+/// The system's allocator took a seventh of the time of a compilation.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The message and the place in our source of each panic.
 static PANICS: Mutex<Vec<(String, String)>> = Mutex::new(Vec::new());
 
@@ -85,6 +89,7 @@ fn compile_text(
     record_panics();
     let compiled = tdlc_codegen::compile(text, targets, options, &mut note);
     drop(std::panic::take_hook());
+    options.controls.timings.iter().for_each(|timings| say(&timings.to_string()));
     compiled.map_err(|diagnostic| {
         let place = panic_place(&diagnostic.message).unwrap_or_default();
         render(diagnostic) + &place

@@ -19,9 +19,11 @@ mod remarks;
 mod select;
 mod share_calls;
 mod tidy;
+mod timing;
 
 pub use legalise::{Passed, Placement, place_signature};
 pub use module::{Diagnostic, FileType, FunctionSummary, MODULE_PASSES, Note, Options, Output, compile, subtarget_for};
 pub use pipeline::{Controls, PASSES};
 pub use regex_lite::Regex;
 pub use select::{Decision, Findings, Inquiry};
+pub use timing::Timings;

@@ -210,10 +210,7 @@ impl Function {
                     format!("    {} {:?}", instruction.name, &code.operands[..instruction.operands.len()])
                 }
                 What::Call { callee, .. } => format!("    Call {callee:?}"),
-                What::TailCall { callee, .. } => format!(
-                    "    /// `outputs` are the units of its results.
-    TailCall {callee:?}"
-                ),
+                What::TailCall { callee, .. } => format!("    TailCall {callee:?}"),
                 other => format!("    {other:?}"),
             };
             text += &what;

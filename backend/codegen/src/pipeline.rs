@@ -71,6 +71,8 @@ pub struct Controls {
     /// The passes that say what they did, and those that say what they left undone.
     pub remarks: Option<Regex>,
     pub remarks_missed: Option<Regex>,
+    /// Gathers the time that each pass takes.
+    pub timings: Option<std::sync::Arc<crate::Timings>>,
 }
 
 pub struct Compiled {
@@ -91,100 +93,106 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
     let (model, mut run) = (job.model, Run { job, reduced: false, dumps: String::new(), remarks: Remarks::new(job) });
     let surroundings = Surroundings { model, symbols: job.symbols, clobbers_of: job.clobbers_of };
 
+    run.enter("legalise");
     let mut function = legalise(job.module, job.function, job.body, model, job.symbols)?;
     let flags = job.module[job.function].function().map(|header| header.attributes.flags).unwrap_or_default();
     frame::protect_stack(&mut function, flags, model, job.symbols);
     frame::align_slots(&mut function, model);
     run.dump("legalise", || function.to_string());
-    if run.wants("combine") {
-        combine(&mut function, model, false);
-        let graph = function.graph();
-        function.clean(&graph);
+    let mut graph = function.graph();
+    if run.starts("combine") {
+        combine(&mut function, &graph, model);
+        function.settle(&mut graph);
         drop_undemanded(&mut function, model, &graph);
         run.dump("combine", || function.to_string());
     }
-    let mut graph = function.graph();
     let mut uses = function.clean(&graph);
     if model.optimise && graph.has_cycle() {
+        run.enter("loops");
         improve_loops(LoopPasses::new(&mut function, model, &graph, uses), &mut function, &mut run);
-        graph = function.graph();
-        uses = function.clean(&graph);
+        uses = function.settle(&mut graph);
     }
+    run.enter("expand");
     let kept = select::covered_in_context(&function, &uses, &graph, surroundings);
     expand(&mut function, model, job.symbols, &kept)?;
     frame::realign_stack(&mut function, model);
     run.dump("expand", || function.to_string());
 
-    let graph = function.graph();
-    let uses = function.clean(&graph);
-    if run.wants("combine") {
+    let uses = function.settle(&mut graph);
+    if run.starts("combine") {
         fuse(&mut function, &uses, &graph, model);
     }
+    run.enter("addresses");
     select::shape_addresses(&mut function, &uses, &graph, model);
     let uses = function.clean(&graph);
-    select::make_branches(&mut function, &uses, surroundings);
-    let graph = function.graph();
-    let uses = function.clean(&graph);
+    run.enter("branches");
+    let uses = select::make_branches(&mut function, &mut graph, &uses, surroundings);
     run.dump("branches", || function.to_string());
     let flow = Flow::new(&function, graph);
-    if run.wants("sink") {
+    if run.starts("sink") {
         select::sink(&mut function, &uses, &flow, model);
         run.dump("sink", || function.to_string());
     }
     if let Some(inquiry) = &job.controls.inquiry {
         select::explain(&function, &uses, &flow, surroundings, inquiry);
     }
+    run.enter("select");
     let mut function = select::select(function, &uses, flow, surroundings)?;
     run.dump("select", || function.print(model));
 
     function.frame.frame_pointer |= function.frame.frame_pointer_unless_leaf && function.calls;
     let withheld = job.layout_scratch | frame::dedicated_registers(&function.frame, model);
-    let mut function = allocate(&function, model, withheld, job.controls.verify)?;
+    run.enter("allocate");
+    let allocated = allocate(&function, model, withheld, job.controls.verify)?;
+    let (mut graph, mut function) = (function.flow.graph, allocated);
+    function.update_graph(&mut graph);
     run.dump("allocate", || function.print(model));
 
-    if run.wants("reuse-values") {
-        let graph = function.graph();
+    if run.starts("reuse-values") {
         let liveness = Liveness::new(&function, &graph, model);
         tidy::reuse_values(&mut function, &graph, &liveness, model);
         let liveness = Liveness::new(&function, &graph, model);
         tidy::drop_dead_code(&mut function, &graph, &liveness, model);
         run.dump("reuse-values", || function.print(model));
     }
-    if run.wants("hoist-moves") {
-        let graph = tidy::thread_jumps(&mut function);
+    if run.starts("hoist-moves") {
+        tidy::thread_jumps(&mut function, &mut graph);
         let mut liveness = Liveness::new(&function, &graph, model);
         tidy::hoist_into_branches(&mut function, &graph, &mut liveness, model);
         run.dump("hoist-moves", || function.print(model));
     }
-    if run.wants("share-calls") {
-        share_call_addresses(&mut function, model, withheld);
+    if run.starts("share-calls") {
+        share_call_addresses(&mut function, &graph, model, withheld);
         run.dump("share-calls", || function.print(model));
     }
 
+    run.enter("frame");
     let frame_bytes = frame::make_frame(
         &mut function,
+        &mut graph,
         model,
         job.layout_scratch,
         model.goal == tdl_tables::Goal::Speed && run.wants("shrink-wrap"),
     )?;
     run.dump("frame", || function.print(model));
 
-    let mut graph = tidy::thread_jumps(&mut function);
-    if run.wants("peephole") {
+    tidy::thread_jumps(&mut function, &mut graph);
+    if run.starts("peephole") {
         let mut liveness = Liveness::new(&function, &graph, model);
         tidy::merge_accesses(&mut function, &graph, &liveness, model);
         tidy::fold_updates(&mut function, &graph, model);
         tidy::reuse_flags(&mut function, &graph, &mut liveness, model);
         run.dump("peephole", || function.print(model));
     }
-    if run.wants("merge-tails") {
-        graph = tidy::merge_tails(&mut function, graph, model);
+    if run.starts("merge-tails") {
+        tidy::merge_tails(&mut function, &mut graph, model);
         run.dump("merge-tails", || function.print(model));
     }
-    if run.wants("predicate") && tidy::predicate(&mut function, &graph, model) {
-        graph = tidy::thread_jumps(&mut function);
+    if run.starts("predicate") && tidy::predicate(&mut function, &graph, model) {
+        tidy::thread_jumps(&mut function, &mut graph);
         run.dump("predicate", || function.print(model));
     }
+    run.enter("emit");
     let mut order = tidy::order_blocks(&function, &graph, model);
     if run.wants("merge-tails") {
         tidy::copy_small_exits(&mut function, &mut order, model);
@@ -211,11 +219,11 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
 }
 
 fn improve_loops(mut loops: LoopPasses, function: &mut lir::Function, run: &mut Run) {
-    if run.wants("loop-rotate") {
+    if run.starts("loop-rotate") {
         loops.rotate(function);
         run.dump("loop-rotate", || function.to_string());
     }
-    if run.wants("hoist") {
+    if run.starts("hoist") {
         loops.hoist(function, &mut run.remarks);
         run.dump("hoist", || function.to_string());
     }
@@ -224,6 +232,7 @@ fn improve_loops(mut loops: LoopPasses, function: &mut lir::Function, run: &mut 
             "left alone: other counters made the function no smaller".into()
         });
     }
+    run.enter("loop-reduce");
     run.reduced = loops.reduce(
         function,
         run.wants("loop-reduce") && !run.job.keep_counters,
@@ -231,6 +240,7 @@ fn improve_loops(mut loops: LoopPasses, function: &mut lir::Function, run: &mut 
         &mut run.remarks,
     );
     run.dump("loop-reduce", || function.to_string());
+    run.enter("loop-unroll");
     loops.unroll(function, &mut run.remarks);
     loops.finish(function);
     run.dump("loop-unroll", || function.to_string());
@@ -247,6 +257,19 @@ impl Run<'_> {
     /// Whether an optional pass is to run.
     fn wants(&self, pass: &str) -> bool {
         self.job.model.optimise && !self.job.controls.disabled.iter().any(|disabled| disabled == pass)
+    }
+
+    fn enter(&self, pass: &'static str) {
+        self.job.controls.enter(pass);
+    }
+
+    /// Enters an optional pass, if it is to run.
+    fn starts(&self, pass: &'static str) -> bool {
+        let wanted = self.wants(pass);
+        if wanted {
+            self.enter(pass);
+        }
+        wanted
     }
 
     fn dump(&mut self, pass: &str, text: impl FnOnce() -> String) {

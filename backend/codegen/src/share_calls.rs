@@ -52,14 +52,13 @@ struct Sharer<'a> {
 }
 
 /// `withheld` are the units that allocation had to leave alone.
-pub fn share_call_addresses(function: &mut Function, model: &Model, withheld: RegSet) {
+pub fn share_call_addresses(function: &mut Function, graph: &Graph, model: &Model, withheld: RegSet) {
     let (Some(direct), Some(indirect)) = (model.roles.call, model.roles.call_indirect) else { return };
     let is_shorter = u32::from(model.forms.of(indirect)[0].bytes) < model.linked_size(direct).near_bytes;
     if model.goal != Goal::MinSize || !is_shorter || function.frame.naked || function.frame.returns_twice {
         return;
     }
-    let graph = function.graph();
-    let mut calls = direct_calls(function, &graph, model);
+    let mut calls = direct_calls(function, graph, model);
     calls.sort_by_key(|call| call.callee);
     let callees = calls.chunk_by_mut(|left, right| left.callee == right.callee);
     let mut callees: Vec<&mut [Call]> = callees.filter(|calls| calls.len() >= FEWEST_CALLS).collect();
@@ -70,7 +69,7 @@ pub fn share_call_addresses(function: &mut Function, model: &Model, withheld: Re
     callees.sort_by_key(|calls| (std::cmp::Reverse(calls.len()), graph.rank(calls[0].block), calls[0].index));
     callees.iter_mut().for_each(|calls| mark_twins(function, calls));
 
-    let mut sharer = Sharer::new(function, model, &graph, withheld);
+    let mut sharer = Sharer::new(function, model, graph, withheld);
     callees.into_iter().for_each(|calls| sharer.share(calls));
     let mut loads = sharer.loads;
     loads.sort_by_key(|&(block, index, _)| (block, std::cmp::Reverse(index)));
@@ -134,16 +133,14 @@ impl<'a> Sharer<'a> {
 
     /// Takes the longest runs of calls for which some register is free.
     fn share(&mut self, mut calls: &[Call]) {
-        let candidates = self.model.class(self.model.word).allocatable;
         while calls.len() >= FEWEST_CALLS && self.visits > 0 {
             // A shorter run has a smaller range, so the longest is found by halving.
             let (mut best, mut fits, mut fails, mut count) = (None, FEWEST_CALLS - 1, calls.len() + 1, calls.len());
             while count > fits {
                 let range = self.range(&calls[..count]);
-                let has_room = !candidates.is_subset(range.busy);
-                let choice = has_room.then(|| self.cheapest_register(&calls[..count], range.busy)).flatten();
-                match choice.filter(|choice| choice.0 > 0) {
-                    Some((gain, register)) if best.as_ref().is_none_or(|&(most, _, _, _)| gain > most) => {
+                let choice = range.as_ref().and_then(|range| self.cheapest_register(&calls[..count], range.busy));
+                match choice.filter(|choice| choice.0 > 0).zip(range) {
+                    Some(((gain, register), range)) if best.as_ref().is_none_or(|&(most, _, _, _)| gain > most) => {
                         (best, fits) = (Some((gain, register, count, range)), count);
                     }
                     // Fewer calls may have a cheaper register, but are not likely to pay for it.
@@ -160,14 +157,26 @@ impl<'a> Sharer<'a> {
         }
     }
 
-    /// The address is loaded as late as can be, in the block that dominates all the calls.
-    fn range(&mut self, calls: &[Call]) -> Range {
+    /// The address is loaded as late as can be, in the block that dominates all the calls. None if no register is free.
+    fn range(&mut self, calls: &[Call]) -> Option<Range> {
+        let mut free = self.model.class(self.model.word).allocatable;
+        for call in calls {
+            free -= self.busy[call.block.index()].0[call.index];
+        }
         let top = calls.iter().fold(calls[0].block, |top, call| self.dominators.common(top, call.block));
         let index = if calls[0].block == top { calls[0].index } else { self.function[top].body_len() };
         let mut pending: Vec<(Block, usize)> = calls.iter().map(|call| (call.block, call.index + 1)).collect();
         let mut blocks = Vec::new();
         while let Some((block, end)) = pending.pop() {
             self.visits = self.visits.saturating_sub(1);
+            let (each, all) = &self.busy[block.index()];
+            if block != top && end == each.len() {
+                free -= *all;
+            }
+            if free.is_empty() {
+                blocks.into_iter().for_each(|block: Block| self.reached[block.index()] = None);
+                return None;
+            }
             let known = self.reached[block.index()];
             self.reached[block.index()] = known.max(Some(end));
             if known.is_none() {
@@ -188,7 +197,7 @@ impl<'a> Sharer<'a> {
             }
             range.parts.push((block, part));
         }
-        range
+        (!free.is_subset(range.busy)).then_some(range)
     }
 
     /// The bytes that the best free register saves, which may be none.

@@ -45,20 +45,80 @@ impl Expr {
         match *self {
             Expr::Operand(ty, index) => Some(ty.wrap(*operands.get(usize::from(index))?)),
             Expr::Constant(_, value) => Some(value),
-            _ => {
-                let value = self.evaluate_with(&mut |leaf, _| match *leaf {
-                    Expr::Operand(_, index) => Some(i128::from(*operands.get(usize::from(index))?) as u128),
-                    _ => None,
-                })?;
-                Some(self.ty().wrap(value as i64))
-            }
+            _ => Some(self.ty().wrap(self.low_bits(operands)? as i64)),
         }
     }
+
+    /// The same as [`Expr::evaluate_with`] up to 64 bits, which nearly all that the compiler evaluates stays within.
+    fn low_bits(&self, operands: &[i64]) -> Option<u64> {
+        let leaf = |expr: &Expr| match *expr {
+            Expr::Constant(ty, value) => Some(value as u64 & ty.mask()),
+            Expr::Operand(ty, index) => Some(*operands.get(usize::from(index))? as u64 & ty.mask()),
+            _ => expr.low_bits(operands),
+        };
+        if let Expr::Apply(ty, op, [first, rest @ ..]) = self
+            && first.ty().bits <= 64
+            && rest.len() <= 1
+        {
+            let second = rest.first().map_or(Some(0), leaf)?;
+            if let Some(value) = apply_narrow(*op, first.ty(), leaf(first)?, second) {
+                return Some(value & ty.mask());
+            }
+        }
+        let value = self.evaluate_with(&mut |leaf, _| match *leaf {
+            Expr::Operand(_, index) => Some(i128::from(*operands.get(usize::from(index))?) as u128),
+            _ => None,
+        });
+        value.map(|value| value as u64)
+    }
+}
+
+/// The low bits of the commonest operations on values of at most 64 bits, which are far quicker so. None for others.
+#[inline(always)]
+fn apply_narrow(op: Op, from: Type, a: u64, b: u64) -> Option<u64> {
+    let signed = |value: u64| from.wrap(value as i64);
+    Some(match op {
+        Op::Add => a.wrapping_add(b),
+        Op::Sub => a.wrapping_sub(b),
+        Op::Mul => a.wrapping_mul(b),
+        Op::And => a & b,
+        Op::Or => a | b,
+        Op::Xor => a ^ b,
+        Op::Shl | Op::LShr if b >= from.bits.into() => 0,
+        Op::Shl => a << b,
+        Op::LShr => a >> b,
+        Op::AShr => (signed(a) >> b.min(63)) as u64,
+        Op::ZExt | Op::Trunc | Op::Bitcast => a,
+        Op::SExt => signed(a) as u64,
+        Op::Eq => (a == b).into(),
+        Op::Ne => (a != b).into(),
+        Op::Ult => (a < b).into(),
+        Op::Uge => (a >= b).into(),
+        Op::Ugt => (a > b).into(),
+        Op::Ule => (a <= b).into(),
+        Op::Slt => (signed(a) < signed(b)).into(),
+        Op::Sge => (signed(a) >= signed(b)).into(),
+        Op::Sgt => (signed(a) > signed(b)).into(),
+        Op::Sle => (signed(a) <= signed(b)).into(),
+        _ => return None,
+    })
 }
 
 /// The result of `op`, of type `ty`, on zero-extended values, the first of which has type `from`. Two results come
 /// as one of twice the width. Division by zero, effects, and floats other than `f32` and `f64` have none.
-pub fn apply(op: Op, ty: Type, from: Type, [a, b, c, d]: [u128; 4]) -> Option<u128> {
+#[inline]
+pub fn apply(op: Op, ty: Type, from: Type, values: [u128; 4]) -> Option<u128> {
+    if (1..=64).contains(&ty.bits)
+        && (1..=64).contains(&from.bits)
+        && (values[0] | values[1]) >> 64 == 0
+        && let Some(value) = apply_narrow(op, from, values[0] as u64, values[1] as u64)
+    {
+        return Some((value & ty.mask()).into());
+    }
+    apply_wide(op, ty, from, values)
+}
+
+fn apply_wide(op: Op, ty: Type, from: Type, [a, b, c, d]: [u128; 4]) -> Option<u128> {
     let bits = u32::from(from.bits);
     let (sa, sb) = (signed(from, a), signed(from, b));
     let pair = |low: u128, high: u128| low | high.wrapping_shl(bits);
@@ -183,4 +243,23 @@ fn apply_to_floats(op: Op, ty: Type, a: f64, b: f64, c: f64) -> Option<u128> {
         _ => return None,
     };
     from_float(ty, number)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_way_agrees_with_the_general_one() {
+        let edges = [0, 1, 2, 7, 31, 32, 63, 64, 0x80, 0x8000_0000, 1 << 63, u64::MAX >> 1, u64::MAX - 1, u64::MAX];
+        for from in [1, 5, 8, 32, 63, 64].map(Type::int) {
+            for (&op, ty) in Op::ALL.iter().flat_map(|op| [(op, from), (op, Type::I1), (op, Type::I64)]) {
+                for (a, b) in edges.iter().flat_map(|a| edges.map(|b| (a & from.mask(), b & from.mask()))) {
+                    let Some(quick) = apply_narrow(op, from, a, b) else { continue };
+                    let general = apply_wide(op, ty, from, [a.into(), b.into(), 0, 0]);
+                    assert_eq!(Some((quick & ty.mask()).into()), general, "{op:?} {ty} of {from} {a:#x}, {b:#x}");
+                }
+            }
+        }
+    }
 }

@@ -80,3 +80,15 @@ pub struct Tuning {
     /// Whether the count is divided by the number of values that outlive the loop.
     pub unroll_live_out_limit: bool,
 }
+
+impl Tuning {
+    /// For a description that says nothing.
+    pub const DEFAULT: Tuning = Tuning {
+        taken_branch: 1,
+        misaligned_access: false,
+        unroll_count: 1,
+        unroll_threshold: 0,
+        unroll_always_below: 0,
+        unroll_live_out_limit: false,
+    };
+}

@@ -75,14 +75,7 @@ impl Subtarget {
     }
 
     pub fn tuning(&self) -> Tuning {
-        holding(self.target.tunings, self.features).next().copied().unwrap_or(Tuning {
-            taken_branch: 1,
-            misaligned_access: false,
-            unroll_count: 1,
-            unroll_threshold: 0,
-            unroll_always_below: 0,
-            unroll_live_out_limit: false,
-        })
+        holding(self.target.tunings, self.features).next().copied().unwrap_or(Tuning::DEFAULT)
     }
 
     /// The convention that C uses.

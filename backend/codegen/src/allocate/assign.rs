@@ -84,7 +84,9 @@ impl Allocator<'_> {
         if bundle.density.is_finite() {
             // A register that costs more to save than it brings is not worth having.
             let slack = if self.bundle(bundle.root).recipe.is_some() { 0.5 } else { self.save_slack() };
-            free = free.iter().filter(|register| self.save_cost[register.index()] <= bundle.benefit + slack).collect();
+            let worth = bundle.benefit + slack;
+            let doubtful = if worth < 0.0 { free } else { free & self.costly };
+            free -= doubtful.iter().filter(|register| self.save_cost[register.index()] > worth).collect();
         }
         if free.is_empty() {
             return false;

@@ -1,8 +1,9 @@
 //! The live range of each virtual register, by walking back from its uses to its one definition.
 
+use super::occupancy::words;
 use super::{Allocator, Bundle, NO_BUNDLE, Segment, Segments, Stage, append, extent};
 use crate::graph::Groups;
-use crate::lir::Block;
+use crate::lir::{Block, Flow};
 use crate::mir::Role;
 use tdl_tables::RegSet;
 
@@ -11,6 +12,7 @@ struct LiveOut {
     bits: Vec<u64>,
     lowest: usize,
     highest: usize,
+    pending: Vec<Block>,
 }
 
 impl LiveOut {
@@ -23,27 +25,84 @@ impl LiveOut {
         before & bit == 0
     }
 
-    fn drain(&mut self, mut visit: impl FnMut(usize)) {
+    fn insert_all(&mut self, ranks: Segment) {
+        for (word, mask) in words(ranks) {
+            (self.lowest, self.highest) = (self.lowest.min(word), self.highest.max(word));
+            self.bits[word] |= mask;
+        }
+    }
+
+    fn contains(&self, rank: u32) -> bool {
+        self.bits[rank as usize / 64] >> (rank % 64) & 1 != 0
+    }
+
+    /// Adds the blocks on the ways from `home`, which defines the value, to a block that it is live into.
+    fn spread(&mut self, Flow { graph, loops, .. }: &Flow, compact: &[Option<Segment>], into: Block, home: Block) {
+        self.pending.push(into);
+        while let Some(mut block) = self.pending.pop() {
+            // A value from outside a loop lives all through it, so deep nests need not be walked.
+            let nest = std::iter::successors(loops.of(block), |&id| loops[id].parent);
+            let foreign = nest.map_while(|id| Some((id, compact[id.index()].filter(|_| !loops.contains(id, home))?)));
+            if let Some((id, ranks)) = foreign.last() {
+                self.insert_all(ranks);
+                block = loops[id].header;
+            }
+            for &from in graph.predecessors(block) {
+                if self.insert(graph.rank(from)) && from != home {
+                    self.pending.push(from);
+                }
+            }
+        }
+    }
+
+    /// Visits the first and the last of each run of ranks within a word.
+    fn drain(&mut self, mut visit: impl FnMut(usize, usize)) {
         for word in self.lowest..self.highest + 1 {
             let mut bits = std::mem::take(&mut self.bits[word]);
             while bits != 0 {
-                visit(word * 64 + bits.trailing_zeros() as usize);
-                bits &= bits - 1;
+                let first = bits.trailing_zeros();
+                let last = first + (bits >> first).trailing_ones() - 1;
+                visit(word * 64 + first as usize, word * 64 + last as usize);
+                bits &= u64::MAX << last << 1;
             }
         }
         (self.lowest, self.highest) = (usize::MAX, 0);
     }
 }
 
+/// For each loop, the ranks of its blocks, if no other block lies among them.
+fn compact_loops(flow: &Flow) -> Vec<Option<Segment>> {
+    let mut counts_and_ends = vec![(0, 0); flow.loops.loops.len()];
+    for (rank, &block) in (1..).zip(&flow.graph.order) {
+        if let Some(id) = flow.loops.of(block) {
+            counts_and_ends[id.index()] = (counts_and_ends[id.index()].0 + 1, rank);
+        }
+    }
+    let ranks = flow.loops.loops.iter().enumerate().map(|(index, each)| {
+        let ((count, end), start) = (counts_and_ends[index], flow.graph.rank(each.header));
+        if let Some(outer) = each.parent.map(|parent| &mut counts_and_ends[parent.index()]) {
+            *outer = (outer.0 + count, outer.1.max(end));
+        }
+        (start + count == end).then_some(Segment { start, end })
+    });
+    ranks.collect()
+}
+
 impl Allocator<'_> {
     /// Makes a bundle of each virtual register that has a definition.
     pub(super) fn find_live_ranges(&mut self) {
         let (function, graph) = (self.function, &self.function.flow.graph);
+        let compact = compact_loops(&function.flow);
         let operands =
             function.operands.iter().enumerate().map(|(index, operand)| (operand.value.index(), index as u32));
         let mentions = Groups::new(function.virtuals.len(), operands);
-        let mut live_out = LiveOut { bits: vec![0; graph.order.len().div_ceil(64)], lowest: usize::MAX, highest: 0 };
-        let (mut pending, mut in_blocks): (Vec<Block>, Vec<Segment>) = Default::default();
+        let mut live_out = LiveOut {
+            bits: vec![0; graph.order.len().div_ceil(64)],
+            lowest: usize::MAX,
+            highest: 0,
+            pending: Vec::new(),
+        };
+        let mut in_blocks: Vec<Segment> = Vec::new();
         self.root_of = vec![NO_BUNDLE; function.virtuals.len()];
         self.bundles.reserve(function.virtuals.len());
         // Definitions dominate uses, so they come first, and bundles are made in the order of their starts.
@@ -55,17 +114,20 @@ impl Allocator<'_> {
             in_blocks.clear();
             for &site in sites {
                 let block = self.block_of(site);
-                in_blocks.push(Segment { start: start_in(block), end: extent(self.operand(site)).end });
-                pending.extend((block != home).then_some(block));
-                while let Some(block) = pending.pop() {
-                    let fresh = graph.predecessors(block).iter().filter(|&&from| live_out.insert(graph.rank(from)));
-                    pending.extend(fresh.filter(|&&from| from != home));
+                let segment = Segment { start: start_in(block), end: extent(self.operand(site)).end };
+                if let Some(last) = in_blocks.last_mut().filter(|last| last.start == segment.start) {
+                    last.end = last.end.max(segment.end);
+                    continue;
+                }
+                in_blocks.push(segment);
+                if block != home && !live_out.contains(graph.rank(block)) {
+                    live_out.spread(&function.flow, &compact, block, home);
                 }
             }
             let mut segments = Segments::new();
             let mut in_blocks = in_blocks.iter().copied().peekable();
-            live_out.drain(|rank| {
-                let whole = Segment { start: start_in(graph.order[rank]), end: self.span(graph.order[rank]).end };
+            live_out.drain(|first, last| {
+                let whole = Segment { start: start_in(graph.order[first]), end: self.span(graph.order[last]).end };
                 while let Some(earlier) = in_blocks.next_if(|segment| segment.start <= whole.start) {
                     append(&mut segments, earlier);
                 }
@@ -76,7 +138,10 @@ impl Allocator<'_> {
             let (id, data) = (self.bundles.len() as u32, function.virtuals[definition.value.index()]);
             let recipe = data.recipe.map(|recipe| (recipe, data.recipe_cost as f32 / self.model.plain_cost() as f32));
             self.root_of[definition.value.index()] = id;
-            self.bundles.push(Bundle { recipe, ..Bundle::new(segments, sites.into(), data.ty, Stage::Whole, id) });
+            self.bundles.push(Bundle {
+                recipe,
+                ..Bundle::new(segments, smallvec::SmallVec::from_slice(sites), data.ty, Stage::Whole, id)
+            });
         }
     }
 

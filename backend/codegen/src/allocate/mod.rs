@@ -96,7 +96,9 @@ struct Allocator<'a> {
     /// The units that the prologue will save anyway.
     saved: RegSet,
     /// What the first use of each register would add to the prologue and epilogue.
-    save_cost: Vec<f32>,
+    save_cost: std::sync::Arc<[f32]>,
+    /// The registers for which that is more than nothing.
+    costly: RegSet,
     frame: crate::lir::FrameNeeds,
 }
 
@@ -147,7 +149,8 @@ impl<'a> Allocator<'a> {
             occupancy,
             cycle_cost: function.flow.frequency.iter().map(|&frequency| model.weigh(0.0, 1.0, frequency)).collect(),
             saved: withheld | if function.calls { link } else { RegSet::EMPTY },
-            save_cost: vec![0.0; model.target.registers.len()],
+            save_cost: Default::default(),
+            costly: RegSet::EMPTY,
             frame: function.frame.clone(),
         };
         allocator.price_saves();

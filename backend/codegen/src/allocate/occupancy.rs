@@ -19,6 +19,8 @@ pub struct Occupancy {
     target: &'static Target,
     /// All units of the first 64 points, then of the next.
     words: Vec<Word>,
+    /// For each 64 points, the units that are busy at some of them, and those that are destroyed at some.
+    summaries: Vec<[RegSet; 2]>,
     width: usize,
     points: usize,
     /// For each unit, the bundle at each point where a segment starts.
@@ -40,11 +42,13 @@ impl Occupancy {
     pub fn new(model: &Model, points: usize) -> Occupancy {
         let width = 128 - model.allocatable.0.leading_zeros() as usize;
         let words = vec![Word::default(); width * points.div_ceil(64)];
-        Occupancy { target: model.target, words, width, points, owners: vec![Vec::new(); width] }
+        let summaries = vec![[RegSet::EMPTY; 2]; points.div_ceil(64)];
+        Occupancy { target: model.target, words, summaries, width, points, owners: vec![Vec::new(); width] }
     }
 
     /// Notes that an instruction destroys these units.
     pub fn block(&mut self, units: RegSet, point: u32) {
+        self.summaries[point as usize / 64].iter_mut().for_each(|summary| *summary |= units);
         for unit in units.iter() {
             let word = &mut self.words[point as usize / 64 * self.width + unit.index()];
             word.busy |= 1 << (point % 64);
@@ -55,26 +59,26 @@ impl Occupancy {
     /// Those of the candidates that are free throughout; with `evicting`, that only bundles stand in the way of.
     #[inline]
     pub fn free(&self, segments: &[Segment], candidates: RegSet, compound: bool, evicting: bool) -> RegSet {
-        let units = if compound { self.target.units(candidates) } else { candidates };
-        let mut halves = [units.0 as u64, (units.0 >> 64) as u64];
+        let (mut units, kind) =
+            (if compound { self.target.units(candidates) } else { candidates }, usize::from(evicting));
         for &segment in segments {
-            for (word, mask) in words(segment) {
-                let row = &self.words[word * self.width..][..self.width];
-                for (half, row) in halves.iter_mut().zip(row.chunks(64)) {
-                    let mut left = *half;
-                    while left != 0 {
-                        let unit = left.trailing_zeros();
-                        left &= left - 1;
-                        let taken = if evicting { row[unit as usize].fixed } else { row[unit as usize].busy };
-                        *half ^= u64::from(taken & mask != 0) << unit;
+            let (first, last) = (segment.start as usize / 64, (segment.end as usize - 1) / 64);
+            let (from, to) = (u64::MAX << (segment.start % 64), u64::MAX >> (63 - (segment.end - 1) % 64));
+            if first == last {
+                units = self.free_in_word(units, first, from & to, evicting);
+            } else {
+                for summaries in self.summaries[first + 1..last].chunks(16) {
+                    units = summaries.iter().fold(units, |units, summary| units - summary[kind]);
+                    if units.is_empty() {
+                        return units;
                     }
                 }
-                if halves == [0, 0] {
-                    return RegSet::EMPTY;
-                }
+                units = self.free_in_word(self.free_in_word(units, first, from, evicting), last, to, evicting);
+            }
+            if units.is_empty() {
+                return units;
             }
         }
-        let units = RegSet(u128::from(halves[0]) | u128::from(halves[1]) << 64);
         if compound {
             candidates.iter().filter(|&each| self.target[each].units.is_subset(units)).collect()
         } else {
@@ -82,13 +86,33 @@ impl Occupancy {
         }
     }
 
+    #[inline]
+    fn free_in_word(&self, units: RegSet, word: usize, mask: u64, evicting: bool) -> RegSet {
+        let (doubtful, row) = (units & self.summaries[word][usize::from(evicting)], &self.words[word * self.width..]);
+        let taken = |mut left: u64, first: usize| {
+            let mut taken = 0;
+            while left != 0 {
+                let unit = left.trailing_zeros();
+                left &= left - 1;
+                let Word { busy, fixed, .. } = row[first + unit as usize];
+                taken |= u64::from(if evicting { fixed } else { busy } & mask != 0) << unit;
+            }
+            u128::from(taken) << first
+        };
+        units - RegSet(taken(doubtful.0 as u64, 0) | taken((doubtful.0 >> 64) as u64, 64))
+    }
+
     pub fn take(&mut self, register: Reg, segments: &[Segment], id: BundleId) {
         for unit in self.target[register].units.iter().map(Reg::index) {
+            let alone = RegSet(1 << unit);
             if self.owners[unit].is_empty() {
                 self.owners[unit] = vec![0; self.points];
             }
             for &segment in segments {
-                words(segment).for_each(|(word, mask)| self.words[word * self.width + unit].busy |= mask);
+                for (word, mask) in words(segment) {
+                    self.words[word * self.width + unit].busy |= mask;
+                    self.summaries[word][0] |= alone;
+                }
                 self.words[segment.start as usize / 64 * self.width + unit].starts |= 1 << (segment.start % 64);
                 self.owners[unit][segment.start as usize] = id;
             }
@@ -97,10 +121,13 @@ impl Occupancy {
 
     pub fn release(&mut self, register: Reg, segments: &[Segment]) {
         for unit in self.target[register].units.iter().map(Reg::index) {
-            for (word, mask) in segments.iter().flat_map(|&segment| words(segment)) {
-                let word = &mut self.words[word * self.width + unit];
+            for (index, mask) in segments.iter().flat_map(|&segment| words(segment)) {
+                let word = &mut self.words[index * self.width + unit];
                 word.busy &= !mask;
                 word.starts &= !mask;
+                if word.busy == 0 {
+                    self.summaries[index][0] -= RegSet(1 << unit);
+                }
             }
         }
     }

@@ -2,8 +2,7 @@
 
 use crate::model::Model;
 use crate::physical::{Move, Place};
-use smallvec::SmallVec;
-use tdl_tables::Type;
+use tdl_tables::{RegSet, Type};
 
 /// Counts, for each register unit and slot, the moves that have yet to read it.
 #[derive(Default)]
@@ -11,12 +10,14 @@ pub struct Sequencer {
     readers: Vec<u32>,
 }
 
-fn keys(model: &Model, place: Place) -> SmallVec<[usize; 4]> {
-    match place {
-        Place::Register(register) => model.units(register).iter().map(|unit| unit.index()).collect(),
-        Place::Slot(slot) => smallvec::smallvec![128 + slot.index()],
-        Place::Recipe(_) => SmallVec::new(),
-    }
+#[inline]
+fn keys(model: &Model, place: Place) -> impl Iterator<Item = usize> + use<> {
+    let (units, first) = match place {
+        Place::Register(register) => (model.units(register), 0),
+        Place::Slot(slot) => (RegSet(1), 128 + slot.index()),
+        Place::Recipe(_) => (RegSet::EMPTY, 0),
+    };
+    units.iter().map(move |unit| first + unit.index())
 }
 
 impl Sequencer {
@@ -47,8 +48,7 @@ impl Sequencer {
             let before = moves.len();
             moves.retain(|&each| {
                 self.count(model, each.from, -1);
-                let is_blocked =
-                    keys(model, each.to).into_iter().any(|key| self.readers.get(key).is_some_and(|&count| count > 0));
+                let is_blocked = keys(model, each.to).any(|key| self.readers.get(key).is_some_and(|&count| count > 0));
                 if is_blocked {
                     self.count(model, each.from, 1);
                 } else {
@@ -57,9 +57,8 @@ impl Sequencer {
                 is_blocked
             });
             if moves.len() == before {
-                let wanted = keys(model, moves[0].to);
-                let blocking =
-                    moves[1..].iter().find(|other| keys(model, other.from).iter().any(|key| wanted.contains(key)));
+                let is_wanted = |key: usize| keys(model, moves[0].to).any(|wanted| wanted == key);
+                let blocking = moves[1..].iter().find(|other| keys(model, other.from).any(is_wanted));
                 let from = blocking.expect("something blocks the first move").from;
                 let ty = moves.iter().filter(|each| each.from == from).map(|each| each.ty).max().expect("it is read");
                 let to = spare(ty);

@@ -6,9 +6,10 @@
 use super::{Allocator, BundleId, Stage};
 use crate::lir::Block;
 use crate::mir::{NO_PARTNER, Operand, Role, What};
-use crate::model::members;
+use crate::model::{Model, members};
 use smallvec::SmallVec;
-use tdl_tables::{Reg, RegSet};
+use std::sync::Arc;
+use tdl_tables::{MAX_OPERANDS, Reg, RegSet};
 
 // These were chosen by the size of real libraries at -Oz, which is flat around each value.
 
@@ -43,6 +44,23 @@ impl Wishes {
     pub fn unmet(&self, current: Reg) -> RegSet {
         self.gains.iter().filter(|entry| !entry.0.contains(current)).fold(RegSet::EMPTY, |all, entry| all | entry.0)
     }
+}
+
+/// For each register, what its first use adds to a prologue and an epilogue that save these units; and the
+/// registers for which that is more than nothing.
+fn save_costs(model: &Model, saved: RegSet) -> (Arc<[f32]>, RegSet) {
+    let kept = model.preserved | model.units(model.target.frame.link_register);
+    let mut costs = vec![0.0; model.target.registers.len()];
+    for class in model.classes.iter().filter(|class| !class.order.is_empty()) {
+        let saves = crate::frame::SavePrices::new(model, class, saved);
+        for &register in class.order.iter().filter(|&&each| (model.units(each) - saved).intersects(kept)) {
+            let (bytes, cycles) = saves.of(register);
+            let cycles = if class.waived.contains(register) { 0.0 } else { cycles };
+            costs[register.index()] = model.weigh(bytes, cycles, 1.0);
+        }
+    }
+    let costly = (0..).map(Reg).zip(&costs).filter(|entry| *entry.1 > 0.0).map(|entry| entry.0).collect();
+    (costs.into(), costly)
 }
 
 impl Allocator<'_> {
@@ -147,18 +165,8 @@ impl Allocator<'_> {
 
     /// Brings the cost of each register's first save up to date with what is saved already.
     pub(super) fn price_saves(&mut self) {
-        let (model, link) = (self.model, self.model.units(self.model.target.frame.link_register));
-        self.save_cost.fill(0.0);
-        for class in model.classes.iter().filter(|class| !class.order.is_empty()) {
-            let saves = crate::frame::SavePrices::new(model, class, self.saved);
-            for &register in
-                class.order.iter().filter(|&&each| (model.units(each) - self.saved).intersects(model.preserved | link))
-            {
-                let (bytes, cycles) = saves.of(register);
-                let cycles = if class.waived.contains(register) { 0.0 } else { cycles };
-                self.save_cost[register.index()] = model.weigh(bytes, cycles, 1.0);
-            }
-        }
+        (self.save_cost, self.costly) =
+            self.model.memos.save_costs.get(self.saved, || save_costs(self.model, self.saved));
     }
 
     pub(super) fn wishes(&self, id: BundleId) -> Wishes {
@@ -231,32 +239,42 @@ impl Allocator<'_> {
             }
             _ => return,
         };
-        let mut by_place = [None; tdl_tables::MAX_OPERANDS];
-        let sites = inst.operands.clone().take_while(|&site| self.operand(site).role != Role::PhiInput);
-        sites.clone().for_each(|site| by_place[usize::from(self.operand(site).place)] = Some(site));
-        // A bundle that stands twice on an instruction gains once.
-        let mut own = sites.clone().filter(|&site| self.owner[site as usize] == id);
-        if own.next().is_none_or(|first| self.operand(first).place != operand.place) {
+        // What stands at each of the instruction's places, and which of those are this bundle's or have a register.
+        let (mut by_place, mut held) = ([None; MAX_OPERANDS], [Reg(0); MAX_OPERANDS]);
+        let (mut own, mut assigned) = (0u32, 0u32);
+        for site in inst.operands.clone() {
+            let other = self.operand(site);
+            if other.role == Role::PhiInput {
+                break;
+            }
+            by_place[usize::from(other.place)] = Some(site);
+            if self.owner[site as usize] == id {
+                // A bundle that stands twice on an instruction gains once.
+                if own == 0 && other.place != operand.place {
+                    return;
+                }
+                own |= 1 << other.place;
+            } else if let Some(register) = self.register_at(site) {
+                (held[usize::from(other.place)], assigned) = (register, assigned | 1 << other.place);
+            }
+        }
+        if own == 0 {
             return;
         }
-        let commutes = self.model.target[code.instruction].commutes;
+        let (commutes, forms) =
+            (self.model.target[code.instruction].commutes, &self.model.info(code.instruction).forms);
         let (mut sure, mut likely) = (RegSet::EMPTY, RegSet::EMPTY);
-        for form in members(smaller).map(|index| &self.model.info(code.instruction).forms[index]) {
-            let mut registers = RegSet::ALL;
-            for site in sites.clone() {
-                let allowed = form.allowed[usize::from(self.operand(site).place)];
-                if self.owner[site as usize] == id {
-                    registers &= allowed;
-                } else if self.register_at(site).is_some_and(|register| !allowed.contains(register)) {
-                    registers = RegSet::EMPTY;
-                }
+        for form in members(smaller).map(|index| &forms[index]) {
+            if !members(assigned).all(|place| form.allowed[place].contains(held[place])) {
+                continue;
             }
+            let registers = members(own).fold(RegSet::ALL, |all, place| all & form.allowed[place]);
             let Some(&(output, input)) = form.form.ties.first().filter(|_| !registers.is_empty()) else {
                 sure |= registers;
                 continue;
             };
             let other = commutes.and_then(|(a, b)| (a == input).then_some(b).or((b == input).then_some(a)));
-            for input in [Some(input), other].into_iter().flatten() {
+            for &input in &[input, other.unwrap_or(input)][..1 + usize::from(other.is_some())] {
                 let (Some(output), Some(input)) = (by_place[usize::from(output)], by_place[usize::from(input)]) else {
                     continue;
                 };
@@ -285,15 +303,24 @@ impl Allocator<'_> {
 
     #[inline]
     pub(super) fn price(&self, wishes: &Wishes, register: Reg) -> f32 {
-        let gained: f32 = wishes.gains.iter().filter(|entry| entry.0.contains(register)).map(|entry| entry.1).sum();
+        let alone = RegSet::of(register);
+        let gained: f32 = wishes.gains.iter().filter(|entry| entry.0.intersects(alone)).map(|entry| entry.1).sum();
         self.save_cost[register.index()] + wishes.per_use * f32::from(self.model.target[register].cost_per_use) - gained
     }
 
     /// The cheapest of some registers for a bundle, and its price.
     #[inline]
     pub(super) fn cheapest(&self, id: BundleId, wishes: &Wishes, among: RegSet) -> Option<(Reg, f32)> {
-        let ordered = self.class(id).order.iter().copied().filter(|&register| among.contains(register));
-        let priced = ordered.map(|register| (register, self.price(wishes, register)));
-        priced.reduce(|best, other| if other.1 < best.1 { other } else { best })
+        let met = wishes.gains.iter().filter(|entry| entry.0.intersects(among));
+        let least = -met.map(|entry| entry.1).sum::<f32>();
+        let mut best: Option<(Reg, f32)> = None;
+        for &register in self.class(id).order.iter().filter(|&&register| among.contains(register)) {
+            let price = self.price(wishes, register);
+            if price <= least {
+                return Some((register, price));
+            }
+            best = best.filter(|best| best.1 <= price).or(Some((register, price)));
+        }
+        best
     }
 }

@@ -215,6 +215,8 @@ impl<'a, 'b> Linker<'a, 'b> {
         let (mut met, mut segments, mut phis): (SmallVec<[usize; 8]>, Segments, SmallVec<[u32; 2]>) =
             Default::default();
         let mut passed: SmallVec<[Block; 16]> = SmallVec::new();
+        // A bit for each of those, by its number, which spares most searches of them.
+        let mut maybe_passed = [0u64; 8];
         let mut stops: SmallVec<[(Block, Segment); 4]> = SmallVec::new();
         while let Some((block, before, end)) = pending.pop() {
             let start = before.map_or(allocator.span(block).start, |before| self.nodes[before].extent.end);
@@ -239,11 +241,13 @@ impl<'a, 'b> Linker<'a, 'b> {
             let all = if phi.is_some() { &[][..] } else { allocator.function.flow.graph.predecessors(block) };
             for from in internal.chain(all.iter().copied()) {
                 let (end, last) = (allocator.span(from).end, self.last_in.get(&from).copied());
+                let (word, bit) = (from.index() / 64 % maybe_passed.len(), 1 << (from.0 % 64));
                 if let Some(&holder) = self.at_end.get(&from) {
                     met.push(holder);
                     registers &= self.registers(holder);
-                } else if !passed.contains(&from) {
+                } else if maybe_passed[word] & bit == 0 || !passed.contains(&from) {
                     passed.push(from);
+                    maybe_passed[word] |= bit;
                     if allocator.copy_cost(from) < rare
                         && last.is_none_or(|last| self.nodes[last].extent.end <= end - 2)
                     {

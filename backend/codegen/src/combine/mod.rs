@@ -7,7 +7,7 @@
 mod demanded;
 mod fuse;
 
-use crate::graph::Dominators;
+use crate::graph::{Dominators, Graph};
 use crate::lir::{Builder, Function, Kind, Terminator, Value};
 use crate::model::Model;
 use rustc_hash::FxHashMap;
@@ -17,13 +17,11 @@ pub use demanded::drop_undemanded;
 pub use fuse::fuse;
 
 /// Simplifies and shares operations, and folds branches on constants.
-pub fn combine(function: &mut Function, model: &Model, native_only: bool) {
-    let graph = function.graph();
-    let dominators = Dominators::new(&graph);
+pub fn combine(function: &mut Function, graph: &Graph, model: &Model) {
+    let dominators = Dominators::new(graph);
     function.solve_phis(&graph.order);
     let mut seen = FxHashMap::with_capacity_and_hasher(function.nodes.len() / 2, Default::default());
     let mut builder = Builder::new(function, model);
-    builder.native_only = native_only;
     let mut old = Vec::new();
     for &block in &graph.order {
         builder.block = block;

@@ -23,6 +23,7 @@ pub use saves::SavePrices;
 pub use share::share_slots;
 
 use crate::error::{Error, Result};
+use crate::graph::Graph;
 use crate::lir::{Block, FrameNeeds, Slot, SlotId};
 use crate::mir::Exit;
 use crate::model::Model;
@@ -59,11 +60,19 @@ pub fn dedicated_registers(needs: &FrameNeeds, model: &Model) -> RegSet {
 
 /// Adds the prologue and the epilogues, and makes every instruction one of the target's. `scratch` are units that
 /// layout may destroy. With `wrap`, early ways out may go without the frame. Gives the frame's size.
-pub fn make_frame(function: &mut Function, model: &Model, scratch: RegSet, wrap: bool) -> Result<u64> {
-    let graph = function.graph();
+pub fn make_frame(
+    function: &mut Function,
+    graph: &mut Graph,
+    model: &Model,
+    scratch: RegSet,
+    wrap: bool,
+) -> Result<u64> {
     let wrap = wrap && function.frame.handler_return.is_none();
-    let wrapping = (wrap && scratch.is_empty()).then(|| wrap::shrink_wrap(function, &graph, model)).flatten();
-    let graph = if wrapping.is_some() { function.graph() } else { graph };
+    let wrapping = (wrap && scratch.is_empty()).then(|| wrap::shrink_wrap(function, graph, model)).flatten();
+    if wrapping.is_some() {
+        *graph = function.graph();
+    }
+    let graph = &*graph;
     let is_bare = |block: Block| wrapping.as_ref().is_some_and(|wrapping| wrapping.bare[block.index()]);
     let link = model.units(model.target.frame.link_register);
     // A block that ends in a call which never returns has nobody to give registers back to.
@@ -107,7 +116,7 @@ pub fn make_frame(function: &mut Function, model: &Model, scratch: RegSet, wrap:
         inst.is_call(model)
             || matches!(inst.what, What::TailCall { .. } | What::Assembly(_)) && written.intersects(link)
     });
-    let layout = Layout::new(function, &graph, model, &mut saves, calls);
+    let layout = Layout::new(function, graph, model, &mut saves, calls);
     if layout.bytes > i32::MAX as u64 || layout.bytes > model.word.mask() >> 1 {
         return Err(Error::new(function.source, format!("a stack frame of {} bytes is too large", layout.bytes)));
     }
@@ -119,7 +128,7 @@ pub fn make_frame(function: &mut Function, model: &Model, scratch: RegSet, wrap:
         let insts = none.as_ref().unwrap_or(&saves).epilogue(&mut lowerer, last, exits.len() > 1)?;
         function[block].insts.extend(insts);
     }
-    let liveness = Liveness::new(function, &graph, model);
+    let liveness = Liveness::new(function, graph, model);
     lowerer.always = liveness.always();
     for &block in &graph.order {
         let live =

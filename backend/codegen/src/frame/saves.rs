@@ -29,7 +29,7 @@ impl Model {
             inst.operands[usize::from(multiple.list)] = self.list_mask(registers);
             (self.list_registers(&inst, multiple.list) == registers).then_some(inst)
         });
-        self.smallest(candidates, RegSet::ALL)
+        self.memos.stack_lists.get((store, registers), || self.smallest(candidates, RegSet::ALL))
     }
 
     /// For each form of a push, the registers that it takes and its size.

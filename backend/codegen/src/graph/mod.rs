@@ -55,7 +55,8 @@ impl Graph {
         const UNSEEN: u32 = u32::MAX;
         let mut rank = vec![UNSEEN; count];
         let mut order = Vec::with_capacity(count);
-        let mut stack = vec![(Block(0), successors_of(Block(0)))];
+        let mut stack = Vec::with_capacity(count);
+        stack.push((Block(0), successors_of(Block(0))));
         rank[0] = 0;
         // Last successors are visited first, so that first ones come first in the order.
         while let Some((block, left)) = stack.last_mut() {
@@ -88,6 +89,14 @@ impl Graph {
         let successors = Groups::new(count, edges.iter().map(|&(from, to)| (from.index(), to)));
         let predecessors = Groups::new(count, edges.iter().map(|&(from, to)| (to.index(), from)));
         Graph { order, rank, successors, predecessors }
+    }
+
+    /// Brings it up to date. Most passes change no edge, and seeing that is far quicker than building it again.
+    pub fn update<'a>(&mut self, count: usize, successors_of: impl Fn(Block) -> &'a [Block]) {
+        let is_same = |&block: &Block| successors_of(block).iter().eq(self.successors(block));
+        if count != self.len() || !self.order.iter().all(is_same) {
+            *self = Graph::new(count, successors_of);
+        }
     }
 
     /// The number of blocks, reachable or not.

@@ -14,9 +14,29 @@ impl Uses {
     }
 }
 
+impl Terminator {
+    /// Those of a tail call are kept apart.
+    #[inline]
+    fn operand_mut(&mut self, index: usize) -> Option<&mut Value> {
+        match self {
+            Terminator::Branch { condition: value, .. }
+            | Terminator::Table { index: value, .. }
+            | Terminator::Indirect { address: value, .. } => (index == 0).then_some(value),
+            Terminator::Return(results) => results.get_mut(index).map(|result| &mut result.0),
+            Terminator::Unreachable | Terminator::Jump(_) | Terminator::TailCall { .. } => None,
+        }
+    }
+}
+
 impl Function {
     pub fn graph(&self) -> Graph {
         Graph::new(self.blocks.len(), |block| self[block].terminator.successors())
+    }
+
+    /// Brings the graph up to date, and [cleans](Function::clean).
+    pub fn settle(&mut self, graph: &mut Graph) -> Uses {
+        graph.update(self.blocks.len(), |block| self[block].terminator.successors());
+        self.clean(graph)
     }
 
     /// Whether a node must stay even if nothing uses its value.
@@ -93,16 +113,15 @@ impl Function {
 
     #[inline]
     pub fn map_terminator_operands(&mut self, block: Block, mut map: impl FnMut(&Function, Value) -> Value) {
-        let mut terminator = std::mem::take(&mut self[block].terminator);
-        match &mut terminator {
-            Terminator::Unreachable | Terminator::Jump(_) => {}
-            Terminator::Branch { condition: value, .. }
-            | Terminator::Table { index: value, .. }
-            | Terminator::Indirect { address: value, .. } => *value = map(self, *value),
-            Terminator::Return(results) => results.iter_mut().for_each(|result| result.0 = map(self, result.0)),
-            Terminator::TailCall { call, .. } => self.map_call_operands(*call as usize, map),
+        let mut index = 0;
+        if let Terminator::TailCall { call, .. } = self[block].terminator {
+            return self.map_call_operands(call as usize, map);
         }
-        self[block].terminator = terminator;
+        while let Some(&mut old) = self[block].terminator.operand_mut(index) {
+            let new = map(self, old);
+            *self[block].terminator.operand_mut(index).expect("it was just read") = new;
+            index += 1;
+        }
     }
 
     /// Takes from the entry block all that follows its parameters, so that nodes can be put between.
@@ -122,33 +141,42 @@ impl Function {
     /// block is needed and knows its block. Unreachable blocks are left empty.
     pub fn clean(&mut self, graph: &Graph) -> Uses {
         self.prune_phis(graph);
+        /// Marks the count of a node that has an effect, and so is needed from the start.
+        const ROOT: u32 = 1 << 31;
         let mut uses = vec![0u32; self.nodes.len()];
-        let mut pending = Vec::new();
+        let mut pending = Vec::with_capacity(self.nodes.len());
+        for &block in &graph.order {
+            for &node in &self[block].nodes {
+                if self.has_effect(node) {
+                    uses[node.index()] = ROOT;
+                    pending.push(node);
+                }
+            }
+        }
         let mut count = |function: &Function, pending: &mut Vec<Value>, operand: Value| {
             let operand = function.resolve(operand);
-            uses[operand.index()] += 1;
-            if uses[operand.index()] == 1 && !function.has_effect(operand) {
+            let count = &mut uses[operand.index()];
+            if *count == 0 && !function[operand].floats() {
                 pending.push(operand);
             }
+            *count += 1;
             operand
         };
         for &block in &graph.order {
             self.map_terminator_operands(block, |function, operand| count(function, &mut pending, operand));
-            pending.extend(self[block].nodes.iter().filter(|&&node| self.has_effect(node)));
-            while let Some(value) = pending.pop() {
-                self.map_operands(value, |function, operand| count(function, &mut pending, operand));
-            }
         }
-        for index in 0..self.blocks.len() {
-            let block = Block(index as u32);
-            let mut nodes = std::mem::take(&mut self[block].nodes);
-            if graph.is_reachable(block) {
-                nodes.retain(|&node| uses[node.index()] > 0 || self.has_effect(node));
-                nodes.iter().for_each(|&node| self[node].block = block);
-                self[block].nodes = nodes;
-            } else {
-                self[block].terminator = Terminator::Unreachable;
+        while let Some(value) = pending.pop() {
+            self.map_operands(value, |function, operand| count(function, &mut pending, operand));
+        }
+        for (block, data) in (0..).map(Block).zip(&mut self.blocks) {
+            if !graph.is_reachable(block) {
+                (data.nodes, data.terminator) = (Vec::new(), Terminator::Unreachable);
             }
+            data.nodes.retain(|node| {
+                self.nodes[node.index()].block = block;
+                let count = &mut uses[node.index()];
+                std::mem::replace(count, *count & !ROOT) > 0
+            });
         }
         Uses(uses)
     }

@@ -133,8 +133,8 @@ impl<'a> LoopPasses<'a> {
 
     /// The function needs cleaning afterwards.
     pub fn finish(self, function: &mut Function) {
-        let graph = function.graph();
-        function.clean(&graph);
+        let mut graph = self.flow.graph;
+        function.settle(&mut graph);
         // For speed, an empty preheader is still the place for the constants that the loop needs.
         let spare = if self.model.goal == Goal::Speed { &[][..] } else { &self.added_preheaders };
         shape::join_blocks(function, &graph, spare);

@@ -3,7 +3,7 @@
 use super::{Bindings, Key, Model, Test, Variant, Want, members};
 use smallvec::SmallVec;
 use tdl_tables::{Expr, Op, Reg, RegSet, Rule, Signature, Type};
-use tdlc_machine::{Inst, SymbolId};
+use tdlc_machine::{Inst, Referent, SymbolId};
 
 impl Bindings {
     #[inline]
@@ -98,6 +98,10 @@ impl Bindings {
 /// A constant, or a symbol plus a constant.
 pub type Leaf = (Option<SymbolId>, i64);
 
+/// The arguments of [`Model::materialise`], without the symbol's identity, and its result.
+pub(super) type Wanted = (Reg, Type, bool, i64, RegSet, u32);
+pub(super) type Made = (SmallVec<[Inst; 2]>, u32);
+
 impl Model {
     fn match_leaf(&self, variant: &Variant, ty: Type, (symbol, value): Leaf) -> Option<Bindings> {
         let mut bindings = Bindings::default();
@@ -117,6 +121,10 @@ impl Model {
     }
 
     pub fn leaf_cost(&self, ty: Type, leaf: Leaf) -> u32 {
+        self.memos.leaf_costs.get((ty, leaf.0.is_some(), leaf.1), || self.find_leaf_cost(ty, leaf))
+    }
+
+    fn find_leaf_cost(&self, ty: Type, leaf: Leaf) -> u32 {
         let mut best = 16 * self.plain_cost();
         for variant in self.leaf_variants().iter().filter(|variant| variant.types.0 == ty) {
             if variant.cost >= best {
@@ -130,6 +138,10 @@ impl Model {
 
     /// What an operation on a value and a constant costs, with the constant as an immediate or in a register.
     pub fn cost_with_constant(&self, op: Op, ty: Type, constant: i64) -> u32 {
+        self.memos.costs_with_constants.get((op, ty, constant), || self.find_cost_with_constant(op, ty, constant))
+    }
+
+    fn find_cost_with_constant(&self, op: Op, ty: Type, constant: i64) -> u32 {
         let wants: &[Want] = if op.is_comparison() { &[Want::Condition, Want::Branch] } else { &[Want::Value] };
         let variants = wants.iter().flat_map(|&want| self.variants(op, want));
         let simple =
@@ -173,15 +185,18 @@ impl Model {
 
     /// The cheapest instructions that put a leaf in a register and spare the `live` units, and their cost. A pool
     /// entry is charged in equal parts to its `sharers`.
-    pub fn materialise(
-        &self,
-        register: Reg,
-        ty: Type,
-        leaf: Leaf,
-        live: RegSet,
-        sharers: u32,
-    ) -> Option<(SmallVec<[Inst; 2]>, u32)> {
-        let mut best: Option<(SmallVec<[Inst; 2]>, u32)> = None;
+    pub fn materialise(&self, register: Reg, ty: Type, leaf: Leaf, live: RegSet, sharers: u32) -> Option<Made> {
+        let key = (register, ty, leaf.0.is_some(), leaf.1, live & self.fragile, sharers);
+        let mut made = self.memos.materialised.get(key, || self.find_steps(register, ty, leaf, live, sharers))?;
+        if let Some(symbol) = leaf.0 {
+            let references = made.0.iter_mut().filter_map(|step| step.reference.as_mut());
+            references.for_each(|reference| reference.to = Referent::Symbol(symbol));
+        }
+        Some(made)
+    }
+
+    fn find_steps(&self, register: Reg, ty: Type, leaf: Leaf, live: RegSet, sharers: u32) -> Option<Made> {
+        let mut best: Option<Made> = None;
         for variant in self.leaf_variants().iter().filter(|variant| variant.types.0 == ty) {
             if best.as_ref().is_some_and(|best| best.1 <= self.plain_cost()) {
                 break;

@@ -5,6 +5,7 @@
 mod classes;
 mod constants;
 mod instructions;
+mod memo;
 mod roles;
 mod rules;
 mod transfers;
@@ -16,8 +17,9 @@ pub use roles::{Fit, Roles, Shape};
 pub use rules::{Bindings, Key, Test, Variant, Want};
 pub use transfers::LinkedSize;
 
+use memo::Memo;
 use rustc_hash::FxHashMap;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use tdl_tables::{ClassId, Convention, Goal, Lowering, Op, Reg, RegSet, Signature, Subtarget, Target, Tuning, Type};
 use tdlc_machine::Forms;
 
@@ -52,10 +54,28 @@ pub struct Model {
     pub flags: RegSet,
     /// A register that always reads as zero.
     pub zero: Option<Reg>,
+    pub(crate) memos: Memos,
+    /// The units whose being live can rule out an instruction or a form.
+    fragile: RegSet,
     class_of_type: Vec<(Type, ClassId)>,
     infos: Vec<OnceLock<Info>>,
     rules: rules::Index,
     lowerings: OnceLock<FxHashMap<Signature, Vec<&'static Lowering>>>,
+}
+
+/// Each is keyed by the arguments of the method that it serves, with only the fragile ones among live units.
+#[derive(Default)]
+pub(crate) struct Memos {
+    accesses: Memo<(Op, Type, Reg, Reg, i64, RegSet), Option<Fit>>,
+    additions: Memo<(Type, Reg, Reg, i64, RegSet), Option<Fit>>,
+    copies: Memo<(Type, Reg, Reg, RegSet), Option<Fit>>,
+    costs_with_constants: Memo<(Op, Type, i64), u32>,
+    leaf_costs: Memo<(Type, bool, i64), u32>,
+    materialised: Memo<constants::Wanted, Option<constants::Made>>,
+    prices: Memo<(usize, u32, [i64; 2]), Option<u32>>,
+    pub offset_costs: Memo<(Op, Type, i64), Option<u32>>,
+    pub save_costs: Memo<RegSet, (Arc<[f32]>, RegSet)>,
+    pub stack_lists: Memo<(bool, RegSet), Option<Fit>>,
 }
 
 impl Model {
@@ -79,6 +99,8 @@ impl Model {
         let allocatable = target.units(classes.iter().fold(RegSet::EMPTY, |all, class| all | class.allocatable));
         let link = target[target.frame.link_register].units;
         let preserved = target.units(convention.callee_saved.iter().copied().collect()) - link;
+        let all_forms = target.instructions.iter().flat_map(|instruction| instruction.forms);
+        let fragile = all_forms.fold(flags, |all, form| all | form.clobbers);
         let (per_byte, per_cycle) = match goal {
             Goal::MinSize => (16, 1),
             Goal::Size => (12, 8),
@@ -104,6 +126,8 @@ impl Model {
             volatile: (allocatable - preserved) | flags | link | target.units(target.frame.veneer_clobbers),
             flags,
             zero: registers.clone().find(|&register| target[register].constant == Some(0)),
+            memos: Memos::default(),
+            fragile,
             class_of_type,
             infos: target.instructions.iter().map(|_| OnceLock::new()).collect(),
             rules: rules::Index::new(subtarget, goal),

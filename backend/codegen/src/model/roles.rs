@@ -1,7 +1,7 @@
 //! The instructions that the backend needs for itself, found by their roles, and the smallest for given operands.
 
 use super::Model;
-use tdl_tables::{Access, InstructionId, Multiple, Op, OperandKind, Reg, RegSet, Role, Type};
+use tdl_tables::{Accepts, Access, InstructionId, Multiple, Op, OperandKind, Reg, RegSet, Role, Type};
 use tdlc_machine::{Forms, Inst, Reference, Referent};
 
 /// A load or store instruction.
@@ -87,6 +87,9 @@ pub struct Roles {
     pub dispatch: Option<InstructionId>,
     /// The size of the smallest copy.
     pub plain_bytes: u32,
+    /// No addition takes an immediate of a greater magnitude, and no access an offset.
+    largest_addend: u64,
+    largest_offset: u64,
 }
 
 impl Roles {
@@ -108,12 +111,23 @@ impl Roles {
             let only = |slot: &mut Option<InstructionId>, operands: usize| {
                 *slot = slot.or((instruction.operands.len() == operands).then_some(id));
             };
+            let largest = |operand: u8| {
+                let sizes = forms.of(id).iter().map(|form| match form.accepts[usize::from(operand)] {
+                    Accepts::Immediate(set) => target[set].min.unsigned_abs().max(target[set].max.unsigned_abs()),
+                    _ => u64::MAX,
+                });
+                sizes.max().unwrap_or(0)
+            };
             match instruction.role {
                 Role::Copy { to, .. } => roles.copies.push((id, type_of(to))),
-                Role::AddImmediate { to, .. } => roles.add_immediates.push((id, type_of(to))),
+                Role::AddImmediate { to, amount, .. } => {
+                    roles.add_immediates.push((id, type_of(to)));
+                    roles.largest_addend = roles.largest_addend.max(largest(amount));
+                }
                 Role::Add { to, .. } => roles.adds.push((id, type_of(to))),
                 Role::Access(access) => {
-                    roles.accesses.push(Shape { instruction: id, access, ty: type_of(access.value) })
+                    roles.accesses.push(Shape { instruction: id, access, ty: type_of(access.value) });
+                    roles.largest_offset = roles.largest_offset.max(access.offset.map_or(0, largest));
                 }
                 Role::Multiple(multiple) => roles.multiples.push((id, multiple)),
                 Role::Jump { .. } => only(&mut roles.jump, 1),
@@ -163,6 +177,10 @@ impl Model {
     }
 
     pub fn copy(&self, ty: Type, to: Reg, from: Reg, live: RegSet) -> Option<Fit> {
+        self.memos.copies.get((ty, to, from, live & self.fragile), || self.find_copy(ty, to, from, live))
+    }
+
+    fn find_copy(&self, ty: Type, to: Reg, from: Reg, live: RegSet) -> Option<Fit> {
         let candidates = self.roles.copies.iter().filter(|entry| entry.1 == ty).filter_map(|&(id, _)| {
             let Role::Copy { to: output, from: input } = self.target[id].role else { return None };
             Some(Model::with_operands(id, &[(output, to.0.into()), (input, from.0.into())]))
@@ -171,6 +189,14 @@ impl Model {
     }
 
     pub fn add_immediate(&self, ty: Type, to: Reg, from: Reg, addend: i64, live: RegSet) -> Option<Fit> {
+        if ty.wrap(addend).unsigned_abs() > self.roles.largest_addend {
+            return None;
+        }
+        let key = (ty, to, from, addend, live & self.fragile);
+        self.memos.additions.get(key, || self.find_addition(ty, to, from, addend, live))
+    }
+
+    fn find_addition(&self, ty: Type, to: Reg, from: Reg, addend: i64, live: RegSet) -> Option<Fit> {
         let candidates = self.roles.add_immediates.iter().filter(|entry| entry.1 == ty).filter_map(|&(id, _)| {
             let Role::AddImmediate { to: output, from: input, amount, subtracts } = self.target[id].role else {
                 return None;
@@ -193,8 +219,13 @@ impl Model {
 
     /// A load or store of the low-level IR, at a base and an offset.
     pub fn access(&self, op: Op, ty: Type, value: Reg, base: Reg, offset: i64, live: RegSet) -> Option<Fit> {
-        let shapes = self.roles.accesses.iter().filter(|shape| shape.performs(op, ty) && shape.is_plain());
-        self.smallest(shapes.filter_map(|shape| shape.make(value, base, offset)), live)
+        if offset.unsigned_abs() > self.roles.largest_offset {
+            return None;
+        }
+        self.memos.accesses.get((op, ty, value, base, offset, live & self.fragile), || {
+            let shapes = self.roles.accesses.iter().filter(|shape| shape.performs(op, ty) && shape.is_plain());
+            self.smallest(shapes.filter_map(|shape| shape.make(value, base, offset)), live)
+        })
     }
 
     /// The registers that a load or store can take straight to or from the stack.

@@ -56,7 +56,7 @@ impl Key {
 pub struct Variant {
     pub rule: &'static Rule,
     /// The first tests the root, and each comes after its parent.
-    pub checks: SmallVec<[Check; 5]>,
+    pub checks: Box<[Check]>,
     pub keys: [Key; 3],
     /// The type of the root's result, and of its first operand.
     pub types: (Type, Type),
@@ -134,45 +134,46 @@ impl Index {
     }
 }
 
-type Checks = SmallVec<[Check; 5]>;
+/// A part of a pattern that is still to be spelled: its parent's test, its place there, and whether it is inverted.
+type Part = (&'static Pattern, u8, u8, bool);
 
-/// Every spelling of a pattern, appended to `before`.
-fn spell(pattern: &'static Pattern, before: &Checks, parent: u8, child: u8, invert: bool) -> Vec<Checks> {
-    let with = |test: Test| before.iter().copied().chain([Check { parent, child, test }]).collect::<Checks>();
-    let (ty, op, operands) = match *pattern {
-        Pattern::Node(ty, op, operands) if !invert => (ty, op, operands),
-        Pattern::Node(ty, op, operands) => match op.inverse() {
-            Some(inverse) => (ty, inverse, operands),
-            None => return Vec::new(),
-        },
-        Pattern::Condition(variable) => return vec![with(Test::Condition(variable, invert))],
-        _ if invert => return Vec::new(),
-        Pattern::Value(ty, variable) => return vec![with(Test::Value(ty, variable))],
-        Pattern::Constant(ty, value) => return vec![with(Test::Constant(ty, value))],
-        Pattern::Immediate(ref expression) => return vec![with(Test::Immediate(expression))],
-        Pattern::Symbol { variable, align } => return vec![with(Test::Symbol { variable, align })],
+/// Visits every way to continue `checks` with the `pending` parts, last first. Both are left as they were.
+fn spell(pending: &mut Vec<Part>, checks: &mut Vec<Check>, visit: &mut dyn FnMut(&[Check])) {
+    let Some(part @ (pattern, parent, child, invert)) = pending.pop() else { return visit(checks) };
+    let mut go_on = |test: Test, operands: &'static [Pattern], places: [u8; 4], invert_first: bool| {
+        let (own, waiting) = (checks.len() as u8, pending.len());
+        checks.push(Check { parent, child, test });
+        let parts = operands.iter().enumerate().rev();
+        pending.extend(parts.map(|(index, operand)| (operand, own, places[index], invert_first && index == 0)));
+        spell(pending, checks, visit);
+        pending.truncate(waiting);
+        checks.pop();
     };
-    let both_values = matches!(operands, [Pattern::Value(..), Pattern::Value(..), ..]);
-    let constant_right = matches!(operands, [_, Pattern::Constant(..) | Pattern::Immediate(_), ..]);
-    let mut arrangements = vec![(op, [0, 1, 2, 3], false)];
-    match op.swapped().or(op.commutes().then_some(op)) {
-        Some(swapped) if !constant_right && (swapped != op || !both_values) => {
-            arrangements.push((swapped, [1, 0, 2, 3], false));
+    const IN_ORDER: [u8; 4] = [0, 1, 2, 3];
+    let mut leaf = |test: Test| go_on(test, &[], IN_ORDER, false);
+    match *pattern {
+        Pattern::Condition(variable) => leaf(Test::Condition(variable, invert)),
+        Pattern::Node(ty, op, operands) => {
+            if let Some(op) = if invert { op.inverse() } else { Some(op) } {
+                go_on(Test::Node(op, ty), operands, IN_ORDER, false);
+                let both_values = matches!(operands, [Pattern::Value(..), Pattern::Value(..), ..]);
+                let constant_right = matches!(operands, [_, Pattern::Constant(..) | Pattern::Immediate(_), ..]);
+                match op.swapped().or(op.commutes().then_some(op)) {
+                    Some(swapped) if !constant_right && (swapped != op || !both_values) => {
+                        go_on(Test::Node(swapped, ty), operands, [1, 0, 2, 3], false);
+                    }
+                    _ if op == Op::Select => go_on(Test::Node(op, ty), operands, [0, 2, 1, 3], true),
+                    _ => {}
+                }
+            }
         }
-        _ if op == Op::Select => arrangements.push((op, [0, 2, 1, 3], true)),
-        _ => {}
+        _ if invert => {}
+        Pattern::Value(ty, variable) => leaf(Test::Value(ty, variable)),
+        Pattern::Constant(ty, value) => leaf(Test::Constant(ty, value)),
+        Pattern::Immediate(ref expression) => leaf(Test::Immediate(expression)),
+        Pattern::Symbol { variable, align } => leaf(Test::Symbol { variable, align }),
     }
-    let mut all = Vec::new();
-    for (op, places, invert_first) in arrangements {
-        let mut spellings = vec![with(Test::Node(op, ty))];
-        for (index, operand) in operands.iter().enumerate() {
-            let each =
-                |so_far: &Checks| spell(operand, so_far, before.len() as u8, places[index], invert_first && index == 0);
-            spellings = spellings.iter().flat_map(each).collect();
-        }
-        all.append(&mut spellings);
-    }
-    all
+    pending.push(part);
 }
 
 impl Model {
@@ -205,25 +206,26 @@ impl Model {
     }
 
     fn file(&self, root: usize, want: Want) -> Filed {
-        let mut variants: Vec<Variant> = Vec::new();
+        let (mut variants, mut checks): (Vec<Variant>, Vec<Check>) = Default::default();
         for &rule in &self.rules.rules[root][want as usize] {
             if rule.steps.iter().any(|step| self.forms.of(step.instruction).is_empty()) {
                 continue;
             }
             let Some((cost, cost_is_fixed)) = self.least_cost(rule) else { continue };
             for inverted in [false, true].into_iter().take(if want == Want::Value || root > LEAF { 1 } else { 2 }) {
-                for checks in spell(subject(rule).1, &Checks::new(), 0, 0, inverted) {
-                    if matches!(checks[0].test, Test::Node(op, _) if op as usize != root) {
-                        continue;
-                    }
+                spell(&mut vec![(subject(rule).1, 0, 0, inverted)], &mut checks, &mut |checks| {
                     // An inverted condition is most often also there in its own right.
                     let same = |other: &Variant| {
-                        other.checks == checks && other.rule.steps == rule.steps && other.rule.guard == rule.guard
+                        other.cost == cost
+                            && *other.checks == *checks
+                            && other.rule.steps == rule.steps
+                            && other.rule.guard == rule.guard
                     };
-                    if !variants.iter().any(same) {
+                    let is_elsewhere = matches!(checks[0].test, Test::Node(op, _) if op as usize != root);
+                    if !is_elsewhere && !variants.iter().any(same) {
                         variants.push(self.variant(rule, checks, inverted, cost, cost_is_fixed));
                     }
-                }
+                });
             }
         }
         // A comparison that keeps the order of its operands is likelier to repeat a subtraction's flags.
@@ -244,7 +246,14 @@ impl Model {
         Filed { variants, bare }
     }
 
-    fn variant(&self, rule: &'static Rule, checks: Checks, inverted: bool, cost: u32, cost_is_fixed: bool) -> Variant {
+    fn variant(
+        &self,
+        rule: &'static Rule,
+        checks: &[Check],
+        inverted: bool,
+        cost: u32,
+        cost_is_fixed: bool,
+    ) -> Variant {
         let type_of = |test: Test| match test {
             Test::Node(_, ty) | Test::Value(ty, _) | Test::Constant(ty, _) => ty,
             Test::Immediate(expression) => expression.ty(),
@@ -263,7 +272,15 @@ impl Model {
                 operand = type_of(check.test);
             }
         }
-        Variant { rule, keys, types: (type_of(checks[0].test), operand), checks, inverted, cost, cost_is_fixed }
+        Variant {
+            rule,
+            keys,
+            types: (type_of(checks[0].test), operand),
+            checks: checks.into(),
+            inverted,
+            cost,
+            cost_is_fixed,
+        }
     }
 
     /// The least that a rule's steps can cost, and whether they always cost that.
@@ -341,6 +358,21 @@ impl Model {
     /// What a variant's steps cost with these constants, if its guard holds and they can be encoded.
     #[inline]
     pub fn price(&self, variant: &Variant, bindings: &Bindings) -> Option<u32> {
+        if variant.cost_is_fixed && variant.rule.guard.is_none() {
+            return Some(variant.cost);
+        }
+        let mut bound = super::members(bindings.bound.into()).map(|variable| bindings.values[variable]);
+        let values = [bound.next().unwrap_or(0), bound.next().unwrap_or(0)];
+        if bound.next().is_some() {
+            return self.find_price(variant, bindings);
+        }
+        // A rule's variants all cost the same.
+        let symbol = bindings.symbol.map_or(0, |symbol| u32::from(symbol.0) + 1);
+        let key = (std::ptr::from_ref(variant.rule).addr(), symbol << 16 | u32::from(bindings.bound), values);
+        self.memos.prices.get(key, || self.find_price(variant, bindings))
+    }
+
+    fn find_price(&self, variant: &Variant, bindings: &Bindings) -> Option<u32> {
         if !bindings.satisfy(variant.rule) {
             return None;
         }

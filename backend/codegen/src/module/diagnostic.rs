@@ -4,6 +4,7 @@ use std::fmt::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::error::{Error, Result};
+use crate::timing::{IDLE, current_pass};
 
 /// How many characters of a long line are shown on each side of the place.
 const CONTEXT: usize = 60;
@@ -61,9 +62,11 @@ pub(super) fn guarded<T>(source: u32, step: impl FnOnce() -> Result<T>) -> Resul
     catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|payload| {
         let owned = payload.downcast_ref::<String>().map(String::as_str);
         let said = owned.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic");
+        let pass = Some(current_pass()).filter(|&pass| pass != IDLE).map(|pass| format!(" in the pass `{pass}`"));
+        let pass = pass.unwrap_or_default();
         Err(Error::new(
             source,
-            format!("internal error: {said}\nThis is a bug in tdlc. Please report it, with the input."),
+            format!("internal error{pass}: {said}\nThis is a bug in tdlc. Please report it, with the input."),
         ))
     })
 }

@@ -8,7 +8,7 @@ use rayon::ThreadPool;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tdl_tables::{Goal, RegSet, Subtarget};
 use tdlc_ir::{Function, FunctionFlags, GlobalId, Module};
-use tdlc_machine::{Code, Forms, LaidOut, LayoutError, SymbolId};
+use tdlc_machine::{Code, LaidOut, LayoutError, SymbolId};
 
 use super::diagnostic::guarded;
 use super::mentions::Mentions;
@@ -28,15 +28,10 @@ pub struct Functions<'a> {
     /// In the order of the input.
     pub ids: Vec<GlobalId>,
     variant_of: Vec<usize>,
-    variants: Vec<Variant>,
+    /// One for each set of features and goal.
+    variants: Vec<Model>,
     /// What the object as a whole says that it is for: the subtarget of most functions.
     pub subtarget: Subtarget,
-}
-
-/// What functions with the same features and goal share.
-struct Variant {
-    model: Model,
-    forms: Forms,
 }
 
 pub struct Finished {
@@ -66,7 +61,7 @@ fn header<'a>(module: &'a Module, id: GlobalId) -> &'a Function {
 impl<'a> Functions<'a> {
     pub fn new(module: &'a Module<'a>, options: &'a Options, mut subtargets: Subtargets<'a>) -> Result<Functions<'a>> {
         let ids: Vec<GlobalId> = module.defined_functions().filter(|&id| is_emitted(&module[id])).collect();
-        let (mut variants, mut variant_of) = (Vec::<Variant>::new(), Vec::with_capacity(ids.len()));
+        let (mut variants, mut variant_of) = (Vec::<Model>::new(), Vec::with_capacity(ids.len()));
         let (mut known, mut checked) = (FxHashMap::default(), FxHashSet::default());
         for &id in &ids {
             let attributes = &header(module, id).attributes;
@@ -75,18 +70,19 @@ impl<'a> Functions<'a> {
             let goal: Goal = goal(attributes);
             let variant = *known.entry((subtarget.features, goal, optimise)).or_insert(variants.len());
             if variant == variants.len() {
-                let model = Model::new(subtarget, goal, optimise).map_err(|lack| {
+                let mut model = Model::new(subtarget, goal, optimise).map_err(|lack| {
                     Error::new(
                         module[id].offset,
                         format!("`{}` cannot compile for `{}`: {lack}", subtarget.target.name, subtarget.cpu),
                     )
                 })?;
                 let fills = optimise && !options.controls.disabled.iter().any(|pass| pass == super::FILL_SLOTS);
-                variants.push(Variant { model, forms: Forms::new(subtarget).filling_slots(fills) });
+                model.forms = model.forms.filling_slots(fills);
+                variants.push(model);
             }
             // Most functions share one list of attributes.
             if checked.insert(attributes.strings().as_ptr())
-                && let Some(message) = crate::legalise::refusal(attributes, &variants[variant].model)
+                && let Some(message) = crate::legalise::refusal(attributes, &variants[variant])
             {
                 return Err(Error::new(module[id].offset, message));
             }
@@ -95,7 +91,7 @@ impl<'a> Functions<'a> {
         let mut counts = vec![0usize; variants.len()];
         variant_of.iter().for_each(|&variant| counts[variant] += 1);
         let subtarget = match (0..variants.len()).rev().max_by_key(|&variant| counts[variant]) {
-            Some(commonest) => variants[commonest].model.subtarget,
+            Some(commonest) => variants[commonest].subtarget,
             None => subtargets.of_declarations(module),
         };
         Ok(Functions { module, options, ids, variant_of, variants, subtarget })
@@ -107,7 +103,7 @@ impl<'a> Functions<'a> {
     }
 
     pub fn is_optimised(&self, task: usize) -> bool {
-        self.variants[self.variant_of[task]].model.optimise
+        self.variants[self.variant_of[task]].optimise
     }
 
     /// The outcome for each of [`Functions::ids`].
@@ -126,7 +122,8 @@ impl<'a> Functions<'a> {
             };
             let mut dumps = String::new();
             let source = self.module[self.ids[task]].offset;
-            let result = guarded(source, || self.compile_one(task, symbols, &clobbers_of, &mut dumps));
+            let compile = || guarded(source, || self.compile_one(task, symbols, &clobbers_of, &mut dumps));
+            let result = self.options.controls.within("read-body", compile);
             Outcome { result, dumps }
         };
         Schedule::new(mentions.iter().map(callees).collect()).run(pool, |task| self.weight(task), work)
@@ -140,7 +137,7 @@ impl<'a> Functions<'a> {
         dumps: &mut String,
     ) -> Result<Finished> {
         let (module, function, controls) = (self.module, self.ids[task], &self.options.controls);
-        let model = &self.variants[self.variant_of[task]].model;
+        let model = &self.variants[self.variant_of[task]];
         let body = &module.read_body(function).map_err(super::from_reader)?;
         let layout_scratch = RegSet::EMPTY;
         let mut job =
@@ -198,7 +195,7 @@ impl<'a> Functions<'a> {
     }
 
     pub fn model(&self, task: usize) -> &Model {
-        &self.variants[self.variant_of[task]].model
+        &self.variants[self.variant_of[task]]
     }
 
     pub fn layout_error(&self, task: usize, error: &LayoutError) -> Error {
@@ -212,6 +209,6 @@ impl<'a> Functions<'a> {
             FileType::Assembly => tdlc_machine::Output::Assembly,
             FileType::Object => tdlc_machine::Output::Object,
         };
-        tdlc_machine::lay_out(&self.variants[self.variant_of[task]].forms, code, output)
+        self.options.controls.within("layout", || tdlc_machine::lay_out(&self.model(task).forms, code, output))
     }
 }

@@ -28,6 +28,7 @@ use tdlc_ir::{BlockAddressId, Module};
 use tdlc_machine::{Definition, LaidOut, Object, SymbolId};
 
 use crate::error::{Error, Result};
+use crate::timing::IDLE;
 use functions::{Finished, Functions};
 use mentions::Mentions;
 use sections::Sections;
@@ -60,7 +61,10 @@ pub fn compile(
 ) -> std::result::Result<Output, Diagnostic> {
     let text = &*tdlc_ir::decode_text(input);
     let steps = || Ok(compile_text(text, targets, options, note));
-    diagnostic::guarded(0, steps).unwrap_or_else(|panic| Err(Diagnostic::new(panic.message)))
+    options
+        .controls
+        .within("read-module", || diagnostic::guarded(0, steps))
+        .unwrap_or_else(|panic| Err(Diagnostic::new(panic.message)))
 }
 
 fn compile_text(
@@ -84,6 +88,8 @@ fn compile_text(
     let mut warn = |message| note(Note::Warning(message));
     let subtargets = Subtargets::new(base, module, stand_in, options, &mut warn).map_err(Diagnostic::new)?;
 
+    let controls = &options.controls;
+    controls.enter("prepare");
     let functions = Functions::new(module, options, subtargets).map_err(placed)?;
     let pool = thread_pool(&functions, options);
     let sections = Sections::new(module, options);
@@ -100,6 +106,7 @@ fn compile_text(
         mentions.fill_with(Mentions::default);
     }
 
+    controls.enter(IDLE);
     let mut finished = Vec::with_capacity(functions.ids.len());
     for (outcome, &id) in functions.compile(&symbols, &mentions, pool.as_ref()).into_iter().zip(&functions.ids) {
         if !outcome.dumps.is_empty() {
@@ -108,13 +115,16 @@ fn compile_text(
         finished.push(outcome.result.map_err(|error| placed(error).in_function(&module[id].name))?);
     }
 
-    let sharing = Sharing { module, functions: &functions, pool: pool.as_ref(), verify: options.controls.verify };
+    let sharing = Sharing { module, functions: &functions, pool: pool.as_ref(), controls };
+    controls.enter(FOLD);
     if runs(FOLD) {
         sharing.fold_identical(&mut finished);
     }
+    controls.enter(OUTLINE);
     let outlined = if runs(OUTLINE) { sharing.outline(&mut finished, &mut symbols) } else { Vec::new() };
     sharing.lay_out_the_rest(&mut finished).map_err(placed)?;
 
+    controls.enter("write");
     let summaries = summarise(module, &functions, &finished, &outlined);
     let stack_usage = options.stack_usage.then(|| stack_usage::report(module, &functions.ids, &finished, &outlined));
     let mut object = object_of(module, &functions, finished, outlined, symbols, &sections).map_err(placed)?;

@@ -13,12 +13,14 @@ use super::variables::is_final;
 use super::{Symbols, lists};
 use crate::error::Result;
 use crate::outline::{Input, outline};
+use crate::pipeline::Controls;
+use crate::timing::IDLE;
 
 pub struct Sharing<'a> {
     pub module: &'a Module<'a>,
     pub functions: &'a Functions<'a>,
     pub pool: Option<&'a ThreadPool>,
-    pub verify: bool,
+    pub controls: &'a Controls,
 }
 
 /// A function that outlining has made.
@@ -64,7 +66,7 @@ fn fingerprint(code: &Code) -> u64 {
 impl Sharing<'_> {
     fn each<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
         match self.pool {
-            Some(pool) => pool.install(|| items.par_iter().map(work).collect()),
+            Some(pool) => self.controls.within(IDLE, || pool.install(|| items.par_iter().map(work).collect())),
             None => items.iter().map(work).collect(),
         }
     }
@@ -122,7 +124,7 @@ impl Sharing<'_> {
         let lay_out = |code: &Code| {
             let result = self.functions.lay_out(tasks[0], code);
             let is_fault = matches!(result, Err(LayoutError::Invalid { .. }));
-            assert!(!(self.verify && is_fault), "outlining has made code that has no form");
+            assert!(!(self.controls.verify && is_fault), "outlining has made code that has no form");
             result.ok()
         };
         let made: Option<Vec<LaidOut>> = self.each(&outlining.made, |made| lay_out(&made.1.code)).into_iter().collect();

@@ -76,14 +76,15 @@ struct Sequence {
 
 pub struct Planner<'a, 'b> {
     text: &'b mut Text<'a>,
-    taken: Vec<bool>,
+    /// A bit for each slot, and a word to spare.
+    taken: Vec<u64>,
     /// The places of the sequence in hand that are still to be had, in order.
     places: Vec<u32>,
 }
 
 impl<'a, 'b> Planner<'a, 'b> {
     pub fn new(text: &'b mut Text<'a>) -> Self {
-        Planner { taken: vec![false; text.slots.len()], places: Vec::new(), text }
+        Planner { taken: vec![0; text.slots.len() / 64 + 2], places: Vec::new(), text }
     }
 
     pub fn choose(mut self) -> Vec<Plan> {
@@ -115,8 +116,8 @@ impl<'a, 'b> Planner<'a, 'b> {
         for site in &plan.sites {
             let range = site.place as usize..(site.place + plan.length) as usize;
             self.text.budgets[self.text.slots[range.start].region as usize] -= site.cycles;
-            self.taken[range.clone()].fill(true);
             for place in range {
+                self.taken[place / 64] |= 1 << (place % 64);
                 if self.token(place as u32).literal_bytes > 0 {
                     self.text.literal_uses[self.text.slots[place].literal as usize] -= 1;
                 }
@@ -130,16 +131,20 @@ impl<'a, 'b> Planner<'a, 'b> {
 
     /// The best that can still be made of a sequence, if it saves anything.
     fn plan(&mut self, places: &[u32], length: u32) -> Option<Plan> {
+        let is_free = |place: &&u32| {
+            let words = &self.taken[**place as usize / 64..][..2];
+            (u128::from(words[1]) << 64 | u128::from(words[0])) >> (**place % 64) & ((1 << length) - 1) == 0
+        };
+        let mut free = places.iter().filter(is_free);
+        let free = [free.next()?, free.next()?].into_iter().chain(free);
         let sequence = self.summarise(places[0], length)?;
         let (text, linkage) = (&*self.text, self.text.linkage);
         let ends_predicated = self.token(places[0] + length - 1).inst.predicate.is_some();
-        let available = places.iter().filter(|&&place| {
+        let available = free.filter(|&&place| {
             let (start, end) = (place as usize, (place + length) as usize);
             // Cutting a predicated run would take another prefix.
             let is_cut = || text.token(text.letters[end]).is_some_and(|next| next.inst.predicate.is_some());
-            !(self.taken[start..end].contains(&true)
-                || text.slots[start].before.intersects(linkage.fragile)
-                || ends_predicated && is_cut())
+            !(text.slots[start].before.intersects(linkage.fragile) || ends_predicated && is_cut())
         });
         self.places.clear();
         self.places.extend(available);

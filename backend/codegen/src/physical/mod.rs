@@ -102,6 +102,10 @@ impl Function {
         Graph::new(self.blocks.len(), |block| &self[block].successors)
     }
 
+    pub fn update_graph(&self, graph: &mut Graph) {
+        graph.update(self.blocks.len(), |block| &self[block].successors);
+    }
+
     pub fn add_block(&mut self, data: BlockData) -> Block {
         self.blocks.push(data);
         Block(self.blocks.len() as u32 - 1)

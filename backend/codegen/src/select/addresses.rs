@@ -31,6 +31,10 @@ struct Access {
 impl Model {
     /// The cost of an access at this offset from a register, if one instruction can do it.
     pub fn offset_cost(&self, op: Op, ty: Type, offset: i64) -> Option<u32> {
+        self.memos.offset_costs.get((op, ty, offset), || self.find_offset_cost(op, ty, offset))
+    }
+
+    fn find_offset_cost(&self, op: Op, ty: Type, offset: i64) -> Option<u32> {
         let (value, base) = (*self.class(ty).order.first()?, self.class(self.word).order.first());
         // A load that extends the sign may have no offset form; it is then priced as the plain load that it becomes.
         let plain = match op {

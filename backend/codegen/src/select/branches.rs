@@ -5,13 +5,13 @@
 
 use super::Surroundings;
 use super::matcher::{candidates, try_match};
-use crate::graph::Groups;
+use crate::graph::{Graph, Groups};
 use crate::lir::{Block, Builder, Function, Kind, Terminator, Uses, Value};
 use crate::model::{Model, Want};
 use tdl_tables::{Op, Signature};
 
-/// The function must be clean, and needs cleaning afterwards. Every branch and select is then on a comparison.
-pub fn make_branches(function: &mut Function, uses: &Uses, surroundings: Surroundings) {
+/// The function must be clean, and stays so. Every branch and select is then on a comparison.
+pub fn make_branches(function: &mut Function, graph: &mut Graph, uses: &Uses, surroundings: Surroundings) -> Uses {
     let mut builder = Builder::new(function, surroundings.model);
     builder.native_only = true;
     let mut pass = Brancher { builder, uses, surroundings, heirs: Vec::new(), as_value: Vec::new() };
@@ -23,11 +23,14 @@ pub fn make_branches(function: &mut Function, uses: &Uses, surroundings: Surroun
     pass.each_block(Brancher::split_branch);
     pass.inherit_phi_inputs(usize::MAX);
 
-    if pass.find_comparisons_wanted_as_values() {
-        let phis = pass.builder.function.phis.len();
-        pass.each_block(|pass, block| pass.expand_block(block, true));
-        pass.inherit_phi_inputs(phis);
+    let uses = pass.builder.function.settle(graph);
+    if !pass.find_comparisons_wanted_as_values(graph) {
+        return uses;
     }
+    let phis = pass.builder.function.phis.len();
+    pass.each_block(|pass, block| pass.expand_block(block, true));
+    pass.inherit_phi_inputs(phis);
+    function.settle(graph)
 }
 
 struct Brancher<'a> {
@@ -268,9 +271,7 @@ impl Brancher<'_> {
     }
 
     /// Makes the users that want such a comparison as a value use a new node, which will become a phi.
-    fn find_comparisons_wanted_as_values(&mut self) -> bool {
-        let graph = self.builder.function.graph();
-        self.builder.function.clean(&graph);
+    fn find_comparisons_wanted_as_values(&mut self, graph: &Graph) -> bool {
         let count = self.builder.function.nodes.len();
         let mut wanted = Vec::new();
         for &block in &graph.order {

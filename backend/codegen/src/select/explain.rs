@@ -228,12 +228,12 @@ impl<'a> Walk<'a> {
         if !self.has_types(variant, root) {
             return (0, "it is for other types".into());
         }
-        let (mut start, mut taken) = (Variant { checks: Default::default(), ..variant.clone() }, Vec::<Value>::new());
+        let mut taken = Vec::<Value>::new();
         for (index, &check) in variant.checks.iter().enumerate() {
             let parent = taken.get(usize::from(check.parent));
             let value = parent.map_or(root, |&parent| function[parent].operand(check.child.into()));
             taken.push(value);
-            start.checks.push(check);
+            let start = Variant { checks: variant.checks[..=index].into(), ..*variant };
             if try_match(function, cover.surroundings, &start, root, |_| true).is_none() {
                 return (index + 1, format!("it needs {} where there is {}", wanted(check.test), self.show(value, 0)));
             }

@@ -8,7 +8,7 @@ use crate::physical::Function;
 use tdl_tables::{Goal, RegSet};
 
 /// Sends edges past empty blocks, drops branches whose ways agree, and joins blocks that can only follow each other.
-pub fn thread_jumps(function: &mut Function) -> Graph {
+pub fn thread_jumps(function: &mut Function, graph: &mut Graph) {
     let mut onward: Vec<Block> = (0..function.blocks.len() as u32).map(Block).collect();
     let find = |onward: &mut [Block], mut block: Block| {
         while onward[block.index()] != block {
@@ -31,7 +31,7 @@ pub fn thread_jumps(function: &mut Function) -> Graph {
         }
     }
 
-    let graph = function.graph();
+    function.update_graph(graph);
     let mut changed = false;
     for &block in &graph.order {
         while let ([next], Exit::Jump) = (&function[block].successors[..], function[block].exit)
@@ -47,7 +47,9 @@ pub fn thread_jumps(function: &mut Function) -> Graph {
             changed = true;
         }
     }
-    if changed { function.graph() } else { graph }
+    if changed {
+        *graph = function.graph();
+    }
 }
 
 /// Replaces each jump to a small block that leaves the function, and does not come next, by a copy of that block.

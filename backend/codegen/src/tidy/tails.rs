@@ -23,21 +23,20 @@ fn key(function: &Function, block: Block) -> u64 {
     rustc_hash::FxBuildHasher.hash_one((data.exit as u8, &data.successors[..], data.insts.last().map(|inst| inst.what)))
 }
 
-pub fn merge_tails(function: &mut Function, mut graph: Graph, model: &Model) -> Graph {
+pub fn merge_tails(function: &mut Function, graph: &mut Graph, model: &Model) {
     // Blocks that were the same throughout are now one, so the branches that lead to them may match in turn.
     for _ in 0..MAX_ROUNDS {
         let count = function.blocks.len();
-        merge_once(function, &graph, model);
+        merge_once(function, graph, model);
         if function.blocks.len() == count {
             break;
         }
         let has_emptied = graph.order.iter().any(|&block| function[block].insts.is_empty());
-        graph = super::thread_jumps(function);
+        super::thread_jumps(function, graph);
         if !has_emptied {
             break;
         }
     }
-    graph
 }
 
 fn merge_once(function: &mut Function, graph: &Graph, model: &Model) {

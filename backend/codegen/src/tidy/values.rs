@@ -35,7 +35,7 @@ enum Holder {
     Slot(SlotId),
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 struct Facts {
     facts: SmallVec<[Fact; 8]>,
     /// The units of the registers among them.
@@ -60,7 +60,7 @@ pub fn reuse_values(function: &mut Function, graph: &Graph, liveness: &Liveness,
     let equal = plain
         .and_then(|variant| if let Gives::Condition(condition) = variant.rule.gives { Some(condition) } else { None });
     let mut tracker = Tracker { model, known: Facts::default(), numbers: 0, equal };
-    let mut entering: Vec<Option<Facts>> = vec![None; function.blocks.len()];
+    let mut entering: Vec<Option<Facts>> = function.blocks.iter().map(|_| None).collect();
     let mut after = Vec::new();
     for &block in &graph.order {
         let is_header = graph.predecessors(block).last().is_some_and(|&from| graph.rank(from) >= graph.rank(block));
@@ -71,7 +71,7 @@ pub fn reuse_values(function: &mut Function, graph: &Graph, liveness: &Liveness,
 
         let proof = tracker.proof(function, block);
         for &to in graph.successors(block) {
-            let mut known = tracker.known.clone();
+            let mut known = Facts { facts: SmallVec::from_slice(&tracker.known.facts), ..tracker.known };
             if let Some((_, register, ty, constant)) = proof.filter(|proof| proof.0 == to) {
                 known.prove(model, register, ty, constant);
             }

@@ -85,11 +85,12 @@ impl Evaluator<'_, '_> {
         let decode = self.function_field(record, "decode", &[Type::int(bits)], ty)?.ok_or(Failed)?;
         let valid = self.function_field(record, "valid", &[Type::int(bits)], Type::I1)?;
         self.spend(1 << bits, span)?;
-        let (mut decode, mut valid) = (Formula::new(&decode), valid.as_ref().map(Formula::new));
-        let is_valid =
-            |field: &u32| valid.as_mut().is_none_or(|valid| valid.evaluate(*field).is_some_and(|holds| holds != 0));
-        let fields = (0..1u32 << bits).filter(is_valid);
-        let mut table: Vec<_> = fields.filter_map(|field| Some((decode.evaluate(field)?, field))).collect();
+        let (mut fields, mut table): (Vec<u32>, _) = ((0..1 << bits).collect(), Vec::new());
+        if let Some(valid) = valid {
+            let all = std::mem::take(&mut fields);
+            Formula::new(&valid).evaluate_each(&all, |field, holds| fields.extend((holds != 0).then_some(field)));
+        }
+        Formula::new(&decode).evaluate_each(&fields, |field, value| table.push((value, field)));
         table.sort_unstable();
         table.dedup_by_key(|entry| entry.0);
         if table.is_empty() {

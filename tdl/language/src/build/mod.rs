@@ -14,15 +14,6 @@ use crate::evaluate::{Checked, Convert, Evaluator, Failed, Kind, RecordId, Value
 use crate::{Diagnostic, Span, derive};
 use tdl_tables::{Cpu, Feature, Features, Target, Triple, Tuning, When};
 
-const DEFAULT_TUNING: Tuning = Tuning {
-    taken_branch: 1,
-    misaligned_access: false,
-    unroll_count: 1,
-    unroll_threshold: 0,
-    unroll_always_below: 0,
-    unroll_live_out_limit: false,
-};
-
 /// Collects results without stopping at a failure, so that all are reported.
 pub fn every<T>(results: impl Iterator<Item = Checked<T>>) -> Checked<Vec<T>> {
     results.collect::<Vec<_>>().into_iter().collect()
@@ -103,7 +94,7 @@ impl Evaluator<'_, '_> {
                 cpus: cpus?,
                 triples: triples?,
                 abis: leak(abis.into_iter().map(|(name, set)| (name, implied(known, set))).collect()),
-                tunings: with_default(tunings?.iter().rev().copied().collect(), DEFAULT_TUNING),
+                tunings: with_default(tunings?.iter().rev().copied().collect(), Tuning::DEFAULT),
                 registers: registers?,
                 classes: classes?,
                 frame: frame?,
@@ -214,12 +205,12 @@ impl Evaluator<'_, '_> {
 
     fn tuning(&mut self, record: RecordId) -> Checked<When<Tuning>> {
         let value = Tuning {
-            taken_branch: self.or(record, "taken_branch", DEFAULT_TUNING.taken_branch)?,
-            misaligned_access: self.or(record, "misaligned_access", DEFAULT_TUNING.misaligned_access)?,
-            unroll_count: self.or(record, "unroll_count", DEFAULT_TUNING.unroll_count)?,
-            unroll_threshold: self.or(record, "unroll_threshold", DEFAULT_TUNING.unroll_threshold)?,
-            unroll_always_below: self.or(record, "unroll_always_below", DEFAULT_TUNING.unroll_always_below)?,
-            unroll_live_out_limit: self.or(record, "unroll_live_out_limit", DEFAULT_TUNING.unroll_live_out_limit)?,
+            taken_branch: self.or(record, "taken_branch", Tuning::DEFAULT.taken_branch)?,
+            misaligned_access: self.or(record, "misaligned_access", Tuning::DEFAULT.misaligned_access)?,
+            unroll_count: self.or(record, "unroll_count", Tuning::DEFAULT.unroll_count)?,
+            unroll_threshold: self.or(record, "unroll_threshold", Tuning::DEFAULT.unroll_threshold)?,
+            unroll_always_below: self.or(record, "unroll_always_below", Tuning::DEFAULT.unroll_always_below)?,
+            unroll_live_out_limit: self.or(record, "unroll_live_out_limit", Tuning::DEFAULT.unroll_live_out_limit)?,
         };
         Ok(When { requires: self[record].requires, value })
     }
