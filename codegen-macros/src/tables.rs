@@ -96,7 +96,7 @@ structs! {
     };
 
     Convention {
-        name requires callee_saved preserved_bits stack_alignment slot_bytes home_bytes banks arguments results variadic
+        name requires callee_saved preserved_bits stack_alignment slot_bytes home_bytes banks arguments results returns_address variadic
         va_list
     };
     Bank { name lists };
@@ -134,7 +134,7 @@ structs! {
     Elf { machine flags rela code_address_bits mapping_symbols absolute relative relaxation attributes };
     Relaxation { requires marker align differences };
     Attributes { section section_type vendor directive tags compiler_tags names };
-    Assembly { comment header function_header immediate_prefix memory_operand constraints operand_modifiers directives extensions };
+    Assembly { comment header function_header immediate_prefix memory_operand constraints operand_modifiers fills_slots around_inline directives extensions };
     Constraint { code requires kind };
 }
 

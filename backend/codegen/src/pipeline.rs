@@ -1,7 +1,7 @@
 //! The passes that one function goes through, in order.
 
 use crate::allocate::allocate;
-use crate::combine::{combine, drop_undemanded, fuse};
+use crate::combine::{combine, drop_undemanded, extend_at_definitions, fuse};
 use crate::emit::emit;
 use crate::error::Result;
 use crate::legalise::{expand, legalise};
@@ -113,6 +113,12 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
         uses = function.settle(&mut graph);
     }
     run.enter("expand");
+    if model.widens_halves() && run.wants("combine") && extend_at_definitions(&mut function, model, &graph) {
+        combine(&mut function, model, false);
+        function.settle(&mut graph);
+        drop_undemanded(&mut function, model, &graph);
+        uses = function.clean(&graph);
+    }
     let kept = select::covered_in_context(&function, &uses, &graph, surroundings);
     expand(&mut function, model, job.symbols, &kept)?;
     frame::realign_stack(&mut function, model);

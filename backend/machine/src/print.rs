@@ -208,3 +208,8 @@ pub(crate) fn float_value(ty: Type, bits: u64) -> f64 {
         _ => f64::from_bits(bits),
     }
 }
+
+/// Lines of directives, as a file has them.
+pub(crate) fn indented(lines: &str) -> Vec<u8> {
+    lines.lines().flat_map(|line| ["\t", line, "\n"]).collect::<String>().into_bytes()
+}

@@ -22,6 +22,8 @@ pub struct Convention {
     pub arguments: &'static [Pass],
     /// The same for the result. One that no rule places is returned through a hidden struct-return pointer.
     pub results: &'static [Pass],
+    /// Where a function leaves the address that it was given for its result.
+    pub returns_address: Option<Reg>,
     /// The convention that variadic functions use instead, for all their arguments.
     pub variadic: Option<ConventionId>,
     pub va_list: VaList,

@@ -91,6 +91,10 @@ pub struct Assembly {
     pub memory_operand: &'static str,
     pub constraints: &'static [Constraint],
     pub operand_modifiers: &'static [(&'static str, OperandModifier)],
+    /// Where this holds, the assembler follows each jump with no-ops for its delay slots. Elsewhere the text has them.
+    pub fills_slots: Option<Requires>,
+    /// Lines before and after each text of inline assembly, which must leave the features as they found them.
+    pub around_inline: Option<(&'static str, &'static str)>,
     /// The target's own directives, each by the words that it starts with.
     pub directives: &'static [(&'static str, Directive)],
     /// Words that a directive's list of features may hold besides their names, and what each turns on and off.

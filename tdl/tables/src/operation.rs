@@ -124,7 +124,8 @@ operations! {
     ZExt "zext" 1,
     SExt "sext" 1,
     Trunc "trunc" 1,
-    /// Between an integer and a float of one width.
+    /// Between an integer and a float of one width. In a pattern, where no class has that width, the integer is the
+    /// next wider one, whose upper bits are arbitrary.
     Bitcast "bitcast" 1,
     /// `condition, if_true, if_false`.
     Select "select" 3,

@@ -2,6 +2,7 @@
 //!
 //! The bits demanded of each value flow backwards from the function's effects, through phis, to a fixed point.
 
+use super::halves::HALF;
 use crate::graph::Graph;
 use crate::lir::{Function, Kind, Node, Value, low_mask};
 use crate::model::Model;
@@ -26,7 +27,7 @@ pub fn drop_undemanded(function: &mut Function, model: &Model, graph: &Graph) {
     function.recompute_known(&graph.order);
 }
 
-fn demands(function: &Function, graph: &Graph) -> Vec<u64> {
+pub(super) fn demands(function: &Function, graph: &Graph) -> Vec<u64> {
     let mut demanded = vec![0u64; function.nodes.len()];
     let mut visited = vec![false; function.nodes.len()];
     let mut pending = Vec::new();
@@ -64,6 +65,7 @@ fn demand_of(function: &Function, node: &Node, wanted: u64, index: usize) -> u64
             return low_mask(8 * op.access_bytes(ty));
         }
         Kind::Op(op) if !ty.float => op,
+        Kind::Op(Op::Bitcast) => return low_mask(ty.bits.into()),
         _ => return u64::MAX,
     };
     let constant = node.operands().get(1).and_then(|&right| function.constant(right));
@@ -104,6 +106,15 @@ fn narrow(function: &mut Function, model: &Model, value: Value, op: Op, demand: 
     let constant = node.operands().get(1).and_then(|&right| function.constant(right));
     match (op, constant) {
         (Op::And, Some(mask)) if wanted & !mask as u64 == 0 => function.replace(value, input),
+        (Op::And, Some(0xffff_ffff))
+            if let load = function.resolve(input)
+                && let Kind::Memory(Op::LoadS32, memory) = function[load].kind
+                && demand(load) >> HALF == 0
+                && model.is_native(Signature { op: Op::LoadU32, result: ty, operand: model.word }) =>
+        {
+            (function[load].kind, function[load].extension) = (Kind::Memory(Op::LoadU32, memory), Default::default());
+            function.replace(value, load);
+        }
         (Op::Or | Op::Xor, Some(mask)) if wanted & mask as u64 == 0 => function.replace(value, input),
         (Op::Xor, Some(mask)) if wanted & !mask as u64 == 0 && wanted > 1 => {
             let ones = function.floating(Kind::Constant(-1), ty);
@@ -137,6 +148,19 @@ fn narrow(function: &mut Function, model: &Model, value: Value, op: Op, demand: 
         (Op::SExt, _) if wanted >> function[input].ty.bits == 0 => function[value].kind = Kind::Op(Op::ZExt),
         (Op::AShr, Some(by @ 1..64)) if by < ty.bits.into() && wanted >> (i64::from(ty.bits) - by) == 0 => {
             function[value].kind = Kind::Op(Op::LShr);
+            // The two shifts that extend a half, perhaps merged with a third, are then one or none.
+            let raised = function[function.resolve(input)];
+            if model.widens_halves()
+                && raised.kind == Kind::Op(Op::Shl)
+                && let Some(first @ 1..64) = function.constant(raised.operand(1))
+                && (first == HALF || by == HALF)
+            {
+                let amount = function.floating(Kind::Constant((first - by).abs()), ty);
+                match if first < by { Op::LShr } else { Op::Shl } {
+                    _ if first == by => function.replace(value, raised.operand(0)),
+                    op => function.rewrite(value, Kind::Op(op), &[raised.operand(0), amount]),
+                }
+            }
         }
         _ => {}
     }

@@ -6,6 +6,7 @@
 
 mod demanded;
 mod fuse;
+mod halves;
 
 use crate::graph::{Dominators, Graph};
 use crate::lir::{Builder, Function, Kind, Terminator, Value};
@@ -15,6 +16,7 @@ use tdl_tables::{Op, Type};
 
 pub use demanded::drop_undemanded;
 pub use fuse::fuse;
+pub use halves::extend_at_definitions;
 
 /// Simplifies and shares operations, and folds branches on constants.
 pub fn combine(function: &mut Function, graph: &Graph, model: &Model) {

@@ -241,6 +241,14 @@ impl<'a> Lowerer<'a> {
                 steps.into_iter().for_each(|step| self.push(step));
                 Ok(())
             }
+            None if ty.float && self.model.float_of_bits(ty, to, to).is_some() => {
+                let model = self.model;
+                self.with_temporary(model.word, live, RegSet::EMPTY, |lowerer, temporary, live| {
+                    lowerer.make(model.word, temporary, leaf, live)?;
+                    let moved = model.float_of_bits(ty, to, temporary).and_then(|inst| model.fit(inst, live));
+                    lowerer.fitted(moved, "move to a float register")
+                })
+            }
             None => {
                 self.through_temporary(ty, to, live, |lowerer, temporary, live| lowerer.make(ty, temporary, leaf, live))
             }

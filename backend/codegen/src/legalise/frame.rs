@@ -17,13 +17,22 @@ pub struct Signature {
     pub result_pieces: Pieces,
     /// Where the result goes, if no rule places it.
     pub hidden_result: Option<Value>,
+    /// The address that the caller gave for the result, and the register in which the convention hands it back.
+    returned_address: Option<(Value, Reg)>,
     /// What `va_start` writes.
     va_fields: Vec<Value>,
 }
 
 impl Signature {
     pub fn new(convention: &'static Convention) -> Signature {
-        Signature { convention, result: None, result_pieces: Pieces::new(), hidden_result: None, va_fields: Vec::new() }
+        Signature {
+            convention,
+            result: None,
+            result_pieces: Pieces::new(),
+            hidden_result: None,
+            returned_address: None,
+            va_fields: Vec::new(),
+        }
     }
 }
 
@@ -122,6 +131,9 @@ impl Translator<'_> {
             parameters[piece.argument].parts.extend(parts);
         }
         self.signature.hidden_result = hidden.then(|| parameters[0].parts[0]);
+        let address = parameters.iter().find(|parameter| parameter.kind == ArgumentKind::StructReturn);
+        self.signature.returned_address = address.map(|address| address.parts[0]).zip(convention.returns_address);
+        self.emit.build.function.frame.tail_calls &= self.signature.returned_address.is_none();
         for (index, parameter) in (0..).zip(&parameters[usize::from(hidden)..]) {
             self.define_value(ir::Value::Argument(index), &parameter.parts, Upper::default());
         }
@@ -236,7 +248,7 @@ impl Translator<'_> {
 
     /// Puts the result where the caller expects it.
     pub fn leave(&mut self, value: Option<ir::Value>) -> InRegisters {
-        let mut registers = InRegisters::new();
+        let mut registers: InRegisters = self.signature.returned_address.into_iter().collect();
         let (Some(value), Some(mut result)) = (value, self.signature.result.take()) else { return registers };
         result.parts = self.passed_parts(value, &result);
         let extension = result.extension.take();

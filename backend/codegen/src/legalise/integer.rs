@@ -115,7 +115,9 @@ impl Emitter<'_> {
     fn prefers_signs(&self, left: &Number, right: &Number) -> bool {
         let paid = |signed| [left, right].into_iter().filter(|number| !self.is_extended(number, signed)).count();
         let for_zeros = paid(false);
-        for_zeros > 0 && paid(true) < for_zeros
+        // Where 32-bit values are wanted with their sign, that extension is likelier to cost nothing.
+        let leaning = usize::from(left.bits() == 32 && self.model.widens_halves() && self.has(Op::LoadS32, self.word));
+        for_zeros > 0 && paid(true) < for_zeros + leaning
     }
 
     pub fn compare(&mut self, op: Op, left: &Number, right: &Number) -> Value {

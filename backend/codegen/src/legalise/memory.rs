@@ -198,7 +198,11 @@ impl Emitter<'_> {
         let mut parts = Parts::from_elem(Value(0), count);
         for (index, offset, size) in self.parts_in_memory(integer) {
             let place = self.at(place, offset);
-            parts[index] = self.load_part(part, size, place);
+            let is_half = ty.bits == 32 && self.model.widens_halves() && self.widest_access(place.align()) >= size;
+            parts[index] = match is_half && self.has(Op::LoadS32, part) {
+                true => self.build.load(Op::LoadS32, part, place.address, place.memory),
+                false => self.load_part(part, size, place),
+            };
         }
         if ty.bits == 1 {
             self.build.promise(parts[0], Extension::Zero(1));

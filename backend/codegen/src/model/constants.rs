@@ -133,6 +133,9 @@ impl Model {
             let cost = self.match_leaf(variant, ty, leaf).and_then(|bindings| self.price(variant, &bindings));
             best = best.min(cost.unwrap_or(best));
         }
+        if ty.float && best == 16 * self.plain_cost() && self.float_of_bits(ty, Reg(0), Reg(0)).is_some() {
+            return self.find_leaf_cost(self.word, leaf) + self.plain_cost();
+        }
         best
     }
 
@@ -168,6 +171,20 @@ impl Model {
             (self.info(step.instruction).literal_bytes > 0).then_some(inst)
         });
         self.smallest(candidates, live)
+    }
+
+    /// One instruction that makes a float from its bits in a word's register.
+    pub fn float_of_bits(&self, ty: Type, to: Reg, from: Reg) -> Option<Inst> {
+        self.variants(Op::Bitcast, Want::Value).iter().find_map(|variant| {
+            let [step] = variant.rule.steps else { return None };
+            (variant.types == (ty, self.word) && variant.keys[0] == Key::ANY).then_some(())?;
+            let (mut inst, unassigned) = self.instantiate(step, &Bindings::default())?;
+            for operand in members(unassigned.into()) {
+                let is_output = self.info(step.instruction).outputs >> operand & 1 != 0;
+                inst.operands[operand] = if is_output { to } else { from }.0.into();
+            }
+            Some(inst)
+        })
     }
 
     /// One instruction that applies an operation to a register and leaves the result there.

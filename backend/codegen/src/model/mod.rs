@@ -14,7 +14,7 @@ pub use classes::Class;
 pub use constants::Leaf;
 pub use instructions::{Info, members};
 pub use roles::{Fit, Roles, Shape};
-pub use rules::{Bindings, Key, Test, Variant, Want};
+pub use rules::{Bindings, Check, Key, Test, Variant, Want};
 pub use transfers::LinkedSize;
 
 use memo::Memo;
@@ -52,6 +52,8 @@ pub struct Model {
     /// The units that a call may change.
     pub volatile: RegSet,
     pub flags: RegSet,
+    /// The units outside every order that some form destroys. Like flags, they hold a value only within a rule.
+    pub transient: RegSet,
     /// A register that always reads as zero.
     pub zero: Option<Reg>,
     pub(crate) memos: Memos,
@@ -78,11 +80,22 @@ pub(crate) struct Memos {
     pub stack_lists: Memo<(bool, RegSet), Option<Fit>>,
 }
 
+/// Says which features stand in the way of the last convention, which is likely to ask for least.
+fn no_convention(Subtarget { target, features, .. }: Subtarget) -> String {
+    let requires = target.conventions.last().map(|convention| convention.requires).unwrap_or_default();
+    let unmet = [("with", requires.none.0 & features.0), ("without", requires.all.0 & !features.0)];
+    let words = unmet.into_iter().flat_map(|(word, set)| {
+        let named = target.features.iter().enumerate().filter(move |(index, _)| set >> index & 1 != 0);
+        named.map(move |(_, feature)| format!(" {word} the feature `{}`", feature.name))
+    });
+    format!("no calling convention is available{}", words.collect::<Vec<_>>().join(" and"))
+}
+
 impl Model {
     /// The error says what the description lacks under these features.
     pub fn new(subtarget: Subtarget, goal: Goal, optimise: bool) -> Result<Model, String> {
         let target = subtarget.target;
-        let convention = subtarget.convention().ok_or("no calling convention is available")?;
+        let convention = subtarget.convention().ok_or_else(|| no_convention(subtarget))?;
         let word = target.word();
         let forms = Forms::new(subtarget);
         let roles = Roles::new(&forms);
@@ -101,6 +114,7 @@ impl Model {
         let preserved = target.units(convention.callee_saved.iter().copied().collect()) - link;
         let all_forms = target.instructions.iter().flat_map(|instruction| instruction.forms);
         let fragile = all_forms.fold(flags, |all, form| all | form.clobbers);
+        let transient = fragile - allocatable - flags - target.units(subtarget.reserved());
         let (per_byte, per_cycle) = match goal {
             Goal::MinSize => (16, 1),
             Goal::Size => (12, 8),
@@ -123,8 +137,9 @@ impl Model {
             roles,
             allocatable,
             preserved,
-            volatile: (allocatable - preserved) | flags | link | target.units(target.frame.veneer_clobbers),
+            volatile: (allocatable - preserved) | flags | transient | link | target.units(target.frame.veneer_clobbers),
             flags,
+            transient,
             zero: registers.clone().find(|&register| target[register].constant == Some(0)),
             memos: Memos::default(),
             fragile,

@@ -16,6 +16,9 @@ use super::Options;
 /// The feature that the attribute `use-soft-float` turns on, in a description that has it.
 const SOFT_FLOAT: &str = "soft-float";
 
+/// By the value of the module flag `Code Model`. Each turns on the feature `code-model-NAME`, if there is one.
+const CODE_MODELS: [&str; 5] = ["tiny", "small", "kernel", "medium", "large"];
+
 /// The target that serves a triple, with the triple's default CPU and its own features. Without a triple, a lone
 /// target serves with its first CPU.
 pub fn for_triple(targets: &[&'static Target], triple: Option<&str>) -> Result<Subtarget, String> {
@@ -128,12 +131,16 @@ pub struct Subtargets<'a> {
 impl<'a> Subtargets<'a> {
     /// `base` is what [`for_triple`] gave.
     pub fn new(
-        base: Subtarget,
+        mut base: Subtarget,
         module: &Module,
         stand_in: bool,
         options: &'a Options,
         warn: &mut dyn FnMut(String),
     ) -> Result<Subtargets<'a>, String> {
+        let model = module.flag("Code Model").filter(|_| !stand_in).and_then(|flag| flag.integer());
+        if let Some(name) = model.and_then(|number| CODE_MODELS.get(number as usize)) {
+            base.features = apply(base.target, base.features, &format!("code-model-{name}")).unwrap_or(base.features);
+        }
         let flag =
             module.flag("target-abi").filter(|_| !stand_in).and_then(|flag| flag.string()).map(String::from_utf8_lossy);
         Subtargets::with_abi(base, flag.as_deref(), stand_in, options, warn)

@@ -14,7 +14,11 @@ pub struct Liveness {
 
 impl Liveness {
     pub fn new(function: &Function, graph: &Graph, model: &Model) -> Liveness {
-        let always = RegSet::ALL - model.allocatable - model.flags - model.units(model.target.frame.link_register);
+        let always = RegSet::ALL
+            - model.allocatable
+            - model.flags
+            - model.transient
+            - model.units(model.target.frame.link_register);
         let always = always | crate::frame::dedicated_registers(&function.frame, model);
         let mut liveness = Liveness { live_in: vec![RegSet::EMPTY; function.blocks.len()], always };
         let mut killed = vec![RegSet::EMPTY; function.blocks.len()];

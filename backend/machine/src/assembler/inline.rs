@@ -5,6 +5,7 @@
 
 use super::{Assembled, Located, Part, Reader, error, scan};
 use crate::layout::{Layout, Raw};
+use crate::print::indented;
 use crate::{Code, Forms, Item, LayoutError, Output};
 
 pub(crate) struct Inline<'a> {
@@ -40,6 +41,9 @@ impl<'a> Inline<'a> {
             let reader = self.reader.get_or_insert_with(|| Reader::new(self.forms, None, code.label_count));
             reader.keeps_text = self.output != Output::Object;
             reader.read(text, *source)?;
+            if reader.target.assembly.around_inline.is_some() {
+                reader.processor.now = self.forms.subtarget;
+            }
             if reader.current != 0 {
                 let message = "inline assembly must return to its function's section, as `.popsection` does".into();
                 return Err(error(&reader.statement, *source, message));
@@ -67,6 +71,15 @@ impl<'a> Inline<'a> {
         if text.trim_ascii().is_empty() {
             return Ok(());
         }
+        let around = self.forms.subtarget.target.assembly.around_inline.filter(|_| self.output != Output::Object);
+        let Some((before, after)) = around else { return self.add_text(text, layout) };
+        layout.add_raw(Raw::Text(indented(before), 0));
+        self.add_text(text, layout)?;
+        layout.add_raw(Raw::Text(indented(after), 0));
+        Ok(())
+    }
+
+    fn add_text(&mut self, text: &[u8], layout: &mut Layout) -> Result<(), LayoutError> {
         let verbatim = |size| Raw::Text([b"\t", text.trim_ascii(), b"\n"].concat(), size);
         let Some(reader) = &self.reader else {
             layout.add_raw(verbatim(self.most_bytes(text)));

@@ -293,7 +293,11 @@ impl<'a> Reader<'a> {
             let covered = prefix.covers.iter().rev();
             self.predicates = covered.map(|&same| if same { condition } else { target[condition].inverse }).collect();
         }
+        let slots = self.forms.delay_bytes(inst.instruction);
         self.push(Part::Instruction(readings));
+        if slots > 0 && target.assembly.fills_slots.is_some_and(|fills| fills.holds(self.processor.now.features)) {
+            self.push(Part::Raw(Raw::Code(self.forms.empty_slot_bytes(slots))));
+        }
         Ok(())
     }
 

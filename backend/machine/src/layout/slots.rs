@@ -12,7 +12,7 @@
 
 use super::variants::Variant;
 use super::{Kind, Layout, Leaf};
-use crate::encode::immediate_at;
+use crate::encode::{encode, immediate_at};
 use crate::forms::relocation_for;
 use crate::{Forms, Inst};
 use smallvec::SmallVec;
@@ -89,6 +89,15 @@ impl Forms {
         let slots = self.subtarget.target[inst.instruction].delay_slots;
         let nop = self.slot_nop.map(|(nop, form)| Leaf::new(Inst::new(nop), form));
         (0..slots).filter_map(move |_| nop)
+    }
+
+    /// No-ops for this many bytes of slots.
+    pub(crate) fn empty_slot_bytes(&self, bytes: u32) -> Vec<u8> {
+        let mut out = Vec::new();
+        while let Some((nop, form)) = self.slot_nop.filter(|_| out.len() < bytes as usize) {
+            encode(self.subtarget.target, form, &Inst::new(nop), None, &mut out);
+        }
+        out
     }
 }
 

@@ -50,6 +50,7 @@ impl Evaluator<'_, '_> {
             home_bytes: self.or(record, "home_bytes", 0)?,
             arguments: leak(arguments),
             results: leak(results),
+            returns_address: self.optional(record, "returns_address")?,
             variadic: self.optional(record, "variadic")?,
             va_list: self.va_list(record, &mut banks)?,
             banks: leak(every(banks.into_iter().map(|bank| self.reading(bank, Self::bank)))?),

@@ -116,6 +116,8 @@ impl Evaluator<'_, '_> {
             memory_operand: self.text_with_slot(record, "memory_operand")?,
             constraints: leak(constraints),
             operand_modifiers: leak(self.keyed(record, "operand_modifier")?),
+            fills_slots: self.optional(record, "fills_slots")?,
+            around_inline: self.optional(record, "around_inline")?,
             directives: leak(self.keyed(record, "directive")?),
             extensions: leak(self.keyed(record, "extension")?),
         })

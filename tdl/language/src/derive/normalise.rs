@@ -85,6 +85,9 @@ impl<'a> Normaliser<'a> {
             _ if op.has_two_results() => None,
             (Op::ZExt | Op::SExt, [inner]) => self.extend(inner, ty, op == Op::SExt),
             (Op::Bitcast, [inner]) if !self.has_class(inner.ty()) => {
+                if let Some(container) = self.container(inner).filter(|_| !inner.ty().float) {
+                    return Some(apply(ty, op, &[self.low(inner, container)?]));
+                }
                 let (low, high) = halves(inner)?;
                 self.each(ty, Op::Join, &[low, high])
             }
@@ -172,6 +175,7 @@ impl<'a> Normaliser<'a> {
             }
             (_, [a, b]) if is_ring => [self.low(a, ty)?, self.low(b, ty)?],
             _ if bits > ty.bits => return self.word_of_product(expr, ty),
+            (Bitcast, [inner]) => return Some(apply(ty, op, &[self.value(inner)?])),
             (Load, _) => return self.extend(expr, ty, false),
             (ByteSwap | BitReverse, [inner]) => {
                 let turned = self.node(ty, op, &[self.low(inner, ty)?]);

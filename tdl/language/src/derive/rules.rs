@@ -40,13 +40,8 @@ pub fn from_meanings(target: &Target, meanings: &[Meaning], comparisons: &[Optio
             && (meaning.flags.is_empty() || !meanings.iter().any(|plain| replaces(target, plain, meaning)))
         {
             sources.push(Source { id, meaning, expr, guard: None, gives });
-            sources.extend(high_word(meaning, &expr, gives).map(|(expr, gives)| Source {
-                id,
-                meaning,
-                expr,
-                guard: None,
-                gives,
-            }));
+            let also = high_word(meaning, &expr, gives).or_else(|| Some((bare_bits(meaning, &expr)?, gives)));
+            sources.extend(also.map(|(expr, gives)| Source { id, meaning, expr, guard: None, gives }));
         }
     }
     // The earlier rule wins a tie: so leave flags alone if possible, and compare in the way that later passes know.
@@ -134,6 +129,12 @@ fn high_word(meaning: &Meaning, expr: &Expr, gives: Gives) -> Option<(Expr, Give
         Apply(word, Op::SMulWide, factors) => Some((Apply(word, Op::SMulHigh, factors), Gives::Value(high))),
         _ => None,
     }
+}
+
+/// An instruction that extends the bits of a narrow float also serves where the bits above them do not matter.
+fn bare_bits(meaning: &Meaning, expr: &Expr) -> Option<Expr> {
+    let Apply(ty, Op::ZExt | Op::SExt, &[Apply(bits, Op::Bitcast, float)]) = *expr else { return None };
+    (!meaning.normaliser.has_class(bits)).then_some(Apply(ty, Op::Bitcast, float))
 }
 
 fn whole_product(low: &Expr, high: &Expr) -> Option<Expr> {

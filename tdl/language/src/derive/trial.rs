@@ -193,7 +193,11 @@ impl Trial<'_> {
         if rule.guard.is_some_and(|guard| self.constant(&guard) != Some(1)) {
             return None;
         }
-        let ty = self.type_of(&rule.pattern);
+        let ty = match rule.pattern {
+            // The bits above those of a narrower float are arbitrary.
+            Pattern::Node(ty, Op::Bitcast, [from]) => Type { bits: ty.bits.min(self.type_of(from).bits), ..ty },
+            _ => self.type_of(&rule.pattern),
+        };
         let expected = match rule.pattern {
             Pattern::Node(_, Op::Trap, _) => vec![Outcome::Trap],
             Pattern::Node(_, Op::Branch, [taken]) => {

@@ -44,14 +44,15 @@ kinds! {
     TableFormat 0 "entry_bytes inline align base signed bias shift",
     Condition 2 "number holds name aliases",
     Bank 0 "lists",
-    CallingConvention 0 "callee_saved preserved_bits stack_alignment slot_bytes home_bytes variadic va_list banks",
+    CallingConvention 0 "callee_saved preserved_bits stack_alignment slot_bytes home_bytes returns_address \
+ variadic va_list banks",
     Libcall 0 "convention arguments results result test alignment",
     Modifier 1 "syntax",
     Relocation 1 "number name modifier value relaxable low_part",
     Elf 0 "machine flags? rela code_address_bits mapping_symbols absolute[] relative[]",
     Relaxation 0 "marker align difference[]",
     Attributes 0 "section section_type vendor directive tag[]? compiler_tags names",
-    Assembly 0 "comment header? function_header? immediate_prefix memory_operand constraint[]? operand_modifier[] \
+    Assembly 0 "comment header? function_header? immediate_prefix memory_operand constraint[]? operand_modifier[] fills_slots around_inline \
                 directive[] extension[]",
 }
 

@@ -93,6 +93,9 @@ fn variants(target: &'static Target) -> Vec<Variant> {
     all.extend(features.map(|(index, feature)| {
         variant(richest.cpu, Some(feature.name), closed(target, richest.subtarget.features.0 | 1 << index))
     }));
+    // A description refuses a feature by excluding it from every convention.
+    let refused = target.conventions.iter().map(|convention| convention.requires.none.0).reduce(|all, none| all & none);
+    all.retain(|each| each.feature.is_none() || each.subtarget.features.0 & refused.unwrap_or(0) == 0);
     let mut seen = BTreeSet::new();
     all.retain(|each| seen.insert(each.subtarget.features.0 & relevant));
     all
