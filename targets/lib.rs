@@ -15,6 +15,7 @@ targets! {
     "aarch64/aarch64.tdl",
     "arm/thumb.tdl",
     "riscv/riscv32.tdl",
+    "riscv/riscv64.tdl",
 }
 
 /// The path under this folder and the text of every built-in file, so that a user's description can include it.
