@@ -14,6 +14,7 @@ macro_rules! targets {
 targets! {
     "aarch64/aarch64.tdl",
     "arm/thumb.tdl",
+    "mips/mips.tdl",
     "riscv/riscv32.tdl",
     "riscv/riscv64.tdl",
 }
