@@ -114,7 +114,7 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
     }
     run.enter("expand");
     if model.widens_halves() && run.wants("combine") && extend_at_definitions(&mut function, model, &graph) {
-        combine(&mut function, model, false);
+        combine(&mut function, &graph, model);
         function.settle(&mut graph);
         drop_undemanded(&mut function, model, &graph);
         uses = function.clean(&graph);
