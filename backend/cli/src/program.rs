@@ -111,19 +111,31 @@ pub fn read_inputs(matches: &ArgMatches) -> Result<Vec<Input<'_>>, String> {
     Ok(inputs)
 }
 
-pub fn link_inputs(matches: &ArgMatches, mut inputs: Vec<Input>) -> Result<Program, String> {
+pub fn link_inputs(matches: &ArgMatches, inputs: Vec<Input>) -> Result<Program, String> {
     let options = compiler_options(matches);
-    let subtarget = translate(matches, &options, &mut inputs)?;
+    let (mut linker, subtarget) = gather(matches, &options, inputs)?;
+    if !matches.get_flag("no-runtime") {
+        add_runtime(&mut linker, subtarget, &options)?;
+    }
+    Ok(Program { image: linker.link().map_err(report)?, subtarget })
+}
+
+/// The objects that linking the inputs would add to them. The error is ready to print.
+pub fn runtime(matches: &ArgMatches) -> Result<Vec<Vec<u8>>, String> {
+    let options = compiler_options(matches);
+    let (mut linker, subtarget) = gather(matches, &options, read_inputs(matches)?)?;
+    add_runtime(&mut linker, subtarget, &options)
+}
+
+fn gather(matches: &ArgMatches, options: &Options, mut inputs: Vec<Input>) -> Result<(Linker, Subtarget), String> {
+    let subtarget = translate(matches, options, &mut inputs)?;
 
     let mut linker = Linker::new(subtarget.target, linker_options(matches));
     for (name, address) in matches.get_many::<(String, u64)>("defsym").into_iter().flatten() {
         linker.define(name, *address).map_err(report)?;
     }
     inputs.iter().try_for_each(|input| linker.add(&input.name, &input.bytes)).map_err(report)?;
-    if !matches.get_flag("no-runtime") {
-        add_runtime(&mut linker, subtarget, &options)?;
-    }
-    Ok(Program { image: linker.link().map_err(report)?, subtarget })
+    Ok((linker, subtarget))
 }
 
 /// Each line of the message is an error of its own.
@@ -157,7 +169,7 @@ fn compiler_options(matches: &ArgMatches) -> Options {
 }
 
 fn linker_options(matches: &ArgMatches) -> link::Options {
-    let number = |name| matches.get_one::<u64>(name).copied();
+    let number = |name| matches.try_get_one::<u64>(name).ok().flatten().copied();
     let (text, usual) = (|name| matches.get_one::<String>(name).cloned(), link::Options::default());
     link::Options {
         code: Region { address: number("code-address"), size: number("code-size") },
@@ -167,7 +179,7 @@ fn linker_options(matches: &ArgMatches) -> link::Options {
         first_section: text("first-section").unwrap_or(usual.first_section),
         kept: matches.get_many::<String>("keep").into_iter().flatten().cloned().collect(),
         keep_unused: matches.get_flag("keep-unused"),
-        strip_debug: matches.get_flag("strip-debug"),
+        strip_debug: matches.try_get_one("strip-debug").is_ok_and(|flag| flag == Some(&true)),
     }
 }
 
@@ -257,7 +269,9 @@ fn exactly(Subtarget { target, cpu, features }: Subtarget, options: &Options) ->
     Options { triple: None, cpu: Some(cpu.into()), features, abi: None, ..options.clone() }
 }
 
-fn add_runtime(linker: &mut Linker, subtarget: Subtarget, options: &Options) -> Result<(), String> {
+/// Also gives the objects that it has added.
+fn add_runtime(linker: &mut Linker, subtarget: Subtarget, options: &Options) -> Result<Vec<Vec<u8>>, String> {
+    let mut added = Vec::new();
     let options =
         Options { optimise: true, function_sections: true, data_sections: true, ..exactly(subtarget, options) };
     loop {
@@ -265,10 +279,11 @@ fn add_runtime(linker: &mut Linker, subtarget: Subtarget, options: &Options) -> 
         let defines = |name: &str| linker.is_defined(name.as_bytes());
         let program = tdlc_runtime::Program { subtarget, defines: &defines, has_thread_data: linker.has_thread_data() };
         let wanted = undefined.iter().filter_map(|name| str::from_utf8(name).ok());
-        let Some(module) = tdlc_runtime::module(&program, wanted) else { return Ok(()) };
+        let Some(module) = tdlc_runtime::module(&program, wanted) else { return Ok(added) };
         module.warnings.iter().for_each(|warning| say(&format!("tdlc: warning: {warning}\n")));
         let compiled =
             crate::compile_text(module.text.as_bytes(), &[subtarget.target], &options, &|it| it.render("<runtime>"))?;
         linker.add("<runtime>", &compiled.bytes).map_err(report)?;
+        added.push(compiled.bytes);
     }
 }

@@ -14,6 +14,7 @@ mod fmt;
 mod link;
 mod lsp;
 mod run;
+mod runtime;
 mod verify;
 
 use std::ffi::OsStr;
@@ -41,6 +42,7 @@ pub static ALL: &[Subcommand] = &[
     compare::SUBCOMMAND,
     link::SUBCOMMAND,
     run::SUBCOMMAND,
+    runtime::SUBCOMMAND,
     lsp::SUBCOMMAND,
     completions::SUBCOMMAND,
 ];
