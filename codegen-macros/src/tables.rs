@@ -79,7 +79,7 @@ structs! {
     };
     Origin { file line };
     Firmware { intrinsics atomic_bits handlers long_calls unsupported };
-    IntrinsicRule { name origin requires goals parameters guard steps results };
+    IntrinsicRule { name origin requires goals parameters guard steps results values };
 
     Requires { all none };
     Feature { name implies };
@@ -139,7 +139,8 @@ structs! {
 }
 
 enums! {
-    Action: SkipToEven(a) | Consecutive(a) | BackFill(a) | Split(a) | Close(a) | Fixed(a) | Indirect | Members | Stack;
+    Action: SkipToEven(a) | Consecutive(a) | BackFill(a) | Split(a) | Close(a) | Fixed(a) | Indirect | Members | Stack
+        | Lanes | EachLane;
     Directive: Set(a) | Cpu | Features | Push | Pop | FunctionAlias | Unwind;
     VaList: Pointer(a) | Fields(a);
     VaField: Stack | SaveEnd(a) | SaveOffset(a);

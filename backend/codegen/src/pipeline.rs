@@ -95,8 +95,9 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
 
     run.enter("legalise");
     let mut function = legalise(job.module, job.function, job.body, model, job.symbols)?;
-    let flags = job.module[job.function].function().map(|header| header.attributes.flags).unwrap_or_default();
-    frame::protect_stack(&mut function, flags, model, job.symbols);
+    if let Some(header) = job.module[job.function].function() {
+        frame::protect_stack(&mut function, &header.attributes, model, job.symbols);
+    }
     frame::align_slots(&mut function, model);
     run.dump("legalise", || function.to_string());
     let mut graph = function.graph();

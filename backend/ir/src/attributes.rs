@@ -84,6 +84,9 @@ bitflags::bitflags! {
         const READNONE = 1 << 25;
         /// Also `memory(read)`.
         const READONLY = 1 << 26;
+        const SAFESTACK = 1 << 27;
+        const SHADOWCALLSTACK = 1 << 28;
+        const SPECULATIVE_LOAD_HARDENING = 1 << 29;
     }
 }
 

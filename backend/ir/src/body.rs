@@ -61,6 +61,8 @@ pub struct Call {
     pub convention: CallingConvention,
     /// The call's own attributes, together with those of a direct callee.
     pub flags: FunctionFlags,
+    /// The string attributes of an indirect call, which stand in for those of its callee.
+    pub strings: Option<crate::FunctionAttributes>,
     pub result: ParameterAttributes,
     pub(crate) arguments: List,
 }

@@ -93,6 +93,11 @@ pub enum Action {
     /// Passes each member of an aggregate or vector as an argument of its own.
     Members,
     Stack,
+    /// Takes vectors, each of a power of two of floats, for one aggregate of all their lanes, which goes through the
+    /// rules from the start. Passes each vector in an aggregate of integer vectors as an argument of its own.
+    Lanes,
+    /// Passes each lane of a vector of floats as an argument of its own, with only a float's alignment.
+    EachLane,
 }
 
 /// What `va_start` writes.

@@ -12,7 +12,8 @@ pub struct Firmware {
     pub handlers: &'static [When<(&'static str, Handler)>],
     /// Whether every call goes through a register, so that it reaches any address.
     pub long_calls: &'static [When<bool>],
-    /// What must not be ignored, and what it is in words: an attribute, `attribute=value`, or `+feature`.
+    /// What must not be ignored, and what it is in words: an attribute, `attribute=value`, `+feature`, `!flag`,
+    /// or `<vector>` for a vector among the arguments or results of a function that other compilers may call.
     pub unsupported: &'static [When<(&'static str, &'static str)>],
 }
 
@@ -42,6 +43,8 @@ pub struct IntrinsicRule {
     pub steps: &'static [Step],
     /// The variable that holds each word of the result.
     pub results: &'static [u8],
+    /// For a rewrite, in place of steps: each word of the result, as in [`How::Rewrite`](crate::How::Rewrite).
+    pub values: &'static [Expr],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -2,6 +2,7 @@
 
 mod check;
 mod editor;
+mod firmware;
 mod mutation;
 
 use std::fs;

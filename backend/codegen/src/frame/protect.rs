@@ -4,20 +4,21 @@ use crate::lir::{Block, Builder, Call, Function, Kind, Memory, Slot, Terminator}
 use crate::model::Model;
 use crate::module::Symbols;
 use tdl_tables::{Op, Type};
-use tdlc_ir::FunctionFlags;
+use tdlc_ir::{FunctionAttributes, FunctionFlags};
 
-/// The plain protector is for buffers of at least this many bytes.
+/// The plain protector is for buffers of at least this many bytes, unless the function says otherwise.
 const BUFFER_BYTES: u64 = 8;
 
 /// A slot that is left after optimisation has its address taken, so any slot calls for the strong protector.
-pub fn protect_stack(function: &mut Function, flags: FunctionFlags, model: &Model, symbols: &Symbols) {
+pub fn protect_stack(function: &mut Function, attributes: &FunctionAttributes, model: &Model, symbols: &Symbols) {
     let has_slot = |least: u64| {
         function.frame.dynamic
             || function.frame.slots.iter().any(|slot| matches!(*slot, Slot::Local { bytes, .. } if bytes >= least))
     };
+    let (flags, size) = (attributes.flags, || attributes.string("stack-protector-buffer-size")?.parse().ok());
     let is_wanted = flags.contains(FunctionFlags::SSPREQ)
         || flags.contains(FunctionFlags::SSPSTRONG) && has_slot(0)
-        || flags.contains(FunctionFlags::SSP) && has_slot(BUFFER_BYTES);
+        || flags.contains(FunctionFlags::SSP) && has_slot(size().unwrap_or(BUFFER_BYTES));
     if !is_wanted || function.frame.naked {
         return;
     }

@@ -6,7 +6,7 @@
 use super::function::Translator;
 use crate::model::Model;
 use tdl_tables::{Handler, holding};
-use tdlc_ir::{FunctionAttributes, TypeId};
+use tdlc_ir::{CallingConvention, FunctionAttributes, FunctionFlags, GlobalId, TypeId};
 
 /// What asks any target for code that is not made here: an attribute, its harmless values, and what it is in words.
 const UNSUPPORTED: &[(&str, &[&str], &str)] = &[
@@ -44,11 +44,38 @@ pub fn refusal(attributes: &FunctionAttributes, model: &Model) -> Option<String>
 }
 
 impl Translator<'_> {
+    /// Only functions within one module use the fast convention, so there any way of passing will do.
+    pub fn check_passed(&mut self, convention: &CallingConvention, types: impl Iterator<Item = TypeId>) {
+        let Some(what) = self.emit.model.vectors_refused.filter(|_| *convention != CallingConvention::Fast) else {
+            return;
+        };
+        if types.filter(|&ty| ty != TypeId::VOID).any(|ty| self.members(ty).iter().any(|member| member.lanes > 0)) {
+            self.emit.fail(format!("{what} is not supported"));
+        }
+    }
+
+    /// C's `error` attribute forbids any call that the optimiser has left.
+    pub fn check_callee(&mut self, callee: GlobalId) {
+        let global = &self.module[callee];
+        // No definition has it in practice, and searching every callee's attributes would cost time.
+        let declared = global.function().filter(|header| header.body_bytes == 0);
+        if let Some(reason) = declared.and_then(|header| header.attributes.string("dontcall-error")) {
+            self.emit.fail(format!("`{}` may not be called: {}", global.name.escape_ascii(), reason.escape_debug()));
+        }
+    }
+
     /// Notes what an interrupt handler, or another function that cannot trust the stack's alignment, needs.
     pub fn note_entry(&mut self) {
         let (model, header, attributes) = (self.emit.model, self.header, &self.header.attributes);
+        let hardening =
+            FunctionFlags::SAFESTACK | FunctionFlags::SHADOWCALLSTACK | FunctionFlags::SPECULATIVE_LOAD_HARDENING;
+        if let Some((name, _)) = (attributes.flags & hardening).iter_names().next() {
+            self.emit.fail(format!("the attribute `{}` is not supported", name.to_lowercase()));
+        }
+        self.check_passed(&header.convention, header.parameters.iter().map(|each| each.0).chain([header.result_type]));
         let usual = u32::from(model.convention.stack_alignment);
         let realigned = attributes.string("stackrealign").map(|_| usual);
+        self.emit.may_use_tables = attributes.string("no-jump-tables") != Some("true");
         let frame = &mut self.emit.build.function.frame;
         frame.realignment = attributes.stack_align.map(|align| align.max(usual)).or(realigned);
         frame.tail_calls &= frame.realignment.is_none();

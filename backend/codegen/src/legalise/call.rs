@@ -28,8 +28,14 @@ impl Translator<'_> {
         let callee = match &call.callee {
             Callee::Intrinsic(intrinsic, global) => return self.intrinsic(id, call, *intrinsic, *global),
             Callee::InlineAsm(assembly) => return self.assembly(id, call, assembly),
-            Callee::Indirect(value) => self.value(*value),
+            Callee::Indirect(value) => {
+                if let Some(message) = call.strings.as_ref().and_then(|own| super::refusal(own, self.emit.model)) {
+                    self.emit.fail(message);
+                }
+                self.value(*value)
+            }
             Callee::Direct(global) => {
+                self.check_callee(*global);
                 // A linker turns a call of an absent weak function into nothing, which would not do for a jump.
                 may_be_absent = self.module[*global].linkage == Linkage::ExternWeak;
                 let (symbol, offset) = self.emit.symbols.address(*global);
@@ -37,6 +43,7 @@ impl Translator<'_> {
             }
         };
         let convention = self.convention(&call.convention, call.variadic);
+        self.check_passed(&call.convention, operands.iter().map(|&operand| body.type_of(operand)).chain([body[id].ty]));
         let mut returned = None;
         let mut arguments: SmallVec<[Argument; 4]> = SmallVec::new();
         for (index, &operand) in operands.iter().enumerate() {

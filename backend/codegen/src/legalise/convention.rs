@@ -28,6 +28,15 @@ impl Member {
         self.first_part as usize..(self.first_part + self.parts_per_lane * self.lanes.max(1)) as usize
     }
 
+    fn each_lane(self) -> impl Iterator<Item = Member> {
+        (0..self.lanes).map(move |index| Member {
+            lanes: 0,
+            align: self.scalar.bytes().next_power_of_two().min(self.align),
+            first_part: self.first_part + index * self.parts_per_lane,
+            ..self
+        })
+    }
+
     pub fn kind(&self) -> ArgumentKind {
         match self.lanes {
             0 if self.scalar.float => ArgumentKind::Float,
@@ -202,19 +211,26 @@ impl Assignment {
                 ArgumentKind::Aggregate | ArgumentKind::FloatAggregate => Some(self.place_members(item)),
                 ArgumentKind::Vector => {
                     let vector = item.members[0];
-                    let lane = |index| Member {
-                        lanes: 0,
-                        align: vector.scalar.bytes().next_power_of_two().min(vector.align),
-                        first_part: vector.first_part + index * vector.parts_per_lane,
-                        ..vector
-                    };
-                    let mut lanes: Vec<_> = (0..vector.lanes).map(lane).collect();
+                    let mut lanes: Vec<_> = vector.each_lane().collect();
                     lanes[0].align = vector.align;
                     Some(self.place_members(Item { members: &lanes, ..item }))
                 }
                 _ => None,
             },
             Action::Stack => Some(self.stack(item)),
+            Action::Lanes | Action::EachLane => {
+                let first = item.members[0];
+                if item.members.iter().any(|member| member.lanes == 0 || member.scalar != first.scalar) {
+                    return None;
+                }
+                let lanes: Vec<_> = item.members.iter().flat_map(|vector| vector.each_lane()).collect();
+                let whole = Item { kind: ArgumentKind::FloatAggregate, members: &lanes, ..item };
+                match action {
+                    _ if !first.scalar.float => (item.kind != ArgumentKind::Vector).then(|| self.place_members(item)),
+                    Action::Lanes => first.lanes.is_power_of_two().then(|| self.place(whole)),
+                    _ => Some(self.place_members(whole)),
+                }
+            }
         }
     }
 

@@ -111,6 +111,7 @@ pub struct Emitter<'a> {
     pub word_bits: u32,
     /// Whether it may use float registers for what is no float.
     pub may_use_floats: bool,
+    pub may_use_tables: bool,
     /// The latest few of the current block.
     pub shared_calls: Vec<SharedCall>,
     /// Whether the function has so many multiplications that doing the wide ones inline would bloat it.
@@ -137,6 +138,7 @@ impl<'a> Emitter<'a> {
         }
         Emitter {
             may_use_floats: false,
+            may_use_tables: true,
             build: Builder::new(function, model),
             long_products: 0,
             model,

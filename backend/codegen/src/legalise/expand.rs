@@ -213,7 +213,7 @@ impl Expander<'_> {
         match self.emit.model.lowerings(signature).next().map(|lowering| &lowering.how) {
             Some(How::Rewrite(results)) => {
                 let mut made = Vec::new();
-                results.iter().map(|result| self.rewrite(result, node.operands(), &mut made)).collect()
+                results.iter().map(|result| self.emit.rewrite(result, node.operands(), &mut made)).collect()
             }
             Some(How::Call(libcall)) => self.libcall(libcall, op, node),
             None if op.is_comparison() && signature.operand.float => {
@@ -225,35 +225,6 @@ impl Expander<'_> {
                 self.emit
                     .fail(format!("the target has no rule or lowering for `{}` from {operand} to {result}", op.name()));
                 Parts::new()
-            }
-        }
-    }
-
-    /// Builds an expression, and a part of it that occurs twice only once.
-    fn rewrite(
-        &mut self,
-        expression: &'static Expr,
-        operands: &[Value],
-        made: &mut Vec<(Op, Type, Parts, Value)>,
-    ) -> Value {
-        match *expression {
-            Expr::Constant(ty, value) => self.emit.build.constant(ty, value),
-            Expr::Operand(_, index) => operands[usize::from(index)],
-            Expr::Register(ty, register) => self.emit.build.push(Kind::ReadRegister(register), ty, &[]),
-            Expr::Apply(ty, op, inner) => {
-                let inner: Parts = inner.iter().map(|inner| self.rewrite(inner, operands, made)).collect();
-                if let Some(earlier) = made.iter().find(|made| (made.0, made.1) == (op, ty) && made.2 == inner) {
-                    return earlier.3;
-                }
-                let value = match op {
-                    Op::Trap | Op::DebugTrap | Op::Fence => self.emit.build.push(Kind::Effect(op), ty, &[]),
-                    _ => self.emit.build.op(op, ty, &inner),
-                };
-                made.push((op, ty, inner, value));
-                value
-            }
-            Expr::Here(ty) | Expr::Next(ty) => {
-                self.emit.fail_with(ty.into(), "a lowering cannot use an instruction's address").low()
             }
         }
     }
@@ -273,5 +244,36 @@ impl Expander<'_> {
         };
         let ty = if op.has_two_results() { two_words } else { node.ty.into() };
         emit.libcall(libcall, ty, &operands, matches!(node.kind, Kind::Op(_))).parts
+    }
+}
+
+impl Emitter<'_> {
+    /// Builds an expression, and a part of it that occurs twice only once.
+    pub fn rewrite(
+        &mut self,
+        expression: &'static Expr,
+        operands: &[Value],
+        made: &mut Vec<(Op, Type, Parts, Value)>,
+    ) -> Value {
+        match *expression {
+            Expr::Constant(ty, value) => self.build.constant(ty, value),
+            Expr::Operand(_, index) => operands[usize::from(index)],
+            Expr::Register(ty, register) => self.build.push(Kind::ReadRegister(register), ty, &[]),
+            Expr::Apply(ty, op, inner) => {
+                let inner: Parts = inner.iter().map(|inner| self.rewrite(inner, operands, made)).collect();
+                if let Some(earlier) = made.iter().find(|made| (made.0, made.1) == (op, ty) && made.2 == inner) {
+                    return earlier.3;
+                }
+                let value = match op {
+                    Op::Trap | Op::DebugTrap | Op::Fence => self.build.push(Kind::Effect(op), ty, &[]),
+                    _ => self.build.op(op, ty, &inner),
+                };
+                made.push((op, ty, inner, value));
+                value
+            }
+            Expr::Here(ty) | Expr::Next(ty) => {
+                self.fail_with(ty.into(), "a lowering cannot use an instruction's address").low()
+            }
+        }
     }
 }

@@ -74,7 +74,9 @@ impl Emitter<'_> {
                 values[variable] = output;
             }
         }
-        rule.results.iter().map(|&variable| values[usize::from(variable)]).collect()
+        let mut made = Vec::new();
+        let computed = rule.values.iter().map(|value| self.rewrite(value, &values, &mut made));
+        rule.results.iter().map(|&variable| values[usize::from(variable)]).chain(computed).collect()
     }
 
     /// Appends one of the target's instructions, whose `open` operands are the inputs and the outputs that it gives.

@@ -208,7 +208,7 @@ fn cluster<'r>(emit: &Emitter, ranges: &'r [Range]) -> Vec<Cluster<'r>> {
         let dearer = model.constant_cost(word, IRREGULAR_MASK).saturating_sub(model.plain_cost());
         if model.goal == Goal::Speed { 0 } else { i128::from(8 * dearer / model.plain_cost()) }
     });
-    let has_tables = emit.model.has_dispatch();
+    let has_tables = emit.may_use_tables && emit.model.has_dispatch();
     // For the first so many ranges: the least cost, and where and how its last cluster starts.
     let mut best = vec![(0, 0, How::Compare)];
     let mut table_start = (i128::MAX, 0);

@@ -33,6 +33,8 @@ pub struct Model {
     pub tuning: Tuning,
     /// Every call goes through a register.
     pub long_calls: bool,
+    /// Why no vector may be passed, if the conventions do not say how other compilers pass it.
+    pub vectors_refused: Option<&'static str>,
     /// The one that C uses.
     pub convention: &'static Convention,
     /// The type of pointers, and the widest integer that has a class.
@@ -127,6 +129,9 @@ impl Model {
             goal,
             optimise,
             tuning: subtarget.tuning(),
+            vectors_refused: tdl_tables::holding(target.firmware.unsupported, subtarget.features)
+                .find(|it| it.0 == "<vector>")
+                .map(|it| it.1),
             long_calls: tdl_tables::holding(target.firmware.long_calls, subtarget.features).next() == Some(&true),
             convention,
             word,

@@ -7,6 +7,7 @@ mod initialiser;
 mod lists;
 mod mentions;
 mod options;
+mod promises;
 mod schedule;
 mod sections;
 mod sharing;
@@ -91,6 +92,7 @@ fn compile_text(
     let controls = &options.controls;
     controls.enter("prepare");
     let functions = Functions::new(module, options, subtargets).map_err(placed)?;
+    promises::check_flags(module, functions.subtarget).map_err(Diagnostic::new)?;
     let pool = thread_pool(&functions, options);
     let sections = Sections::new(module, options);
     let mut symbols = Symbols::new(module).map_err(placed)?;
@@ -113,6 +115,10 @@ fn compile_text(
             note(Note::Dump(outcome.dumps));
         }
         finished.push(outcome.result.map_err(|error| placed(error).in_function(&module[id].name))?);
+    }
+
+    for (function, &id) in finished.iter().zip(&functions.ids) {
+        promises::frame_warnings(module, id, function.frame_bytes, &mut |message| note(Note::Warning(message)));
     }
 
     let sharing = Sharing { module, functions: &functions, pool: pool.as_ref(), controls };

@@ -128,7 +128,8 @@ fn absorb(insts: &mut Vec<Inst>, position: usize, flags_outlive: bool, model: &M
                 return true;
             }
         }
-        if inst.defs.intersects(compare.uses) {
+        // An opaque instruction may be one that writes the status register.
+        if inst.defs.intersects(compare.uses) || inst.code().is_some_and(|own| target[own.instruction].effects.opaque) {
             break;
         }
     }

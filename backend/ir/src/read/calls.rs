@@ -8,8 +8,8 @@ use super::{Result, at, unsupported};
 use crate::constants::Stored;
 use crate::verify::{calls, operations};
 use crate::{
-    Call, CallId, Callee, Constant, DebugDeclare, Error, Flags, Function, FunctionFlags, GlobalId, InlineAsm,
-    Intrinsic, List, MetadataId, Opcode, ParameterAttributes, Type, TypeId, Value,
+    Call, CallId, Callee, Constant, DebugDeclare, Error, Flags, Function, FunctionAttributes, FunctionFlags, GlobalId,
+    InlineAsm, Intrinsic, List, MetadataId, Opcode, ParameterAttributes, Type, TypeId, Value,
 };
 
 type ArgumentTypes = SmallVec<[TypeId; 16]>;
@@ -43,8 +43,10 @@ impl<'m> BodyReader<'m, '_> {
         let arguments = self.arguments(matches!(callee, Callee::Intrinsic(..)))?;
         let (function_type, result_type, fixed_arguments, variadic) =
             self.call_type(stated_type, &arguments, offset)?;
+        let (call_flags, strings) = self.call_attributes(&callee)?;
         let mut call = Call {
-            flags: self.call_attributes(&callee)?,
+            flags: call_flags,
+            strings,
             callee,
             function_type,
             fixed_arguments,
@@ -163,15 +165,18 @@ impl<'m> BodyReader<'m, '_> {
         Ok((ty, result, fixed as u32, variadic))
     }
 
-    fn call_attributes(&mut self, callee: &Callee) -> Result<FunctionFlags> {
-        let mut flags = FunctionFlags::empty();
+    fn call_attributes(&mut self, callee: &Callee) -> Result<(FunctionFlags, Option<FunctionAttributes>)> {
+        let (mut flags, mut strings) = (FunctionFlags::empty(), Vec::new());
+        let is_indirect = matches!(callee, Callee::Indirect(_));
         while let Some(attribute) = self.function_attribute(false)? {
             match attribute {
                 Attribute::Flags(more) => flags |= more,
                 Attribute::Group { number, offset } => {
                     let group = self.module.index.groups.get(&number).ok_or_else(|| undefined_group(number, offset))?;
                     flags |= group.attributes.flags;
+                    strings.extend_from_slice(if is_indirect { group.attributes.strings() } else { &[] });
                 }
+                Attribute::String(key, value) if is_indirect => strings.push((key, value)),
                 _ => {}
             }
         }
@@ -182,7 +187,7 @@ impl<'m> BodyReader<'m, '_> {
             }
             self.skip_item()?;
         }
-        Ok(flags)
+        Ok((flags, (!strings.is_empty()).then(|| FunctionAttributes { strings: strings.into(), ..Default::default() })))
     }
 
     /// Adds what a direct callee's declaration says. Its parameters count only if the call has its very type.

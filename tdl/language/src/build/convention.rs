@@ -108,6 +108,8 @@ impl Evaluator<'_, '_> {
         let (action, bank): (fn(u8) -> Action, _) = match phrase(item) {
             ("indirect", None) => return Ok(Action::Indirect),
             ("members", None) => return Ok(Action::Members),
+            ("lanes", None) => return Ok(Action::Lanes),
+            ("each_lane", None) => return Ok(Action::EachLane),
             ("stack", None) => return Ok(Action::Stack),
             ("fixed", Some(register)) => return self.evaluate_as(register, scope).map(Action::Fixed),
             ("skip_to_even", Some(bank)) => (Action::SkipToEven, bank),

@@ -1,7 +1,7 @@
 //! Rules for intrinsics and atomic operations, and the target's fields for firmware.
 
 use super::{every, leak, with_default};
-use crate::check::Term;
+use crate::check::{Reading, Term};
 use crate::derive::VariableKind;
 use crate::evaluate::*;
 use crate::syntax::{self, Expression, ExpressionKind};
@@ -63,7 +63,11 @@ impl Evaluator<'_, '_> {
         every(all).map(leak)
     }
 
-    pub(super) fn intrinsic_rule(&mut self, written: &Deferred<syntax::Rule>) -> Checked<IntrinsicRule> {
+    pub(super) fn intrinsic_rule(
+        &mut self,
+        written: &Deferred<syntax::Rule>,
+        is_rewrite: bool,
+    ) -> Checked<IntrinsicRule> {
         let rule = &*written.syntax;
         let (name, arguments) = named_pattern(rule).ok_or(Failed)?;
         self.traced(written.trace, |this| {
@@ -78,7 +82,28 @@ impl Evaluator<'_, '_> {
             let constants: Vec<bool> = variables.iter().map(|each| each.kind == VariableKind::Constant).collect();
             let guard = this.guard(&tests, &constants)?;
 
+            let head = IntrinsicRule {
+                name: this.evaluate_as(name, written.scope)?,
+                origin: this.origin(rule.span),
+                requires: conditions.requires,
+                goals: leak(conditions.goals),
+                parameters: leak(parameters),
+                guard,
+                steps: &[],
+                results: &[],
+                values: &[],
+            };
             let span = rule.body.span;
+            if is_rewrite {
+                if constants.contains(&true) || !rule.clauses.needs.is_empty() {
+                    return this.fail(rule.span, "a named rewrite has no `const` variable and no `needs`");
+                }
+                let values = every(this.run_block(&rule.body, scope)?.leaves().iter().map(|value| {
+                    let term = this.term(value, span)?;
+                    this.typed(&term, None, Reading::Pattern(variables.len()))
+                }))?;
+                return Ok(IntrinsicRule { values: leak(values), ..head });
+            }
             let (result, steps) = this.run_steps(Steps::new(variables, Vec::new()), &rule.body, scope)?;
             let register = |value: &Value| match value {
                 Value::Term(term) => term.as_operand().filter(|index| steps.kind(*index) == Some(VariableKind::Value)),
@@ -98,16 +123,7 @@ impl Evaluator<'_, '_> {
                                put such steps in an instruction's sequence form";
                 return this.fail(span, message);
             }
-            Ok(IntrinsicRule {
-                name: this.evaluate_as(name, written.scope)?,
-                origin: this.origin(rule.span),
-                requires: conditions.requires,
-                goals: leak(conditions.goals),
-                parameters: leak(parameters),
-                guard,
-                steps,
-                results: leak(results),
-            })
+            Ok(IntrinsicRule { steps, results: leak(results), ..head })
         })
     }
 

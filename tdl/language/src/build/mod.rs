@@ -10,7 +10,7 @@ mod object;
 mod register;
 mod rule;
 
-use crate::evaluate::{Checked, Convert, Evaluator, Failed, Kind, RecordId, Value};
+use crate::evaluate::{Checked, Convert, Evaluator, Failed, Kind, RecordId, Value, WrittenLowering};
 use crate::{Diagnostic, Span, derive};
 use tdl_tables::{Cpu, Feature, Features, Target, Triple, Tuning, When};
 
@@ -62,13 +62,21 @@ impl Evaluator<'_, '_> {
         let (mut rules, mut intrinsics) = (Vec::new(), Vec::new());
         for written in std::mem::take(&mut self.rules) {
             if firmware::named_pattern(&written.syntax).is_some() {
-                intrinsics.extend(self.intrinsic_rule(&written));
+                intrinsics.extend(self.intrinsic_rule(&written, false));
             } else if let Ok(rule) = self.rule(&written) {
                 rules.push(rule);
                 self.rules.push(written);
             }
         }
-        let lowerings: Vec<_> = self.lowerings.clone().iter().rev().flat_map(|each| self.lowering(each)).collect();
+        let mut lowerings = Vec::new();
+        for written in self.lowerings.clone().iter().rev() {
+            match written {
+                WrittenLowering::Rewrite(named) if firmware::named_pattern(&named.syntax).is_some() => {
+                    intrinsics.extend(self.intrinsic_rule(named, true));
+                }
+                _ => lowerings.extend(self.lowering(written)),
+            }
+        }
         let modifiers = self.each(Kind::Modifier, Self::modifier);
         let relocations = self.each(Kind::Relocation, Self::relocation);
         let elf = self.only(Kind::Elf, Self::elf);

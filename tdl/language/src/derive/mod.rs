@@ -105,6 +105,7 @@ pub fn derive(
     all_rules.extend(rules::from_meanings(&target, &meanings, &comparisons));
     target.rules = leak(all_rules);
     target.lowerings = leak(written::lowerings(&target, &types, &mut problems));
+    target.firmware.intrinsics = leak(written::intrinsics(&target, &types, &mut problems));
     if problems.is_empty() { Ok(target) } else { Err(problems) }
 }
 

@@ -4,7 +4,7 @@ use super::normalise::{Normaliser, Types};
 use super::pattern::pattern;
 use super::tree::{any, bit, halves, leak, operand_mask};
 use super::{Problem, VariableKind, WrittenRule};
-use tdl_tables::{Expr, Gives, How, Lowering, Rule, Signature, Target, Type};
+use tdl_tables::{Expr, Gives, How, IntrinsicRule, Lowering, Rule, Signature, Target, Type};
 
 pub fn rules(types: &Types, written: &[WrittenRule], problems: &mut Vec<Problem>) -> Vec<Rule> {
     let rules = written.iter().filter_map(|written| {
@@ -62,11 +62,26 @@ pub fn lowerings(target: &Target, types: &Types, problems: &mut Vec<Problem>) ->
     lowerings.collect()
 }
 
+pub fn intrinsics(target: &Target, types: &Types, problems: &mut Vec<Problem>) -> Vec<IntrinsicRule> {
+    let normaliser = Normaliser { inverts_comparisons: false, ..Normaliser::new(types, 0) };
+    let rules = target.firmware.intrinsics.iter().filter_map(|rule| {
+        let values: Option<Vec<_>> = rule.values.iter().map(|value| single(&normaliser, value)).collect();
+        if values.is_none() {
+            problems.push((rule.origin, "this rewrite cannot be written in the types of the register classes".into()));
+        }
+        Some(IntrinsicRule { values: leak(values?), ..*rule })
+    });
+    rules.collect()
+}
+
+fn single(normaliser: &Normaliser, result: &Expr) -> Option<Expr> {
+    normaliser.normalise(result).filter(|result| !matches!(result, Expr::Apply(_, op, _) if op.has_two_results()))
+}
+
 fn rewrite(normaliser: &Normaliser, signature: Signature, results: &[Expr]) -> Option<Vec<Expr>> {
     let results = match results {
         [both] if signature.op.has_two_results() => <[Expr; 2]>::from(halves(both)?).to_vec(),
         _ => results.to_vec(),
     };
-    let is_pair = |expr: &Expr| matches!(expr, Expr::Apply(_, op, _) if op.has_two_results());
-    results.iter().map(|result| normaliser.normalise(result).filter(|result| !is_pair(result))).collect()
+    results.iter().map(|result| single(normaliser, result)).collect()
 }

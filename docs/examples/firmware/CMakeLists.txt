@@ -1,0 +1,46 @@
+# CC="tdlc cc" cmake -B build [-DBOARD=m0|m3|m4f|rv32] [-DOPT=-Oz] [-DLINKER=lld|gnu]
+# cmake --build build --target run
+cmake_minimum_required(VERSION 3.20)
+set(BOARD m3 CACHE STRING "m0, m3, m4f or rv32")
+set(OPT -Oz CACHE STRING "The level of optimisation")
+set(LINKER lld CACHE STRING "lld or gnu")
+
+set(CPU_m0 -mcpu=cortex-m0 -mfloat-abi=soft)
+set(CPU_m3 -mcpu=cortex-m3 -mfloat-abi=soft)
+set(CPU_m4f -mcpu=cortex-m4 -mfloat-abi=hard -mfpu=fpv4-sp-d16)
+set(CPU_rv32 -march=rv32imac -mabi=ilp32)
+set(MACHINE_m0 microbit)
+set(MACHINE_m3 mps2-an385)
+set(MACHINE_m4f mps2-an386)
+set(CPU ${CPU_${BOARD}})
+if(NOT CPU)
+  message(FATAL_ERROR "BOARD must be m0, m3, m4f or rv32")
+elseif(BOARD STREQUAL rv32)
+  set(FOLDER ${CMAKE_CURRENT_SOURCE_DIR}/riscv)
+  set(CMAKE_C_COMPILER_TARGET riscv32-none-elf)
+  set(GNU riscv64-unknown-elf)
+  set(QEMU qemu-system-riscv32 -M virt -bios none -serial stdio)
+else()
+  set(FOLDER ${CMAKE_CURRENT_SOURCE_DIR}/cortex-m)
+  set(CMAKE_C_COMPILER_TARGET arm-none-eabi)
+  set(GNU arm-none-eabi)
+  set(QEMU qemu-system-arm -M ${MACHINE_${BOARD}} -chardev stdio,id=console -semihosting-config enable=on,chardev=console)
+endif()
+
+set(CMAKE_SYSTEM_NAME Generic)
+set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
+list(JOIN CPU " " CMAKE_C_FLAGS_INIT)
+project(firmware C)
+
+set(USE_lld -fuse-ld=lld)
+set(USE_gnu --ld-path=${GNU}-ld)
+execute_process(COMMAND ${GNU}-gcc ${CPU} -print-libgcc-file-name
+                OUTPUT_VARIABLE LIBGCC OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+file(GLOB SOURCES ${FOLDER}/*.c)
+
+add_executable(firmware.elf ${SOURCES})
+target_compile_options(firmware.elf PRIVATE ${OPT} -g -ffreestanding -ffunction-sections -fdata-sections
+                       -Wall -Wno-atomic-alignment -Wno-arm-interrupt-vfp-clobber)
+target_link_options(firmware.elf PRIVATE ${USE_${LINKER}} -nostdlib -Wl,--gc-sections -T ${FOLDER}/link.ld)
+target_link_libraries(firmware.elf PRIVATE ${LIBGCC})
+add_custom_target(run ${QEMU} -display none -monitor none -kernel $<TARGET_FILE:firmware.elf> USES_TERMINAL)
