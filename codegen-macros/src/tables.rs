@@ -130,11 +130,11 @@ structs! {
     Signature { op result operand };
     Libcall { name convention arguments results result test alignment };
 
-    Relocation { name number modifier value relaxable low_part };
+    Relocation { name number modifier value relaxable low_part completes };
     Elf { machine flags rela code_address_bits mapping_symbols absolute relative relaxation attributes };
     Relaxation { requires marker align differences };
     Attributes { section section_type vendor directive tags compiler_tags names };
-    Assembly { comment header function_header immediate_prefix memory_operand constraints operand_modifiers fills_slots around_inline directives extensions };
+    Assembly { comment header function_header immediate_prefix memory_operand constraints operand_modifiers fills_slots around_inline directives extensions pseudos lengthens_branches size_suffixes };
     Constraint { code requires kind };
 }
 

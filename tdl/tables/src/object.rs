@@ -17,6 +17,9 @@ pub struct Relocation {
     /// Without `rela`: its fields hold only the upper part of the addend, as `value` makes it. The rest is the signed
     /// addend of the next relocation of this kind against the same symbol, whose fields hold only its low bits.
     pub low_part: Option<RelocationId>,
+    /// Its symbol only marks an instruction that has this other relocation. `value` reads that one's symbol, addend
+    /// and place.
+    pub completes: Option<RelocationId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -99,6 +102,12 @@ pub struct Assembly {
     pub directives: &'static [(&'static str, Directive)],
     /// Words that a directive's list of features may hold besides their names, and what each turns on and off.
     pub extensions: &'static [(&'static str, Requires)],
+    /// Patterns of text with `<holes>`, and what each stands for; tried in order where no form takes a statement.
+    pub pseudos: &'static [When<(&'static str, &'static str)>],
+    /// Whether a conditional branch in assembly that does not reach becomes the opposite one round a jump.
+    pub lengthens_branches: bool,
+    /// Endings of a mnemonic that ask for a form of this many bytes.
+    pub size_suffixes: &'static [(&'static str, u8)],
 }
 
 /// What a directive of one target's assembly does.

@@ -79,8 +79,15 @@ impl Reader<'_> {
             ".inst" | ".inst.n" | ".inst.w" => self.each(cursor, |reader, cursor| {
                 let (bits, unit, mut bytes) =
                     (reader.constant(cursor)? as u64, target.encoding_unit.max(1), Vec::new());
-                let least = if name == ".inst.w" { 4 } else { 1 };
-                let size = (8 - bits.leading_zeros() as u8 / 8).max(least).next_multiple_of(unit).min(8);
+                let needed = 8 - bits.leading_zeros() as u8 / 8;
+                let size = match name {
+                    ".inst" => needed.max(1).next_multiple_of(unit).min(8),
+                    ".inst.n" => 2,
+                    _ => 4,
+                };
+                if needed > size {
+                    return Err("the value does not fit".into());
+                }
                 write_encoding(target, bits, size, &mut bytes);
                 reader.push(Part::Raw(Raw::Code(bytes)));
                 Ok(())

@@ -140,7 +140,7 @@ impl Reader<'_> {
                 let statements = scan::statements(&text, self.target.assembly.comment, Some(name.into()));
                 self.enter_text(statements.into(), 0, false)?;
             }
-            b".end" => {
+            b".end" if cursor.peek().is_none() => {
                 self.expander.frames.clear();
                 self.expander.branches.clear();
             }

@@ -88,7 +88,7 @@ impl Reader<'_> {
         if value.minus.is_none() {
             return Some(value);
         }
-        let number = self.fold(Value { modifier: None, ..value }).ok()?;
+        let number = self.known_now(Value { modifier: None, ..value }).ok()?;
         Some(Value { modifier: value.modifier, ..Value::number(number) })
     }
 
@@ -126,7 +126,7 @@ impl Reader<'_> {
         }
         let mut settled = |value: Value| match value {
             _ if is_sum && is_place(value) => Ok(value),
-            _ => self.fold(value).map(Value::number).map_err(|why| refused(format!(": {why}"))),
+            _ => self.known_now(value).map(Value::number).map_err(|why| refused(format!(": {why}"))),
         };
         settled(left)?.apply(operator, settled(right)?).ok_or_else(|| refused(String::new()))
     }

@@ -12,6 +12,7 @@ mod inline;
 mod lower;
 mod passes;
 mod processor;
+mod pseudo;
 mod scan;
 mod section;
 mod template;
@@ -136,6 +137,10 @@ struct Reader<'a> {
     /// The name of the present place, once something has asked for it.
     here: Option<usize>,
     unnamed: u32,
+    /// How many more pseudo-instructions the present statement may be taken for.
+    tries_left: u32,
+    /// A name that the present instruction needed as a number.
+    unknown_name: Option<usize>,
     /// The fragments of each section name.
     by_section: FxHashMap<Box<[u8]>, Vec<usize>>,
     /// The other names that `.req` has given to registers.
@@ -197,6 +202,8 @@ impl<'a> Reader<'a> {
             filled: 0,
             here: None,
             unnamed: 0,
+            tries_left: 0,
+            unknown_name: None,
             register_names: FxHashMap::default(),
             processor: processor::Processor::new(forms.subtarget),
             expander: expand::Expander::default(),
@@ -246,32 +253,54 @@ impl<'a> Reader<'a> {
     }
 
     fn statement(&mut self, cursor: &mut Cursor) -> Result<(), String> {
-        let whole = *cursor;
-        self.keep_text(whole.0);
-        let name = cursor.name().unwrap_or_default();
-        if name.is_empty() && whole.0.starts_with(b"/*") {
+        let mut after = *cursor;
+        self.keep_text(cursor.0);
+        self.tries_left = pseudo::MAX_TRIES;
+        let name = after.name().unwrap_or_default();
+        if name.is_empty() && cursor.0.starts_with(b"/*") {
             return Err("the comment does not end".into());
-        } else if !name.is_empty() && cursor.0 == b":" {
-            *cursor = whole;
-            return self.label(&name);
-        } else if name == b"." && cursor.eat("=") {
+        } else if name == b"." && after.eat("=") {
+            *cursor = after;
             self.advance(cursor)?;
-        } else if !name.is_empty() && cursor.eat("=") {
+        } else if !name.is_empty() && after.eat("=") {
+            *cursor = after;
             let index = self.name(&name);
             self.assign(index, cursor)?;
-        } else if whole.0.starts_with(b".") {
-            self.directive(&String::from_utf8_lossy(&name).to_ascii_lowercase(), whole, cursor)?;
-        } else if !name.is_empty() && cursor.eat(".req") {
-            let register = self.with_registers_named(cursor.take_while(|_| true).trim_ascii(), 0);
+        } else if after.0 == b":" || cursor.0.starts_with(b".") {
+            return self.operation(cursor, None, 0);
+        } else if !name.is_empty() && after.eat(".req") {
+            let register = self.with_registers_named(after.0.trim_ascii(), 0);
             self.register_names.insert(name.to_ascii_lowercase(), register);
+            cursor.0 = &[];
         } else if self.register_names.is_empty() {
-            *cursor = whole;
-            return self.instruction(cursor);
+            let predicate = self.predicates.pop();
+            return self.operation(cursor, predicate, 0);
         } else {
-            *cursor = whole;
-            return self.instruction(&mut Cursor(&self.with_registers_named(whole.0, name.len())));
+            let (predicate, text) = (self.predicates.pop(), self.with_registers_named(cursor.0, name.len()));
+            return self.operation(&mut Cursor(&text), predicate, 0);
         }
         cursor.expect_end()
+    }
+
+    /// Reads a label, a directive or an instruction. `depth` counts the pseudo-instructions that led to it.
+    fn operation(&mut self, cursor: &mut Cursor, predicate: Option<ConditionId>, depth: u32) -> Result<(), String> {
+        let (whole, mut after) = (*cursor, *cursor);
+        let name = after.name().unwrap_or_default();
+        if !name.is_empty() && after.0 == b":" {
+            return self.label(&name, whole.0.starts_with(b"\""));
+        }
+        let outcome = if whole.0.starts_with(b".") {
+            *cursor = after;
+            let read = self.directive(&String::from_utf8_lossy(&name).to_ascii_lowercase(), whole, cursor);
+            read.and_then(|()| cursor.expect_end())
+        } else {
+            self.instruction(cursor, predicate)
+        };
+        // A directive that got past its name may have done a part of its work.
+        let is_untouched = !whole.0.starts_with(b".") || cursor.0.len() == whole.0.len();
+        outcome.or_else(
+            |message| if is_untouched && self.pseudo(whole.0, predicate, depth) { Ok(()) } else { Err(message) },
+        )
     }
 
     /// A text with the names of `.req` replaced, except in its first bytes.
@@ -282,8 +311,8 @@ impl<'a> Reader<'a> {
         text[..kept].iter().chain(words.flatten()).copied().collect()
     }
 
-    fn instruction(&mut self, text: &mut Cursor) -> Result<(), String> {
-        let (target, predicate) = (self.target, self.predicates.pop());
+    fn instruction(&mut self, text: &mut Cursor, predicate: Option<ConditionId>) -> Result<(), String> {
+        let target = self.target;
         let readings = self.readings(text, predicate)?;
         let (inst, processor) = (&readings[0].inst, &mut self.processor);
         processor.used = Some(Features(processor.used.unwrap_or_default().0 | processor.now.features.0));
@@ -301,8 +330,8 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn label(&mut self, text: &[u8]) -> Result<(), String> {
-        if text.iter().all(u8::is_ascii_digit) && !self.statement.text.starts_with(b"\"") {
+    fn label(&mut self, text: &[u8], is_quoted: bool) -> Result<(), String> {
+        if text.iter().all(u8::is_ascii_digit) && !is_quoted {
             let index = self.next_numbered(text);
             self.numbered.insert(text.to_vec(), Numbered { last: Some(index), next: None });
             return self.define_here(index);

@@ -99,9 +99,23 @@ impl Reader<'_> {
         predicate: Option<ConditionId>,
     ) -> Result<Vec<Reading>, String> {
         let (whole, features) = (*text, self.processor.now.features);
+        self.unknown_name = None;
         let (readings, furthest) = self.matching(whole, predicate, |form| form.requires.holds(features));
         if !readings.is_empty() {
             return Ok(readings);
+        }
+        let mnemonic = { whole }.take_while(|byte| is_word(byte) || byte == b'.').to_ascii_lowercase();
+        for &(suffix, bytes) in self.target.assembly.size_suffixes {
+            // It may come before a further suffix, as one that gives a type.
+            let mut parts = mnemonic.windows(suffix.len().max(1)).enumerate();
+            let is_whole = |at: usize| mnemonic.get(at + suffix.len()).is_none_or(|&next| !is_word(next));
+            let Some((at, _)) = parts.find(|&(at, part)| part == suffix.as_bytes() && is_whole(at)) else { continue };
+            let plain = [&whole.0[..at], &whole.0[at + suffix.len()..]].concat();
+            let is_tried = |form: &Form| form.requires.holds(features) && form.bytes == bytes;
+            let (readings, _) = self.matching(Cursor(&plain), predicate, is_tried);
+            if !readings.is_empty() {
+                return Ok(readings);
+            }
         }
         if let Some(other) = self.matching(whole, predicate, |form| !form.requires.holds(features)).0.first() {
             let requires = other.form.requires;
@@ -114,7 +128,12 @@ impl Reader<'_> {
             return Err(format!("the instruction is not available on this processor: it needs `{wrong}`"));
         }
         *text = furthest.unwrap_or(whole);
+        let unknown =
+            self.unknown_name.map(|index| self.names[index].text.escape_ascii()).filter(|it| it.size_hint().0 > 0);
         match predicate {
+            _ if let Some(name) = unknown => {
+                Err(format!("no form of this instruction takes these operands; `{name}` is no register or constant"))
+            }
             _ if furthest.is_some() => Err("no form of this instruction takes these operands".into()),
             Some(condition) => {
                 Err(format!("expected an instruction with the condition `{}`", self.target[condition].name))
@@ -182,7 +201,7 @@ impl Reader<'_> {
                 }
                 Piece::Computed(value) => {
                     let shown = self.operand_value(&mut state.cursor)?;
-                    state.computed.push((value, self.number_so_far(shown)?));
+                    state.computed.push((value, self.known_now(shown).ok()?));
                 }
                 Piece::Predicate(text) => {
                     state.saw_predicate = true;
@@ -203,12 +222,26 @@ impl Reader<'_> {
         Some(())
     }
 
-    /// A name that has no meaning yet may be set further down, unless it is a register's.
-    fn number_so_far(&mut self, value: Value) -> Option<i64> {
-        let text = value.plus.map_or(&[][..], |index| &self.names[index].text);
-        let mut registers = self.target.registers.iter();
-        let is_register = !text.is_empty() && registers.any(|it| is_named(it.name, it.aliases, text));
-        if is_register { None } else { self.fold(value).ok() }
+    /// A value as a number. A name that has no meaning yet may be set further down, unless it is a register's.
+    pub(super) fn known_now(&mut self, value: Value) -> Result<i64, String> {
+        if self.names_register(value) {
+            return Err("expected a constant".into());
+        }
+        let is_undefined = |&index: &usize| self.names[index].meaning == super::Meaning::Undefined;
+        let undefined = value.plus.into_iter().chain(value.minus).find(is_undefined);
+        self.fold(value).inspect_err(|_| self.unknown_name = undefined.or(self.unknown_name))
+    }
+
+    pub(super) fn names_register(&self, value: Value) -> bool {
+        let mut names = value.plus.into_iter().chain(value.minus).map(|index| &self.names[index]);
+        names.any(|name| name.meaning == super::Meaning::Undefined && self.register_called(&name.text).is_some())
+    }
+
+    pub(super) fn register_called(&self, word: &[u8]) -> Option<Reg> {
+        let (target, is_word) = (self.target, |name: &&str| !word.is_empty() && is_named(name, &[], word));
+        let own = target.registers.iter().position(|it| it.bits > 1 && is_named(it.name, it.aliases, word));
+        own.or_else(|| target.classes.iter().find_map(|class| class.names.iter().position(is_word)))
+            .map(|at| Reg(at as u8))
     }
 
     /// After the mnemonic, space is free, the prefix of an immediate is optional, and a register or a number may be
@@ -250,7 +283,11 @@ impl Reader<'_> {
     fn operand(&mut self, state: &mut Match, operand: u8) -> Option<()> {
         state.last_operand = state.cursor;
         let (target, cursor) = (self.target, &mut state.cursor);
+        let is_quoted = cursor.0.trim_ascii_start().starts_with(b"\"");
         let immediate = immediate_at(target, state.reading.form, operand);
+        let takes_symbol = immediate.is_some_and(|it| {
+            it.pc_relative.is_some() || it.relocations.iter().any(|&id| target[id].modifier.is_none())
+        });
         let value = match target[state.reading.inst.instruction].operands[usize::from(operand)].kind {
             OperandKind::Input(class) | OperandKind::Output(class) | OperandKind::EarlyOutput(class) => {
                 register(target, class, cursor)?.0.into()
@@ -264,11 +301,15 @@ impl Reader<'_> {
                     Value { plus: None, minus: None, addend, modifier: None, .. } => canonical(ty, addend)?,
                     Value { plus: None, minus: None, addend, modifier, .. } => {
                         let relocation = immediate?.relocations.iter().find(|&&id| target[id].modifier == modifier)?;
+                        // A distance from this place to a number is known only to the linker, which takes no numbers.
+                        target[*relocation].value.is_none_or(|it| !mentions(&it, 1)).then_some(())?;
                         part_of(
                             immediate?,
                             target[*relocation].value.map_or(Some(addend), |it| it.evaluate(&[addend, 0]))?,
                         )
                     }
+                    value if value.modifier.is_none() && !takes_symbol => canonical(ty, self.known_now(value).ok()?)?,
+                    value if value.modifier.is_none() && self.names_register(value) && !is_quoted => return None,
                     value => address(&mut state.reading, operand, value)?,
                 },
             },

@@ -134,7 +134,16 @@ impl Layout<'_> {
             let mut later = self.leaves[indices(&flexible.listed)].iter().enumerate().skip(next);
             let found =
                 later.find(|(_, leaf)| leaf.literal != super::NONE || self.reaches(&[**leaf], offset, None, margin));
-            let (variant, _) = found.ok_or_else(|| self.out_of_range(index))?;
+            let Some((variant, _)) = found else {
+                let is_branch = matches!(self.target[inst.instruction].role, Role::Branch { .. });
+                if !(is_branch && self.target.assembly.lengthens_branches && flexible.origin.statement != super::NONE) {
+                    return Err(self.out_of_range(index));
+                }
+                // From here on it grows as a compiled branch does, with no register to spare.
+                let flexible = &mut self.flexibles[index];
+                (flexible.listed, flexible.live, flexible.variant) = (0..0, RegSet::ALL, 0);
+                return self.advance(index, margin).map_err(|_| self.out_of_range(index));
+            };
             self.flexibles[index].variant = variant;
             self.use_listed(index, variant);
             return Ok(());

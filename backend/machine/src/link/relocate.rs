@@ -76,8 +76,11 @@ pub(super) fn relocate(linker: &mut Linker, layout: &Layout) -> Result<()> {
             known.entry(relocation.number).or_insert_with(|| Uses::of(target, relocation.number));
         }
         let low_parts = low_parts(target, &known, &section.relocations, &bytes);
+        let by_place = std::cell::LazyCell::new(|| {
+            section.relocations.iter().map(|it| ((it.offset, it.number), it)).collect::<FxHashMap<_, _>>()
+        });
         for (position, relocation) in section.relocations.iter().enumerate() {
-            let &Relocation { offset, number, addend, .. } = relocation;
+            let &Relocation { offset, number, .. } = relocation;
             let uses = known[&number].as_ref();
             let complain = |complaint: Complaint| report(linker, index, relocation, uses, &complaint);
             let Some(uses) = uses else {
@@ -87,11 +90,19 @@ pub(super) fn relocate(linker: &mut Linker, layout: &Layout) -> Result<()> {
                 }
                 return complain(format!("is not in the description of `{}`", target.name));
             };
-            let symbol = relocation.symbol.map_or(Some(0), |symbol| address(linker, layout, symbol));
+            let completed = uses.slots.first().and_then(|slot| slot.relocation.completes).map(|first| {
+                let Value::At(home, marked) = linker.resolved(relocation.symbol?).value else { return None };
+                by_place.get(&(marked, target[first].number)).copied().filter(|_| home == index)
+            });
+            let Some(whole) = completed.unwrap_or(Some(relocation)) else {
+                return complain("does not name the instruction that it completes".into());
+            };
+            let (symbol, addend) =
+                (whole.symbol.map_or(Some(0), |symbol| address(linker, layout, symbol)), whole.addend);
             let site = Site {
                 target,
                 bytes: bytes.get(offset as usize..).unwrap_or_default(),
-                place: start.wrapping_add(offset) as i64,
+                place: start.wrapping_add(whole.offset) as i64,
                 symbol: symbol.unwrap_or(0) as i64,
                 addend,
                 low_part: low_parts.get(position).copied().flatten(),

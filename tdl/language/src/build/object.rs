@@ -31,6 +31,7 @@ impl Evaluator<'_, '_> {
             value: self.function_field(record, "value", &[word, word], word)?,
             relaxable: self.or(record, "relaxable", false)?,
             low_part: self.optional(record, "low_part")?,
+            completes: self.optional(record, "completes")?,
         })
     }
 
@@ -108,6 +109,15 @@ impl Evaluator<'_, '_> {
             let code = Convert::convert(self, &entry.key, entry.span)?;
             constraints.push(Constraint { code, requires: entry.when.requires, kind: self.read(&entry)? });
         }
+        let mut pseudos = Vec::new();
+        for entry in self.entries_in_order(record, "pseudo")? {
+            let pattern: &'static str = Convert::convert(self, &entry.key, entry.span)?;
+            let is_one = matches!(entry.value, Value::String(_));
+            let replacements: Vec<&'static str> = if is_one { vec![self.read(&entry)?] } else { self.read(&entry)? };
+            pseudos.extend(
+                replacements.into_iter().map(|it| When { requires: entry.when.requires, value: (pattern, it) }),
+            );
+        }
         Ok(Assembly {
             comment: self.required(record, "comment")?,
             header: leak(self.all_holding(record, "header")?),
@@ -120,6 +130,9 @@ impl Evaluator<'_, '_> {
             around_inline: self.optional(record, "around_inline")?,
             directives: leak(self.keyed(record, "directive")?),
             extensions: leak(self.keyed(record, "extension")?),
+            pseudos: leak(pseudos),
+            lengthens_branches: self.or(record, "lengthens_branches", false)?,
+            size_suffixes: leak(self.keyed(record, "size_suffix")?),
         })
     }
 }

@@ -48,12 +48,12 @@ kinds! {
  variadic va_list banks",
     Libcall 0 "convention arguments results result test alignment",
     Modifier 1 "syntax",
-    Relocation 1 "number name modifier value relaxable low_part",
+    Relocation 1 "number name modifier value relaxable low_part completes",
     Elf 0 "machine flags? rela code_address_bits mapping_symbols absolute[] relative[]",
     Relaxation 0 "marker align difference[]",
     Attributes 0 "section section_type vendor directive tag[]? compiler_tags names",
     Assembly 0 "comment header? function_header? immediate_prefix memory_operand constraint[]? operand_modifier[] fills_slots around_inline \
-                directive[] extension[]",
+                directive[] extension[] pseudo[]? lengthens_branches size_suffix[]",
 }
 
 pub struct FieldShape {
