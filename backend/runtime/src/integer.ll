@@ -36,6 +36,27 @@ done:
   ret $T %x
 }
 
+; For a CPU with no shift to the right: the bits that stay are moved in from the top, by doubling.
+define $T @rt.lshr_by_adding.$F($T %value, $T %amount) #0 {
+entry:
+  %count = urem $T %amount, $T_bits
+  br label %step
+step:
+  %x = phi $T [ %value, %entry ], [ %x.next, %step ]
+  %moved = phi $T [ 0, %entry ], [ %moved.next, %step ]
+  %done.bits = phi $T [ %count, %entry ], [ %done.next, %step ]
+  %top = icmp slt $T %x, 0
+  %bit = zext i1 %top to $T
+  %doubled = add $T %moved, %moved
+  %moved.next = add $T %doubled, %bit
+  %x.next = add $T %x, %x
+  %done.next = add $T %done.bits, 1
+  %more = icmp ne $T %done.next, $T_bits
+  br i1 %more, label %step, label %done
+done:
+  ret $T %moved.next
+}
+
 ; By the logical shift, so that a CPU needs no other.
 define $T @rt.ashr.$F($T %value, $T %amount) #0 {
 entry:

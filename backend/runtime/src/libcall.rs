@@ -3,7 +3,7 @@
 
 use crate::template::{c_int, instantiate, quoted};
 use std::fmt::Write;
-use tdl_tables::{How, Libcall, Op, Signature, Subtarget, Target, Type, apply};
+use tdl_tables::{How, Libcall, Op, Pattern, Signature, Subtarget, Target, Type, apply};
 
 /// A parameter or a result: an address, or a number.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,7 +53,7 @@ pub fn entry_point(subtarget: Subtarget, name: &str) -> Option<String> {
     if !(0..operands.len()).all(|index| order.contains(&index)) {
         return None;
     }
-    let routine = routine(target, signature);
+    let routine = routine(subtarget, signature);
     let is_plain = order.is_sorted() && libcall.results <= 1 && !signature.operand.float && !signature.result.float;
     if let Some(routine) = routine.as_ref().filter(|_| is_plain) {
         let text = instantiate(target, routine)?.replacen(&format!("@{routine}("), &format!("@{}(", quoted(name)), 1);
@@ -115,10 +115,11 @@ fn shapes(target: &Target, Signature { op, result, operand }: Signature) -> Opti
 }
 
 /// The routine that takes an operation's operands in order and gives its one result, all as bits.
-fn routine(target: &Target, Signature { op, result, operand }: Signature) -> Option<String> {
+fn routine(subtarget: Subtarget, Signature { op, result, operand }: Signature) -> Option<String> {
     use Op::*;
     Some(match op {
-        Mul if operand.bits > target.word_bits => format!("rt.mul_by_halves.{operand}"),
+        LShr if !halves(subtarget, operand) => format!("rt.lshr_by_adding.{operand}"),
+        Mul if operand.bits > subtarget.target.word_bits => format!("rt.mul_by_halves.{operand}"),
         Mul | UMulHigh | UDiv | SDiv | URem | SRem | Shl | LShr | AShr | FAdd | FSub | FMul | FDiv | Clz | Ctz
         | Popcount => {
             format!("rt.{}.{operand}", op.name())
@@ -127,6 +128,17 @@ fn routine(target: &Target, Signature { op, result, operand }: Signature) -> Opt
         FloatToSigned | FloatToUnsigned => format!("rt.float_to_integer.{operand}.{result}"),
         FConvert | SignedToFloat | UnsignedToFloat => format!("rt.{}.{operand}.{result}", op.name()),
         _ => return None,
+    })
+}
+
+/// Whether a rule shifts right by one.
+fn halves(subtarget: Subtarget, ty: Type) -> bool {
+    let mut rules = subtarget.target.rules.iter().filter(|rule| rule.requires.holds(subtarget.features));
+    rules.any(|rule| {
+        let Pattern::Node(own, Op::LShr, &[Pattern::Value(..), amount]) = rule.pattern else { return false };
+        matches!(amount, Pattern::Constant(_, 1) | Pattern::Immediate(_) | Pattern::Value(..))
+            && own == ty
+            && rule.steps.iter().all(|step| subtarget.has(step.instruction))
     })
 }
 

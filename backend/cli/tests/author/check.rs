@@ -27,10 +27,10 @@ fn the_example_of_the_guide_passes_and_is_selected() {
 #[test]
 fn an_operation_that_nothing_covers_gets_a_sketch() {
     let folder = Folder::new();
-    folder.write("toy.tdl", &TOY.replace("def Sar : Alu<ashr, 0x8>;", ""));
+    folder.write("toy.tdl", &TOY.replace("def Sub : Alu<sub, 0x2>;", ""));
     let report = folder.fails("check toy.tdl");
     assert!(
-        report.contains("nothing covers `ashr i32` on `basic`") && report.contains("rule<i32 a, i32 b> ashr(a, b) =>")
+        report.contains("nothing covers `sub i32` on `basic`") && report.contains("rule<i32 a, i32 b> sub(a, b) =>")
     );
     let report = report.replace(&folder.path("").display().to_string(), "");
     insta::assert_snapshot!("missing_operation", report, "");
@@ -40,11 +40,10 @@ fn an_operation_that_nothing_covers_gets_a_sketch() {
 #[test]
 fn a_gap_is_found_on_the_one_cpu_that_has_it() {
     let folder = Folder::new();
-    let fenced =
-        "def Small : Feature; def Tiny : Cpu<\"tiny\", [Small]>; requires !Small { def Sar : Alu<ashr, 0x8>; }";
-    folder.write("toy.tdl", &TOY.replace("def Sar : Alu<ashr, 0x8>;", fenced));
+    let fenced = "def Small : Feature; def Tiny : Cpu<\"tiny\", [Small]>; requires !Small { def Sub : Alu<sub, 0x2>; }";
+    folder.write("toy.tdl", &TOY.replace("def Sub : Alu<sub, 0x2>;", fenced));
     let report = folder.fails("check toy.tdl");
-    assert!(report.contains("`ashr i32` on `tiny`") && report.contains(": 1 error,"), "{report}");
+    assert!(report.contains("`sub i32` on `tiny`") && report.contains(": 1 error,"), "{report}");
 }
 
 #[test]

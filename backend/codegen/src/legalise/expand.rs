@@ -146,6 +146,12 @@ impl Expander<'_> {
                 .map(|(other, multiplier)| self.emit.multiply_by_terms(other, multiplier)),
             Op::UDiv | Op::SDiv => self.quotient(op, value, node),
             Op::URem | Op::SRem => self.remainder(op, node),
+            Op::Shl | Op::LShr | Op::AShr => match self.emit.build.function.constant(node.operand(1)) {
+                Some(amount) if self.emit.model.immediate_cost(op, node.ty, amount).is_some() => return Ok(None),
+                amount => amount
+                    .and_then(|amount| self.emit.plan_shift(op, node.ty, amount))
+                    .map(|steps| self.emit.shift_in_steps(op, node.ty, node.operand(0), &steps)),
+            },
             _ => None,
         };
         let signature = self.signature(op, node);

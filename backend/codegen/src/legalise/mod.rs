@@ -24,6 +24,7 @@ mod overflow;
 mod passing;
 mod placement;
 mod shift;
+mod steps;
 mod switch;
 mod values;
 

@@ -144,7 +144,8 @@ impl Model {
         self.memos.costs_with_constants.get((op, ty, constant), || self.find_cost_with_constant(op, ty, constant))
     }
 
-    fn find_cost_with_constant(&self, op: Op, ty: Type, constant: i64) -> u32 {
+    /// What an operation on a value and a constant costs, if a rule takes that constant as it is.
+    pub fn immediate_cost(&self, op: Op, ty: Type, constant: i64) -> Option<u32> {
         let wants: &[Want] = if op.is_comparison() { &[Want::Condition, Want::Branch] } else { &[Want::Value] };
         let variants = wants.iter().flat_map(|&want| self.variants(op, want));
         let simple =
@@ -154,8 +155,12 @@ impl Model {
             let check = variant.checks[1..].iter().find(|check| check.child == 1)?;
             bindings.take_constant(check.test, ty, constant).then(|| self.price(variant, &bindings))?
         });
+        costs.min()
+    }
+
+    fn find_cost_with_constant(&self, op: Op, ty: Type, constant: i64) -> u32 {
         let in_register = self.operation_cost(Signature { op, result: ty, operand: ty });
-        match costs.min() {
+        match self.immediate_cost(op, ty, constant) {
             Some(cost) if cost <= in_register + self.plain_cost() => cost,
             _ if constant == 0 && self.zero.is_some() => in_register,
             cost => cost.unwrap_or(u32::MAX).min(in_register + self.constant_cost(ty, constant)),
