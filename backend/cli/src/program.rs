@@ -276,9 +276,13 @@ fn add_runtime(linker: &mut Linker, subtarget: Subtarget, options: &Options) -> 
         Options { optimise: true, function_sections: true, data_sections: true, ..exactly(subtarget, options) };
     loop {
         let undefined = linker.undefined();
+        let wanted = undefined.iter().filter_map(|name| str::from_utf8(name).ok());
+        for object in wanted.clone().filter_map(|name| tdlc_runtime::object(subtarget, name)) {
+            linker.add("<runtime>", &object).map_err(report)?;
+            added.push(object);
+        }
         let defines = |name: &str| linker.is_defined(name.as_bytes());
         let program = tdlc_runtime::Program { subtarget, defines: &defines, has_thread_data: linker.has_thread_data() };
-        let wanted = undefined.iter().filter_map(|name| str::from_utf8(name).ok());
         let Some(module) = tdlc_runtime::module(&program, wanted) else { return Ok(added) };
         module.warnings.iter().for_each(|warning| say(&format!("tdlc: warning: {warning}\n")));
         let compiled =

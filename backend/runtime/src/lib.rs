@@ -6,8 +6,12 @@
 //! A routine may use any operation that comes down to routines on narrower types or of a simpler kind. At the bottom
 //! stand those for a word, which only add, compare, mask and shift by one. So none compiles into a call of itself.
 
+mod atomic;
+mod jumps;
 mod libcall;
 mod template;
+
+pub use jumps::object;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -50,6 +54,9 @@ pub fn module<'a>(program: &Program, wanted: impl IntoIterator<Item = &'a str>) 
                 None => warnings.push(NO_THREAD_POINTER.into()),
             }
         }
+        if name.starts_with("__atomic_") && !warnings.iter().any(|warning| warning == atomic::WARNING) {
+            warnings.push(atomic::WARNING.into());
+        }
         work.extend(template::mentions(&text).filter(|&name| seen.insert(name.into())).map(String::from));
         definitions += &text;
     }
@@ -61,7 +68,8 @@ const NO_THREAD_POINTER: &str =
     "start-up code cannot set this target's thread pointer; set it to `__tls_base` before using a thread's variable";
 
 fn definition(subtarget: Subtarget, name: &str) -> Option<String> {
-    template::instantiate(subtarget.target, name).or_else(|| libcall::entry_point(subtarget, name))
+    let written = template::instantiate(subtarget.target, name).or_else(|| atomic::definition(subtarget.target, name));
+    written.or_else(|| libcall::entry_point(subtarget, name))
 }
 
 /// The IR that points the thread pointer at the one thread's variables; empty if a libcall gives it.

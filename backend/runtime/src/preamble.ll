@@ -18,6 +18,7 @@ source_filename = "runtime"
 @rt.no_arguments = private constant ptr null
 
 declare $int @main($int, ptr)
+declare void @rt.resume(ptr, $int)
 declare void @llvm.write_register.$word(metadata, $word)
 
 attributes #0 = { nounwind optsize }

@@ -1,4 +1,4 @@
-; Start-up, and the way to the host. The linker defines the bounds, all on whole words, and `__tdlc_host`.
+; Start-up, leaving, and the way to the host. The linker defines the bounds, all on whole words, and `__tdlc_host`.
 
 ; It has no frame, since there is no stack yet. The gap is for a convention in which callees write above their own.
 define void @_start() naked #1 {
@@ -116,4 +116,16 @@ write:
 done:
   %result = tail call signext $int @putchar($int signext 10)
   ret $int %result
+}
+
+define void @longjmp(ptr %buffer, $int %value) #1 {
+  %is.zero = icmp eq $int %value, 0
+  %result = select i1 %is.zero, $int 1, $int %value
+  call void @rt.resume(ptr %buffer, $int signext %result)
+  unreachable
+}
+
+define void @_longjmp(ptr %buffer, $int %value) #1 {
+  call void @longjmp(ptr %buffer, $int signext %value)
+  unreachable
 }
