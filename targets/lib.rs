@@ -17,7 +17,11 @@ targets! {
     "mips/mips.tdl",
     "riscv/riscv32.tdl",
     "riscv/riscv64.tdl",
+    "tutor/tutor.tdl",
 }
+
+/// The one of [`ROOTS`] that a new description starts as a copy of.
+pub static STARTER: &str = "tutor/tutor.tdl";
 
 /// The path under this folder and the text of every built-in file, so that a user's description can include it.
 pub static SOURCES: &[(&str, &str)] = codegen_macros::sources!();
