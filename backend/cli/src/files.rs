@@ -27,6 +27,11 @@ pub fn write(path: Option<&Path>, bytes: &[u8]) -> io::Result<()> {
     written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }
 
+/// Writes a file that must not exist yet.
+pub fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    File::create_new(path)?.write_all(bytes).inspect_err(|_| drop(fs::remove_file(path)))
+}
+
 /// Whether the path is a device, a pipe or an open descriptor, none of which can be replaced.
 pub fn is_stream(path: &Path) -> bool {
     ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|prefix| path.starts_with(prefix))

@@ -13,6 +13,7 @@ mod explain;
 mod fmt;
 mod link;
 mod lsp;
+mod new;
 mod run;
 mod runtime;
 mod verify;
@@ -34,6 +35,7 @@ pub static ALL: &[Subcommand] = &[
     cc::SUBCOMMAND,
     assemble::SUBCOMMAND,
     disassemble::SUBCOMMAND,
+    new::SUBCOMMAND,
     check::SUBCOMMAND,
     fmt::SUBCOMMAND,
     describe::SUBCOMMAND,
