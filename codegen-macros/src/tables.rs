@@ -131,7 +131,11 @@ structs! {
     Libcall { name convention arguments results result test alignment };
 
     Relocation { name number modifier value relaxable low_part completes };
-    Elf { machine flags rela code_address_bits mapping_symbols absolute relative relaxation attributes };
+    Elf { machine flags rela code_address_bits mapping_symbols absolute relative relaxation attributes eh_frame unwind_index };
+    UnwindIndex {
+        section section_type overflow_section relocation marker short_routine long_routine finish add subtract add_far
+        from_register pop_masks pop_runs start_directive opcodes_directive cannot_directive end_directive
+    };
     Relaxation { requires marker align differences };
     Attributes { section section_type vendor directive tags compiler_tags names };
     Assembly { comment header function_header immediate_prefix memory_operand constraints operand_modifiers fills_slots around_inline directives extensions pseudos lengthens_branches size_suffixes };

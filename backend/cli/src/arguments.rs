@@ -191,6 +191,7 @@ pub fn compile_request(matches: &ArgMatches) -> Compile {
         function_sections: matches.get_flag("function-sections"),
         data_sections: matches.get_flag("data-sections"),
         stack_usage: stack_usage.is_some(),
+        ignore_pic: text("relocation-model").is_some(),
         threads: matches.get_one::<u16>("threads").map(|&threads| threads.into()),
         controls: Controls {
             print_after: list("print-after"),

@@ -2,6 +2,7 @@
 
 mod allocate;
 mod combine;
+mod debug;
 mod emit;
 mod error;
 mod frame;
@@ -20,6 +21,7 @@ mod select;
 mod share_calls;
 mod tidy;
 mod timing;
+mod unwind;
 
 pub use legalise::{Passed, Placement, place_signature};
 pub use module::{Diagnostic, FileType, FunctionSummary, MODULE_PASSES, Note, Options, Output, compile, subtarget_for};

@@ -2,6 +2,7 @@
 
 use crate::allocate::allocate;
 use crate::combine::{combine, drop_undemanded, extend_at_definitions, fuse};
+use crate::debug::Record;
 use crate::emit::emit;
 use crate::error::Result;
 use crate::legalise::{expand, legalise};
@@ -14,7 +15,7 @@ use crate::physical::Liveness;
 use crate::remarks::Remarks;
 use crate::select::{self, Surroundings};
 use crate::share_calls::share_call_addresses;
-use crate::{frame, tidy};
+use crate::{frame, tidy, unwind};
 use regex_lite::Regex;
 use tdl_tables::RegSet;
 use tdlc_ir::{Body, GlobalId, Module};
@@ -55,6 +56,8 @@ pub struct Job<'a> {
     pub layout_scratch: RegSet,
     /// Loops keep their counters, because other ones have proved no smaller.
     pub keep_counters: bool,
+    /// Whether to make a [`Record`].
+    pub described: bool,
     /// The units that a call of this symbol may change, if it is a function already compiled and certain to be the one called.
     pub clobbers_of: &'a (dyn Fn(SymbolId) -> Option<RegSet> + Sync),
 }
@@ -81,6 +84,7 @@ pub struct Compiled {
     pub clobbers: RegSet,
     pub frame_bytes: u64,
     pub growth: StackGrowth,
+    pub record: Option<Box<Record>>,
     /// Whether strength reduction changed a loop.
     pub reduced: bool,
     /// What the outliner needs to know, if it may work on this function.
@@ -96,6 +100,7 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
     run.enter("legalise");
     let mut function = legalise(job.module, job.function, job.body, model, job.symbols)?;
     if let Some(header) = job.module[job.function].function() {
+        function.frame.unwinds = unwind::wants_table(header.attributes.flags, job.body);
         frame::protect_stack(&mut function, &header.attributes, model, job.symbols);
     }
     frame::align_slots(&mut function, model);
@@ -149,6 +154,7 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
 
     function.frame.frame_pointer |= function.frame.frame_pointer_unless_leaf && function.calls;
     let withheld = job.layout_scratch | frame::dedicated_registers(&function.frame, model);
+    let first_spill = function.frame.slots.len();
     run.enter("allocate");
     let allocated = allocate(&function, model, withheld, job.controls.verify)?;
     let (mut graph, mut function) = (function.flow.graph, allocated);
@@ -212,6 +218,10 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
     let clobbers = (written | far_jump | model.flags) & model.volatile;
     // Assembly may do anything that the convention allows, if it is the whole function.
     let clobbers = if function.frame.naked { model.volatile } else { clobbers };
+    let record = job.described.then(|| {
+        let facts = unwind::Facts::new(&function, &order, written, frame_bytes, model);
+        Box::new(Record::new(&function, job.body, model, facts, first_spill))
+    });
     let growth = StackGrowth::of(&function.frame);
     let survey = Survey::new(&function, &graph, &liveness, model);
     Ok(Compiled {
@@ -220,6 +230,7 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
         clobbers,
         frame_bytes,
         growth,
+        record,
         survey,
         dumps: run.dumps + &run.remarks.text,
     })

@@ -24,6 +24,10 @@ pub struct Body {
     pub address_taken: Vec<(BlockAddressId, BlockId)>,
     /// Where variables live. No instruction stands for these, so that `-g` never changes code.
     pub debug_declares: Vec<DebugDeclare>,
+    /// The memory that each `#dbg_assign` record names, which holds its variable but for stores that were dropped.
+    pub debug_assigns: Vec<DebugDeclare>,
+    /// Each `#dbg_value` and `#dbg_assign` record.
+    pub debug_values: Vec<DebugValue>,
     pub(crate) instructions: Vec<Instruction>,
     pub(crate) blocks: Vec<Block>,
     pub(crate) operands: Vec<Value>,
@@ -95,6 +99,16 @@ pub struct DebugDeclare {
     /// A `!DILocalVariable`.
     pub variable: MetadataId,
     /// A `!DIExpression`.
+    pub expression: MetadataId,
+    pub location: Option<MetadataId>,
+}
+
+/// A record that gives a variable a value from there on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DebugValue {
+    /// If it is an argument or an earlier instruction.
+    pub value: Option<Value>,
+    pub variable: MetadataId,
     pub expression: MetadataId,
     pub location: Option<MetadataId>,
 }

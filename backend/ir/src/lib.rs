@@ -22,7 +22,7 @@ mod types;
 mod verify;
 
 pub use attributes::{CallingConvention, FunctionAttributes, FunctionFlags, ParameterAttributes};
-pub use body::{AddressStep, Body, Call, Callee, DebugDeclare, InlineAsm, LoopHints, Unroll};
+pub use body::{AddressStep, Body, Call, Callee, DebugDeclare, DebugValue, InlineAsm, LoopHints, Unroll};
 pub use constants::{Constant, Constants, Expression, Packed};
 pub use error::{Error, line_and_column};
 pub use fold::{Folded, Symbol};

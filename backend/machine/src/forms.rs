@@ -25,6 +25,7 @@ pub struct Forms {
     pub(crate) slot_nop: Option<(InstructionId, &'static Form)>,
     /// Whether layout moves instructions into delay slots.
     pub(crate) fills_slots: bool,
+    pub(crate) lists: bool,
     pub(crate) code_alignment: u32,
     /// Built when assembly is first read.
     templates: OnceLock<Templates>,
@@ -48,12 +49,28 @@ impl Forms {
         let nop_forms = nops.iter().flat_map(|&nop| subtarget.forms(nop).map(move |form| (nop, form)));
         let slot_nop = nop_forms.filter(|nop| matches!(nop.1.body, Body::Encoded(_))).min_by_key(|nop| nop.1.bytes);
         let templates = OnceLock::new();
-        Forms { subtarget, forms, starts, jumps, nops, slot_nop, fills_slots: true, code_alignment, templates }
+        Forms {
+            subtarget,
+            forms,
+            starts,
+            jumps,
+            nops,
+            slot_nop,
+            fills_slots: true,
+            lists: false,
+            code_alignment,
+            templates,
+        }
     }
 
     /// Says whether layout moves instructions into delay slots, as it does by default, or leaves no-ops there.
     pub fn filling_slots(self, fills_slots: bool) -> Forms {
         Forms { fills_slots, ..self }
+    }
+
+    /// Says whether layout makes a [`Listing`](crate::Listing) of each function, which by default it does not.
+    pub fn listing(self, lists: bool) -> Forms {
+        Forms { lists, ..self }
     }
 
     /// The size of a delay slot.

@@ -32,6 +32,10 @@ pub struct LaidOut {
     pub sources: Vec<(u32, u32)>,
     /// The cycles of every instruction, counted once.
     pub cycles: u32,
+    /// If [`Forms::listing`](crate::Forms::listing) has asked for it.
+    pub listing: Option<Box<crate::Listing>>,
+    /// Its entries in the unwind index, in order; layout makes none.
+    pub index: Vec<crate::IndexEntry>,
     pub(crate) label_symbols: Vec<(Label, SymbolId)>,
     /// Of the code, and of the out-of-line tables.
     pub(crate) text: Option<Box<[Text; 2]>>,

@@ -22,6 +22,8 @@ pub struct Object {
     section_ids: FxHashMap<Section, SectionId>,
     /// In the order in which they were added.
     pub(crate) entries: Vec<Entry>,
+    /// The symbols for offsets in functions.
+    pub(crate) places: std::collections::BTreeMap<(SymbolId, u32), SymbolId>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -257,6 +259,7 @@ impl Object {
             sections: Vec::new(),
             section_ids: FxHashMap::default(),
             entries: Vec::new(),
+            places: Default::default(),
         }
     }
 

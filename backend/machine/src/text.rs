@@ -257,7 +257,8 @@ impl<'a> Writer<'a> {
         let relaxing = subtarget.target.elf.relaxation.is_some_and(|it| it.requires.holds(subtarget.features));
         self.start(Some(symbol), alignment, if relaxing { "\n" } else { ", 0\n" })?;
         self.lines(subtarget.target.assembly.function_header);
-        self.name(symbol).push(":\n").fill(function, code, &prefix);
+        let annotated = self.object.annotated(symbol, function, code);
+        self.name(symbol).push(":\n").fill(function, annotated.as_ref().unwrap_or(code), &prefix);
         self.push("\t.size\t").name(symbol).push(", ");
         match self.object.symbols[symbol.0 as usize].size {
             Some(size) => self.number(size as i64),

@@ -15,6 +15,7 @@ mod register;
 mod role;
 mod rule;
 mod subtarget;
+mod unwind;
 
 pub use convention::*;
 pub use evaluate::*;
@@ -28,6 +29,7 @@ pub use register::*;
 pub use role::*;
 pub use rule::*;
 pub use subtarget::*;
+pub use unwind::*;
 
 /// All that is known about one instruction set, with every feature and CPU of it.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -39,6 +39,9 @@ pub struct Elf {
     pub relative: &'static [(u8, RelocationId)],
     pub relaxation: Option<Relaxation>,
     pub attributes: Option<Attributes>,
+    /// Whether unwind tables go in `.eh_frame`.
+    pub eh_frame: bool,
+    pub unwind_index: Option<crate::UnwindIndex>,
 }
 
 /// A linker that shrinks code: every distance across a relaxable instruction is left to it.

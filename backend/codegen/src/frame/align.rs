@@ -3,13 +3,14 @@
 //! Such a slot is made larger, and its address is rounded up once on entry. That needs no frame pointer, and costs
 //! nothing in the functions that have none.
 
+use crate::debug::Home;
 use crate::lir::{Block, Builder, FrameNeeds, Function, Kind, Node, Slot, Value};
 use crate::model::Model;
 use tdl_tables::{Op, Type};
 
 impl FrameNeeds {
     /// The most alignment that a place in the frame is sure to have.
-    pub(super) fn slot_alignment(&self, model: &Model) -> u32 {
+    pub fn slot_alignment(&self, model: &Model) -> u32 {
         let usual = u32::from(model.convention.stack_alignment);
         if self.realignment.is_some() { usual.min(model.word.bytes()) } else { usual }
     }
@@ -23,7 +24,8 @@ pub fn realign_stack(function: &mut Function, model: &Model) {
     if !function.nodes.iter().any(sees_stack) {
         return;
     }
-    function.frame.dynamic = true;
+    function.frame.only_realigns = !std::mem::replace(&mut function.frame.dynamic, true);
+    function.frame.passing_bytes += align.saturating_sub(model.word.bytes());
     let rest = function.split_after_parameters();
     let mut builder = Builder::new(function, model);
     let found = builder.push(Kind::ReadRegister(model.stack_pointer()), model.word, &[]);
@@ -48,6 +50,13 @@ pub fn align_slots(function: &mut Function, model: &Model) {
         if align > stack {
             let start = *aligned[slot.index()].get_or_insert_with(|| {
                 let larger = builder.function.add_slot(bytes.saturating_add((align - stack).into()), stack);
+                for variable in &mut builder.function.frame.variables {
+                    if let Some(Home::Slot { slot: old, offset, .. }) = variable.home
+                        && old == slot
+                    {
+                        variable.home = Some(Home::Slot { slot: larger, offset, align });
+                    }
+                }
                 let last = builder.slot(larger, (align - stack) as i32);
                 builder.with_constant(Op::And, last, -i64::from(align))
             });

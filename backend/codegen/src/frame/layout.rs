@@ -11,6 +11,8 @@ pub struct Layout {
     pub offsets: Vec<i64>,
     /// How far the prologue moves the stack pointer.
     pub bytes: u64,
+    /// The offsets again, but only of the slots that exist, and only if the function has variables to describe.
+    pub described: Vec<Option<i64>>,
 }
 
 impl Layout {
@@ -62,6 +64,9 @@ impl Layout {
         for slot in 0..slots.len() {
             offsets[slot] = offsets[host(SlotId(slot as u32))];
         }
-        Layout { offsets, bytes }
+        let exists = |slot: usize| slot == INCOMING.index() || mentions[host(SlotId(slot as u32))] > 0;
+        let count = if function.frame.variables.is_empty() { 0 } else { slots.len() };
+        let described = (0..count).map(|slot| exists(slot).then_some(offsets[slot])).collect();
+        Layout { described, offsets, bytes }
     }
 }

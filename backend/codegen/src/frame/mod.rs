@@ -18,6 +18,7 @@ mod share;
 mod wrap;
 
 pub use align::{align_slots, realign_stack};
+pub use handler::registers as handler_registers;
 pub use protect::protect_stack;
 pub use saves::SavePrices;
 pub use share::share_slots;
@@ -76,8 +77,8 @@ pub fn make_frame(
     let is_bare = |block: Block| wrapping.as_ref().is_some_and(|wrapping| wrapping.bare[block.index()]);
     let link = model.units(model.target.frame.link_register);
     // A block that ends in a call which never returns has nobody to give registers back to.
-    let is_dead_end =
-        |data: &BlockData| data.exit == Exit::Jump && data.successors.is_empty() && model.goal == Goal::MinSize;
+    let may_forget = model.goal == Goal::MinSize && !function.frame.unwinds;
+    let is_dead_end = |data: &BlockData| data.exit == Exit::Jump && data.successors.is_empty() && may_forget;
     let insts = graph
         .order
         .iter()
@@ -90,7 +91,7 @@ pub fn make_frame(
     });
     written |= if function.frame.frame_pointer { link } else { RegSet::EMPTY };
     let exits: Vec<_> = graph.order.iter().copied().filter(|&block| function[block].exit == Exit::Leave).collect();
-    if function.frame.naked || exits.is_empty() && model.goal == Goal::MinSize && !function.frame.frame_pointer {
+    if function.frame.naked || exits.is_empty() && may_forget && !function.frame.frame_pointer {
         written = RegSet::EMPTY;
     }
 
@@ -141,5 +142,6 @@ pub fn make_frame(
         function[entry].insts.splice(0..0, prologue);
     }
     function.frame.passing_bytes += lowerer.most_borrowed as u32;
+    function.frame.offsets = layout.described;
     Ok(layout.bytes)
 }

@@ -49,7 +49,7 @@ impl Model {
     }
 
     /// The type at which a callee-saved register is kept.
-    fn saved_type(&self, register: Reg, kept_bits: u8) -> Type {
+    pub fn saved_type(&self, register: Reg, kept_bits: u8) -> Type {
         let holding =
             self.classes.iter().filter(|class| !class.order.is_empty() && class.allocatable.contains(register));
         let types = holding.map(|class| class.ty).filter(|ty| ty.bits <= kept_bits);

@@ -52,6 +52,7 @@ pub fn legalise(module: &Module, id: GlobalId, body: &Body, model: &Model, symbo
         translator.block(block)?;
     }
     translator.connect_phis();
+    translator.note_variables();
     translator.emit.check()?;
     Ok(function)
 }

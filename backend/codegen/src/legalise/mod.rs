@@ -14,6 +14,7 @@ mod expand;
 mod float;
 mod frame;
 mod function;
+mod homes;
 mod instruction;
 mod integer;
 mod intrinsic;

@@ -21,6 +21,11 @@ pub struct Span {
 impl Span {
     pub const ABSENT: Span = Span { start: u32::MAX, end: u32::MAX, upper: Upper { zeros: false, signs: false } };
 
+    /// Its part, if it has exactly one.
+    pub fn only(self, parts: &[Value]) -> Option<Value> {
+        parts.get(self.start as usize).copied().filter(|_| self.end - self.start == 1)
+    }
+
     pub fn since(start: usize, parts: &[Value]) -> Span {
         Span { start: start as u32, end: parts.len() as u32, upper: Upper::default() }
     }

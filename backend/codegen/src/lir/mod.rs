@@ -306,6 +306,8 @@ pub struct FrameNeeds {
     pub passing_bytes: u32,
     /// It sets the stack pointer itself.
     pub dynamic: bool,
+    /// It does so only to align it.
+    pub only_realigns: bool,
     /// It must have a frame pointer and a frame record.
     pub frame_pointer: bool,
     /// It must have them if it makes a call.
@@ -314,6 +316,11 @@ pub struct FrameNeeds {
     pub returns_twice: bool,
     /// It has no prologue or epilogue.
     pub naked: bool,
+    /// It has an unwind table, so it saves registers even on a path that never returns.
+    pub unwinds: bool,
+    /// Those of the debug information; and, if there are any, the offset of each slot that the frame has come to hold.
+    pub variables: Vec<crate::debug::Declared>,
+    pub offsets: Vec<Option<i64>>,
     /// It may end in a tail call.
     pub tail_calls: bool,
     /// It is an interrupt handler, which leaves every register as it found it and ends in this instruction.
@@ -351,6 +358,10 @@ impl Function {
             stack_callees: Vec::new(),
             below_incoming_bytes: 0,
             passing_bytes: 0,
+            only_realigns: false,
+            unwinds: false,
+            variables: Vec::new(),
+            offsets: Vec::new(),
             dynamic: false,
             frame_pointer: false,
             frame_pointer_unless_leaf: false,

@@ -16,6 +16,7 @@ use super::schedule::{Inputs, Schedule};
 use super::subtargets::{Subtargets, goal};
 use super::variables::{is_emitted, is_final};
 use super::{FileType, Options, StackGrowth, Symbols};
+use crate::debug::Record;
 use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::outline::{self, Survey};
@@ -27,6 +28,8 @@ pub struct Functions<'a> {
     options: &'a Options,
     /// In the order of the input.
     pub ids: Vec<GlobalId>,
+    /// Whether debug information or unwind tables may be written.
+    described: bool,
     variant_of: Vec<usize>,
     /// One for each set of features and goal.
     variants: Vec<Model>,
@@ -45,6 +48,7 @@ pub struct Finished {
     pub label_symbols: Vec<SymbolId>,
     pub frame_bytes: u64,
     pub growth: StackGrowth,
+    pub record: Option<Box<Record>>,
     pub clobbers: RegSet,
 }
 
@@ -63,6 +67,7 @@ impl<'a> Functions<'a> {
         let ids: Vec<GlobalId> = module.defined_functions().filter(|&id| is_emitted(&module[id])).collect();
         let (mut variants, mut variant_of) = (Vec::<Model>::new(), Vec::with_capacity(ids.len()));
         let (mut known, mut checked) = (FxHashMap::default(), FxHashSet::default());
+        let described = super::describe::is_wanted(module, &ids);
         for &id in &ids {
             let attributes = &header(module, id).attributes;
             let subtarget = subtargets.of(attributes);
@@ -77,7 +82,7 @@ impl<'a> Functions<'a> {
                     )
                 })?;
                 let fills = optimise && !options.controls.disabled.iter().any(|pass| pass == super::FILL_SLOTS);
-                model.forms = model.forms.filling_slots(fills);
+                model.forms = model.forms.filling_slots(fills).listing(described);
                 variants.push(model);
             }
             // Most functions share one list of attributes.
@@ -94,7 +99,7 @@ impl<'a> Functions<'a> {
             Some(commonest) => variants[commonest].subtarget,
             None => subtargets.of_declarations(module),
         };
-        Ok(Functions { module, options, ids, variant_of, variants, subtarget })
+        Ok(Functions { module, options, ids, described, variant_of, variants, subtarget })
     }
 
     /// The size of a function's text, which stands for the work in it.
@@ -140,8 +145,18 @@ impl<'a> Functions<'a> {
         let model = &self.variants[self.variant_of[task]];
         let body = &module.read_body(function).map_err(super::from_reader)?;
         let layout_scratch = RegSet::EMPTY;
-        let mut job =
-            Job { module, function, body, model, symbols, controls, layout_scratch, keep_counters: false, clobbers_of };
+        let mut job = Job {
+            module,
+            function,
+            body,
+            model,
+            symbols,
+            controls,
+            layout_scratch,
+            keep_counters: false,
+            described: self.described,
+            clobbers_of,
+        };
         loop {
             let mut compiled = compile_function(&job)?;
             // Strength reduction goes by estimates, and for size it must never lose. So both results are measured.
@@ -168,6 +183,7 @@ impl<'a> Functions<'a> {
                         label_symbols,
                         frame_bytes,
                         growth: compiled.growth,
+                        record: compiled.record,
                         clobbers,
                     });
                 }

@@ -1,6 +1,7 @@
 //! The module as a whole: its symbols and data, and its functions compiled in parallel.
 
 mod anchors;
+mod describe;
 mod diagnostic;
 mod functions;
 mod initialiser;
@@ -30,6 +31,7 @@ use tdlc_machine::{Definition, LaidOut, Object, SymbolId};
 
 use crate::error::{Error, Result};
 use crate::timing::IDLE;
+use describe::Descriptions;
 use functions::{Finished, Functions};
 use mentions::Mentions;
 use sections::Sections;
@@ -127,8 +129,14 @@ fn compile_text(
         sharing.fold_identical(&mut finished);
     }
     controls.enter(OUTLINE);
-    let outlined = if runs(OUTLINE) { sharing.outline(&mut finished, &mut symbols) } else { Vec::new() };
+    let mut outlined = if runs(OUTLINE) { sharing.outline(&mut finished, &mut symbols) } else { Vec::new() };
     sharing.lay_out_the_rest(&mut finished).map_err(placed)?;
+
+    controls.enter("describe");
+    if !options.ignore_pic {
+        describe::check_position(module, &functions, &finished, &outlined).map_err(placed)?;
+    }
+    let descriptions = Descriptions::new(module, &functions, options, (&mut finished, &mut outlined), pool.as_ref());
 
     controls.enter("write");
     let summaries = summarise(module, &functions, &finished, &outlined);
@@ -136,6 +144,7 @@ fn compile_text(
     let mut object = object_of(module, &functions, finished, outlined, symbols, &sections).map_err(placed)?;
     variables::place(&mut object, module, variables, &groups, options.optimise);
     lists::add_routines(&mut object, module, &sections).map_err(placed)?;
+    descriptions.add_to(&mut object, module, &mut |message| note(Note::Warning(message)));
     let written = match options.file_type {
         FileType::Assembly => tdlc_machine::write_assembly(&object),
         FileType::Object => tdlc_machine::write_elf(&object),

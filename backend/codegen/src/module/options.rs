@@ -26,6 +26,8 @@ pub struct Options {
     pub file_type: FileType,
     pub function_sections: bool,
     pub data_sections: bool,
+    /// Makes static code even for a module that asks for position-independent code, as `-relocation-model=static` does.
+    pub ignore_pic: bool,
     /// Fills in [`Output::stack_usage`].
     pub stack_usage: bool,
     /// If none, one for each core, but no more than the module can keep busy. The output does not depend on it.
@@ -45,6 +47,7 @@ impl Default for Options {
             function_sections: false,
             data_sections: false,
             stack_usage: false,
+            ignore_pic: false,
             threads: None,
             controls: Controls::default(),
         }

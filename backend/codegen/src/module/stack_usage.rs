@@ -18,7 +18,7 @@ pub struct StackGrowth {
 
 impl StackGrowth {
     pub(crate) fn of(needs: &FrameNeeds) -> StackGrowth {
-        StackGrowth { bounded_bytes: needs.passing_bytes, unbounded: needs.dynamic }
+        StackGrowth { bounded_bytes: needs.passing_bytes, unbounded: needs.dynamic && !needs.only_realigns }
     }
 }
 

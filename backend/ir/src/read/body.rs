@@ -91,6 +91,8 @@ fn empty_body(module: &Module, id: GlobalId, function: &Function, expected: usiz
         parameters: function.parameters.iter().map(|parameter| parameter.0).collect(),
         address_taken: Vec::new(),
         debug_declares: Vec::new(),
+        debug_assigns: Vec::new(),
+        debug_values: Vec::new(),
         instructions: Vec::with_capacity(expected),
         blocks: Vec::with_capacity(expected / 4),
         operands: Vec::with_capacity(expected * 2),
@@ -155,6 +157,12 @@ impl<'t> BodyReader<'_, 't> {
             Name::Number(number) if (number as usize) < self.numbered.len() => Some(self.numbered[number as usize]),
             _ => self.named.get(name).copied(),
         }
+    }
+
+    /// Reads a name, and gives its value if that has been defined.
+    pub(super) fn defined_value(&mut self) -> Result<Option<Value>> {
+        let name = self.name(b'%')?;
+        Ok(if let Some(Local::Value(value, _)) = self.lookup(&name) { Some(value) } else { None })
     }
 
     /// A value of a known type.

@@ -213,6 +213,9 @@ impl<'m> BodyReader<'m, '_> {
             return Err(self.not_an_instruction());
         }
         self.advance(1 + kind.len());
+        if kind == b"dbg_value" || kind == b"dbg_assign" {
+            return self.debug_value(kind == b"dbg_assign");
+        }
         if kind != b"dbg_declare" {
             return if self.peek() == b'(' { self.skip_item() } else { Err(self.expected("`(`")) };
         }

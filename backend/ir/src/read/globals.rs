@@ -98,8 +98,9 @@ impl<'t> Indexer<'_, 't> {
     fn global_attachment(&mut self, global: &mut Global) -> Result<()> {
         let (offset, (name, node)) = (self.offset(), self.attachment()?);
         self.node_uses.push((node, offset));
-        if name == b"dbg" {
-            global.debug_info.get_or_insert(node);
+        if name == b"dbg" && *global.debug_info.get_or_insert(node) != node {
+            let id = self.next_global();
+            self.module.index.further_debug_info.push((id, node));
         }
         Ok(())
     }

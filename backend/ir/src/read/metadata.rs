@@ -161,7 +161,7 @@ pub(super) fn read<'t>(module: &Module<'t>, id: MetadataId) -> Result<Metadata<'
     let mut cursor = Cursor::new(module.text, module.index.nodes.check(id, 0)? as usize);
     let kind = cursor.node_kind()?;
     cursor.advance(1);
-    let mut fields = Vec::new();
+    let mut fields = Vec::with_capacity(8);
     while cursor.next_item(fields.is_empty(), if kind.is_empty() { b'}' } else { b')' })? {
         let mut name = cursor.peek_word();
         if cursor.byte(cursor.position + name.len()) == b':' {

@@ -9,6 +9,7 @@ mod body;
 mod calls;
 mod constants;
 mod cursor;
+mod debug;
 mod encoding;
 mod globals;
 mod index;
@@ -44,6 +45,8 @@ pub(crate) struct Index<'t> {
     /// Where each parameter of each definition is named, if it is.
     parameter_names: Vec<Option<u32>>,
     nodes: metadata::NodeOffsets,
+    /// The `!dbg` attachments of globals beyond the first of each.
+    further_debug_info: Vec<(GlobalId, MetadataId)>,
     named_metadata: FxHashMap<Cow<'t, [u8]>, Vec<MetadataId>>,
 }
 
@@ -145,6 +148,12 @@ impl<'t> Module<'t> {
     /// Parses a metadata node.
     pub fn metadata(&self, id: MetadataId) -> Result<Metadata<'t>> {
         metadata::read(self, id)
+    }
+
+    /// Every `!dbg` attachment of a global. One that stands for several variables has several.
+    pub fn debug_attachments(&self) -> impl Iterator<Item = (GlobalId, MetadataId)> {
+        let first = (0..).map(GlobalId).zip(&self.globals).filter_map(|(id, global)| Some((id, global.debug_info?)));
+        first.chain(self.index.further_debug_info.iter().copied())
     }
 
     /// The nodes of named metadata, such as `llvm.dbg.cu`; empty if there is none.

@@ -46,6 +46,11 @@ pub(super) fn write(object: &Object, image: &Image) -> Result<Vec<u8>, ObjectErr
     let symbol_indices = writer.symbols(object, image, &indices, &mut groups);
     for (placed, &index) in image.sections.iter().zip(&indices).filter(|(placed, _)| placed.used) {
         writer.section(placed, index, &symbol_indices)?;
+        if let Some((code, kind)) = placed.indexes {
+            let header = &mut writer.headers[index as usize - 1];
+            (header.sh_type, header.sh_link) = (elf::SectionType(kind), indices[code as usize]);
+            header.sh_flags.0 |= elf::SHF_LINK_ORDER.0;
+        }
     }
     for group in &groups {
         let header =

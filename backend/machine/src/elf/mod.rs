@@ -7,6 +7,7 @@ mod file;
 mod pairs;
 mod place;
 mod relocate;
+mod unwind;
 
 use crate::assembler::Assembled;
 use crate::{Binding, Object, ObjectError, Section, SymbolKind, Visibility};
@@ -21,6 +22,7 @@ pub fn write_elf(object: &Object) -> Result<Vec<u8>, ObjectError> {
 pub(crate) fn write_with(object: &Object, assembly: Option<&Assembled>) -> Result<Vec<u8>, ObjectError> {
     let mut image = place::place(object, assembly)?;
     image.assembly = assembly;
+    unwind::add_index(object, &mut image);
     relocate::relocate(object, &mut image)?;
     file::write(object, &image)
 }
@@ -36,6 +38,8 @@ struct Image<'a> {
     differences: Vec<Difference>,
     /// The module's own assembly.
     assembly: Option<&'a Assembled>,
+    /// The section, offset and opcodes of each entry of the unwind index.
+    index: Vec<(u32, u64, Option<&'a [u8]>)>,
 }
 
 struct Placed<'a> {
@@ -54,6 +58,8 @@ struct Placed<'a> {
     /// Its section symbol, if a relocation needs one.
     symbol: Option<u32>,
     mapping: Option<crate::Mapping>,
+    /// For an unwind index: the section that it is for, and its own type.
+    indexes: Option<(u32, u32)>,
 }
 
 #[derive(Clone, Default)]
@@ -116,6 +122,25 @@ struct Relocation {
 }
 
 impl<'a> Image<'a> {
+    fn add_section(&mut self, section: Cow<'a, Section>) -> u32 {
+        let (pieces, patches, relocations) = (Vec::new(), Vec::new(), Vec::new());
+        let placed = Placed {
+            section,
+            size: 0,
+            alignment: 1,
+            used: false,
+            shrinks: false,
+            pieces,
+            patches,
+            relocations,
+            symbol: None,
+            mapping: None,
+            indexes: None,
+        };
+        self.sections.push(placed);
+        self.sections.len() as u32 - 1
+    }
+
     fn add_symbol(&mut self, symbol: Symbol<'a>) -> u32 {
         self.symbols.push(symbol);
         self.canonical.push(self.symbols.len() as u32 - 1);

@@ -1,6 +1,6 @@
 //! Gives functions, data and assembled text their offsets in sections, and symbols their values.
 
-use super::{Address, Difference, Image, Placed, Reference, Symbol, Value};
+use super::{Address, Difference, Image, Reference, Symbol, Value};
 use crate::assembler::{Assembled, Meaning, name_index};
 use crate::object::Contents;
 use crate::{Binding, Block, Datum, Definition, Forms, LaidOut, Mapping, Object, ObjectError, Place, Section};
@@ -41,7 +41,7 @@ pub(super) fn place<'a>(object: &'a Object, assembly: Option<&'a Assembled>) -> 
         forms,
     };
     for section in &object.sections {
-        placer.add_section(Cow::Borrowed(section));
+        placer.image.add_section(Cow::Borrowed(section));
     }
     placer.add_symbols()?;
     if let Some(assembly) = assembly {
@@ -62,24 +62,6 @@ pub(super) fn place<'a>(object: &'a Object, assembly: Option<&'a Assembled>) -> 
 }
 
 impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
-    fn add_section(&mut self, section: Cow<'a, Section>) -> u32 {
-        let (pieces, patches, relocations) = (Vec::new(), Vec::new(), Vec::new());
-        let placed = Placed {
-            section,
-            size: 0,
-            alignment: 1,
-            used: false,
-            shrinks: false,
-            pieces,
-            patches,
-            relocations,
-            symbol: None,
-            mapping: None,
-        };
-        self.image.sections.push(placed);
-        self.image.sections.len() as u32 - 1
-    }
-
     /// Assembly names a section without always repeating its flags.
     fn section_named(&mut self, section: Cow<'a, Section>) -> u32 {
         let sections = &self.image.sections;
@@ -92,7 +74,7 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
         let exact = same_name().find(|&index| sections[index].section == section);
         let named = || same_name().find(|&index| sections[index].section.group == section.group);
         let found = exact.or_else(|| named().filter(|_| section.flags == SectionFlags::NONE));
-        found.map_or_else(|| self.add_section(section), |index| index as u32)
+        found.map_or_else(|| self.image.add_section(section), |index| index as u32)
     }
 
     fn add_symbols(&mut self) -> Result<(), ObjectError> {
@@ -251,6 +233,8 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
             self.block(&code.tables, site.tables, site)?;
         }
         self.block(&code.code, site.code, site)?;
+        let index = code.index.iter().map(|entry| (section, start + u64::from(entry.offset), entry.opcodes.as_deref()));
+        self.image.index.extend(index);
         for &(offset, mapping) in &code.mappings {
             self.map(section, start + u64::from(offset), mapping);
         }
@@ -273,6 +257,9 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
         let bits = u64::from(self.object.subtarget.target.elf.code_address_bits);
         if let Some(symbol) = symbol {
             self.define_own(symbol, Value::At(section, start | bits), function.size().into())?;
+            for (offset, place) in self.object.places_in(symbol) {
+                self.define_own(place, Value::At(section, start + u64::from(offset)), 0)?;
+            }
         }
         for &(label, symbol) in &function.label_symbols {
             self.define_own(

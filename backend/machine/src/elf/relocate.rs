@@ -99,6 +99,9 @@ fn resolve_difference(target: &Target, image: &mut Image, difference: &Differenc
     let replaceable = matches!(plus, Address::Symbol(index) if image.symbols[index as usize].binding == Binding::Weak);
     let relative = target.elf.relative.iter().find(|entry| entry.0 == bytes);
     let pair = target.elf.relaxation.iter().flat_map(|it| it.differences).find(|entry| entry.0 == bytes);
+    // A linker reads the entries of this table, and looks for one relocation in each.
+    let is_read = *image.sections[section as usize].section.name == *b".eh_frame";
+    let pair = pair.filter(|_| !is_read || relative.is_none() || location(image, minus) != Some((section, offset)));
     let reference = |relocation, to, addend| Reference { section, offset, relocation, to, addend, data_bytes: bytes };
     match (fixed(plus), fixed(minus), relative, pair) {
         (Some(end), Some(start), ..) if end.0 == start.0 && !replaceable => {

@@ -291,7 +291,7 @@ fn writes_program_counter(target: &Target, inst: &Inst) -> bool {
 }
 
 #[inline]
-fn is_barrier(target: &Target, inst: &Inst) -> bool {
+pub(super) fn is_barrier(target: &Target, inst: &Inst) -> bool {
     let instruction = &target[inst.instruction];
     inst.predicate.is_none()
         && match instruction.role {

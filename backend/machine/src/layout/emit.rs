@@ -1,5 +1,6 @@
 //! Writes a finished layout as bytes and, from the same forms, as text.
 
+use super::listing::Lister;
 use super::pools::Pool;
 use super::tables::entry_value;
 use super::{AGAIN, Flexible, Kind, Layout, Leaf, NONE, Node, Origin, Raw, SKIP, indices};
@@ -21,6 +22,7 @@ struct Emitter<'a> {
     shrinking: Vec<u32>,
     origin: Origin,
     traced: bool,
+    lister: Option<Lister>,
 }
 
 pub(super) fn emit(layout: &Layout, output: Output, symbols: &[(Label, SymbolId)]) -> Result<LaidOut, LayoutError> {
@@ -31,16 +33,20 @@ pub(super) fn emit(layout: &Layout, output: Output, symbols: &[(Label, SymbolId)
     let printed_labels = if text.is_some() { referenced_labels(layout, symbols) } else { Vec::new() };
     let (table_offsets, shrinking) = (out_of_line_offsets(layout), shrinking_offsets(layout));
     let (table_text, origin, traced) = (Text::default(), layout.origin, output == Output::Traced);
-    let mut emitter = Emitter { layout, out, text, table_text, table_offsets, shrinking, origin, traced };
+    let lister = layout.forms.lists.then(|| Lister::new(layout));
+    let mut emitter = Emitter { lister, layout, out, text, table_text, table_offsets, shrinking, origin, traced };
     let mut pools = layout.pools.placed.iter().peekable();
     for (index, node) in layout.nodes.iter().enumerate() {
         debug_assert_eq!(emitter.here(), node.offset);
+        emitter.lister.iter_mut().for_each(|lister| lister.start(node, emitter.text.as_ref()));
         emitter.node(node, &printed_labels)?;
+        emitter.lister.iter_mut().for_each(|lister| lister.finish(layout, node, emitter.text.as_ref()));
         if let Some(pool) = pools.next_if(|pool| pool.after == index + 1) {
             emitter.pool(pool)?;
         }
     }
-    let Emitter { mut out, text, table_text, .. } = emitter;
+    let Emitter { mut out, text, table_text, lister, .. } = emitter;
+    out.listing = lister.map(|lister| Box::new(lister.listing));
     out.text = text.map(|text| Box::new([text, table_text]));
     Ok(out)
 }
@@ -199,6 +205,9 @@ impl Emitter<'_> {
     fn leaf(&mut self, leaf: &Leaf, end: u32, table: Option<TableFormat>, print: bool) -> Result<(), LayoutError> {
         let (target, inst) = (self.layout.target, &leaf.inst);
         self.map(Mapping::Code);
+        if let Some(lister) = &mut self.lister {
+            lister.inst(self.out.code.bytes.len() as u32, inst, self.text.as_ref());
+        }
         let refers = inst.reference.is_some() || leaf.literal != NONE;
         let resolved = if refers { self.resolve(leaf, end, table)? } else { None };
         encode(target, leaf.form, inst, resolved, &mut self.out.code.bytes);

@@ -5,6 +5,7 @@
 
 mod build;
 mod emit;
+mod listing;
 mod pools;
 mod relays;
 mod slots;

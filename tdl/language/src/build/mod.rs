@@ -9,6 +9,7 @@ mod instruction;
 mod object;
 mod register;
 mod rule;
+mod unwind;
 
 use crate::evaluate::{Checked, Convert, Evaluator, Failed, Kind, RecordId, Value, WrittenLowering};
 use crate::{Diagnostic, Span, derive};

@@ -48,6 +48,8 @@ impl Evaluator<'_, '_> {
             relative: leak(self.keyed(record, "relative")?),
             relaxation: relaxation?,
             attributes: attributes?,
+            eh_frame: self.or(record, "eh_frame", false)?,
+            unwind_index: self.unwind_index(record)?,
         })
     }
 

@@ -49,7 +49,9 @@ kinds! {
     Libcall 0 "convention arguments results result test alignment",
     Modifier 1 "syntax",
     Relocation 1 "number name modifier value relaxable low_part completes",
-    Elf 0 "machine flags? rela code_address_bits mapping_symbols absolute[] relative[]",
+    Elf 0 "machine flags? rela code_address_bits mapping_symbols absolute[] relative[] \
+           eh_frame unwind_index unwind_overflow unwind_relocations unwind_routines unwind_directives unwind_finish \
+           unwind_add unwind_subtract unwind_add_far unwind_from_register unwind_pop_mask[] unwind_pop_run[]",
     Relaxation 0 "marker align difference[]",
     Attributes 0 "section section_type vendor directive tag[]? compiler_tags names",
     Assembly 0 "comment header? function_header? immediate_prefix memory_operand constraint[]? operand_modifier[] fills_slots around_inline \

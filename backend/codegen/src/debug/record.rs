@@ -1,0 +1,101 @@
+//! What is kept of a function, from its IR and its frame, to describe it once its code is final.
+//!
+//! Every instruction carries the offset in the input of what it came from, with or without `-g`. So no pass knows of
+//! debug information, and none can be swayed by it.
+
+use tdl_tables::Reg;
+use tdlc_ir::{Body, InstructionId, MetadataId};
+
+use crate::lir::{INCOMING, SlotId};
+use crate::model::Model;
+use crate::physical::Function;
+use crate::unwind::{Facts, Origin};
+
+/// More than these would make the simulation slow, and no real function has them.
+const MAX_FOLLOWED: usize = 32;
+
+/// Where a value of the IR is, while slots have no offsets yet.
+#[derive(Clone, Copy, Debug)]
+pub enum Home {
+    /// It is a slot's address, first rounded up to `align` if that is more than the stack's alignment, plus an offset.
+    Slot { slot: SlotId, offset: i32, align: u32 },
+    /// It is this many bits of what a register holds on entry.
+    Register(Reg, u8),
+    /// It is an argument at this offset on the stack.
+    Stacked(i32),
+    /// It is the address of the dynamic `alloca` with this source.
+    Allocation(u32),
+}
+
+/// A variable, or a fragment of one, and the value that is it or its address.
+#[derive(Clone, Copy, Debug)]
+pub struct Declared<H = Home> {
+    pub variable: MetadataId,
+    pub expression: MetadataId,
+    pub location: Option<MetadataId>,
+    pub home: Option<H>,
+    pub is_address: bool,
+}
+
+/// A [`Home`] in the finished frame. Offsets count from the frame's address.
+#[derive(Clone, Copy, Debug)]
+pub enum Placed {
+    /// The value is the address at `top`, rounded down to `align`, plus `offset`.
+    Address { top: i64, align: u32, offset: i64 },
+    /// The value is stored at this offset.
+    Stored(i64),
+    /// The value is this one of [`Facts::followed`], plus an offset.
+    Followed(usize, i64),
+}
+
+pub struct Record {
+    pub facts: Facts,
+    pub wants_table: bool,
+    pub variables: Vec<Declared<Placed>>,
+    /// The source and the `!DILocation` of each instruction of the input that has one, in order.
+    pub locations: Vec<(u32, MetadataId)>,
+}
+
+impl Record {
+    /// The slots from `first_spill` on are the allocator's.
+    pub fn new(function: &Function, body: &Body, model: &Model, mut facts: Facts, first_spill: usize) -> Record {
+        let (frame, stack) = (&function.frame, u32::from(model.convention.stack_alignment));
+        let offset_of = |slot: SlotId| Some((*frame.offsets.get(slot.index())?)? - frame.offsets[INCOMING.index()]?);
+        let mut follow = |origin: Origin, bits: u8| {
+            let known = facts.followed.iter().position(|entry| entry.0 == origin);
+            let index = known.unwrap_or(facts.followed.len());
+            if known.is_none() && index < MAX_FOLLOWED {
+                facts.followed.push((origin, bits));
+            }
+            (index < MAX_FOLLOWED).then_some(index)
+        };
+        let mut place = |home: Home| match home {
+            Home::Slot { slot, offset, align } => {
+                let top = offset_of(slot)? + i64::from(align.saturating_sub(frame.slot_alignment(model)));
+                Some(Placed::Address { top, align, offset: offset.into() })
+            }
+            Home::Stacked(offset) => Some(Placed::Stored(offset.into())),
+            Home::Register(register, bits) => Some(Placed::Followed(follow(Origin::Entry(register), bits)?, 0)),
+            Home::Allocation(source) => {
+                let outgoing = frame.outgoing_bytes.next_multiple_of(stack);
+                Some(Placed::Followed(follow(Origin::Allocation(source), model.word.bits)?, outgoing.into()))
+            }
+        };
+        let placed = |&Declared { variable, expression, location, home, is_address }| Declared {
+            variable,
+            expression,
+            location,
+            home: home.and_then(&mut place),
+            is_address,
+        };
+        let variables = frame.variables.iter().map(placed).collect();
+        let source = |entry: &(Origin, u8)| if let Origin::Allocation(source) = entry.0 { Some(source) } else { None };
+        facts.allocations = facts.followed.iter().filter_map(source).collect();
+        facts.allocations.sort_unstable();
+        facts.spills = (first_spill..frame.offsets.len()).filter_map(|slot| offset_of(SlotId(slot as u32))).collect();
+        facts.spills.sort_unstable();
+        let instructions = (0..body.instruction_count() as u32).map(|id| &body[InstructionId(id)]);
+        let locations = instructions.filter_map(|it| Some((it.offset, it.debug_location?))).collect();
+        Record { facts, wants_table: frame.unwinds, variables, locations }
+    }
+}

@@ -1,0 +1,234 @@
+//! Carries a [`State`] along every path through a function's final instructions.
+//!
+//! The state at each label only ever loses facts, so the walk ends. A call of an outlined function is followed into
+//! it, since that may hold a part of the prologue. Any other call loses what the calling convention does not keep.
+
+use std::collections::BTreeSet;
+
+use tdl_tables::{ConditionId, Reg, RegSet, Role};
+use tdlc_machine::{Inst, Label, Listed, Listing, Referent, SymbolId};
+
+use super::Facts;
+use super::state::{Machine, State};
+
+/// Outlined functions call each other, but each round of outlining adds only one level.
+const MAX_DEPTH: u32 = 8;
+
+/// The functions that outlining has made, in the order of their symbols.
+pub type Outlines<'a> = [(SymbolId, &'a Listing)];
+
+pub struct Flow<'a> {
+    pub machine: Machine<'a>,
+    pub listing: &'a Listing,
+    pub facts: &'a Facts,
+    pub outlines: &'a Outlines<'a>,
+    pub depth: u32,
+}
+
+/// What a walk meets.
+pub enum Event<'s> {
+    /// The state before the instruction that is this step.
+    Before(usize, &'s State),
+    /// The call that is this step; and the outlined function that it enters, if any, with the register that gets the
+    /// return address.
+    Calling(usize, Option<(usize, Reg)>),
+    /// The state after the call that is this step.
+    Returned(usize, &'s State),
+    Jump(Label, &'s State),
+    /// A jump to any label whose address is taken.
+    Computed(&'s State),
+    /// A jump into an outlined function, which finishes this one.
+    Continues(usize, &'s State),
+    Leaves(&'s State),
+}
+
+/// In a run of predicated instructions, the two paths: where a condition holds, and where it does not.
+struct Paths {
+    current: Option<State>,
+    other: Option<(ConditionId, Option<State>)>,
+}
+
+impl Paths {
+    fn merge(&mut self) {
+        if let Some((_, Some(other))) = self.other.take() {
+            merge(&mut self.current, &other);
+        }
+    }
+}
+
+pub fn merge(into: &mut Option<State>, state: &State) -> bool {
+    match into {
+        Some(known) => known.join(state),
+        None => into.replace(state.clone()).is_none(),
+    }
+}
+
+impl Flow<'_> {
+    /// Finds the state at each label, and then shows `visit` all that happens, in the order of the code.
+    pub fn walk(&self, entry: State, visit: &mut dyn FnMut(Event)) {
+        let steps = &self.listing.steps;
+        let (mut starts, mut block_of) = (vec![0], Vec::new());
+        for (index, step) in steps.iter().enumerate() {
+            if let Listed::Label(Label(label)) = step.what {
+                block_of.resize(block_of.len().max(label as usize + 1), None);
+                block_of[label as usize] = Some(starts.len());
+                starts.push(index + 1);
+            }
+        }
+        let mut states: Vec<Option<State>> = vec![None; starts.len()];
+        let (mut pending, mut computed) = (BTreeSet::from([0]), None);
+        states[0] = Some(entry);
+        while let Some(block) = pending.pop_first() {
+            let state = states[block].clone();
+            let mut reach = |label: Label, state: &State| {
+                let block = block_of.get(label.0 as usize).copied().flatten();
+                pending.extend(block.filter(|&block| merge(&mut states[block], state)));
+            };
+            self.run(starts[block], state, &mut |event| match event {
+                Event::Jump(label, state) => reach(label, state),
+                Event::Computed(state) if merge(&mut computed, state) => {
+                    self.facts.taken.iter().for_each(|&label| reach(label, state));
+                }
+                _ => {}
+            });
+        }
+        for (start, state) in starts.into_iter().zip(states) {
+            self.run(start, state, visit);
+        }
+    }
+
+    /// Runs from a step to the next label.
+    fn run(&self, start: usize, state: Option<State>, visit: &mut dyn FnMut(Event)) {
+        let model = self.machine.model;
+        let mut paths = Paths { current: state, other: None };
+        for (index, step) in self.listing.steps.iter().enumerate().skip(start) {
+            match &step.what {
+                Listed::Label(label) => {
+                    paths.merge();
+                    if let Some(state) = paths.current.filter(|_| self.facts.cut_off.binary_search(label).is_err()) {
+                        visit(Event::Jump(*label, &state));
+                    }
+                    return;
+                }
+                Listed::Assembly => {
+                    paths.merge();
+                    let Some(state) = &mut paths.current else { continue };
+                    visit(Event::Before(index, state));
+                    // It leaves the frame as it was. What it destroys, the prologue has saved if it had to.
+                    state.forget(self.facts.assembly_writes);
+                }
+                Listed::Inst(inst) => {
+                    self.assume(&mut paths, inst);
+                    let Some(state) = &mut paths.current else { continue };
+                    visit(Event::Before(index, state));
+                    let allocates = self.facts.allocations.binary_search(&step.source).is_ok();
+                    self.machine.execute(state, inst, allocates.then_some(step.source));
+                    if paths.other.is_some() && model.target[inst.instruction].writes.intersects(model.flags) {
+                        paths.merge();
+                    }
+                }
+                Listed::Transfer { inst, ends } => {
+                    let Some(state) = &mut paths.current else { continue };
+                    self.transfer(index, state, inst, *ends, visit);
+                    if *ends && (inst.predicate.is_none() || paths.other.is_some()) {
+                        paths.current = None;
+                    }
+                }
+            }
+        }
+    }
+
+    /// Makes current the path on which an instruction runs.
+    fn assume(&self, paths: &mut Paths, inst: &Inst) {
+        let target = self.machine.model.target;
+        match (inst.predicate, &mut paths.other) {
+            (None, None) => {}
+            (None, Some(_)) if target.prefixes.iter().any(|prefix| prefix.instruction == inst.instruction) => {}
+            (None, Some(_)) => paths.merge(),
+            (Some(wanted), Some((assumed, _))) if wanted == *assumed => {}
+            (Some(wanted), Some((assumed, other))) if wanted == target[*assumed].inverse => {
+                *assumed = wanted;
+                std::mem::swap(&mut paths.current, other);
+            }
+            (Some(wanted), _) => {
+                paths.merge();
+                paths.other = Some((wanted, paths.current.clone()));
+            }
+        }
+    }
+
+    fn transfer(&self, index: usize, state: &mut State, inst: &Inst, ends: bool, visit: &mut dyn FnMut(Event)) {
+        let (model, to) = (self.machine.model, inst.reference.map(|reference| reference.to));
+        let outline = match to {
+            Some(Referent::Symbol(symbol)) => self.outlines.binary_search_by_key(&symbol, |entry| entry.0).ok(),
+            _ => None,
+        };
+        let link = match model.target[inst.instruction].role {
+            Role::SecondCall { link, .. } => link,
+            _ => model.target.frame.link_register,
+        };
+        match (to, model.target[inst.instruction].role) {
+            (Some(Referent::Label(label)), _) => visit(Event::Jump(label, state)),
+            (Some(Referent::Table(table)), _) => {
+                self.listing.tables[table as usize].iter().for_each(|&label| visit(Event::Jump(label, state)));
+            }
+            (_, Role::Call { .. } | Role::CallIndirect { .. } | Role::SecondCall { .. }) => {
+                visit(Event::Calling(index, outline.map(|outline| (outline, link))));
+                self.call(state, outline);
+                visit(Event::Returned(index, state));
+            }
+            _ if !ends => {}
+            // An outlined function that ends in a call jumps instead, and lets the callee return for it.
+            (Some(Referent::Symbol(_)), _) if self.depth > 0 => {
+                self.call(state, outline);
+                visit(Event::Leaves(state));
+            }
+            (_, Role::JumpIndirect { target }) if self.depth > 0 => {
+                if model.roles.second_call.is_none_or(|second| second.1 != inst.register(target)) {
+                    self.call(state, None);
+                }
+                visit(Event::Leaves(state));
+            }
+            // A jump that has let go of the frame is a return or a tail call.
+            (_, Role::JumpIndirect { .. }) if !self.facts.has_frame || self.machine.stack_pointer(state) != Some(0) => {
+                visit(Event::Computed(state));
+            }
+            _ => visit(outline.map_or(Event::Leaves(state), |outline| Event::Continues(outline, state))),
+        }
+    }
+
+    fn call(&self, state: &mut State, outline: Option<usize>) {
+        let mut after = None;
+        if let Some(outline) = outline.filter(|_| self.depth < MAX_DEPTH) {
+            let floor = self.machine.stack_pointer(state).unwrap_or(i64::MIN).max(self.machine.floor);
+            let (machine, listing) = (Machine { floor, ..self.machine }, self.outlines[outline].1);
+            let inner =
+                Flow { machine, listing, facts: &Facts::default(), outlines: self.outlines, depth: self.depth + 1 };
+            inner.walk(state.clone(), &mut |event| {
+                if let Event::Leaves(state) = event {
+                    merge(&mut after, state);
+                }
+            });
+        }
+        let model = self.machine.model;
+        match after {
+            // It gives back the stack and the base pointer, even where it is not known where it has kept them.
+            Some(after) if self.machine.stack_pointer(state).is_none() => {
+                let base = model.target.frame.base_pointer;
+                let kept = state.read(base).filter(|_| after.read(base).is_none());
+                *state = after;
+                state.values.extend(kept.map(|value| (base, value)));
+            }
+            Some(after) => *state = after,
+            None => {
+                let known = state.values.iter().fold(state.intact, |all, entry| all | RegSet::of(entry.0));
+                let kept = model.preserved | model.units(model.stack_pointer());
+                let listed = |register: &Reg| {
+                    *register != model.target.frame.link_register && model.convention.callee_saved.contains(register)
+                };
+                state
+                    .forget(known.iter().filter(|each| !model.units(*each).is_subset(kept) && !listed(each)).collect());
+            }
+        }
+    }
+}

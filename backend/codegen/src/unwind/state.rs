@@ -1,0 +1,271 @@
+//! What is known of registers and of the stack at one point, and what an instruction's meaning does to that.
+//!
+//! A value is a constant, or an offset from something that is not known itself: what a register held on entry, or
+//! the address of a dynamic allocation. That is enough to follow the stack pointer through any prologue, and a saved
+//! register through any copy, with no knowledge of which instructions a target uses for them.
+
+use smallvec::SmallVec;
+use tdl_tables::{Expr, Op, OperandKind, Reg, RegSet, Statement, Type, apply, truncate};
+use tdlc_machine::Inst;
+
+use crate::model::Model;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// What a register held on entry.
+    Entry(Reg),
+    /// What the stack pointer became in the `alloca` with this source.
+    Allocation(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value {
+    Constant(i64),
+    From(Origin, i64),
+}
+
+/// Offsets count from the stack pointer on entry.
+#[derive(Clone, Debug, PartialEq)]
+pub struct State {
+    /// The followed registers that hold what they held on entry.
+    pub intact: RegSet,
+    /// What else registers are known to hold.
+    pub values: SmallVec<[(Reg, Value); 6]>,
+    /// Where registers were first saved. Nothing overwrites these.
+    pub saves: SmallVec<[(Reg, i64); 12]>,
+    /// Other words whose address the program cannot know.
+    pub memory: Vec<(i64, Value)>,
+    /// The register that brought the return address.
+    pub link: Reg,
+}
+
+/// All that is fixed while one function is simulated.
+#[derive(Clone, Copy)]
+pub struct Machine<'a> {
+    pub model: &'a Model,
+    /// For each register, how many bits of its value on entry matter.
+    pub bits: &'a [u8; 128],
+    /// The registers that the frame may save. Another that is pushed only fills a gap, which is soon overwritten.
+    pub saveable: RegSet,
+    /// The offsets of the spill slots, in order.
+    pub spills: &'a [i64],
+    /// What lies below this belongs to a function that was outlined from this one.
+    pub floor: i64,
+}
+
+/// The effects of one instruction, which happen at once.
+#[derive(Default)]
+struct Effects {
+    writes: SmallVec<[(Reg, Option<Value>); 4]>,
+    stores: SmallVec<[(i64, i64, Option<Value>); 4]>,
+}
+
+impl State {
+    pub fn on_entry(followed: RegSet, link: Reg) -> State {
+        let intact = followed | RegSet::of(link);
+        State { intact, values: SmallVec::new(), saves: SmallVec::new(), memory: Vec::new(), link }
+    }
+
+    pub fn read(&self, register: Reg) -> Option<Value> {
+        if self.intact.contains(register) {
+            return Some(Value::From(Origin::Entry(register), 0));
+        }
+        self.values.iter().find(|entry| entry.0 == register).map(|entry| entry.1)
+    }
+
+    /// Keeps what holds on both paths. Says whether anything was lost.
+    pub fn join(&mut self, other: &State) -> bool {
+        let size = |state: &State| state.intact.len() + state.values.len() + state.saves.len() + state.memory.len();
+        let before = size(self);
+        self.intact &= other.intact;
+        self.values.retain(|entry| other.values.contains(entry));
+        self.saves.retain(|entry| other.saves.contains(entry));
+        self.memory.retain(|entry| other.memory.contains(entry));
+        size(self) < before
+    }
+
+    pub fn forget(&mut self, registers: RegSet) {
+        self.intact -= registers;
+        self.values.retain(|entry| !registers.contains(entry.0));
+    }
+}
+
+impl Machine<'_> {
+    /// A value's offset, if it is an address on the stack.
+    pub fn on_stack(&self, value: Option<Value>) -> Option<i64> {
+        match value? {
+            Value::From(Origin::Entry(register), offset) if register == self.model.stack_pointer() => Some(offset),
+            _ => None,
+        }
+    }
+
+    pub fn stack_pointer(&self, state: &State) -> Option<i64> {
+        self.on_stack(state.read(self.model.stack_pointer()))
+    }
+
+    /// `allocation` is its source, if that is an `alloca` whose address is followed.
+    pub fn execute(&self, state: &mut State, inst: &Inst, allocation: Option<u32>) {
+        let mut effects = Effects::default();
+        self.gather(state, inst, self.model.target[inst.instruction].meaning, &mut effects);
+        for (offset, bytes, value) in effects.stores {
+            self.store(state, offset, bytes, value);
+        }
+        for (register, value) in effects.writes {
+            match allocation.filter(|_| register == self.model.stack_pointer()) {
+                Some(source) => self.allocate(state, inst, Origin::Allocation(source)),
+                None => self.write(state, register, value),
+            }
+        }
+    }
+
+    fn allocate(&self, state: &mut State, inst: &Inst, origin: Origin) {
+        // In a loop, those are of the last time round.
+        let is_stale = |value: &Value| matches!(value, Value::From(from, _) if *from == origin);
+        state.values.retain(|entry| !is_stale(&entry.1));
+        state.memory.retain(|entry| !is_stale(&entry.1));
+        let copied = match self.model.target[inst.instruction].role {
+            tdl_tables::Role::Copy { from, .. } => Some(inst.register(from)),
+            tdl_tables::Role::AddImmediate { from, amount, .. } if inst.operands[usize::from(amount)] == 0 => {
+                Some(inst.register(from))
+            }
+            _ => None,
+        };
+        for register in copied.into_iter().chain([self.model.stack_pointer()]) {
+            self.write(state, register, Some(Value::From(origin, 0)));
+        }
+    }
+
+    fn write(&self, state: &mut State, register: Reg, value: Option<Value>) {
+        let described = &self.model.target[register];
+        if described.constant.is_some() || described.bits == 1 {
+            return;
+        }
+        state.forget(described.overlaps);
+        match value {
+            Some(Value::From(Origin::Entry(from), 0)) if from == register => state.intact.insert(register),
+            Some(value) => state.values.push((register, value)),
+            None => {}
+        }
+        // An interrupt may overwrite what lies below the stack pointer.
+        if let Some(top) = self.on_stack(value).filter(|_| register == self.model.stack_pointer()) {
+            state.saves.retain(|entry| entry.1 >= top);
+            state.memory.retain(|entry| entry.0 >= top);
+        }
+    }
+
+    fn store(&self, state: &mut State, offset: i64, bytes: i64, value: Option<Value>) {
+        let word = i64::from(self.model.word.bytes());
+        state.memory.retain(|entry| entry.0.saturating_add(word) <= offset || offset.saturating_add(bytes) <= entry.0);
+        match value {
+            Some(Value::From(Origin::Entry(register), 0))
+                if self.saveable.contains(register) && state.saves.iter().all(|entry| entry.0 != register) =>
+            {
+                state.saves.push((register, offset));
+            }
+            Some(value) if offset < self.floor => state.memory.push((offset, value)),
+            Some(value @ Value::From(..)) if self.on_stack(Some(value)).is_none() => {
+                state.memory.extend(self.spills.binary_search(&offset).ok().map(|_| (offset, value)));
+            }
+            _ => {}
+        }
+    }
+
+    fn load(&self, state: &State, offset: i64) -> Option<Value> {
+        let saved = state.saves.iter().find(|entry| entry.1 == offset);
+        let other = || state.memory.iter().find(|entry| entry.0 == offset).map(|entry| entry.1);
+        saved.map(|entry| Value::From(Origin::Entry(entry.0), 0)).or_else(other)
+    }
+
+    fn gather(&self, state: &State, inst: &Inst, statements: &[Statement], effects: &mut Effects) {
+        let value = |expr: &Expr| self.evaluate(state, inst, expr);
+        for statement in statements {
+            match statement {
+                Statement::SetOperand(operand, expr) => effects.writes.push((inst.register(*operand), value(expr))),
+                Statement::SetRegister(register, _) if self.model.target[*register].bits == 1 => {}
+                Statement::SetRegister(register, expr) => effects.writes.push((*register, value(expr))),
+                Statement::Store { address, value: stored } => {
+                    let offset = self.on_stack(value(address));
+                    effects.stores.extend(offset.map(|offset| (offset, stored.ty().bytes().into(), value(stored))));
+                }
+                Statement::LoadList { list, address } | Statement::StoreList { list, address } => {
+                    let mut registers: SmallVec<[Reg; 16]> = self.model.list_registers(inst, *list).iter().collect();
+                    registers.sort_by_key(|&register| self.model.target[register].number);
+                    let mut offset = self.on_stack(value(address));
+                    for register in registers {
+                        let bytes = i64::from(self.model.target[register].bits / 8);
+                        match statement {
+                            Statement::LoadList { .. } => {
+                                effects.writes.push((register, offset.and_then(|offset| self.load(state, offset))));
+                            }
+                            _ => effects.stores.extend(offset.map(|offset| (offset, bytes, state.read(register)))),
+                        }
+                        offset = offset.map(|offset| offset.wrapping_add(bytes));
+                    }
+                }
+                Statement::If(_, inner) => {
+                    let (writes, stores) = (effects.writes.len(), effects.stores.len());
+                    self.gather(state, inst, inner, effects);
+                    effects.writes[writes..].iter_mut().for_each(|write| write.1 = None);
+                    effects.stores[stores..].iter_mut().for_each(|store| store.2 = None);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn evaluate(&self, state: &State, inst: &Inst, expr: &Expr) -> Option<Value> {
+        let target = self.model.target;
+        let read = |register: Reg| target[register].constant.map(Value::Constant).or_else(|| state.read(register));
+        let value = match *expr {
+            Expr::Constant(_, value) => Value::Constant(value),
+            Expr::Register(_, register) => read(register)?,
+            Expr::Operand(_, index) => match target[inst.instruction].operands[usize::from(index)].kind {
+                OperandKind::Input(_) => read(inst.register(index))?,
+                _ if inst.reference.is_some_and(|reference| reference.operand == index) => return None,
+                OperandKind::Immediate(_) | OperandKind::Literal(_) | OperandKind::List(_) => {
+                    Value::Constant(inst.operands[usize::from(index)])
+                }
+                _ => return None,
+            },
+            Expr::Apply(_, Op::Load, [address]) => {
+                self.load(state, self.on_stack(self.evaluate(state, inst, address))?)?
+            }
+            Expr::Apply(ty, op, operands) => {
+                let values: Option<SmallVec<[Value; 4]>> =
+                    operands.iter().map(|operand| self.evaluate(state, inst, operand)).collect();
+                operate(op, ty, operands, &values?)?
+            }
+            _ => return None,
+        };
+        let needed = match value {
+            Value::Constant(constant) => {
+                return (expr.ty().bits <= 64).then(|| Value::Constant(expr.ty().wrap(constant)));
+            }
+            Value::From(Origin::Entry(register), _) => self.bits[register.index()],
+            Value::From(Origin::Allocation(_), _) => self.model.word.bits,
+        };
+        (expr.ty().bits >= needed).then_some(value)
+    }
+}
+
+fn operate(op: Op, ty: Type, operands: &[Expr], values: &[Value]) -> Option<Value> {
+    use Value::{Constant, From};
+    Some(match (op, values) {
+        (Op::Add, &[From(origin, offset), Constant(more)] | &[Constant(more), From(origin, offset)]) => {
+            From(origin, offset.wrapping_add(more))
+        }
+        (Op::Sub, &[From(origin, offset), Constant(less)]) => From(origin, offset.wrapping_sub(less)),
+        (Op::Or | Op::Xor, &[Constant(0), value @ From(..)])
+        | (Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr | Op::RotR, &[value @ From(..), Constant(0)])
+        | (Op::Bitcast | Op::ZExt | Op::SExt | Op::Trunc, &[value @ From(..)]) => value,
+        (Op::Or | Op::And, &[left, right]) if left == right => left,
+        _ => {
+            let mut bits = [0; 4];
+            for ((bits, value), operand) in bits.iter_mut().zip(values).zip(operands) {
+                let Constant(constant) = *value else { return None };
+                *bits = truncate(operand.ty(), i128::from(constant) as u128);
+            }
+            Constant(apply(op, ty, operands.first()?.ty(), bits)? as i64)
+        }
+    })
+}
