@@ -9,7 +9,7 @@ mod workshop;
 
 pub use listing::Listing;
 pub use platform::*;
-pub use workshop::{Assembler, Linker, Workshop, on_every_platform};
+pub use workshop::{Assembler, Halted, Linker, Workshop, on_every_platform};
 
 use std::path::{Path, PathBuf};
 

@@ -36,6 +36,18 @@ pub struct Workshop {
     runtime: OnceCell<Vec<PathBuf>>,
 }
 
+/// An emulator that waits for a debugger on a Unix socket in the workshop's folder. It ends when this is dropped.
+pub struct Halted {
+    emulator: std::process::Child,
+    pub socket: PathBuf,
+}
+
+impl Drop for Halted {
+    fn drop(&mut self) {
+        _ = self.emulator.kill().and_then(|()| self.emulator.wait());
+    }
+}
+
 /// Runs a test for each platform that has its tools, and then fails with all that went wrong.
 pub fn on_every_platform(test: impl Fn(&Workshop) -> Result<(), String>) {
     let workshops = platforms().into_iter().filter_map(Workshop::open);
@@ -110,6 +122,33 @@ impl Workshop {
     /// What a program prints. An exit status other than 0 is a failure; 139 stands for a fault.
     pub fn run(&self, program: &Path) -> Result<String, String> {
         self.output(words(self.platform.qemu).arg(program))
+    }
+
+    /// Starts a program, stopped before its first instruction.
+    pub fn halt(&self, program: &Path) -> Result<Halted, String> {
+        let socket = self.new_path("socket");
+        let (name, rest) = self.platform.qemu.split_once(' ').unwrap_or((self.platform.qemu, ""));
+        let mut command = Command::new(name);
+        if name.contains("system") {
+            let device = format!("socket,id=stub,server=on,wait=off,path={}", socket.display());
+            command.args(["-S", "-chardev", &device, "-gdb", "chardev:stub"]);
+        } else {
+            command.arg("-g").arg(&socket);
+        }
+        command
+            .args(rest.split_whitespace())
+            .arg(program)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let halted = Halted { emulator: command.spawn().map_err(|error| format!("{name}: {error}"))?, socket };
+        let started = Instant::now();
+        while !halted.socket.exists() && started.elapsed() < PATIENCE {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        // The socket exists a moment before it listens.
+        std::thread::sleep(Duration::from_millis(20));
+        Ok(halted)
     }
 
     /// What a command prints, if it succeeds.
@@ -193,6 +232,9 @@ fn missing_tool(platform: &Platform) -> Option<String> {
     let search = std::env::var_os("PATH").unwrap_or_default();
     let is_missing = |tool: &&str| !std::env::split_paths(&search).any(|folder| folder.join(tool).is_file());
     let (gcc, qemu) = (format!("{}-gcc", platform.gnu), platform.qemu.split(' ').next().unwrap_or_default());
-    let tool = ["clang-22", "ld.lld-22", "llvm-objdump-22", &gcc, qemu].into_iter().find(is_missing).map(String::from);
+    let tool = ["clang-22", "ld.lld-22", "llvm-objdump-22", "gdb-multiarch", &gcc, qemu]
+        .into_iter()
+        .find(is_missing)
+        .map(String::from);
     tool.or_else(|| (!picolibc(platform).is_dir()).then(|| format!("picolibc-{}", platform.gnu)))
 }

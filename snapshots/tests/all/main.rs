@@ -2,6 +2,7 @@
 
 mod allocation;
 mod assembly;
+mod debugging;
 mod firmware;
 mod generic;
 mod ledger;

@@ -61,11 +61,13 @@ impl Descriptions {
         let own = finished.iter_mut().enumerate().filter_map(|(task, each)| {
             Some((task, SymbolId(functions.ids[task].0), each.laid_out.as_mut()?, each.record.take()))
         });
+        let tails: Vec<SymbolId> = outlined.iter().filter(|each| each.is_tail).map(|each| each.symbol).collect();
         let made = outlined.iter_mut().map(|each| (each.follows, each.symbol, &mut each.laid_out, None));
         let all: Vec<(usize, SymbolId, &mut LaidOut, Option<Box<Record>>)> = own.chain(made).collect();
         let subjects: Vec<Subject> = (all.iter())
             .map(|(task, symbol, laid_out, record)| Subject {
                 symbol: *symbol,
+                is_tail: tails.binary_search(symbol).is_ok(),
                 model: functions.model(*task),
                 listing: laid_out.listing.as_ref().expect("layout has been asked for it"),
                 facts: record.as_ref().map(|record| &record.facts),

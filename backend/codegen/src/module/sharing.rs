@@ -31,6 +31,8 @@ pub struct Outlined {
     pub follows: usize,
     pub laid_out: LaidOut,
     pub frame_bytes: u64,
+    /// Whether it finishes the functions that enter it.
+    pub is_tail: bool,
 }
 
 /// Whether no program can tell its address from that of another function.
@@ -136,6 +138,7 @@ impl Sharing<'_> {
                 follows: tasks[*follows],
                 laid_out,
                 frame_bytes: made.stack_bytes.into(),
+                is_tail: made.is_tail,
             });
         }
         // If its pools have so moved that a branch no longer reaches, a function keeps the code that it had.

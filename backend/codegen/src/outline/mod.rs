@@ -43,6 +43,8 @@ pub struct Changed {
     pub code: Code,
     /// The stack that it takes to keep a return address, which the function's frame does not count.
     pub stack_bytes: u32,
+    /// Whether it finishes the function that enters it, even if that does so with a call for want of a far jump.
+    pub is_tail: bool,
 }
 
 pub struct Outlining {

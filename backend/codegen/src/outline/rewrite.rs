@@ -153,5 +153,6 @@ fn add_function(text: &mut Text, old: &Old, plan: &Plan) {
     }
     // Its callers' plans rely on what it changes, so it has nothing to spare.
     let stack_bytes = frame.map_or(0, |_| linkage.frame_bytes);
-    text.end_function(common, Function { spare: RegSet::EMPTY, home, end, changed: true, items, stack_bytes });
+    let is_tail = matches!(plan.way, Way::Tail);
+    text.end_function(common, Function { spare: RegSet::EMPTY, home, end, changed: true, items, stack_bytes, is_tail });
 }

@@ -100,6 +100,7 @@ pub struct Function {
     /// The labels and branches of an outlined function.
     pub items: Vec<Item>,
     pub stack_bytes: u32,
+    pub is_tail: bool,
 }
 
 pub struct Text<'a> {
@@ -225,7 +226,8 @@ impl<'a> Text<'a> {
             self.push(letter, slot);
         }
         let (spare, end) = (*clobbers | model.preserved, slot.offset);
-        let function = Function { spare, home: function, end, changed: false, items: Vec::new(), stack_bytes: 0 };
+        let function =
+            Function { spare, home: function, end, changed: false, items: Vec::new(), stack_bytes: 0, is_tail: false };
         self.end_function(slot, function);
     }
 
@@ -371,7 +373,7 @@ impl<'a> Text<'a> {
                 }
                 code.items.reserve(slots.len());
                 code.items.extend(items);
-                Changed { code, stack_bytes: function.stack_bytes }
+                Changed { code, stack_bytes: function.stack_bytes, is_tail: function.is_tail }
             });
             match old {
                 Some(_) => outlining.changed.push(changed),

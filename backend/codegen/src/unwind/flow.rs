@@ -6,22 +6,20 @@
 use std::collections::BTreeSet;
 
 use tdl_tables::{ConditionId, Reg, RegSet, Role};
-use tdlc_machine::{Inst, Label, Listed, Listing, Referent, SymbolId};
+use tdlc_machine::{Inst, Label, Listed, Listing, Referent};
 
-use super::Facts;
 use super::state::{Machine, State};
+use super::{Facts, Subject};
 
 /// Outlined functions call each other, but each round of outlining adds only one level.
 const MAX_DEPTH: u32 = 8;
-
-/// The functions that outlining has made, in the order of their symbols.
-pub type Outlines<'a> = [(SymbolId, &'a Listing)];
 
 pub struct Flow<'a> {
     pub machine: Machine<'a>,
     pub listing: &'a Listing,
     pub facts: &'a Facts,
-    pub outlines: &'a Outlines<'a>,
+    /// The functions that outlining has made, in the order of their symbols.
+    pub outlines: &'a [Subject<'a>],
     pub depth: u32,
 }
 
@@ -129,8 +127,12 @@ impl Flow<'_> {
                 }
                 Listed::Transfer { inst, ends } => {
                     let Some(state) = &mut paths.current else { continue };
-                    self.transfer(index, state, inst, *ends, visit);
-                    if *ends && (inst.predicate.is_none() || paths.other.is_some()) {
+                    let tail = self.outline(inst).filter(|&outline| self.outlines[outline].is_tail && self.depth == 0);
+                    match tail {
+                        Some(outline) => visit(Event::Continues(outline, state)),
+                        None => self.transfer(index, state, inst, *ends, visit),
+                    }
+                    if (*ends || tail.is_some()) && (inst.predicate.is_none() || paths.other.is_some()) {
                         paths.current = None;
                     }
                 }
@@ -157,12 +159,14 @@ impl Flow<'_> {
         }
     }
 
+    fn outline(&self, inst: &Inst) -> Option<usize> {
+        let Referent::Symbol(symbol) = inst.reference?.to else { return None };
+        self.outlines.binary_search_by_key(&symbol, |each| each.symbol).ok()
+    }
+
     fn transfer(&self, index: usize, state: &mut State, inst: &Inst, ends: bool, visit: &mut dyn FnMut(Event)) {
         let (model, to) = (self.machine.model, inst.reference.map(|reference| reference.to));
-        let outline = match to {
-            Some(Referent::Symbol(symbol)) => self.outlines.binary_search_by_key(&symbol, |entry| entry.0).ok(),
-            _ => None,
-        };
+        let outline = self.outline(inst);
         let link = match model.target[inst.instruction].role {
             Role::SecondCall { link, .. } => link,
             _ => model.target.frame.link_register,
@@ -201,7 +205,7 @@ impl Flow<'_> {
         let mut after = None;
         if let Some(outline) = outline.filter(|_| self.depth < MAX_DEPTH) {
             let floor = self.machine.stack_pointer(state).unwrap_or(i64::MIN).max(self.machine.floor);
-            let (machine, listing) = (Machine { floor, ..self.machine }, self.outlines[outline].1);
+            let (machine, listing) = (Machine { floor, ..self.machine }, self.outlines[outline].listing);
             let inner =
                 Flow { machine, listing, facts: &Facts::default(), outlines: self.outlines, depth: self.depth + 1 };
             inner.walk(state.clone(), &mut |event| {

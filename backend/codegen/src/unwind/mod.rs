@@ -21,7 +21,7 @@ use tdlc_machine::{Label, Listed, Listing, SymbolId};
 use crate::lir::Block;
 use crate::model::Model;
 use crate::physical::{Function, What};
-use flow::{Event, Flow, Outlines};
+use flow::{Event, Flow};
 use state::{Machine, State, Value};
 
 /// What the simulation must know of a function that its instructions do not show.
@@ -131,6 +131,8 @@ pub struct Unwinding {
 
 pub struct Subject<'a> {
     pub symbol: SymbolId,
+    /// Whether it is an outlined function that finishes those which enter it.
+    pub is_tail: bool,
     pub model: &'a Model,
     pub listing: &'a Listing,
     /// None for an outlined function. Those come last, in the order of their symbols.
@@ -140,8 +142,7 @@ pub struct Subject<'a> {
 /// An outlined function may begin in the middle of a frame, so it starts from what all that enter it agree on.
 pub fn analyse(subjects: &[Subject], pool: Option<&ThreadPool>) -> Vec<Unwinding> {
     let (own, made) = subjects.split_at(subjects.partition_point(|subject| subject.facts.is_some()));
-    let outlines: Vec<_> = made.iter().map(|subject| (subject.symbol, subject.listing)).collect();
-    let one = |subject: &Subject| simulate(subject, &outlines, None);
+    let one = |subject: &Subject| simulate(subject, made, None);
     let mut all: Vec<Unwinding> = match pool {
         Some(pool) => pool.install(|| own.par_iter().map(one).collect()),
         None => own.iter().map(one).collect(),
@@ -151,7 +152,7 @@ pub fn analyse(subjects: &[Subject], pool: Option<&ThreadPool>) -> Vec<Unwinding
     while !entries.is_empty() {
         let changed = entries.drain(..).filter(|(index, state)| flow::merge(&mut states[*index], state));
         for index in changed.map(|entry| entry.0).collect::<std::collections::BTreeSet<usize>>() {
-            let result = results[index].insert(simulate(&made[index], &outlines, states[index].clone()));
+            let result = results[index].insert(simulate(&made[index], made, states[index].clone()));
             entries.append(&mut result.entries);
         }
     }
@@ -159,7 +160,7 @@ pub fn analyse(subjects: &[Subject], pool: Option<&ThreadPool>) -> Vec<Unwinding
     all
 }
 
-fn simulate(subject: &Subject, outlines: &Outlines, entry: Option<State>) -> Unwinding {
+fn simulate(subject: &Subject, outlines: &[Subject], entry: Option<State>) -> Unwinding {
     let (model, none) = (subject.model, Facts::default());
     let (facts, frame, steps) = (subject.facts.unwrap_or(&none), &model.target.frame, &subject.listing.steps);
     let link = entry.as_ref().map_or(frame.link_register, |entry| entry.link);
