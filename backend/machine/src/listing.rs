@@ -4,8 +4,10 @@
 //! Descriptions refer to offsets, and in assembly each such offset needs a label, so the listing also keeps where in
 //! the text each step begins.
 
+use crate::object::Contents;
 use crate::print::{Name, Text};
 use crate::{Inst, Label, LaidOut, Object, Place, SymbolId};
+use std::collections::BTreeSet;
 use tdl_tables::{RelocationId, Target};
 
 #[derive(Clone, Debug, Default)]
@@ -96,6 +98,20 @@ impl Object {
         self.places.range((function, 0)..=(function, u32::MAX)).map(|(key, &symbol)| (key.1, symbol))
     }
 
+    /// An assembler refers to the routines that read the unwind index, which a program that never unwinds need not
+    /// have. GNU as forgets a weak symbol that nothing else uses, so each gets a second name.
+    pub(crate) fn weak_routines(&self) -> String {
+        let Some(index) = &self.subtarget.target.elf.unwind_index else { return String::new() };
+        let entries = self.entries.iter().flat_map(|entry| match &entry.contents {
+            Contents::Function(function, _) => &function.index[..],
+            Contents::Data(_) => &[],
+        });
+        let mut names: BTreeSet<&str> =
+            entries.filter_map(|it| Some(index.routine(it.opcodes.as_ref()?.len()).1)).collect();
+        names.retain(|name| self.symbols.iter().all(|symbol| *symbol.name != *name.as_bytes()));
+        names.iter().map(|name| format!("\t.weak\t{name}\n\t.set\t.L{name}, {name}\n")).collect()
+    }
+
     /// A function's text with the labels of its places and the directives of its unwind index, if it has any.
     pub(crate) fn annotated(&self, symbol: SymbolId, function: &LaidOut, text: &Text) -> Option<Text> {
         let steps = function.listing.as_ref().map_or(&[][..], |listing| &listing.steps);
@@ -111,12 +127,10 @@ impl Object {
             for (entry, end) in function.index.iter().zip(ends) {
                 let how = match &entry.opcodes {
                     None => format!("\t{}\n", index.cannot_directive),
+                    Some(opcodes) if opcodes.is_empty() => String::new(),
                     Some(opcodes) => {
                         let list: Vec<String> = opcodes.iter().map(|byte| format!("{byte:#04x}")).collect();
-                        // An assembler refers to the routine, which a program that never unwinds need not have.
-                        let weak = format!("\t.weak\t{}\n", index.routine(opcodes.len()).1);
-                        let raw = format!("\t{}\n", index.opcodes_directive.replace("{}", &list.join(", ")));
-                        if list.is_empty() { weak } else { weak + &raw }
+                        format!("\t{}\n", index.opcodes_directive.replace("{}", &list.join(", ")))
                     }
                 };
                 notes.push((position(entry.offset), Err(format!("\t{}\n", index.start_directive))));

@@ -28,6 +28,7 @@ pub fn write_assembly(object: &Object) -> Result<Vec<u8>, ObjectError> {
         }
     }
     writer.other_symbols();
+    writer.push(&object.weak_routines());
     writer.push("\n\t.section\t.note.GNU-stack,\"\",%progbits\n");
     Ok(writer.out)
 }

@@ -41,6 +41,9 @@ impl UnwindIndex {
     /// How many bytes of opcodes an entry holds itself.
     pub const SHORT_OPCODES: usize = 3;
 
+    /// An entry counts its words in a byte.
+    pub const MAX_OPCODES: usize = 1000;
+
     pub fn routine(&self, opcode_bytes: usize) -> (u8, &'static str) {
         if opcode_bytes <= Self::SHORT_OPCODES { self.short_routine } else { self.long_routine }
     }

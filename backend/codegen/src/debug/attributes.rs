@@ -261,8 +261,9 @@ impl<'t> Builder<'_, 't> {
         self.set_flag(entry, dw::DW_AT_declaration, !is_definition);
         self.set_flag(entry, dw::DW_AT_prototyped, self.is_c && node.has("flags", "DIFlagPrototyped"));
         if node.has("spFlags", "DISPFlagVirtual") || node.has("spFlags", "DISPFlagPureVirtual") {
-            let mut place = Expression::new();
-            place.op_constu(node.number("virtualIndex").unwrap_or(0));
+            // gdb knows this one operation here, and none of its shorter equals.
+            let index = dw::leb128::write::Leb128::unsigned(node.number("virtualIndex").unwrap_or(0));
+            let place = Expression::raw([&[dw::DW_OP_constu.0], index.bytes()].concat());
             self.set(entry, dw::DW_AT_vtable_elem_location, Some(AttributeValue::Exprloc(place)));
         }
         for id in node.list(self.module, "retainedNodes")?.into_iter().flatten() {

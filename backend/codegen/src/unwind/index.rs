@@ -74,8 +74,6 @@ fn pop(index: &UnwindIndex, registers: &[Reg]) -> Option<u16> {
 }
 
 fn advance(target: &Target, index: &UnwindIndex, bytes: i64, out: &mut Vec<u8>) -> Option<()> {
-    /// An entry counts its words in a byte.
-    const MAX_OPCODES: usize = 1000;
     let word = u64::from(target.word().bytes());
     let mut words = Some(bytes.unsigned_abs()).filter(|bytes| bytes.is_multiple_of(word))? / word;
     if let Some((opcode, least)) = index.add_far.filter(|far| bytes > 0 && words >= far.1.into()) {
@@ -84,7 +82,7 @@ fn advance(target: &Target, index: &UnwindIndex, bytes: i64, out: &mut Vec<u8>) 
         return Some(());
     }
     let (first, most) = if bytes > 0 { index.add } else { index.subtract };
-    while words > 0 && out.len() < MAX_OPCODES {
+    while words > 0 && out.len() < UnwindIndex::MAX_OPCODES {
         let step = words.min(most.into());
         out.push(first + (step - 1) as u8);
         words -= step;

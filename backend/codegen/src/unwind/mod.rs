@@ -196,7 +196,7 @@ fn simulate(subject: &Subject, outlines: &[Subject], entry: Option<State>) -> Un
     let flow = Flow { machine, listing: subject.listing, facts, outlines, depth: 0 };
     flow.walk(entry.unwrap_or_else(|| State::on_entry(followed, link)), &mut |event| match event {
         Event::Before(index, state) => {
-            let (offset, rules) = (steps[index].offset, rules(&machine, state, kept, facts.dynamic));
+            let (offset, rules) = (steps[index].offset, rules(&machine, state, kept, facts));
             out.rows.pop_if(|last| last.0 == offset);
             if out.rows.last().is_none_or(|last| last.1 != rules) {
                 out.rows.push((offset, rules));
@@ -215,12 +215,14 @@ fn simulate(subject: &Subject, outlines: &[Subject], entry: Option<State>) -> Un
     out
 }
 
-fn rules(machine: &Machine, state: &State, kept: RegSet, dynamic: bool) -> Rules {
+fn rules(machine: &Machine, state: &State, kept: RegSet, facts: &Facts) -> Rules {
     let (model, frame) = (machine.model, &machine.model.target.frame);
     let choices = [frame.base_pointer, frame.stack_pointer, frame.base_pointer, frame.frame_pointer];
     let others = state.values.iter().map(|entry| entry.0);
-    let mut choices = choices.into_iter().skip(usize::from(!dynamic)).chain(others);
+    let mut choices = choices.into_iter().skip(usize::from(!facts.dynamic)).chain(others);
     let base = choices.find_map(|each| Some((each, machine.on_stack(state.read(each))?.wrapping_neg())));
+    // Outlined code may hold an `alloca` of its caller's, which then finds its frame without the stack pointer.
+    let base = base.or((facts.written.is_none() && state.saves.is_empty()).then_some((frame.stack_pointer, 0)));
     let saved: RegSet = state.saves.iter().map(|entry| entry.0).collect();
     let rule = |register: Reg| {
         let copy = || match find(model, state, Origin::Entry(register)) {

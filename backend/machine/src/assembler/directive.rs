@@ -16,6 +16,9 @@ type Outcome = Result<(), String>;
 impl Reader<'_> {
     /// Reads a directive. `statement` is all of it, and the cursor is after its name.
     pub(super) fn directive<'t>(&mut self, name: &str, statement: Cursor<'t>, cursor: &mut Cursor<'t>) -> Outcome {
+        if self.unwind_directive(name, cursor)? {
+            return Ok(());
+        }
         let (target, mut own) = (self.target, statement);
         if self.target_directive(&mut own).inspect_err(|_| *cursor = own)? {
             *cursor = own;

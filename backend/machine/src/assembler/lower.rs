@@ -20,6 +20,7 @@ impl Reader<'_> {
             self.lower(index, fragment.parts, &mut layout, section.kind == SectionKind::Zeros)?;
             fragments.push((section, layout.finish(Output::Object, &[])?));
         }
+        self.place_index(&mut fragments);
         Ok(fragments)
     }
 

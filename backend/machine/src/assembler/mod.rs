@@ -16,6 +16,7 @@ mod pseudo;
 mod scan;
 mod section;
 mod template;
+mod unwind;
 
 pub(crate) use expression::Value;
 pub use file::{AssemblyMessage, AssemblyPlace, Files, assemble_file};
@@ -160,6 +161,7 @@ struct Reader<'a> {
     assumed: Option<Rc<Statement>>,
     put_off: Option<Mistake>,
     warnings: Vec<Mistake>,
+    index: Vec<unwind::Pending>,
     /// Whether the first fragment also keeps each statement's text, to be printed.
     keeps_text: bool,
 }
@@ -217,6 +219,7 @@ impl<'a> Reader<'a> {
             assumed: None,
             put_off: None,
             warnings: Vec::new(),
+            index: Vec::new(),
             keeps_text: false,
         }
     }

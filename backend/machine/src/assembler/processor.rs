@@ -153,7 +153,10 @@ impl Reader<'_> {
                 self.names[index].kind = Some(crate::SymbolKind::Function);
                 self.assign(index, cursor)?;
             }
-            Directive::Unwind => self.drop_table("unwind", cursor),
+            Directive::Unwind => {
+                self.give_up_unwinding();
+                self.drop_table("unwind", cursor);
+            }
         }
         Ok(())
     }

@@ -421,6 +421,7 @@ fn resolve_aliases(image: &mut Image, code_address_bits: u8) -> Result<(), Objec
         }
         while let Some((alias, offset)) = chain.pop() {
             let Symbol { value, kind, size, .. } = symbols[index];
+            let is_weak = symbols[index].binding == Binding::Weak;
             let symbol = &mut symbols[alias];
             symbol.value = match value {
                 Value::At(section, start) if symbol.kind == SymbolKind::Function && kind == SymbolKind::Unknown => {
@@ -428,6 +429,8 @@ fn resolve_aliases(image: &mut Image, code_address_bits: u8) -> Result<(), Objec
                 }
                 Value::At(section, start) => Value::At(section, start.wrapping_add_signed(offset)),
                 Value::Absolute(value) => Value::Absolute(value.wrapping_add(offset)),
+                // That is an error only if something refers to it.
+                Value::Undefined if symbol.binding == Binding::Private && is_weak => Value::Undefined,
                 _ => {
                     let name = symbol.name.escape_ascii();
                     return Err(ObjectError::new(format!(

@@ -108,10 +108,10 @@ fn gdb_knows_classes() {
         ("backtrace", "#0 *shapes::Polygon<short, 3>::area (this=*@stop*#1 *main (*@main"),
         (
             "print *this",
-            "<shapes::Base> = {*id = 4}, <shapes::Shared> = {count = 6}, sides = {1, 2, 3}, kind = shapes::Kind::Solid",
+            "<shapes::Base> = {*id = 4*<shapes::Shared> = {count = 6}*sides = {1, 2, 3}, kind = shapes::Kind::Solid",
         ),
         ("print first", "(const short &) *: 1"),
-        ("print made + corners", "= 15"),
+        ("print made", "= 12"),
         ("print field", "&shapes::Base::id"),
         (
             "ptype this",

@@ -144,7 +144,7 @@ fn step_through(
             let place = || {
                 let name = file
                     .symbol_map()
-                    .get(start | 1)
+                    .before(start | 1)
                     .map(|symbol| (symbol.name().to_owned(), (start | 1) - symbol.address()));
                 format!("{flags:?}, from {name:x?} at depth {depth}")
             };
