@@ -45,6 +45,9 @@ impl Layout {
 
         let stack_alignment = u64::from(model.convention.stack_alignment);
         let outgoing = u64::from(function.frame.outgoing_bytes);
+        // A tail call hands on the room that this function's own caller has left.
+        let is_unused = !calls && !function.frame.dynamic && outgoing == model.convention.home_bytes.into();
+        let outgoing = if is_unused { 0 } else { outgoing };
         let outgoing = if function.frame.dynamic { outgoing.next_multiple_of(stack_alignment) } else { outgoing };
         let roughly = used.iter().fold(0u64, |sum, slot| sum.saturating_add(slot.1).saturating_add(slot.2));
         let mut end = outgoing + saves.choose_place(outgoing == 0 && !function.frame.dynamic, roughly);

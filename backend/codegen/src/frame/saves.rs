@@ -52,7 +52,7 @@ impl Model {
     pub fn saved_type(&self, register: Reg, kept_bits: u8) -> Type {
         let holding =
             self.classes.iter().filter(|class| !class.order.is_empty() && class.allocatable.contains(register));
-        let types = holding.map(|class| class.ty).filter(|ty| ty.bits <= kept_bits);
+        let types = holding.map(|class| class.ty).filter(|&ty| ty.bits <= kept_bits && self.has_class(ty));
         types.max().unwrap_or(self.word)
     }
 }
@@ -393,7 +393,9 @@ impl<'a> Saves<'a> {
         let link_is_saved = self.stores.iter().any(|store| store.0 == link)
             || self.pushes.iter().any(|push| push.registers.contains(link));
         let by_jump = tail.map(|tail| self.leave(lowerer, last.uses, Some(tail))).transpose()?;
-        let call = model.call(callee, false).filter(|_| link_is_saved && !required && lowerer.is_aligned());
+        // A frame need have no home area for a callee that it could jump to.
+        let may_call = link_is_saved && (model.convention.home_bytes == 0 || tail.is_none());
+        let call = model.call(callee, false).filter(|_| may_call && !required && lowerer.is_aligned());
         let Some(call) = call else {
             return by_jump
                 .ok_or_else(|| Error::new(last.source, "this target cannot make the tail call that is required here"));

@@ -47,6 +47,12 @@ impl Class {
             load_cycles: 1,
             store_cycles: 1,
         };
+        // A call keeps only a part of these, and the allocator knows only of whole registers.
+        if let Some(convention) =
+            subtarget.convention().filter(|it| declared.ty.float && declared.ty.bits > it.preserved_bits)
+        {
+            class.order.retain(|register| !convention.callee_saved.contains(register));
+        }
         if class.order.is_empty() {
             return class;
         }
