@@ -1,10 +1,12 @@
 //! The harness for tests of the whole compiler.
 //!
-//! A [`Platform`] compiles IR, with every verifier on, and needs nothing but Rust. A [`Workshop`] also compiles C,
-//! assembles, links and runs, for which it needs the tools that `.ci/test` installs.
+//! A [`Platform`] compiles IR, with every verifier on, and links and simulates it, with nothing but Rust.
+//! A [`Workshop`] also compiles C, and assembles, links and runs with other tools, for which it needs
+//! the tools that `.ci/test` installs.
 
 mod listing;
 mod platform;
+mod simulator;
 mod workshop;
 
 pub use listing::Listing;

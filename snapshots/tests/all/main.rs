@@ -11,4 +11,5 @@ mod module;
 mod programs;
 mod random;
 mod sharing;
+mod simulator;
 mod tables;

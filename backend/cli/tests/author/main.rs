@@ -4,6 +4,7 @@ mod check;
 mod editor;
 mod firmware;
 mod mutation;
+mod running;
 
 use std::fs;
 use std::io::Write;

@@ -319,7 +319,12 @@ impl Reader<'_> {
                 value.constant().map_or_else(|| address(&mut state.reading, operand, value), |it| canonical(ty, it))?
             }
             OperandKind::Literal(_) | OperandKind::Label | OperandKind::Callee | OperandKind::Table => {
-                address(&mut state.reading, operand, self.operand_value(cursor)?)?
+                let value = self.operand_value(cursor)?;
+                // Only a form that holds the address itself, or its low bits, can take a number for it.
+                match value.constant().zip(immediate.filter(|it| it.pc_relative.is_none())) {
+                    Some((number, set)) => set.encode(number & Type::int(set.region_bits).mask() as i64)?,
+                    None => address(&mut state.reading, operand, value)?,
+                }
             }
         };
         bind(state, operand, value)

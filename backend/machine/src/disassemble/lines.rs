@@ -5,7 +5,6 @@ use super::names::Names;
 use super::relocations::{Meaning, meanings, taker};
 use super::spell::{Placed, Speller};
 use crate::decode::{Decoder, read_encoding};
-use crate::encode::immediate_at;
 use crate::forms::clobbers_waived;
 use crate::print::data_directive;
 use std::cmp::Reverse;
@@ -136,13 +135,11 @@ impl Cutter<'_> {
                     progress.literals.insert(there, there.saturating_add(ty.bytes().into()));
                 }
                 let name = self.name_of(progress.index, to);
-                // A label would leave a distance to another section to the linker.
-                let is_distance =
-                    immediate_at(target, placed.decoded.form, operand).is_some_and(|it| it.pc_relative.is_some());
-                if !is_exact || !is_distance || is_stable && there <= part.size {
+                // A label would leave an address, or a distance to another section, to the linker.
+                if !is_exact || is_stable && there <= part.size && placed.distance(target).is_some() {
                     (placed.text(target, &name, 0), Vec::new())
                 } else {
-                    (placed.text(target, b".", placed.distance(target).unwrap_or(0)), name)
+                    (placed.bare_text(target, 0), name)
                 }
             }
             _ => (placed.text(target, b"", 0), Vec::new()),

@@ -10,7 +10,7 @@ use crate::print::{Name, Printed};
 use crate::{Code, Forms, Item, Output, SymbolId, lay_out};
 use rustc_hash::FxHashMap;
 use std::io::Write;
-use tdl_tables::{Subtarget, Target};
+use tdl_tables::{PcRelative, Subtarget, Target, holding};
 
 /// A distance may count from an address that is rounded down, but by no more than this.
 const PHASES: u64 = 16;
@@ -34,9 +34,25 @@ impl Placed {
         operands.find_map(|operand| Some((operand, self.decoded.address(target, operand, self.address)?)))
     }
 
-    /// How far away its destination is.
+    /// How its destination counts from its own address, if it does.
+    fn pc_relative(&self, target: &Target) -> Option<PcRelative> {
+        immediate_at(target, self.decoded.form, self.destination(target)?.0)?.pc_relative
+    }
+
+    /// How far away its destination is, if that is what it holds.
     pub fn distance(&self, target: &Target) -> Option<i64> {
-        self.destination(target).map(|(_, to)| target.word().wrap(to.wrapping_sub(self.address) as i64))
+        let (_, to) = self.destination(target).filter(|_| self.pc_relative(target).is_some())?;
+        Some(target.word().wrap(to.wrapping_sub(self.address) as i64))
+    }
+
+    /// Its text without any label: with a distance from `.`, less `nearer` bytes, or with an address.
+    pub fn bare_text(&self, target: &Target, nearer: i64) -> Vec<u8> {
+        match (self.distance(target), self.destination(target)) {
+            (Some(distance), _) if distance.unsigned_abs() <= 2 * nearer as u64 => self.text(target, b".", distance),
+            (Some(distance), _) => self.text(target, b".", distance - distance.signum() * nearer),
+            (None, Some((_, to))) => self.text(target, format!("{to:#x}").as_bytes(), 0),
+            (None, None) => self.text(target, b"symbol", 0),
+        }
     }
 
     /// Its text, with `name + addend` for what it refers to.
@@ -51,6 +67,8 @@ impl Placed {
 
 pub(super) struct Speller {
     forms: Forms,
+    /// The start of a file, if that may be what keeps the assembler from filling delay slots.
+    header: Vec<u8>,
     /// The bytes of each text that has been tried; none if it is refused.
     tried: FxHashMap<Vec<u8>, Option<Vec<u8>>>,
 }
@@ -58,7 +76,10 @@ pub(super) struct Speller {
 impl Speller {
     /// The subtarget must not relax, so that the assembler works out every distance.
     pub fn new(subtarget: Subtarget) -> Speller {
-        Speller { forms: Forms::new(subtarget), tried: FxHashMap::default() }
+        let has_slots = subtarget.target.instructions.iter().any(|instruction| instruction.delay_slots > 0);
+        let header = holding(subtarget.target.assembly.header, subtarget.features).filter(|_| has_slots);
+        let header = header.flat_map(|line| (line.replace("{cpu}", subtarget.cpu) + "\n").into_bytes()).collect();
+        Speller { forms: Forms::new(subtarget), header, tried: FxHashMap::default() }
     }
 
     /// Whether these consecutive instructions read back as `bytes`. A relocated one need only keep its size.
@@ -77,19 +98,14 @@ impl Speller {
 
     fn assemble(&mut self, group: &[Placed], nearer: i64) -> Option<&[u8]> {
         let target = self.forms.subtarget.target;
-        let is_rounded = |placed: &Placed| {
-            let immediate = placed.destination(target).and_then(|it| immediate_at(target, placed.decoded.form, it.0));
-            immediate.and_then(|immediate| immediate.pc_relative).is_some_and(|pc| pc.align > 1)
-        };
+        let is_rounded = |placed: &Placed| placed.pc_relative(target).is_some_and(|pc| pc.align > 1);
         let padding = if group.iter().any(is_rounded) { (group[0].address % PHASES) as usize } else { 0 };
-        let mut text = if padding > 0 { format!(".zero {padding}\n").into_bytes() } else { Vec::new() };
+        let mut text = self.header.clone();
+        if padding > 0 {
+            _ = writeln!(text, ".zero {padding}");
+        }
         for placed in group {
-            let line = match placed.distance(target) {
-                Some(distance) if distance.unsigned_abs() <= 2 * nearer as u64 => placed.text(target, b".", distance),
-                Some(distance) => placed.text(target, b".", distance - distance.signum() * nearer),
-                None => placed.text(target, b"symbol", 0),
-            };
-            _ = text.write_all(&line).and_then(|()| text.write_all(b"\n"));
+            text.extend(placed.bare_text(target, nearer).into_iter().chain([b'\n']));
         }
         let read = self.tried.entry(text).or_insert_with_key(|text| {
             let code = Code { items: vec![Item::Assembly { text: text[..].into(), source: 0 }], ..Code::default() };

@@ -24,6 +24,13 @@ impl Call {
         if !(Op::FAdd..=Op::UnsignedToFloat).contains(&op) && !op.is_comparison() || matches!(op, Op::FNeg | Op::FAbs) {
             return apply(op, ty, from, operands);
         }
+        // The host may give either of two zeros.
+        if matches!(op, Op::FMin | Op::FMax)
+            && ty.bits <= 64
+            && (operands[0] | operands[1]) as u64 & ty.mask() >> 1 == 0
+        {
+            return Some(if op == Op::FMin { operands[0] | operands[1] } else { operands[0] & operands[1] });
+        }
         let widened = |ty| if ty == Type::F16 { Type::F64 } else { ty };
         let wide =
             if from == Type::F16 { operands.map(|half| from_half(half as u16).to_bits().into()) } else { operands };

@@ -1,6 +1,7 @@
 //! Checks text, bits, layout and object files on the built-in targets, against LLVM's tools where they are installed.
 
 mod assembler;
+mod decoding;
 mod forms;
 mod layout;
 mod objects;

@@ -51,6 +51,23 @@ fn runner(functions: &[&Function]) -> String {
     format!("{text}int main(void) {{\n{calls}}}\n")
 }
 
+/// The same in IR, for where there is no C compiler.
+fn runner_in_ir(functions: &[&Function]) -> String {
+    let (mut text, mut calls) = (String::from(include_str!("runner.ll")), String::new());
+    for function in functions {
+        let (name, size) = (&function.name, function.memory_bytes);
+        writeln!(text, "declare void @{name}(ptr)").unwrap();
+        writeln!(text, "@{name}.name = private constant [{} x i8] c\"{name}\\00\"", name.len() + 1).unwrap();
+        writeln!(calls, "  call i32 @puts(ptr @{name}.name)").unwrap();
+        for run in 0..RUNS {
+            let input: String = function.input(run).iter().map(|byte| format!("\\{byte:02X}")).collect();
+            writeln!(text, "@{name}.{run} = private constant [{INPUT_BYTES} x i8] c\"{input}\"").unwrap();
+            writeln!(calls, "  call void @run(ptr @{name}, ptr @{name}.{run}, i32 {INPUT_BYTES}, i32 {size})").unwrap();
+        }
+    }
+    format!("{text}define i32 @main() {{\n{calls}  ret i32 0\n}}\n")
+}
+
 /// The functions that give a wrong result, each with the first value that is wrong.
 fn wrong_results<'a>(
     workshop: &Workshop,
@@ -65,6 +82,10 @@ fn wrong_results<'a>(
             return Ok(vec![(running.ok_or(failure.clone())?, failure)]);
         }
     };
+    Ok(differences(functions, &printed))
+}
+
+fn differences<'a>(functions: &[&'a Function], printed: &str) -> Vec<(&'a Function, String)> {
     let lines: Vec<&str> = printed.lines().collect();
     assert_eq!(lines.len(), functions.len() * (1 + RUNS));
     let wrong = functions.iter().zip(lines.chunks(1 + RUNS)).filter_map(|(&function, lines)| {
@@ -72,7 +93,7 @@ fn wrong_results<'a>(
         let memory = |run: usize| lines[1 + run].as_bytes().chunks(2).map(byte).collect::<Vec<u8>>();
         Some((function, (0..RUNS).find_map(|run| function.difference(run, &memory(run)))?))
     });
-    Ok(wrong.collect())
+    wrong.collect()
 }
 
 fn verdict(failures: &[(&Function, String)]) -> Result<(), String> {
@@ -112,6 +133,20 @@ fn compiled_functions_agree_with_their_evaluation() {
         }
         verdict(&failures)
     });
+}
+
+/// Needs no other tool, and checks the linker, the runtime and the instructions' meanings as well.
+#[test]
+fn simulated_functions_agree_with_their_evaluation() {
+    let functions = functions(setting("TDLC_FUNCTIONS", 120));
+    let of_libm = ["frem", ".sqrt.", ".floor.", ".ceil.", ".trunc.", ".round.", ".rint.", "num.", ".fma."];
+    let functions: Vec<_> = functions.iter().filter(|it| !of_libm.iter().any(|name| it.text.contains(name))).collect();
+    assert!(functions.len() > 50);
+    for platform in platforms() {
+        let objects = [runner_in_ir(&functions), module(&functions)].map(|ir| platform.object(&ir));
+        let checked = platform.simulate(&objects).and_then(|printed| verdict(&differences(&functions, &printed)));
+        checked.unwrap_or_else(|failure| panic!("{}: {failure}", platform.name));
+    }
 }
 
 /// The evaluation is itself checked, against a compiler that shares nothing with it.

@@ -1,0 +1,173 @@
+//! `tdlc run` and `tdlc dis`, on a CPU that no other tool knows and on the built-in ones.
+
+use crate::{Folder, TOY};
+
+/// Prints "Hi", and returns 42 by way of a byte of a word in memory.
+const HELLO: &str = "
+@word = global i32 707406378
+declare i32 @putchar(i32)
+define i32 @greet(i32 %letter) noinline {
+  %printed = call i32 @putchar(i32 %letter)
+  ret i32 %printed
+}
+define i32 @main() {
+  call i32 @greet(i32 72)
+  call i32 @greet(i32 105)
+  call i32 @greet(i32 10)
+  %byte = load volatile i8, ptr @word
+  %status = zext i8 %byte to i32
+  ret i32 %status
+}
+";
+
+fn toy_folder() -> Folder {
+    let folder = Folder::new();
+    folder.write("toy.tdl", TOY);
+    folder.write("hello.ll", HELLO);
+    folder
+}
+
+/// Runs assembly as the `main` of the toy CPU, or of one with further instructions.
+fn run_main(additions: &str, body: &str, flags: &str) -> (Option<i32>, String) {
+    let folder = Folder::new();
+    folder.write("toy.tdl", &format!("{TOY}{additions}"));
+    folder.write("main.s", &format!(".globl main\n.type main,%function\nmain:\n{body}\n.size main,.-main\n"));
+    folder.run(&format!("run --target-file toy.tdl main.s {flags}"))
+}
+
+#[test]
+fn a_program_prints_and_gives_its_status_on_every_target() {
+    let folder = toy_folder();
+    let mut targets: Vec<_> = tdlc_targets::ALL.iter().map(|target| target.name).collect();
+    targets.push("toy.tdl");
+    for target in targets {
+        assert_eq!(folder.run(&format!("run --target-file {target} hello.ll")), (Some(42), "Hi\n".into()), "{target}");
+    }
+}
+
+#[test]
+fn objects_assembly_and_executables_run_alike() {
+    let folder = toy_folder();
+    let flags = "-mtriple=thumbv7m-none-eabi";
+    folder.succeeds(&format!("{flags} hello.ll"));
+    folder.succeeds(&format!("{flags} -filetype=obj hello.ll"));
+    folder.succeeds("link hello.o -o hello.elf --code-address 0x8000000 --data-address 0x20000000 --data-size 4K");
+    folder.succeeds("dis hello.o -o again.s");
+    for words in ["hello.o", "hello.elf", &format!("{flags} hello.s"), &format!("{flags} again.s")] {
+        assert_eq!(folder.run(&format!("run {words}")), (Some(42), "Hi\n".into()), "{words}");
+    }
+    assert!(folder.fails("run hello.elf --stack-size 1K").contains("linked already"));
+    assert!(folder.fails("run hello.elf --target-file toy.tdl").contains("another machine"));
+}
+
+#[test]
+fn a_big_endian_cpu_keeps_the_high_byte_first() {
+    let folder = toy_folder();
+    folder.write(
+        "big.tdl",
+        &TOY.replace("\"e-m", "\"E-m").replace("encoding_unit = 4;", "encoding_unit = 2; big_endian = true;"),
+    );
+    folder.write("first.ll", &HELLO.replace("707406378", "16909060"));
+    assert_eq!(folder.run("run --target-file big.tdl first.ll"), (Some(1), "Hi\n".into()));
+    assert_eq!(folder.run("run --target-file toy.tdl first.ll"), (Some(4), "Hi\n".into()));
+}
+
+#[test]
+fn a_fault_names_its_address_and_its_function() {
+    let divide = "def Div : Alu<udiv, 0xc>;";
+    let vague = "def Rand : Instruction<out GPR d> { meaning { opaque; } form \"rand {d}\" = 0x5500000 ++ d; }";
+    for (additions, body, status, words) in [
+        ("", "addi r1, r1, 1\n.long 0xffffffff", 132, "illegal instruction at"),
+        ("", "trap", 133, "trap at"),
+        ("", "ldw r1, [sp, -6]", 135, "misaligned load of 4 bytes from 0x"),
+        ("", "ldb r1, [zero, 3]", 139, "stray load of 1 byte from 0x3 at"),
+        ("", "sth r1, [zero, 8]", 139, "stray store of 2 bytes to 0x8 at"),
+        ("", "stw r1, [lr, 0]", 139, "which is read-only"),
+        ("", "addi r1, zero, 16\njumpr r1", 139, "stray jump to 0x10 at"),
+        ("", "addi r1, lr, 2\njumpr r1", 139, "stray jump to 0x"),
+        ("", "1: addi sp, sp, -4\nstw r1, [sp, 0]\njump 1b", 139, "stray store of 4 bytes"),
+        (divide, "div r1, r1, zero", 136, "division by zero"),
+        (vague, "rand r1", 1, "does not state the result"),
+    ] {
+        let (code, said) = run_main(additions, body, "");
+        assert!(
+            code == Some(status) && said.contains(words) && said.contains(" at 0x") && said.contains("in `main`"),
+            "{body}: {said}"
+        );
+    }
+    assert_eq!(run_main("", "call abort", "").0, Some(134));
+    assert_eq!(run_main("", "addi r1, zero, 263\ncall exit", ""), (Some(7), String::new()));
+    let lenient = "def Lenient : Tuning { misaligned_access = true; }";
+    assert_eq!(run_main(lenient, "ldw r1, [sp, -6]\nret", ""), (Some(0), String::new()));
+}
+
+#[test]
+fn an_effect_that_is_not_stated_gets_one_warning() {
+    let wait = "def Wait : Instruction { meaning { opaque; } form \"wait\" = 0x55000000; }";
+    let (status, said) = run_main(wait, "wait\nwait\naddi r1, zero, 0\nret", "");
+    assert!(status == Some(0) && said.lines().count() == 1 && said.contains("warning: `wait` at 0x"), "{said}");
+}
+
+#[test]
+fn steps_and_cycles_are_counted_exactly() {
+    let count = "addi r1, zero, 3\n1: addi r1, r1, -1\nldw r2, [sp, -4]\nbnonzero r1, 1b\nret";
+    let slow = "extend LoadW { cycles = 5; } def Slow : Tuning { taken_branch = 10; }";
+    let (status, said) = run_main(slow, count, "--profile --trace");
+    // One `addi`, three rounds of 1 + 5 + 1, and the return; three jumps are taken.
+    let share = said.lines().find(|line| line.ends_with("  main")).unwrap().split_whitespace().collect::<Vec<_>>();
+    assert_eq!((status, share[0], share[2]), (Some(0), "53", "11"), "{said}");
+    let traced: Vec<_> = said.lines().filter(|line| line.contains("  main  ")).collect();
+    assert!(traced.len() == 11 && traced[1].contains("addi r1, r1, -1") && traced[1].ends_with(" r1=2"), "{said}");
+
+    let total: usize = said.lines().last().unwrap().split(' ').next().unwrap().parse().unwrap();
+    assert_eq!(run_main(slow, count, &format!("--step-limit {total}")).0, Some(0));
+    for limit in [0, 1, total - 1] {
+        let (status, said) = run_main(slow, count, &format!("--step-limit {limit} --trace"));
+        assert!(
+            status == Some(124) && said.lines().count() == limit + 1 && said.contains(&format!("of {limit} steps")),
+            "{said}"
+        );
+    }
+}
+
+#[test]
+fn a_delay_slot_runs_before_the_jump_takes_effect() {
+    let late = "def Nop : Instruction { meaning { } form \"nop\" = 0x00000000; }
+        def Late : Instruction<GPR a, Label<Near> target> {
+          delay_slots = 1;
+          meaning { r7 = next; if a == 0 { jump target; } }
+          form \"late {a}, {target}\" = 0x42 ++ a ++ target[21:2];
+        }";
+    let body = "addi r1, zero, 0\nlate r1, 1f\naddi r1, r1, 1\naddi r1, r1, 2\n1: late r1, 2f\naddi r1, r1, 4
+        3: addi r1, r1, 8\n2: ori r2, zero, lo(3b)\nsub r2, r7, r2\nadd r1, r1, r2\nret";
+    assert_eq!(run_main(late, body, ""), (Some(13), String::new()));
+}
+
+#[test]
+fn code_that_changes_is_read_again() {
+    // It makes a function on the stack, calls it, and changes its constant.
+    let body = "add r8, lr, zero\naddi r9, sp, -8\nhigh r2, 0x5200\nori r2, r2, 0xe\nstw r2, [r9, 4]
+        high r2, 0x1011\nori r2, r2, 1\nstw r2, [r9, 0]\naddi r1, zero, 0\ncallr r9
+        ori r2, r2, 16\nstw r2, [r9, 0]\ncallr r9\njumpr r8";
+    assert_eq!(run_main("", body, ""), (Some(18), String::new()));
+}
+
+#[test]
+fn executables_and_flat_binaries_are_disassembled_to_their_bytes() {
+    let folder = toy_folder();
+    for target in tdlc_targets::ALL.iter().map(|target| target.name).chain(["toy.tdl"]) {
+        let flags = format!("--target-file {target}");
+        for output in ["first.bin", "first.elf"] {
+            folder.succeeds(&format!("link {flags} hello.ll -o {output} --code-address 0x1000"));
+        }
+        let text = folder.succeeds(&format!("dis {flags} first.elf"));
+        assert!(text.contains("\nmain:\n") && text.matches("greet").count() == 4, "{text}");
+        folder.succeeds(&format!("dis {flags} first.bin --address 0x1000 -o flat.s"));
+        folder.write("flat.s", &format!(".text\n.globl _start\n_start:\n{}", folder.read("flat.s")));
+        folder.succeeds(&format!("link {flags} flat.s -o second.bin --code-address 0x1000 --no-runtime"));
+        let [first, second] = ["first.bin", "second.bin"].map(|name| std::fs::read(folder.path(name)).unwrap());
+        assert_eq!(first, second, "{target}");
+    }
+    assert!(folder.fails("dis first.bin").contains("pass -mtriple or --target-file"));
+    assert!(folder.fails("dis first.elf --address 4").contains("flat binary"));
+}
