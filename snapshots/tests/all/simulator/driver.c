@@ -1,6 +1,7 @@
 /* Runs each case on many states of the registers, and prints a line with a hash of all that it left in them. */
 #include <stdint.h>
-#include <stdio.h>
+
+int putchar(int);
 
 enum { POOL = 512, RUNS = 24 };
 
