@@ -139,10 +139,15 @@ impl<'a> Lowerer<'a> {
         if let Some(register) = usable(live | spared) {
             return work(self, register, live | model.units(register));
         }
-        let (stack, room) = (model.stack_pointer(), i64::from(model.convention.stack_alignment).max(ty.bytes().into()));
+        let stack = model.stack_pointer();
         let Some(register) = usable(spared).filter(|_| !spared.contains(stack)) else {
             return self.lack("free register");
         };
+        // What it holds now may be wider than what the work puts there.
+        let holding = model.classes.iter().filter(|it| !it.order.is_empty() && it.spillable.contains(register));
+        let wider = holding.map(|it| it.ty).filter(|other| other.bits > ty.bits && model.has_class(*other));
+        let ty = wider.max_by_key(|other| other.bits).unwrap_or(ty);
+        let room = i64::from(model.convention.stack_alignment).max(ty.bytes().into());
         self.fitted(model.add_immediate(model.word, stack, stack, -room, live), "addition")?;
         self.fitted(model.access(Op::Store, ty, register, stack, 0, live), "store")?;
         self.borrowed += room;
