@@ -83,8 +83,10 @@ fn every_computation_means_what_qemu_does() {
         (0..cases.len()).for_each(|index| writeln!(text, "{directive} case{index}").unwrap());
         writeln!(text, "{directive} 0").unwrap();
         let probes = std::fs::read(workshop.assemble(tdlc_snapshots::Assembler::Clang, text.as_bytes())?).unwrap();
-        let driver = workshop
-            .ir(&workshop.write("c", include_str!("driver.c")), &["-O2", "-fno-builtin", "-fno-vectorize", "-fno-slp-vectorize"])?;
+        let driver = workshop.ir(
+            &workshop.write("c", include_str!("driver.c")),
+            &["-O2", "-fno-builtin", "-fno-vectorize", "-fno-slp-vectorize"],
+        )?;
         let [theirs, ours] = on_both(workshop, &[platform.object(&driver), probes])?;
         assert_eq!([theirs.lines().count(), ours.lines().count()], [cases.len(); 2]);
         let wrong = cases.iter().zip(theirs.lines().zip(ours.lines())).filter(|(_, (theirs, ours))| theirs != ours);
