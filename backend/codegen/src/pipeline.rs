@@ -44,6 +44,10 @@ pub const PASSES: &[(&str, bool)] = &[
     ("predicate", true),
 ];
 
+/// Under `minsize`, a function with a reduced loop is compiled twice. Doing that for larger ones too took a fifteenth
+/// of the time for real libraries, and saved under a thousandth of their size.
+const MAX_NODES_COMPILED_TWICE: usize = 400;
+
 /// One function to compile, and all that it is compiled against.
 pub struct Job<'a> {
     pub module: &'a Module<'a>,
@@ -250,10 +254,14 @@ fn improve_loops(mut loops: LoopPasses, function: &mut lir::Function, run: &mut 
             "left alone: other counters made the function no smaller".into()
         });
     }
+    let is_large = run.job.model.goal == tdl_tables::Goal::MinSize && function.nodes.len() > MAX_NODES_COMPILED_TWICE;
+    if is_large {
+        run.remarks.missed("loop-reduce", function.source, || "left alone: the function is too large to try".into());
+    }
     run.enter("loop-reduce");
     run.reduced = loops.reduce(
         function,
-        run.wants("loop-reduce") && !run.job.keep_counters,
+        run.wants("loop-reduce") && !run.job.keep_counters && !is_large,
         run.wants("loop-unroll"),
         &mut run.remarks,
     );

@@ -4,20 +4,18 @@ use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Instant;
 
 use object::{Object, ObjectSection, SectionKind};
 use tdlc_snapshots::Platform;
 
-use crate::Time;
 use crate::libraries::Library;
 
-const LLC: &str = "llc-22";
+pub const LLC: &str = "llc-22";
 const C_FLAGS: &str = "-x c -std=gnu17 -w -DNDEBUG -fomit-frame-pointer -fno-pie -fno-asynchronous-unwind-tables";
 const BACKEND_FLAGS: [&str; 3] = ["-O2", "-filetype=obj", "-function-sections"];
 
 pub struct Bench {
-    tdlc: PathBuf,
+    pub tdlc: PathBuf,
     pub cache: PathBuf,
 }
 
@@ -34,7 +32,7 @@ pub fn run(command: &mut Command) -> Result<String, String> {
     }
 }
 
-fn backend(program: &Path, module: &Path) -> Command {
+pub fn backend(program: &Path, module: &Path) -> Command {
     let mut command = Command::new(program);
     command.args(BACKEND_FLAGS).arg(module);
     command
@@ -75,15 +73,15 @@ impl Bench {
     }
 
     /// The IR that both backends are given.
-    pub fn modules(&self, platform: Platform, library: &Library) -> Result<Vec<PathBuf>, String> {
-        self.each_source(library, "ll", || with(platform.clang(), "-Oz -S -emit-llvm"))
+    pub fn modules(&self, platform: Platform, library: &Library, level: &str) -> Result<Vec<PathBuf>, String> {
+        self.each_source(library, "ll", || with(platform.clang(), &format!("{level} -S -emit-llvm")))
     }
 
     /// From tdlc, llc and GCC. Compilers may keep a table in code or in data, so each is charged for its code and its
     /// data, less the data that both of the other two compilers need.
     pub fn sizes(&self, platform: Platform, library: &Library) -> Result<[u64; 3], String> {
         let (mut ours, mut llc) = (Vec::new(), Vec::new());
-        for module in self.modules(platform, library)? {
+        for module in self.modules(platform, library, "-Oz")? {
             let object = module.with_extension("tdlc.o");
             run(backend(&self.tdlc, &module).arg("-o").arg(&object))?;
             ours.push(object);
@@ -93,26 +91,6 @@ impl Bench {
         let sizes = [flash(platform, ours)?, flash(platform, llc)?, flash(platform, gcc)?];
         let common = sizes[1].1.min(sizes[2].1);
         Ok(sizes.map(|(code, data)| (code + data).saturating_sub(common)))
-    }
-
-    /// Wall time, from the start of each process to its end.
-    pub fn time(&self, platform: Platform, libraries: &[&Library], rounds: u32) -> Result<Time, String> {
-        let modules = libraries.iter().map(|library| self.modules(platform, library));
-        let modules = modules.collect::<Result<Vec<_>, _>>()?.concat();
-        let contenders = [(&*self.tdlc, None), (&*self.tdlc, Some("-threads=1")), (LLC.as_ref(), None)];
-        let mut seconds = [f64::INFINITY; 3];
-        for _ in 0..rounds {
-            for (best, (program, flag)) in seconds.iter_mut().zip(contenders) {
-                let started = Instant::now();
-                for module in &modules {
-                    run(backend(program, module).args(flag).arg("-o").arg(self.cache.join("timed.o")))?;
-                }
-                *best = best.min(started.elapsed().as_secs_f64());
-            }
-        }
-        eprintln!("{}: {seconds:.3?} seconds for tdlc, tdlc on one thread and llc", platform.name);
-        let ir_bytes = modules.iter().filter_map(|module| fs::metadata(module).ok()).map(|file| file.len()).sum();
-        Ok(Time { platform, ir_bytes, seconds })
     }
 
     pub fn versions(&self, platforms: &[Platform]) -> Result<String, String> {

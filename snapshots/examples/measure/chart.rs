@@ -7,11 +7,16 @@ const LEFT: usize = 210;
 const LONGEST: f64 = 440.0;
 const TOP: usize = 68;
 const BAR: usize = 16;
-const GROUP: usize = 3 * BAR + 14;
 
 /// Each group has a label, and a value for each of the series.
-pub fn bars(title: &str, series: [&str; 3], groups: &[(String, [f64; 3])], show: impl Fn(f64) -> String) -> String {
-    let height = TOP + groups.len() * GROUP;
+pub fn bars<const N: usize>(
+    title: &str,
+    series: [&str; N],
+    groups: &[(String, [f64; N])],
+    show: impl Fn(f64) -> String,
+) -> String {
+    let pitch = N * BAR + 14;
+    let height = TOP + groups.len() * pitch;
     let largest = groups.iter().flat_map(|group| group.1).fold(f64::MIN_POSITIVE, f64::max);
     let mut lines = vec![
         format!(
@@ -26,7 +31,7 @@ pub fn bars(title: &str, series: [&str; 3], groups: &[(String, [f64; 3])], show:
         lines.push(format!(r#"<text x="{}" y="52">{name}</text>"#, x + 17));
         x += 40 + 7 * name.len();
     }
-    for (top, (label, values)) in (TOP..).step_by(GROUP).zip(groups) {
+    for (top, (label, values)) in (TOP..).step_by(pitch).zip(groups) {
         lines.push(format!(r#"<text x="{}" y="{}" text-anchor="end">{label}</text>"#, LEFT - 10, top + BAR + 11));
         for ((y, &value), colour) in (top..).step_by(BAR).zip(values).zip(COLOURS) {
             let length = (LONGEST * value / largest).ceil() as usize;

@@ -11,6 +11,7 @@ mod build;
 mod chart;
 mod libraries;
 mod report;
+mod speed;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -35,13 +36,6 @@ pub struct Size {
     platform: Platform,
     library: &'static str,
     bytes: [u64; 3],
-}
-
-/// The seconds that tdlc, tdlc on one thread, and llc take over all the libraries.
-pub struct Time {
-    platform: Platform,
-    ir_bytes: u64,
-    seconds: [f64; 3],
 }
 
 fn main() -> ExitCode {
@@ -86,9 +80,12 @@ fn run() -> Result<(), String> {
         report::sizes(&out, &sizes, &bench.versions(&platforms)?)?;
     }
     if wants("time") {
-        in_parallel(&jobs, |&(platform, library)| bench.modules(platform, library))?;
+        for level in speed::LEVELS {
+            in_parallel(&jobs, |&(platform, library)| bench.modules(platform, library, level))?;
+        }
         // One at a time, so that nothing else competes for the cores.
-        let times = platforms.iter().map(|&platform| bench.time(platform, &libraries, rounds));
+        let rows = speed::LEVELS.iter().flat_map(|&level| platforms.iter().map(move |&platform| (platform, level)));
+        let times = rows.map(|(platform, level)| bench.speed(platform, level, &libraries, rounds));
         report::times(&out, &times.collect::<Result<Vec<_>, _>>()?, rounds)?;
     }
     Ok(())

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use crate::build::failed;
-use crate::{Size, Time, chart};
+use crate::speed::{LEVELS, Speed};
+use crate::{Size, chart};
 
 fn label(platform: tdlc_snapshots::Platform) -> String {
     format!("{} {}", platform.triple.split('-').next().unwrap_or_default(), platform.cpu)
@@ -39,25 +40,30 @@ pub fn sizes(folder: &Path, sizes: &[Size], versions: &str) -> Result<(), String
     fill(folder, "libraries", &details)
 }
 
-pub fn times(folder: &Path, times: &[Time], rounds: u32) -> Result<(), String> {
+pub fn times(folder: &Path, speeds: &[Speed], rounds: u32) -> Result<(), String> {
     let mut table =
-        "| Target | MB of IR | tdlc | tdlc, one thread | llc | llc ÷ tdlc | llc ÷ one thread |\n".to_owned();
-    table += "|---|--:|--:|--:|--:|--:|--:|\n";
-    for &Time { platform, ir_bytes, seconds: [ours, alone, llc] } in times {
-        let (label, megabytes) = (label(platform), ir_bytes as f64 / 1e6);
-        table += &format!("| {label} | {megabytes:.2} | {ours:.3} | {alone:.3} | {llc:.3} ");
-        table += &format!("| {:.1} | {:.1} |\n", llc / ours, llc / alone);
+        "| Target | Level | Seconds | llc ÷ tdlc, wall | llc ÷ tdlc, CPU | Peak MiB | Start-up ms |\n".to_owned();
+    table += "|---|---|--:|--:|--:|--:|--:|\n";
+    for &Speed { platform, level, libraries: [ours, llc], empty_module } in speeds {
+        let ([wall, cpu], [our_start, llc_start]) =
+            ([llc.wall / ours.wall, llc.cpu / ours.cpu], empty_module.map(|cost| 1000.0 * cost.wall));
+        table += &format!("| {} | {level} | {:.2} / {:.2} ", platform.name, ours.wall, llc.wall);
+        table += &format!("| {wall:.1} | {cpu:.1} | {} / {} ", ours.memory >> 20, llc.memory >> 20);
+        table += &format!("| {our_start:.1} / {llc_start:.1} |\n");
     }
-    let groups: Vec<_> = times.iter().map(|time| (label(time.platform), time.seconds)).collect();
-    let title = "Time from IR to objects (less is better)";
-    let chart = chart::bars(title, ["tdlc", "tdlc, one thread", "llc"], &groups, |value| format!("{value:.2} s"));
+    let for_size = speeds.iter().filter(|speed| speed.level == LEVELS[0]);
+    let groups: Vec<_> = for_size.map(|it| (label(it.platform), it.libraries.map(|cost| cost.wall))).collect();
+    let title = "Time from IR at -Oz to objects (less is better)";
+    let chart = chart::bars(title, ["tdlc", "llc"], &groups, |value| format!("{value:.2} s"));
     fs::write(folder.join("compile-time.svg"), chart).map_err(failed(folder))?;
     let processors = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let model = processors.lines().find_map(|line| Some(line.strip_prefix("model name")?.split_once(':')?.1.trim()));
     let (model, cores) =
         (model.unwrap_or(std::env::consts::ARCH), std::thread::available_parallelism().map_or(1, usize::from));
     let runs = if rounds == 1 { "one run".into() } else { format!("the best of {rounds} runs") };
-    let note = format!("Seconds of wall time, {runs}, on {cores} cores of {model}.");
+    let note = format!(
+        "Pairs are tdlc / llc, and start-up is on an empty module. Each is {runs}, on {cores} cores of {model}."
+    );
     fill(folder, "time", &format!("![{title}](compile-time.svg)\n\n{table}\n{note}\n"))
 }
 

@@ -5,6 +5,7 @@ mod assembly;
 mod debugging;
 mod firmware;
 mod generic;
+mod growth;
 mod ledger;
 mod loops;
 mod module;

@@ -104,7 +104,8 @@ impl Allocator<'_> {
         };
         let mut in_blocks: Vec<Segment> = Vec::new();
         self.root_of = vec![NO_BUNDLE; function.virtuals.len()];
-        self.bundles.reserve(function.virtuals.len());
+        // Pieces come on top.
+        self.bundles.reserve(2 * function.virtuals.len());
         // Definitions dominate uses, so they come first, and bundles are made in the order of their starts.
         for (index, definition) in function.operands.iter().enumerate().filter(|(_, operand)| operand.role.defines()) {
             let sites = mentions.of(definition.value.index());

@@ -1,6 +1,6 @@
 //! Turns moves and accesses of slots into the target's instructions.
 //!
-//! This works backwards, knowing what is live: that says whether the flags may be destroyed, and which register can
+//! What is live says whether the flags may be destroyed, and which register can
 //! serve as a temporary. If none is free, one is put on the stack meanwhile.
 
 use super::layout::Layout;
@@ -25,6 +25,8 @@ pub struct Lowerer<'a> {
     leaves: FxHashMap<Leaf, u32>,
     /// Units that are never free.
     pub always: RegSet,
+    /// What is live after each instruction of the block in hand, last first.
+    after: Vec<RegSet>,
     pub out: Vec<Inst>,
     pub source: u32,
 }
@@ -50,7 +52,18 @@ impl<'a> Lowerer<'a> {
         let frame = &model.target.frame;
         let base = if function.frame.dynamic { frame.base_pointer } else { frame.stack_pointer };
         let always = super::dedicated_registers(&function.frame, model);
-        Lowerer { model, layout, base, borrowed: 0, most_borrowed: 0, leaves, always, out: Vec::new(), source: 0 }
+        Lowerer {
+            model,
+            layout,
+            base,
+            borrowed: 0,
+            most_borrowed: 0,
+            leaves,
+            always,
+            after: Vec::new(),
+            out: Vec::new(),
+            source: 0,
+        }
     }
 
     /// Whether the stack is aligned for a call.
@@ -71,7 +84,12 @@ impl<'a> Lowerer<'a> {
             return Ok(());
         }
         self.out.reserve(insts.len() + 2);
+        let mut after = std::mem::take(&mut self.after);
         for inst in insts.iter().rev() {
+            after.push(live);
+            live = inst.live_before(live) | self.always;
+        }
+        for (inst, live) in insts.iter().zip(after.drain(..).rev()) {
             let start = self.out.len();
             self.source = inst.source;
             match inst.what {
@@ -83,10 +101,8 @@ impl<'a> Lowerer<'a> {
                 }
                 _ => self.out.push(*inst),
             }
-            self.out[start..].reverse();
-            live = inst.live_before(live) | self.always;
         }
-        self.out.reverse();
+        self.after = after;
         std::mem::swap(insts, &mut self.out);
         self.out.clear();
         Ok(())

@@ -72,7 +72,7 @@ impl<'a> LoopPasses<'a> {
         let (model, flow, uses) = (self.model, &self.flow, &self.uses);
         let mut builder = Builder::new(function, model);
         let (for_speed, mut reduced) = (model.goal == Goal::Speed, false);
-        for body in &mut self.bodies {
+        for body in self.bodies.iter_mut().filter(|_| reducing || unrolling && for_speed) {
             let found = Recurrences::find(&mut builder, flow, body, for_speed);
             let demand = Demand::of(builder.function, flow, uses, body, &found);
             let plan = (unrolling && for_speed)

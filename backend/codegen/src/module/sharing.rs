@@ -16,6 +16,9 @@ use crate::outline::{Input, outline};
 use crate::pipeline::Controls;
 use crate::timing::IDLE;
 
+/// Functions differ so much in size that longer batches would leave threads idle.
+const MAX_BATCH: usize = 8;
+
 pub struct Sharing<'a> {
     pub module: &'a Module<'a>,
     pub functions: &'a Functions<'a>,
@@ -68,7 +71,9 @@ fn fingerprint(code: &Code) -> u64 {
 impl Sharing<'_> {
     fn each<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
         match self.pool {
-            Some(pool) => self.controls.within(IDLE, || pool.install(|| items.par_iter().map(work).collect())),
+            Some(pool) => self
+                .controls
+                .within(IDLE, || pool.install(|| items.par_iter().with_max_len(MAX_BATCH).map(work).collect())),
             None => items.iter().map(work).collect(),
         }
     }
@@ -121,30 +126,24 @@ impl Sharing<'_> {
             self.module.globals.get(symbol.0 as usize).is_some_and(|global| global.linkage == Linkage::ExternWeak)
         };
         let model = self.functions.model(tasks[0]);
-        let outlining = outline(model, &inputs.collect::<Vec<_>>(), symbols.next(), &may_be_absent)?;
+        let inputs: Vec<Input> = inputs.collect();
+        let outlining = outline(model, &inputs, symbols.next(), &may_be_absent)?;
 
-        let lay_out = |code: &Code| {
-            let result = self.functions.lay_out(tasks[0], code);
+        let indices: Vec<usize> = (0..outlining.function_count()).collect();
+        let mut changed = self.each(&indices, |&index| {
+            let changed = outlining.changed(index, &inputs)?;
+            let result = self.functions.lay_out(tasks[0], &changed.code);
             let is_fault = matches!(result, Err(LayoutError::Invalid { .. }));
             assert!(!(self.controls.verify && is_fault), "outlining has made code that has no form");
-            result.ok()
-        };
-        let made: Option<Vec<LaidOut>> = self.each(&outlining.made, |made| lay_out(&made.1.code)).into_iter().collect();
-        for (laid_out, (follows, made)) in made?.into_iter().zip(&outlining.made) {
+            Some((result.ok()?, changed.stack_bytes))
+        });
+        let made: Option<Vec<(LaidOut, u32)>> = changed.split_off(tasks.len()).into_iter().collect();
+        for (index, (laid_out, stack_bytes)) in (tasks.len()..).zip(made?) {
             let (symbol, name) = symbols.add_local_function(format!("OUTLINED_FUNCTION_{}", outlined.len()));
-            outlined.push(Outlined {
-                symbol,
-                name,
-                follows: tasks[*follows],
-                laid_out,
-                frame_bytes: made.stack_bytes.into(),
-                is_tail: made.is_tail,
-            });
+            let (follows, frame_bytes) = (tasks[outlining.home(index)], stack_bytes.into());
+            outlined.push(Outlined { symbol, name, follows, laid_out, frame_bytes, is_tail: outlining.is_tail(index) });
         }
         // If its pools have so moved that a branch no longer reaches, a function keeps the code that it had.
-        let changed = self.each(&outlining.changed, |changed| {
-            changed.as_ref().and_then(|changed| Some((lay_out(&changed.code)?, changed.stack_bytes)))
-        });
         for (&task, changed) in tasks.iter().zip(changed) {
             if let Some((laid_out, stack_bytes)) = changed {
                 finished[task].laid_out = Some(laid_out);

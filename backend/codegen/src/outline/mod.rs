@@ -15,6 +15,7 @@ mod labels;
 mod linkage;
 mod plan;
 mod repeats;
+mod result;
 mod rewrite;
 mod survey;
 mod text;
@@ -24,6 +25,7 @@ pub use survey::Survey;
 use crate::model::Model;
 use linkage::Linkage;
 use plan::Planner;
+use result::Outlining;
 use tdl_tables::RegSet;
 use tdlc_machine::{Code, Item, SymbolId};
 use text::Text;
@@ -37,21 +39,6 @@ pub struct Input<'a> {
     pub survey: &'a Survey,
     /// What its callers expect it to change.
     pub clobbers: RegSet,
-}
-
-pub struct Changed {
-    pub code: Code,
-    /// The stack that it takes to keep a return address, which the function's frame does not count.
-    pub stack_bytes: u32,
-    /// Whether it finishes the function that enters it, even if that does so with a call for want of a far jump.
-    pub is_tail: bool,
-}
-
-pub struct Outlining {
-    /// For each input, what it has become, unless it is the same.
-    pub changed: Vec<Option<Changed>>,
-    /// The new functions, each with the input that it is best placed after. They have consecutive symbols.
-    pub made: Vec<(usize, Changed)>,
 }
 
 /// `may_be_absent` tells the symbols that a call can name, but a jump cannot.
@@ -72,7 +59,7 @@ pub fn outline(
         rewrite::apply(&mut text, &plans, SymbolId(first_symbol.0 + made as u32));
     }
     text.fix_branches();
-    Some(text.finish(inputs))
+    Some(Outlining::new(text))
 }
 
 /// What a call of an outlined function may change beyond what any call does.

@@ -98,12 +98,14 @@ impl<'a, 'b> Planner<'a, 'b> {
             candidates.extend((at_most > 0).then_some((at_most.min(i32::MAX.into()) as i32, repeat)));
         });
 
-        let (mut candidates, mut plans) = (BinaryHeap::<(i32, Repeat)>::from(candidates), Vec::new());
-        while let Some((_, repeat)) = candidates.pop() {
+        // Few are priced again, so only those need a heap.
+        candidates.sort_unstable();
+        let (mut again, mut plans) = (BinaryHeap::<(i32, Repeat)>::new(), Vec::new());
+        while let Some((_, repeat)) = if again.peek() > candidates.last() { again.pop() } else { candidates.pop() } {
             let Some(plan) = self.plan(repeat.places(&sorted), repeat.length) else { continue };
             let rank = plan.gain;
-            if candidates.peek().is_some_and(|next| next.0 > rank) {
-                candidates.push((rank, repeat));
+            if again.peek().max(candidates.last()).is_some_and(|next| next.0 > rank) {
+                again.push((rank, repeat));
                 continue;
             }
             self.take(&plan);
@@ -203,7 +205,7 @@ impl<'a, 'b> Planner<'a, 'b> {
             let links = linkage.links.iter().enumerate().filter(|(_, link)| !link.units.intersects(touched));
             ways.extend(links.map(|(index, link)| (Way::Returning(index), link.back.bytes as i32)));
         } else if !touched.intersects(linkage.link()) {
-            ways.extend(match last.as_jump {
+            ways.extend(match &last.as_jump {
                 Some(jump) if sequence.calls == 1 && !sequence.skips => {
                     Some((Way::Thunk, jump.bytes as i32 - last.bytes as i32))
                 }
@@ -219,7 +221,7 @@ impl<'a, 'b> Planner<'a, 'b> {
             return None;
         }
         let growth = |token: &Token| match token.uses.intersects(linkage.stack) {
-            true => token.under_frame.map(|moved| moved.bytes as i32 - token.bytes as i32),
+            true => token.under_frame.as_ref().map(|moved| moved.bytes as i32 - token.bytes as i32),
             false => Some(0),
         };
         let index = linkage.frames.iter().position(|frame| !frame.filler.intersects(sequence.defs))?;
@@ -227,7 +229,7 @@ impl<'a, 'b> Planner<'a, 'b> {
         let common =
             (start..end).map(|place| growth(self.token(place))).sum::<Option<i32>>()? + frame.save.bytes() as i32;
         let returning = growth(last).map(|growth| (false, growth + frame.leave.bytes() as i32));
-        let jumping = last.as_jump.filter(|_| !sequence.skips).zip(frame.restore.as_ref());
+        let jumping = last.as_jump.as_ref().filter(|_| !sequence.skips).zip(frame.restore.as_ref());
         let jumping = jumping.map(|(jump, restore)| (true, (restore.bytes() + jump.bytes) as i32 - last.bytes as i32));
         let (jumps, added) = returning.into_iter().chain(jumping).min_by_key(|ending| ending.1)?;
         Some((Way::Framed { frame: index, jumps }, common + added))

@@ -50,7 +50,7 @@ fn add_call_token(text: &mut Text, plan: &Plan, symbol: SymbolId) -> u32 {
         Way::Returning(link @ 1..) => (Kind::Plain, linkage.links[link].units),
         _ => (Kind::Call, RegSet::EMPTY),
     };
-    let as_jump = linkage.as_jump(model, &inst).filter(|_| kind == Kind::Call);
+    let as_jump = linkage.as_jump(model, &inst).filter(|_| kind == Kind::Call).map(Box::new);
     let (uses, defs) = (plan.uses, plan.defs | link | linkage.fragile);
     text.tokens.push(Token { uses, defs, as_jump, ..Token::new(inst, kind, entrance.size.bytes) });
     text.tokens.len() as u32 - 1
@@ -128,7 +128,7 @@ fn add_function(text: &mut Text, old: &Old, plan: &Plan) {
     };
     for position in 0..=last {
         let (letter, slot) = (old.letters[first + position], slot_at(position));
-        let token = text.tokens[letter as usize];
+        let token = text.tokens[letter as usize].clone();
         if let Kind::Label { .. } = token.kind {
             add_fixed(text, Item::Label(Label(position as u32)), slot);
         } else if let Kind::Branch { distance, .. } = token.kind {

@@ -1,14 +1,13 @@
 //! A module's code as one sequence of numbers, equal where the instructions and their forms are.
 
+use super::Input;
 use super::labels::{Labels, leading_to};
 use super::linkage::Linkage;
-use super::repeats::MAX_LENGTH;
-use super::{Changed, Input, Outlining};
 use crate::model::{Fit, Model};
 use crate::physical;
 use rustc_hash::FxHashMap;
 use tdl_tables::{Body, Expr, OperandKind, RegSet, Role, Statement};
-use tdlc_machine::{Code, Inst, Item, Label, Referent, SymbolId};
+use tdlc_machine::{Inst, Item, Label, Referent, SymbolId};
 
 /// In the place of a token: something that must stay where it is, such as a far branch.
 pub const FIXED: u32 = u32::MAX;
@@ -46,7 +45,7 @@ pub enum Kind {
 }
 
 /// An instruction in one form.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Token {
     pub inst: Inst,
     pub kind: Kind,
@@ -57,9 +56,9 @@ pub struct Token {
     pub uses: RegSet,
     pub defs: RegSet,
     /// For a call, the jump to the same place.
-    pub as_jump: Option<Fit>,
+    pub as_jump: Option<Box<Fit>>,
     /// For one that uses the stack pointer, what does the same inside a frame.
-    pub under_frame: Option<Fit>,
+    pub under_frame: Option<Box<Fit>>,
 }
 
 impl Token {
@@ -341,45 +340,15 @@ impl<'a> Text<'a> {
         if kind == Kind::Call {
             defs = (defs | model.volatile) - linkage.link();
             uses |= if stack_arguments { linkage.stack } else { RegSet::EMPTY };
-            as_jump = linkage.as_jump(model, inst).filter(|_| !symbol_of(inst).is_some_and(self.may_be_absent));
+            as_jump =
+                linkage.as_jump(model, inst).filter(|_| !symbol_of(inst).is_some_and(self.may_be_absent)).map(Box::new);
         }
-        let under_frame = uses.intersects(linkage.stack).then(|| linkage.under_frame(model, inst)).flatten();
+        let under_frame =
+            uses.intersects(linkage.stack).then(|| linkage.under_frame(model, inst)).flatten().map(Box::new);
         let (cycles, literal_bytes) = (info.cycles.max(1), info.literal_bytes);
         Some((
             Token { inst: *inst, kind, bytes, cycles, literal_bytes, uses, defs, as_jump, under_frame },
             form.clobbers,
         ))
-    }
-
-    /// The code of the functions that have changed or are new.
-    pub fn finish(self, inputs: &[Input]) -> Outlining {
-        let mut outlining = Outlining { changed: Vec::with_capacity(inputs.len()), made: Vec::new() };
-        let mut letters = &self.letters[..];
-        for slots in self.slots.chunk_by(|left, right| left.function == right.function) {
-            let (index, own);
-            (index, (own, letters)) = (slots[0].function as usize, letters.split_at(slots.len()));
-            let (function, old) = (&self.functions[index], inputs.get(index).map(|input| input.code));
-            let changed = function.changed.then(|| {
-                let fixed = old.map_or(&function.items, |old| &old.items);
-                let items = own.iter().zip(slots).filter_map(|(&letter, slot)| match self.token(letter) {
-                    Some(token) => Some(Item::Inst { inst: token.inst, live: slot.after, source: slot.source }),
-                    None => fixed.get(slot.item as usize).cloned(),
-                });
-                let mut code =
-                    Code { label_count: if fixed.is_empty() { 0 } else { MAX_LENGTH + 1 }, ..Code::default() };
-                if let Some(old) = old {
-                    (code.label_count, code.relays) = (old.label_count, old.relays);
-                    (code.tables, code.label_symbols) = (old.tables.clone(), old.label_symbols.clone());
-                }
-                code.items.reserve(slots.len());
-                code.items.extend(items);
-                Changed { code, stack_bytes: function.stack_bytes, is_tail: function.is_tail }
-            });
-            match old {
-                Some(_) => outlining.changed.push(changed),
-                None => outlining.made.extend(changed.map(|changed| (function.home as usize, changed))),
-            }
-        }
-        outlining
     }
 }

@@ -15,12 +15,15 @@ pub fn drop_dead_code(function: &mut Function, graph: &Graph, liveness: &Livenes
             is_read[slot.index()] = true;
         }
     }
-    // The instructions kept so far, last first, each with what is live after it.
-    let mut kept: Vec<(Inst, RegSet)> = Vec::new();
+    let mut after = Vec::new();
     for &block in &graph.order {
         let mut live = liveness.live_out(function, block);
         let insts = &mut function[block].insts;
-        while let Some(inst) = insts.pop() {
+        // The instructions kept so far are packed at the end, from `kept` on, each with what is live after it.
+        let mut kept = insts.len();
+        after.resize(kept, RegSet::EMPTY);
+        for position in (0..insts.len()).rev() {
+            let inst = &insts[position];
             let is_dead = match inst.what {
                 What::Move(Move { to: Place::Slot(slot), .. }) => !is_read[slot.index()],
                 _ => !inst.defs.is_empty() && !inst.defs.intersects(live) && inst.is_pure(model),
@@ -28,22 +31,26 @@ pub fn drop_dead_code(function: &mut Function, graph: &Graph, liveness: &Livenes
             if is_dead {
                 continue;
             }
+            let before = inst.live_before(live);
             if let What::Move(Move { to: Place::Register(to), from: Place::Register(from), ty }) = inst.what
                 && (inst.defs | inst.uses).is_subset(model.allocatable - liveness.always())
             {
                 let copy = Copy { model, to, from, bits: ty.bits };
-                if !inst.uses.intersects(live) && copy.absorb_into_definition(insts, live) {
+                if !inst.uses.intersects(live) && copy.absorb_into_definition(&mut insts[..position], live) {
                     continue;
                 }
-                if copy.absorb_into_use(&mut kept) {
-                    live = inst.live_before(live);
+                if copy.absorb_into_use(&mut insts[kept..], &mut after[kept..]) {
+                    live = before;
                     continue;
                 }
             }
-            kept.push((inst, live));
-            live = inst.live_before(live) | liveness.always();
+            kept -= 1;
+            if kept != position {
+                insts[kept] = insts[position];
+            }
+            after[kept] = std::mem::replace(&mut live, before | liveness.always());
         }
-        insts.extend(kept.drain(..).rev().map(|entry| entry.0));
+        insts.drain(..kept);
     }
 }
 
@@ -109,18 +116,18 @@ impl Copy<'_> {
     }
 
     /// The only instruction that reads the destination can read the source instead.
-    fn absorb_into_use(&self, after: &mut [(Inst, RegSet)]) -> bool {
+    fn absorb_into_use(&self, following: &mut [Inst], after: &mut [RegSet]) -> bool {
         let (to, from) = (self.model.units(self.to), self.model.units(self.from));
-        for position in (after.len().saturating_sub(REACH)..after.len()).rev() {
-            let (inst, live) = after[position];
+        for (position, inst) in following.iter_mut().take(REACH).enumerate() {
+            let live = after[position];
             if inst.uses.intersects(to) {
                 let Some(renamed) =
-                    self.renamed(&inst, false, self.to, self.from, live).filter(|_| !(live - inst.defs).intersects(to))
+                    self.renamed(inst, false, self.to, self.from, live).filter(|_| !(live - inst.defs).intersects(to))
                 else {
                     return false;
                 };
-                after[position].0 = renamed;
-                after[position + 1..].iter_mut().for_each(|between| between.1 |= from);
+                *inst = renamed;
+                after[..position].iter_mut().for_each(|between| *between |= from);
                 return true;
             }
             if inst.defs.intersects(to | from) {

@@ -150,7 +150,9 @@ impl Tracker<'_> {
             return false;
         }
         if !matches!(each.from, Place::Register(_)) {
-            *inst = self.cheaper(each, content, live, inst.source).unwrap_or(*inst);
+            if let Some(cheaper) = self.cheaper(each, content, live, inst.source) {
+                *inst = cheaper;
+            }
         }
         self.known.destroy(model, inst.defs);
         self.known.set(model, to, bits, content);

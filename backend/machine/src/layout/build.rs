@@ -14,7 +14,8 @@ type Waiting = (Inst, RegSet, u32);
 impl<'a> Layout<'a> {
     pub(super) fn add_code(&mut self, code: &'a Code, inline: &mut Inline) -> Result<(), LayoutError> {
         self.nodes.reserve(code.items.len() + 8);
-        self.leaves.reserve(code.items.len() + 8);
+        self.leaves.reserve(code.items.len() * 3 / 2 + 8);
+        self.flexibles.reserve(code.items.len() / 3);
         self.tables.extend(code.tables.iter().map(|targets| super::Table::new(targets)));
         let mut run = Vec::new();
         for item in &code.items {
