@@ -6,11 +6,24 @@ use std::path::Path;
 
 /// Reads a file, or standard input.
 pub fn read(path: Option<&Path>) -> io::Result<Vec<u8>> {
-    let Some(path) = path else {
-        let mut bytes = Vec::new();
-        return io::stdin().lock().read_to_end(&mut bytes).map(|_| bytes);
-    };
-    fs::read(path)
+    read_at_most(path, tdlc_ir::limits::INPUT_BYTES)
+}
+
+pub fn read_at_most(path: Option<&Path>, limit: usize) -> io::Result<Vec<u8>> {
+    let file = path.map(File::open).transpose()?;
+    let length = file.as_ref().and_then(|file| file.metadata().ok()).map_or(0, |metadata| metadata.len());
+    let (mut bytes, most) = (Vec::new(), limit as u64 + 1);
+    if length < most {
+        bytes.try_reserve_exact(length as usize)?;
+        match file {
+            Some(file) => file.take(most).read_to_end(&mut bytes)?,
+            None => io::stdin().lock().take(most).read_to_end(&mut bytes)?,
+        };
+    }
+    if length.max(bytes.len() as u64) >= most {
+        return Err(io::Error::other(format!("it is larger than the limit of {limit} bytes")));
+    }
+    Ok(bytes)
 }
 
 /// Writes a file, or standard output. A reader that has closed its pipe has all that it wants, so that is no error.

@@ -63,9 +63,15 @@ pub fn include(from: &Source, name: &str) -> Result<Source, String> {
     found.or_else(|| built_in(Path::new(name))).ok_or_else(missing)
 }
 
+/// What is not UTF-8 or UTF-16 is replaced, which in a comment does no harm.
+pub fn text_of(path: Option<&Path>) -> io::Result<String> {
+    let bytes = crate::files::read_at_most(path, tdl_language::MAX_FILE_BYTES)?;
+    Ok(String::from_utf8_lossy(&tdlc_ir::decode_text(&bytes)).into_owned())
+}
+
 /// The path is made canonical, so that a file included by two routes is one file.
 fn from_disk(path: &Path, name: &str) -> io::Result<Source> {
-    let text = fs::read_to_string(path)?;
+    let text = text_of(Some(path))?;
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     Ok(Source { path: path.to_string_lossy().into_owned(), name: name.to_owned(), text })
 }

@@ -261,3 +261,59 @@ done:
     let [code, stepping] = compile(&[SCALED, STEPPING]);
     assert!(stepping.contains("step by 4, 4, 4 ") && code.matches("stepping").count() == 3, "{stepping}{code}");
 }
+
+#[test]
+fn the_time_of_each_pass_is_printed_on_request() {
+    let folder = Folder::new();
+    let output = folder.run("-time-passes good.ll -o -");
+    let report = text(&output.stderr);
+    for pass in ["read-module", "read-body", "select", "allocate", "layout", "write", "threads"] {
+        assert_eq!(report.lines().filter(|line| line.ends_with(pass)).count(), 1, "{report}");
+    }
+    assert_eq!(text(&output.stdout), folder.succeeds("good.ll -o -"));
+}
+
+#[test]
+fn a_description_reads_the_same_in_any_encoding() {
+    let folder = Folder::new();
+    let clean = "tdl 1; // caf\u{e9}\r\ninclude \"riscv/riscv32.tdl\";";
+    let utf16 = "\u{feff}".encode_utf16().chain(clean.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    let latin1: Vec<u8> = clean.chars().map(|letter| letter as u8).collect();
+    for bytes in [&utf16, &latin1] {
+        fs::write(folder.0.path().join("a.tdl"), bytes).unwrap();
+        assert_eq!(folder.succeeds("--target-file a.tdl good.ll -o -"), folder.succeeds("good.ll -o -"));
+    }
+    assert!(folder.fails("fmt a.tdl").contains("not UTF-8"));
+    assert_eq!(folder.read("a.tdl"), latin1);
+}
+
+#[test]
+fn a_file_past_the_limit_is_refused_unread() {
+    let folder = Folder::new();
+    fs::File::create(folder.0.path().join("huge")).unwrap().set_len(1 << 31).unwrap();
+    for words in ["huge", "--target-file huge good.ll"] {
+        assert!(folder.fails(words).contains("larger than the limit"));
+    }
+}
+
+#[test]
+fn a_sequence_without_end_is_not_used() {
+    let folder = Folder::new();
+    let endless = "tdl 1;
+include \"riscv/riscv32.tdl\";
+def Never : Instruction<out GPR d, GPR n, GPR m> {
+  meaning { d = n * m; }
+  form \"never {d}, {n}, {m}\" requires M = 0b0000001 ++ m ++ n ++ 0b000 ++ d ++ 0b0001011;
+  form { d = Never(n, m); d = Never(d, m); }
+}
+def Seldom : Instruction<out GPR d, GPR n, GPR m> {
+  meaning { d = n * m; }
+  form \"seldom {d}, {n}, {m}\" where d == sp = 0b0000000 ++ m ++ n ++ 0b000 ++ 0b00010 ++ 0b0001011;
+  form { d = Seldom(n, m); d = Seldom(d, m); }
+}
+";
+    folder.write("a.tdl", endless);
+    let output = folder.run("--target-file a.tdl good.ll -o -");
+    let report = text(&output.stderr);
+    assert!(output.status.code() == Some(1) && report.contains("no form of `Seldom`"), "{report}");
+}

@@ -6,10 +6,11 @@ use crate::assembler::Templates;
 use crate::encode::immediate_at;
 use crate::layout::{AGAIN, SKIP};
 use crate::{Inst, Reference, Referent};
+use std::cell::Cell;
 use std::sync::OnceLock;
 use tdl_tables::{
-    Accepts, Argument, Body, ClassId, ConditionId, Encoding, Expr, Form, Immediate, InstructionId, OperandKind, Piece,
-    Reg, RegSet, Relocation, RelocationId, Role, Step, Subtarget, Target, holding,
+    Accepts, Argument, Body, ClassId, ConditionId, Encoding, Expr, Form, Immediate, InstructionId, MAX_SEQUENCE_DEPTH,
+    OperandKind, Piece, Reg, RegSet, Relocation, RelocationId, Role, Step, Subtarget, Target, holding,
 };
 
 /// The forms that a subtarget offers the compiler. Build one for each subtarget and share it between threads.
@@ -144,7 +145,18 @@ impl Forms {
     }
 
     fn steps_fit(&self, steps: &[Step], inst: &Inst, live: RegSet) -> bool {
-        self.each_step(steps, inst, live, |step, live| self.smallest(step, live).map(drop)).is_some()
+        thread_local! {
+            /// How many sequences are open, and whether one of them has proved endless, which fails them all.
+            static OPEN: Cell<(u32, bool)> = const { Cell::new((0, false)) };
+        }
+        let (depth, was_endless) = OPEN.get();
+        let is_endless = was_endless || depth == MAX_SEQUENCE_DEPTH;
+        OPEN.set((depth + 1, is_endless));
+        let fit = |step: &Inst, live| self.smallest(step, live).map(drop);
+        let fits = !is_endless && self.each_step(steps, inst, live, fit).is_some();
+        let (_, is_endless) = OPEN.get();
+        OPEN.set((depth, is_endless && depth > 0));
+        fits && !is_endless
     }
 
     /// Visits the steps of a sequence, last first, each with the units that are live after it.
@@ -242,8 +254,9 @@ pub(crate) fn clobbers_waived(form: &Form, inst: &Inst) -> bool {
 pub(crate) fn accepts(target: &Target, form: &Form, inst: &Inst) -> bool {
     let operands = target[inst.instruction].operands;
     let referring = inst.reference.map_or(usize::MAX, |reference| reference.operand.into());
-    for (index, ((accepts, operand), &value)) in form.accepts.iter().zip(operands).zip(&inst.operands).enumerate() {
-        let accepted = match (accepts, operand.kind) {
+    for (index, accepts) in form.accepts.iter().enumerate() {
+        let value = inst.operands[index];
+        let accepted = match (accepts, operands[index].kind) {
             (&Accepts::Registers(registers), OperandKind::List(class)) => {
                 value != 0 && value as u64 & !list_mask(target, class, registers) == 0
             }

@@ -20,6 +20,9 @@ pub use source::{Loader, Source, Span};
 use evaluate::{Evaluator, Value};
 use tdl_tables::Target;
 
+/// The size of the largest file of a description.
+pub const MAX_FILE_BYTES: usize = 1 << 26;
+
 /// All that was learnt of a description, even of one with mistakes.
 pub struct Description {
     /// Every file that was read; the first is the root.

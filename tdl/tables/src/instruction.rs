@@ -8,6 +8,9 @@ use crate::{
 /// The most operands that an instruction may have.
 pub const MAX_OPERANDS: usize = 6;
 
+/// A sequence that opens into sequences deeper than this is taken to have no end, and is not used.
+pub const MAX_SEQUENCE_DEPTH: u32 = 64;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Instruction {
     pub name: &'static str,

@@ -1,8 +1,8 @@
 //! A target with its features fixed: the questions whose answers depend on them.
 
 use crate::{
-    Accepts, Body, ClassId, Convention, Features, Form, Goal, InstructionId, Order, Reg, RegSet, Target, Tuning, Type,
-    holding,
+    Accepts, Body, ClassId, Convention, Features, Form, Goal, InstructionId, MAX_SEQUENCE_DEPTH, Order, Reg, RegSet,
+    Step, Target, Tuning, Type, holding,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -54,16 +54,21 @@ impl Subtarget {
     /// The forms that the compiler may use, smallest first.
     pub fn forms(&self, instruction: InstructionId) -> impl Iterator<Item = &'static Form> + Clone + use<> {
         let subtarget = *self;
-        self.target[instruction].forms.iter().filter(move |form| subtarget.has_form(form))
+        self.target[instruction].forms.iter().filter(move |form| subtarget.has_form(form, 0) == Some(true))
     }
 
-    fn has_form(&self, form: &Form) -> bool {
-        form.requires.holds(self.features)
-            && !form.assembler_only
-            && match form.body {
-                Body::Encoded(_) => true,
-                Body::Sequence(steps) => steps.iter().all(|step| self.has(step.instruction)),
-            }
+    /// None if its sequences go on without end.
+    fn has_form(&self, form: &Form, depth: u32) -> Option<bool> {
+        if !form.requires.holds(self.features) || form.assembler_only {
+            return Some(false);
+        }
+        let Body::Sequence(steps) = form.body else { return Some(true) };
+        let inner = (depth < MAX_SEQUENCE_DEPTH).then_some(depth + 1)?;
+        let has_step = |step: &Step| {
+            let mut answers = self.target[step.instruction].forms.iter().map(|form| self.has_form(form, inner));
+            answers.find(|answer| *answer != Some(false)).unwrap_or(Some(false))
+        };
+        steps.iter().map(has_step).find(|answer| *answer != Some(true)).unwrap_or(Some(true))
     }
 
     pub fn has(&self, instruction: InstructionId) -> bool {

@@ -52,11 +52,14 @@ fn inside(folder: &Path) -> Result<Vec<PathBuf>, String> {
 fn format(path: &Path, only_check: bool) -> Result<(), String> {
     let is_piped = path.as_os_str() == "-";
     let source = if is_piped {
-        let text = io::read_to_string(io::stdin()).map_err(|error| cannot("read", None, &error))?;
+        let text = target_file::text_of(None).map_err(|error| cannot("read", None, &error))?;
         Source { path: "<stdin>".into(), name: String::new(), text }
     } else {
         target_file::root(path)?
     };
+    if source.text.contains(char::REPLACEMENT_CHARACTER) && (is_piped || fs::read_to_string(path).is_err()) {
+        return Err(format!("{}: error: formatting would lose what is not UTF-8; save it as UTF-8\n", source.path));
+    }
     let formatted = tools::format(source.clone());
     let formatted = formatted.map_err(|mistakes| mistakes.render(target_file::colour(&io::stderr())) + "\n")?;
     let output = Some(path).filter(|_| !is_piped && !source.is_built_in());

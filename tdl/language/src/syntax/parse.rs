@@ -15,14 +15,13 @@ pub type Pair<'a> = pest::iterators::Pair<'a, Node>;
 pub(super) type Parsed<T> = Result<T, SyntaxError>;
 
 const VERSION: &str = "1";
-const MAX_FILE_BYTES: usize = 1 << 26;
 
 pub fn parse(file: u32, text: &str) -> Parsed<Block> {
     let at = |offset: usize| {
         let length = text[offset..].chars().next().filter(|next| *next != '\n').map_or(0, char::len_utf8);
         Span { file, start: offset as u32, end: (offset + length) as u32 }
     };
-    if text.len() > MAX_FILE_BYTES {
+    if text.len() > crate::MAX_FILE_BYTES {
         return Err(SyntaxError(at(0), "this file is too large".into()));
     }
     if let Some(offset) = nesting::too_deep(text) {

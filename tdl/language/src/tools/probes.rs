@@ -51,6 +51,8 @@ pub fn all(target: &Target) -> Vec<Probe> {
     list.frames(&word);
     let required = list.0.len();
     list.system(&word);
+    list.rare_float("half", "fpext", "fptrunc");
+    list.rare_float("fp128", "fptrunc", "fpext");
     list.0[required..].iter_mut().for_each(|probe| probe.is_optional = true);
     list.0
 }
@@ -173,6 +175,19 @@ impl List {
         }
         for name in ["sadd", "uadd", "ssub", "usub", "smul", "umul"] {
             self.intrinsic(&format!("{name}.with.overflow.{ty}"), &format!("{{ {ty}, i1 }}"), &[a, b]);
+        }
+    }
+
+    /// `to` and `from` convert it to a `float` and back.
+    fn rare_float(&mut self, ty: &str, to: &str, from: &str) {
+        let pair = format!("{ty} %a, {ty} %b");
+        for op in ["fadd", "fsub", "fmul", "fdiv"] {
+            self.value(&format!("`{op} {ty}`"), ty, &pair, &format!("{op} {ty} %a, %b"));
+        }
+        self.comparisons("fcmp", "oeq olt uno", ty);
+        for (op, from, to) in [(to, ty, "float"), (from, "float", ty), ("fptosi", ty, "i32"), ("sitofp", "i32", ty)] {
+            let conversion = format!("{op} {from} %a to {to}");
+            self.value(&format!("`{op} {from} to {to}`"), to, &format!("{from} %a"), &conversion);
         }
     }
 

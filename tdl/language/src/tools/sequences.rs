@@ -1,4 +1,4 @@
-//! Finds sequence forms that lead back to themselves, so that asking whether they are available would never end.
+//! Finds sequence forms that lead back to themselves, and so are never available.
 //!
 //! A sequence may use its own instruction, or one that uses it, as long as an encoded form is sure to come first.
 

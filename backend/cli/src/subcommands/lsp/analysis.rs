@@ -32,8 +32,9 @@ pub type Documents = BTreeMap<PathBuf, Document>;
 
 /// The file in which the description that this one belongs to starts: most files mean nothing alone.
 pub fn root_of(path: &Path, documents: &Documents) -> PathBuf {
-    let text_of =
-        |path: &Path| documents.get(path).map(|open| open.text.clone()).or_else(|| std::fs::read_to_string(path).ok());
+    let text_of = |path: &Path| {
+        documents.get(path).map(|open| open.text.clone()).or_else(|| crate::target_file::text_of(Some(path)).ok())
+    };
     let includer = |included: &PathBuf| {
         let folders = included.ancestors().skip(1).take(2).filter_map(|folder| folder.read_dir().ok());
         let mut files: Vec<_> = folders.flatten().flatten().map(|entry| entry.path()).collect();
