@@ -124,7 +124,8 @@ impl Descriptions {
         let target = object.subtarget.target;
         let (name, has_frames) = (target.name, frames::has_numbers(target));
         let mut tabled = self.functions.iter().filter(|function| function.wants_table).peekable();
-        if target.elf.eh_frame && has_frames && tabled.peek().is_some() {
+        let is_relative = target.elf.relative.iter().any(|entry| entry.0 == 4);
+        if target.elf.eh_frame && has_frames && is_relative && tabled.peek().is_some() {
             let mut frames = Frames::new(object, None);
             tabled.for_each(|function| frames.add(object, function.extent, &function.unwinding));
         } else if target.elf.unwind_index.is_none()
