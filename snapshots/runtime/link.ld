@@ -6,7 +6,7 @@ SECTIONS {
   .vectors 0 : { KEEP(*(.vectors)) }
   .text 0x21000000 : AT(0x21000000) { *(.text) *(.text.*) }
   .rodata : { *(.rodata) *(.rodata.* .srodata .srodata.*) }
-  .eh_frame : { *(.eh_frame) LONG(0) }
+  .eh_frame : { KEEP(*(.eh_frame)) LONG(0) }
   .ARM.exidx : { *(.ARM.exidx .ARM.exidx.*) }
   . = ALIGN(0x10000);
   .data : { *(.data) *(.data.* .sdata .sdata.*) }

@@ -77,8 +77,8 @@ impl<'t> Builder<'_, 't> {
     fn add_lines(&mut self, object: &mut Object, extent: Extent, rows: &[Row]) -> Result<()> {
         self.unit.line_program.begin_sequence(Some(extent.address(object, 0)));
         if rows.is_empty() {
-            self.unit.line_program.row().line = 0;
-            self.unit.line_program.row().is_statement = false;
+            let only = self.unit.line_program.row();
+            (only.file, only.line, only.is_statement) = (self.first_file, 0, false);
             self.unit.line_program.generate_row();
         }
         for row in rows {
@@ -92,7 +92,7 @@ impl<'t> Builder<'_, 't> {
             let next = lines.row();
             (next.line, next.column) = (row.location.line.into(), row.location.column.into());
             (next.is_statement, next.prologue_end) = (row.is_statement, row.ends_prologue);
-            next.file = file.unwrap_or(next.file);
+            next.file = file.unwrap_or(self.first_file);
             lines.generate_row();
         }
         if !extent.exact {

@@ -26,6 +26,8 @@ pub struct Builder<'a, 't> {
     pub index_type: Option<UnitEntryId>,
     /// Whether functions without prototypes exist in its language.
     pub is_c: bool,
+    /// The unit's own file, for code that names none.
+    pub first_file: FileId,
     files: FxHashMap<MetadataId, FileId>,
     /// Nodes may split one path differently between directory and name.
     paths: FxHashMap<Vec<u8>, FileId>,
@@ -65,7 +67,9 @@ impl<'a, 't> Builder<'a, 't> {
         let (name, info) = (file_name(file.as_ref()), file.as_ref().and_then(checksum));
         let has_md5 = info.is_some();
         let (folder, first) = (LineString::String(directory.clone()), LineString::String(name.clone()));
-        let mut lines = LineProgram::new(encoding, dw::LineEncoding::default(), folder, None, first, info);
+        let mut lines =
+            LineProgram::new(encoding, dw::LineEncoding::default(), folder, None, first.clone(), info.clone());
+        let first_file = lines.add_file(first, lines.default_directory(), info);
         lines.file_has_md5 = has_md5;
         let language = node.constant("language").or(match node.word("sourceLanguageName") {
             "DW_LNAME_C" => Some(dw::DW_LANG_C11.0),
@@ -84,6 +88,7 @@ impl<'a, 't> Builder<'a, 't> {
             scopes: FxHashMap::default(),
             index_type: None,
             is_c: language.is_some_and(|language| c.contains(&dw::DwLang(language))),
+            first_file,
             files: FxHashMap::default(),
             paths: FxHashMap::default(),
             directory: directory.clone(),
