@@ -61,8 +61,8 @@ fn the_stack_protector_catches_an_overrun() {
 #[test]
 fn intrinsics_agree_with_clang() {
     on_every_platform(|workshop| match workshop.platform {
-        M23 | RV32 => Ok(()),
-        _ => agrees_with_clang(workshop, "intrinsics", &["-O0", "-Os"]),
+        M0 | M3 | M4F | A64 => agrees_with_clang(workshop, "intrinsics", &["-O0", "-Os"]),
+        _ => Ok(()),
     });
 }
 
