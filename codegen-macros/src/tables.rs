@@ -138,7 +138,7 @@ structs! {
     };
     Relaxation { requires marker align differences };
     Attributes { section section_type vendor directive tags compiler_tags names };
-    Assembly { comment header function_header immediate_prefix memory_operand constraints operand_modifiers fills_slots around_inline directives extensions pseudos lengthens_branches size_suffixes };
+    Assembly { comment header function_header enter_features leave_features immediate_prefix memory_operand constraints operand_modifiers fills_slots around_inline directives extensions pseudos lengthens_branches size_suffixes };
     Constraint { code requires kind };
 }
 

@@ -20,6 +20,8 @@ pub enum Output {
 /// A function as bytes. Offsets count from its start. It holds no symbol's name, so layout needs no symbol table.
 #[derive(Clone, Debug, Default)]
 pub struct LaidOut {
+    /// The CPU and the features that it was laid out for.
+    pub processor: (&'static str, tdl_tables::Features),
     /// Instructions, literal pools and inline jump tables.
     pub code: Block,
     /// Jump tables that belong in read-only data; most often empty.

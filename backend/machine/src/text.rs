@@ -152,9 +152,12 @@ impl<'a> Writer<'a> {
     }
 
     fn lines(&mut self, lines: &[When<&str>]) {
-        let subtarget = self.object.subtarget;
-        for line in holding(lines, subtarget.features) {
-            self.push("\t").push(&line.replace("{cpu}", subtarget.cpu)).push("\n");
+        self.lines_for(lines, (self.object.subtarget.cpu, self.object.subtarget.features));
+    }
+
+    fn lines_for(&mut self, lines: &[When<&str>], (cpu, features): (&str, tdl_tables::Features)) {
+        for line in holding(lines, features) {
+            self.push("\t").push(&line.replace("{cpu}", cpu)).push("\n");
         }
     }
 
@@ -257,6 +260,10 @@ impl<'a> Writer<'a> {
         // Only an alignment without a fill is one that a relaxing linker keeps.
         let relaxing = subtarget.target.elf.relaxation.is_some_and(|it| it.requires.holds(subtarget.features));
         self.start(Some(symbol), alignment, if relaxing { "\n" } else { ", 0\n" })?;
+        let has_own_features = function.processor.1 != subtarget.features;
+        if has_own_features {
+            self.lines_for(subtarget.target.assembly.enter_features, function.processor);
+        }
         self.lines(subtarget.target.assembly.function_header);
         let annotated = self.object.annotated(symbol, function, code);
         self.name(symbol).push(":\n").fill(function, annotated.as_ref().unwrap_or(code), &prefix);
@@ -266,6 +273,9 @@ impl<'a> Writer<'a> {
             None => self.push(".-").name(symbol),
         }
         .push("\n");
+        if has_own_features {
+            self.lines(subtarget.target.assembly.leave_features);
+        }
         for &(label, symbol) in &function.label_symbols {
             self.start(Some(symbol), 1, "")?;
             self.push("\t.set\t").name(symbol).push(", ").out.extend_from_slice(&prefix);

@@ -262,3 +262,43 @@ fn a_frame_beyond_its_limit_is_warned_of() {
         "{notes:?}"
     );
 }
+
+#[test]
+fn a_function_with_features_of_its_own_assembles() {
+    let others = "define void @before() {\n  ret void\n}\ndefine void @after() {\n  ret void\n}\n";
+    for (platform, cpu, features, work) in [
+        (M3, "cortex-m3", "+dsp", "call i32 @llvm.arm.qadd(i32 %x, i32 %x)"),
+        (RV32, "generic-rv32", "+m,+c", "mul i32 %x, %x"),
+    ] {
+        let Some(workshop) = Workshop::open(platform) else { continue };
+        let ir = format!(
+            "define i32 @f(i32 %x) \"target-features\"=\"{features}\" {{\n  %y = {work}\n  ret i32 %y\n}}\n{others}"
+        );
+        let listing = platform.listing_with(&ir, |options| options.cpu = Some(cpu.into()));
+        assert_eq!(listing.count("f", "qadd") + listing.count("f", "mul"), 1);
+        for assembler in [Assembler::Clang, Assembler::Gnu] {
+            workshop.assemble(assembler, listing.text.as_bytes()).unwrap();
+        }
+    }
+}
+
+#[test]
+fn a_handler_has_a_temporary_for_a_large_frame() {
+    let ir = "define void @f() \"interrupt\"=\"machine\" {\n  %a = alloca [70000 x i8]\n  store volatile i8 0, ptr %a\n  ret void\n}";
+    let instructions = RV32.listing(ir).instructions("f");
+    assert!(instructions[1].contains("(sp)") && instructions[2].contains("lui"), "{instructions:?}");
+}
+
+#[test]
+fn a_handler_saves_the_float_registers_that_the_core_has() {
+    let ir = "declare void @work()\ndefine void @f() \"interrupt\"=\"machine\" {\n  call void @work()\n  ret void\n}";
+    for (features, abi, singles, doubles) in
+        [("+m", "lp64", 0, 0), ("+f", "lp64f", 20, 0), ("+d", "lp64d", 0, 20), ("+d", "lp64", 0, 32)]
+    {
+        let listing = RV32.listing_with(ir, |options| {
+            (options.triple, options.cpu) = (Some("riscv64-none-elf".into()), None);
+            (options.features, options.abi) = (vec![features.into()], Some(abi.into()));
+        });
+        assert_eq!((listing.count("f", "fsw"), listing.count("f", "fsd")), (singles, doubles), "{abi}");
+    }
+}

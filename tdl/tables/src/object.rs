@@ -91,6 +91,9 @@ pub struct Assembly {
     pub header: &'static [When<&'static str>],
     /// All that hold come before each function's label.
     pub function_header: &'static [When<&'static str>],
+    /// Around a function whose features are not the file's: all that hold for the function, then for the file.
+    pub enter_features: &'static [When<&'static str>],
+    pub leave_features: &'static [When<&'static str>],
     /// What comes before an immediate that inline assembly substitutes.
     pub immediate_prefix: &'static str,
     /// How inline assembly shows a memory operand, with `{}` for the register that holds its address.

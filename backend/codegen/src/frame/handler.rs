@@ -10,7 +10,7 @@ use tdl_tables::{Reg, RegSet};
 
 /// Every register that code may change, each as the widest one that overlaps it. The hardware keeps the flags.
 pub fn registers(model: &Model) -> RegSet {
-    let classes = model.classes.iter().filter(|class| !class.order.is_empty());
+    let classes = model.classes.iter().filter(|class| !class.order.is_empty() && model.has_class(class.ty));
     let all = classes.fold(RegSet::of(model.target.frame.link_register), |all, class| all | class.allocatable);
     let all = all | (model.target.frame.veneer_clobbers - model.subtarget.reserved());
     let is_part = |register: Reg| {
@@ -26,10 +26,11 @@ pub fn also_written(function: &Function, graph: &Graph, model: &Model, is_large:
     let mut insts = graph.order.iter().flat_map(|&block| &function[block].insts);
     if !insts.any(|inst| inst.is_call(model)) {
         // A large frame takes a temporary to make.
-        let spare = model.class(model.word).spillable & model.volatile;
+        let spare =
+            model.class(model.word).spillable & (model.volatile - model.units(model.target.frame.link_register));
         return spare.first().filter(|_| is_large).map_or(RegSet::EMPTY, |register| model.units(register));
     }
     let kept_in_part =
-        registers(model).iter().filter(|&each| model.target[each].bits > model.convention.preserved_bits);
+        registers(model).iter().filter(|&each| model.saved_type(each, u8::MAX).bits > model.convention.preserved_bits);
     model.volatile | model.target.units(kept_in_part.collect())
 }

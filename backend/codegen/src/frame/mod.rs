@@ -108,7 +108,7 @@ pub fn make_frame(
         written |= (temporaries & model.preserved).first().map_or(RegSet::EMPTY, RegSet::of);
     }
 
-    if function.frame.handler_return.is_some() && !written.is_empty() {
+    if function.frame.handler_return.is_some() && !(exits.is_empty() && written.is_empty()) {
         written |= handler::also_written(function, &graph, model, bytes > FAR_BYTES);
     }
 

@@ -133,6 +133,7 @@ impl Translator<'_> {
             return self.named_register(id);
         }
         let mut arguments: Parts = body.operands(id).iter().flat_map(|&operand| self.parts_of(operand)).collect();
+        let written = arguments.len();
         let pointees = (0..body.operands(id).len()).filter_map(|at| body.argument_attributes(call, at).element_type);
         arguments.extend(pointees.map(|ty| self.emit.build.constant(model.word, 8 * body.types.size(ty) as i64)));
 
@@ -142,7 +143,9 @@ impl Translator<'_> {
         let emit = &mut self.emit;
         let results = if let Some(found) = rules.clone().find_map(|rule| emit.match_rule(rule, None, &arguments)) {
             emit.apply(found)
-        } else if let Some((inst, open, inputs)) = instructions.clone().find_map(|at| emit.fitted(at, &arguments)) {
+        } else if let Some((inst, open, inputs)) =
+            instructions.clone().find_map(|at| emit.fitted(at, &arguments[..written]))
+        {
             emit.instruction(inst, open, &inputs)
         } else {
             let available = rules.map(|rule| emit.is_available(rule));

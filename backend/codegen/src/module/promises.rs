@@ -11,6 +11,9 @@ pub fn check_flags(module: &Module, subtarget: Subtarget) -> Result<(), String> 
     if guard.is_some_and(|place| place != b"global") || module.flag("stack-protector-guard-symbol").is_some() {
         return Err("the stack protector's guard can only be the variable `__stack_chk_guard`".into());
     }
+    if module.flag("kcfi").is_some() {
+        return Err("control-flow integrity (the module flag `kcfi`) is not supported".into());
+    }
     let mut refused = holding(subtarget.target.firmware.unsupported, subtarget.features).filter_map(|&(name, what)| {
         let name = name.strip_prefix('!')?;
         module.flag(name).filter(|flag| flag.integer() != Some(0)).map(|_| (name, what))

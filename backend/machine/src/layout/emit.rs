@@ -27,6 +27,7 @@ struct Emitter<'a> {
 
 pub(super) fn emit(layout: &Layout, output: Output, symbols: &[(Label, SymbolId)]) -> Result<LaidOut, LayoutError> {
     let mut out = LaidOut { labels: layout.labels.clone(), label_symbols: symbols.to_vec(), ..LaidOut::default() };
+    out.processor = (layout.forms.subtarget.cpu, layout.forms.subtarget.features);
     out.code.bytes.reserve(layout.size as usize + 16);
     out.code.alignment = if layout.executable { layout.forms.code_alignment } else { 1 };
     let text = (output != Output::Object).then(Text::default);

@@ -123,6 +123,8 @@ impl Evaluator<'_, '_> {
         Ok(Assembly {
             comment: self.required(record, "comment")?,
             header: leak(self.all_holding(record, "header")?),
+            enter_features: leak(self.all_holding(record, "enter_features")?),
+            leave_features: leak(self.all_holding(record, "leave_features")?),
             function_header: leak(self.all_holding(record, "function_header")?),
             immediate_prefix: self.or(record, "immediate_prefix", "")?,
             memory_operand: self.text_with_slot(record, "memory_operand")?,

@@ -55,7 +55,7 @@ kinds! {
     Relaxation 0 "marker align difference[]",
     Attributes 0 "section section_type vendor directive tag[]? compiler_tags names",
     Assembly 0 "comment header? function_header? immediate_prefix memory_operand constraint[]? operand_modifier[] fills_slots around_inline \
-                directive[] extension[] pseudo[]? lengthens_branches size_suffix[]",
+                directive[] extension[] pseudo[]? lengthens_branches size_suffix[] enter_features? leave_features?",
 }
 
 pub struct FieldShape {
