@@ -106,7 +106,9 @@ pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Request, clap::Err
     // Some build systems take a compiler as one word. CMake keeps only the first of `tdlc cc` to compile assembly.
     let is_linked = words.first().is_some_and(|it| Path::new(it).file_stem().is_some_and(|name| name == "tdlc-cc"));
     let is_plain = words.get(1).is_some_and(|word| subcommands::named(word).is_none());
-    let has_dash_c = words.windows(2).take_while(|pair| pair[1] != "--").any(|pair| pair[1] == "-c" && pair[0] != "-o");
+    let takes_any = |flag: &OsString| ["-o", "-mattr", "--mattr"].iter().any(|name| flag == name);
+    let has_dash_c =
+        words.windows(2).take_while(|pair| pair[1] != "--").any(|pair| pair[1] == "-c" && !takes_any(&pair[0]));
     if is_linked || is_plain && has_dash_c {
         words.insert(1, "cc".into());
     }

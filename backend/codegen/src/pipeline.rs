@@ -160,9 +160,7 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
     let withheld = job.layout_scratch | frame::dedicated_registers(&function.frame, model);
     let first_spill = function.frame.slots.len();
     run.enter("allocate");
-    let allocated = allocate(&function, model, withheld, job.controls.verify)?;
-    let (mut graph, mut function) = (function.flow.graph, allocated);
-    function.update_graph(&mut graph);
+    let (mut function, mut graph) = allocate(function, model, withheld, job.controls.verify)?;
     run.dump("allocate", || function.print(model));
 
     if run.starts("reuse-values") {

@@ -134,6 +134,10 @@ impl<'a> Sharer<'a> {
     /// Takes the longest runs of calls for which some register is free.
     fn share(&mut self, mut calls: &[Call]) {
         while calls.len() >= FEWEST_CALLS && self.visits > 0 {
+            if self.range(&calls[..FEWEST_CALLS]).is_none() {
+                calls = &calls[1..];
+                continue;
+            }
             // A shorter run has a smaller range, so the longest is found by halving.
             let (mut best, mut fits, mut fails, mut count) = (None, FEWEST_CALLS - 1, calls.len() + 1, calls.len());
             while count > fits {

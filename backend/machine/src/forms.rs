@@ -250,7 +250,7 @@ pub(crate) fn clobbers_waived(form: &Form, inst: &Inst) -> bool {
 }
 
 /// Whether a form takes these operands, whatever is live and however far away things are.
-#[inline]
+#[inline(always)]
 pub(crate) fn accepts(target: &Target, form: &Form, inst: &Inst) -> bool {
     let operands = target[inst.instruction].operands;
     let referring = inst.reference.map_or(usize::MAX, |reference| reference.operand.into());

@@ -58,7 +58,7 @@ impl Allocator<'_> {
     /// Assigns on trial: the register is not yet counted as saved.
     #[inline]
     pub(super) fn place(&mut self, id: BundleId, register: Reg) {
-        self.bundle_mut(id).register = Some(register);
+        self.registers[id as usize] = Some(register);
         self.occupancy.take(register, &self.bundles[id as usize].segments, id);
     }
 
@@ -74,7 +74,7 @@ impl Allocator<'_> {
 
     #[inline]
     pub(super) fn unassign(&mut self, id: BundleId) {
-        if let Some(register) = self.bundle_mut(id).register.take() {
+        if let Some(register) = self.registers[id as usize].take() {
             self.occupancy.release(register, &self.bundles[id as usize].segments);
         }
     }
@@ -215,6 +215,7 @@ impl Allocator<'_> {
         let id = self.bundles.len() as u32;
         self.bundle_mut(piece.root).pieces.push(id);
         self.bundles.push(piece);
+        self.registers.push(None);
         self.appraise(id);
         id
     }

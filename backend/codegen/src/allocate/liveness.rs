@@ -143,6 +143,7 @@ impl Allocator<'_> {
                 recipe,
                 ..Bundle::new(segments, smallvec::SmallVec::from_slice(sites), data.ty, Stage::Whole, id)
             });
+            self.registers.push(None);
         }
     }
 
@@ -168,7 +169,6 @@ impl Bundle {
             sites,
             ty,
             allowed,
-            register: None,
             stage,
             root,
             benefit: 0.0,

@@ -22,7 +22,7 @@ mod split;
 mod transitions;
 
 use crate::error::Result;
-use crate::graph::Groups;
+use crate::graph::{Graph, Groups};
 use crate::lir::Block;
 use crate::mir::{Function, Operand, Recipe, Role, What};
 use crate::model::{Class, Model};
@@ -65,7 +65,6 @@ struct Bundle {
     sites: SmallVec<[u32; 4]>,
     ty: Type,
     allowed: RegSet,
-    register: Option<Reg>,
     stage: Stage,
     /// The whole bundle that it is, or is a piece of.
     root: BundleId,
@@ -84,6 +83,9 @@ struct Allocator<'a> {
     /// Registers that this function may not allocate.
     withheld: RegSet,
     bundles: Vec<Bundle>,
+    /// The register of each bundle, and the block of each instruction. They are read far more often than the rest.
+    registers: Vec<Option<Reg>>,
+    blocks: Vec<Block>,
     /// The whole bundle of each virtual register.
     root_of: Vec<BundleId>,
     /// The bundle or piece in whose register each operand is; none if it is at its home.
@@ -103,8 +105,13 @@ struct Allocator<'a> {
 }
 
 /// `withheld` are units that must be left alone. With `verify`, the result is checked.
-pub fn allocate(function: &Function, model: &Model, withheld: RegSet, verify: bool) -> Result<physical::Function> {
-    let mut allocator = Allocator::new(function, model, withheld);
+pub fn allocate(
+    function: Function,
+    model: &Model,
+    withheld: RegSet,
+    verify: bool,
+) -> Result<(physical::Function, Graph)> {
+    let mut allocator = Allocator::new(&function, model, withheld);
     allocator.make_bundles();
     allocator.assign_all()?;
     if model.optimise {
@@ -114,9 +121,11 @@ pub fn allocate(function: &Function, model: &Model, withheld: RegSet, verify: bo
     allocator.choose_homes();
     let (result, trace) = allocator.rewrite(verify);
     if let Some(trace) = trace {
-        check::check(function, model, &trace)?;
+        check::check(&function, model, &trace)?;
     }
-    Ok(result)
+    let mut graph = function.flow.graph;
+    result.update_graph(&mut graph);
+    Ok((result, graph))
 }
 
 impl<'a> Allocator<'a> {
@@ -143,6 +152,8 @@ impl<'a> Allocator<'a> {
             model,
             withheld: withheld.iter().fold(RegSet::EMPTY, |all, unit| all | model.target[unit].overlaps),
             bundles: Vec::new(),
+            registers: Vec::new(),
+            blocks: function.insts.iter().map(|inst| inst.block).collect(),
             root_of: Vec::new(),
             owner: vec![NO_BUNDLE; function.operands.len()],
             phi_inputs: Groups::new(function.operands.len(), inputs.iter().copied()),
@@ -174,7 +185,7 @@ impl<'a> Allocator<'a> {
 
     #[inline]
     fn block_of(&self, site: u32) -> Block {
-        self.function.block_of(self.operand(site))
+        self.blocks[self.operand(site).inst as usize]
     }
 
     #[inline]
@@ -188,10 +199,15 @@ impl<'a> Allocator<'a> {
         self.root_of[self.operand(site).value.index()]
     }
 
+    #[inline]
+    fn register_of(&self, id: BundleId) -> Option<Reg> {
+        self.registers[id as usize]
+    }
+
     /// The register that an operand is in so far.
     #[inline]
     fn register_at(&self, site: u32) -> Option<Reg> {
-        self.bundles.get(self.owner[site as usize] as usize)?.register
+        *self.registers.get(self.owner[site as usize] as usize)?
     }
 
     #[inline]

@@ -174,7 +174,9 @@ impl Allocator<'_> {
         for &site in &self.bundle(id).sites {
             let operand = self.operand(site);
             let mut like = |other: u32, at: u32| {
-                if let Some(register) = self.register_at(other).filter(|_| self.owner[other as usize] != id) {
+                if self.owner[other as usize] != id
+                    && let Some(register) = self.register_at(other)
+                {
                     wishes.add(RegSet::of(register), self.move_cost(at));
                 }
             };
@@ -216,7 +218,7 @@ impl Allocator<'_> {
     pub(super) fn wish_like_neighbours(&self, id: BundleId, wishes: &mut Wishes) {
         let pieces = &self.bundle(self.bundle(id).root).pieces;
         let before = pieces.binary_search(&id).ok().and_then(|index| pieces.get(index.checked_sub(1)?));
-        if let Some(register) = before.and_then(|&before| self.bundle(before).register) {
+        if let Some(register) = before.and_then(|&before| self.register_of(before)) {
             wishes.add(RegSet::of(register), 0.25);
         }
         let class = self.class(id);

@@ -20,7 +20,7 @@ impl Allocator<'_> {
     }
 
     fn improve(&mut self, id: BundleId) {
-        let Some(current) = self.bundle(id).register else { return };
+        let Some(current) = self.register_of(id) else { return };
         let wishes = self.wishes(id);
         let limit = self.price(&wishes, current) - NEGLIGIBLE;
         let costly = self.model.target[current].cost_per_use > 0;
@@ -67,7 +67,7 @@ impl Allocator<'_> {
         let mut gain = self.price(&self.wishes(id), current);
         let mut before: SmallVec<[(BundleId, Reg); MAX_DISPLACED]> = SmallVec::new();
         for &victim in &victims {
-            let held = self.bundle(victim).register.expect("it is in the way");
+            let held = self.register_of(victim).expect("it is in the way");
             self.unassign(victim);
             gain += self.price(&self.wishes(victim), held);
             before.push((victim, held));
@@ -85,7 +85,7 @@ impl Allocator<'_> {
         }
         let moved = victims.iter().copied().chain([id]);
         if gain > threshold + NEGLIGIBLE {
-            moved.for_each(|each| self.bundle(each).register.into_iter().for_each(|register| self.note_use(register)));
+            moved.for_each(|each| self.register_of(each).into_iter().for_each(|register| self.note_use(register)));
             return true;
         }
         moved.for_each(|each| self.unassign(each));

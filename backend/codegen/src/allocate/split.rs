@@ -79,8 +79,7 @@ impl Allocator<'_> {
     }
 
     fn join_pieces(&mut self, root: BundleId) {
-        let old: Vec<_> =
-            self.bundle(root).pieces.iter().filter_map(|&id| Some((id, self.bundle(id).register?))).collect();
+        let old: Vec<_> = self.bundle(root).pieces.iter().filter_map(|&id| Some((id, self.register_of(id)?))).collect();
         old.iter().for_each(|&(id, _)| self.unassign(id));
         let link = self.model.units(self.model.target.frame.link_register);
         let unsaved = (self.model.preserved | link) - self.saved;

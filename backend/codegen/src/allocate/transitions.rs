@@ -27,7 +27,9 @@ impl Allocator<'_> {
         let mut all = Transitions::default();
         for (id, piece) in self.bundles.iter().enumerate().filter(|(id, piece)| piece.root != *id as u32) {
             let root = self.bundle(piece.root);
-            let (Some(register), Stage::Split, Some(home)) = (piece.register, root.stage, root.home) else { continue };
+            let (Some(register), Stage::Split, Some(home)) = (self.registers[id], root.stage, root.home) else {
+                continue;
+            };
             let (register, ty) = (Place::Register(register), root.ty);
             for start in self.starts(id as u32).filter(|&start| !self.is_redefined_at(piece, start)) {
                 all.in_blocks.push((start / 2, true, Move { to: register, from: home, ty }));

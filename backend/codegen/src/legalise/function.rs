@@ -40,7 +40,7 @@ pub fn legalise(module: &Module, id: GlobalId, body: &Body, model: &Model, symbo
         return Err(Error::new(source, "the data layout's pointers are not as wide as the target's"));
     }
     let mut function = Function::new(source);
-    function.nodes.reserve(2 * body.instruction_count());
+    function.reserve(2 * body.instruction_count() + 16);
     function.blocks.resize_with(body.block_count(), Default::default);
     for &(address, block) in &body.address_taken {
         function[Block(block.0)].symbol = Some(symbols.block_address(address));

@@ -1,6 +1,6 @@
 //! Removes what passes leave behind: unreachable blocks, stale phi inputs, aliases and unused nodes.
 
-use super::{Block, Function, Kind, Terminator, Value};
+use super::{Block, Function, Kind, Node, Terminator, Value};
 use crate::graph::Graph;
 
 /// How many uses each value has.
@@ -97,9 +97,9 @@ impl Function {
                 }
             }
             _ => {
-                for index in 0..self[value].operands().len() {
-                    self[value].operands[index] = map(self, self[value].operands[index]);
-                }
+                let Node { mut operands, count, .. } = self[value];
+                operands.iter_mut().take(count.into()).for_each(|operand| *operand = map(self, *operand));
+                self[value].operands = operands;
             }
         }
     }
@@ -183,6 +183,9 @@ impl Function {
 
     /// Drops the inputs of edges that are gone, and replaces phis that merge only one value.
     fn prune_phis(&mut self, graph: &Graph) {
+        if self.phis.is_empty() {
+            return;
+        }
         let mut leads_to = vec![Block(u32::MAX); self.blocks.len()];
         for &block in &graph.order {
             let count = self.phis_of(block).len();

@@ -375,6 +375,13 @@ impl Function {
         Function { instructions: Vec::new(), nodes, blocks, phis, calls, assemblies, frame, source, known, floating }
     }
 
+    /// Makes room for about this many nodes.
+    pub fn reserve(&mut self, nodes: usize) {
+        self.nodes.reserve(nodes);
+        self.known.reserve(nodes);
+        self.floating.reserve(nodes / 8);
+    }
+
     pub fn add_block(&mut self) -> Block {
         self.blocks.push(BlockData::default());
         Block(self.blocks.len() as u32 - 1)

@@ -21,6 +21,7 @@ use crate::error::{Error, Result};
 use crate::model::Model;
 use crate::outline::{self, Survey};
 use crate::pipeline::{Job, compile_function};
+use crate::timing::IDLE;
 
 /// The functions that the object defines, and what each is compiled for.
 pub struct Functions<'a> {
@@ -122,7 +123,8 @@ impl<'a> Functions<'a> {
         let callees = |function: &Mentions| function.callees.iter().filter_map(|id| task_of[id.index()]).collect();
         let work = |task: usize, inputs: Inputs<Outcome>| {
             let clobbers_of = |symbol: SymbolId| {
-                let callee = inputs.get((*task_of.get(symbol.0 as usize)?)?)?;
+                let callee = (*task_of.get(symbol.0 as usize)?)?;
+                let callee = self.options.controls.within(IDLE, || inputs.get(callee))?;
                 callee.result.as_ref().ok().map(|callee| callee.clobbers)
             };
             let mut dumps = String::new();

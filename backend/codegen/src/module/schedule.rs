@@ -1,13 +1,16 @@
 //! Runs tasks in parallel, each after those whose results it wants.
 //!
 //! A caller is compiled after its callees, so that it knows which registers they really change. Cycles are cut by a
-//! depth-first walk before anything runs, so what a task may see never depends on timing. A task starts as soon as
-//! its last input is done; of the ready ones, the one that heads the longest chain of work goes first.
+//! depth-first walk before anything runs, so what a task may see never depends on timing. A task is ready once its
+//! last input is done; of the ready ones, the one that heads the longest chain of work goes first.
+//!
+//! A task does much before it asks for an input. So a thread that finds none ready starts one early, and when that
+//! asks, runs ready ones until the answer is there. Those never wait, so some thread can always go on.
 
 use std::collections::BinaryHeap;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
 
-use rayon::{Scope, ThreadPool};
+use rayon::ThreadPool;
 
 /// Tasks, numbered densely, and an order among them without cycles.
 pub struct Schedule {
@@ -21,11 +24,18 @@ pub struct Schedule {
 pub struct Inputs<'a, T> {
     tasks: &'a [u32],
     results: &'a [OnceLock<T>],
+    /// Returns once this task is done.
+    await_task: &'a (dyn Fn(u32) + Sync),
 }
 
 impl<T> Inputs<'_, T> {
     pub fn get(&self, task: u32) -> Option<&T> {
-        self.tasks.binary_search(&task).ok().and_then(|_| self.results[task as usize].get())
+        self.tasks.binary_search(&task).ok()?;
+        let result = &self.results[task as usize];
+        if result.get().is_none() {
+            (self.await_task)(task);
+        }
+        result.get()
     }
 }
 
@@ -56,7 +66,7 @@ impl Schedule {
         Schedule { inputs: wanted, order }
     }
 
-    /// The result of each task. Without a pool, all run on this thread.
+    /// The result of each task, which must not panic. Without a pool, all run on this thread.
     pub fn run<T: Send + Sync>(
         &self,
         pool: Option<&ThreadPool>,
@@ -64,20 +74,22 @@ impl Schedule {
         work: impl Fn(usize, Inputs<T>) -> T + Sync,
     ) -> Vec<T> {
         let results: Vec<OnceLock<T>> = self.inputs.iter().map(|_| OnceLock::new()).collect();
-        let run_one = |task: usize| {
-            results[task].get_or_init(|| work(task, Inputs { tasks: &self.inputs[task], results: &results }));
+        let run_one = |task: usize, await_task: &(dyn Fn(u32) + Sync)| {
+            let inputs = Inputs { tasks: &self.inputs[task], results: &results, await_task };
+            results[task].get_or_init(|| work(task, inputs));
         };
         match pool {
-            None => self.order.iter().for_each(|&task| run_one(task as usize)),
+            None => self.order.iter().for_each(|&task| run_one(task as usize, &drop)),
             Some(pool) => {
                 let queue = Queue::new(self, weight, &run_one);
-                let ready = self.inputs.iter().filter(|inputs| inputs.is_empty()).count();
-                pool.scope(|scope| queue.start(scope, ready));
+                pool.broadcast(|_| queue.serve());
             }
         }
         results.into_iter().map(|result| result.into_inner().expect("every task has run")).collect()
     }
 }
+
+type RunOne<'a> = dyn Fn(usize, &(dyn Fn(u32) + Sync)) + Sync + 'a;
 
 struct Queue<'a> {
     /// For each task, those that wait for it.
@@ -85,17 +97,44 @@ struct Queue<'a> {
     /// For each task, the weight of the heaviest chain that starts with it.
     urgency: Vec<u64>,
     state: Mutex<State>,
-    run_one: &'a (dyn Fn(usize) + Sync),
+    progress: Condvar,
+    run_one: &'a RunOne<'a>,
 }
 
 struct State {
     ready: BinaryHeap<(u64, usize)>,
+    /// Heaviest last. Some have started.
+    to_start_early: Vec<usize>,
     /// For each task, how many of its inputs are not done.
     waiting: Vec<usize>,
+    stages: Vec<Stage>,
+    sleepers: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Unstarted,
+    Running,
+    Done,
+}
+
+impl State {
+    fn start_ready(&mut self) -> Option<usize> {
+        let (_, task) = self.ready.pop()?;
+        self.stages[task] = Stage::Running;
+        Some(task)
+    }
+
+    fn start_early(&mut self) -> Option<usize> {
+        let task =
+            std::iter::from_fn(|| self.to_start_early.pop()).find(|&task| self.stages[task] == Stage::Unstarted)?;
+        self.stages[task] = Stage::Running;
+        Some(task)
+    }
 }
 
 impl<'a> Queue<'a> {
-    fn new(schedule: &Schedule, weight: impl Fn(usize) -> u64, run_one: &'a (dyn Fn(usize) + Sync)) -> Queue<'a> {
+    fn new(schedule: &Schedule, weight: impl Fn(usize) -> u64, run_one: &'a RunOne<'a>) -> Queue<'a> {
         let count = schedule.inputs.len();
         let (mut users, mut urgency) = (vec![Vec::new(); count], vec![0; count]);
         for &user in schedule.order.iter().rev() {
@@ -108,33 +147,52 @@ impl<'a> Queue<'a> {
         }
         let waiting: Vec<usize> = schedule.inputs.iter().map(Vec::len).collect();
         let ready = (0..count).filter(|&task| waiting[task] == 0).map(|task| (urgency[task], task)).collect();
-        Queue { users, urgency, state: Mutex::new(State { ready, waiting }), run_one }
+        let mut to_start_early: Vec<usize> = (0..count).collect();
+        to_start_early.sort_by_key(|&task| weight(task));
+        let stages = vec![Stage::Unstarted; count];
+        let state = Mutex::new(State { ready, to_start_early, waiting, stages, sleepers: 0 });
+        Queue { users, urgency, state, progress: Condvar::new(), run_one }
     }
 
-    /// Spawns a job for each task that has become ready. A job picks its task only when a thread takes it up.
-    fn start<'s>(&'s self, scope: &Scope<'s>, count: usize) {
-        for _ in 0..count {
-            scope.spawn(|scope| {
-                let (_, task) = self.state().ready.pop().expect("there is a task for each job");
-                (self.run_one)(task);
-                self.start(scope, self.release_users(task));
-            });
+    /// Runs tasks until all have started.
+    fn serve(&self) {
+        let mut state = self.state();
+        while let Some(task) = state.start_ready().or_else(|| state.start_early()) {
+            state = self.run(state, task);
         }
     }
 
-    fn release_users(&self, task: usize) -> usize {
+    fn await_task(&self, awaited: u32) {
         let mut state = self.state();
-        let before = state.ready.len();
+        while state.stages[awaited as usize] != Stage::Done {
+            if let Some(task) = state.start_ready() {
+                state = self.run(state, task);
+            } else {
+                state.sleepers += 1;
+                state = self.progress.wait(state).expect("no task runs under the lock");
+                state.sleepers -= 1;
+            }
+        }
+    }
+
+    fn run(&self, state: MutexGuard<State>, task: usize) -> MutexGuard<'_, State> {
+        drop(state);
+        (self.run_one)(task, &|awaited| self.await_task(awaited));
+        let mut state = self.state();
+        state.stages[task] = Stage::Done;
         for user in self.users[task].iter().map(|&user| user as usize) {
             state.waiting[user] -= 1;
-            if state.waiting[user] == 0 {
+            if state.waiting[user] == 0 && state.stages[user] == Stage::Unstarted {
                 state.ready.push((self.urgency[user], user));
             }
         }
-        state.ready.len() - before
+        if state.sleepers > 0 {
+            self.progress.notify_all();
+        }
+        state
     }
 
-    fn state(&self) -> std::sync::MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("no task runs under the lock")
     }
 }

@@ -32,6 +32,8 @@ use text::Text;
 
 /// The first round makes nearly all of the gain, and a fourth has been seen to make none.
 const MAX_ROUNDS: usize = 3;
+/// After a round that saves less than this, which is about 0.4%, the next would save next to nothing.
+const SLOTS_PER_BYTE_SAVED: usize = 100;
 
 /// A function to outline from.
 pub struct Input<'a> {
@@ -57,6 +59,9 @@ pub fn outline(
         }
         let made = text.functions.len() - inputs.len();
         rewrite::apply(&mut text, &plans, SymbolId(first_symbol.0 + made as u32));
+        if plans.iter().map(|plan| plan.gain as usize).sum::<usize>() < text.slots.len() / SLOTS_PER_BYTE_SAVED {
+            break;
+        }
     }
     text.fix_branches();
     Some(Outlining::new(text))

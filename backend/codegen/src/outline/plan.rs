@@ -55,7 +55,8 @@ pub struct Plan {
     pub defs: RegSet,
     /// Whether a branch leads to its end.
     pub skips: bool,
-    gain: i32,
+    /// The bytes that it saves.
+    pub gain: i32,
 }
 
 /// What the tokens of a sequence come to.

@@ -1,6 +1,6 @@
 //! Which register units are live between blocks.
 
-use super::Function;
+use super::{Function, Inst};
 use crate::graph::Graph;
 use crate::lir::Block;
 use crate::model::Model;
@@ -23,10 +23,9 @@ impl Liveness {
         let mut liveness = Liveness { live_in: vec![RegSet::EMPTY; function.blocks.len()], always };
         let mut killed = vec![RegSet::EMPTY; function.blocks.len()];
         for &block in &graph.order {
-            for inst in function[block].insts.iter().rev() {
-                liveness.live_in[block.index()] = inst.live_before(liveness.live_in[block.index()]);
-                killed[block.index()] |= inst.defs;
-            }
+            let step = |(live, killed), inst: &Inst| (inst.live_before(live), killed | inst.defs);
+            (liveness.live_in[block.index()], killed[block.index()]) =
+                function[block].insts.iter().rev().fold((RegSet::EMPTY, RegSet::EMPTY), step);
         }
         let mut pending = graph.order.clone();
         let mut is_pending = vec![true; function.blocks.len()];

@@ -133,7 +133,11 @@ impl Layout<'_> {
         let mut jump = (0, NONE);
         while scan.node < self.nodes.len() {
             if scan.bytes == 0 {
+                self.pass_plain(&mut scan, MAX_BYTES.into());
                 empty = scan;
+            } else if jump.1 == scan.bytes {
+                let room = scan.limit.min(MAX_BYTES.into()) - i64::from(jump.0) - 2 * i64::from(scan.alignment);
+                possible = if self.pass_plain(&mut scan, room) { Some(scan) } else { possible };
             }
             self.step(&mut scan)?;
             if scan.bytes == 0 {
@@ -170,6 +174,19 @@ impl Layout<'_> {
         }
         self.size = scan.offset;
         Ok(())
+    }
+
+    /// Passes the instructions, up to an offset, that bear on no pool, as most do not. Says whether there were any.
+    #[inline]
+    fn pass_plain(&mut self, scan: &mut Scan, until: i64) -> bool {
+        let (first, last) = (scan.node, self.nodes.len() - 1);
+        for node in &mut self.nodes[first..last] {
+            if node.kind != Kind::Leaf || node.glued || node.barrier || i64::from(scan.offset + node.size) > until {
+                break;
+            }
+            (node.offset, scan.offset, scan.node) = (scan.offset, scan.offset + node.size, scan.node + 1);
+        }
+        scan.node > first
     }
 
     /// Gives the next node its offset and size.
