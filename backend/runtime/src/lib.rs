@@ -50,7 +50,7 @@ pub fn module<'a>(program: &Program, wanted: impl IntoIterator<Item = &'a str>) 
         }
         if name == "rt.start" && program.has_thread_data {
             match set_thread_pointer(program.subtarget) {
-                Some(line) => text = text.replacen("entry:\n", &format!("entry:\n{line}"), 1),
+                Some((line, named)) => text = text.replacen("entry:\n", &format!("entry:\n{line}"), 1) + &named,
                 None => warnings.push(NO_THREAD_POINTER.into()),
             }
         }
@@ -72,19 +72,20 @@ fn definition(subtarget: Subtarget, name: &str) -> Option<String> {
     written.or_else(|| libcall::entry_point(subtarget, name))
 }
 
-/// The IR that points the thread pointer at the one thread's variables; empty if a libcall gives it.
-fn set_thread_pointer(subtarget: Subtarget) -> Option<String> {
+/// The line that points the thread pointer at the one thread's variables, and the metadata that names the register.
+/// Both are empty if a libcall gives the pointer.
+fn set_thread_pointer(subtarget: Subtarget) -> Option<(String, String)> {
     let target = subtarget.target;
     let mut rules = target.rules.iter().filter(|rule| rule.requires.holds(subtarget.features));
     let Some(rule) = rules.find(|rule| matches!(rule.pattern, Pattern::Node(_, Op::ThreadPointer, _))) else {
-        return Some(String::new());
+        return Some(Default::default());
     };
     let [step] = rule.steps else { return None };
     let Role::Copy { from, .. } = target[step.instruction].role else { return None };
     let Argument::Register(register) = step.arguments[usize::from(from)] else { return None };
     let (word, name) = (target.word(), template::quoted(target[register].name));
-    let set = format!(
-        "  call void @llvm.write_register.{word}(metadata !{{!{name}}}, {word} ptrtoint (ptr @__tls_base to {word}))\n"
-    );
-    subtarget.reserved().contains(register).then_some(set)
+    let set =
+        format!("  call void @llvm.write_register.{word}(metadata !1, {word} ptrtoint (ptr @__tls_base to {word}))\n");
+    let named = format!("!1 = !{{!{name}}}\n");
+    subtarget.reserved().contains(register).then_some((set, named))
 }

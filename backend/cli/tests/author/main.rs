@@ -3,8 +3,11 @@
 mod check;
 mod editor;
 mod firmware;
+mod link;
 mod mutation;
 mod running;
+mod runtime;
+mod tutorial;
 
 use std::fs;
 use std::io::Write;

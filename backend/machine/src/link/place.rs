@@ -13,6 +13,7 @@ use std::ops::Range;
 
 /// The bytes of the device through which a program reaches its host, which lies at the top of the address space.
 const HOST_BYTES: u64 = 256;
+const HOST: &[u8] = b"__tdlc_host";
 
 /// The image is built in memory.
 const MAX_IMAGE_BYTES: u64 = 1 << 30;
@@ -60,6 +61,11 @@ impl Room {
         Ok(Room { name, start, next: start, end, is_sized: size.is_some() })
     }
 
+    /// Ends the room at an address, if that is in it.
+    fn ending_at(self, address: Option<u64>) -> Room {
+        Room { end: address.filter(|address| (self.start..self.end).contains(address)).unwrap_or(self.end), ..self }
+    }
+
     fn align(&mut self, alignment: u64) -> u64 {
         self.next = self.next.checked_next_multiple_of(alignment).unwrap_or(u64::MAX);
         self.next
@@ -99,13 +105,17 @@ pub(super) fn place(linker: &mut Linker, live: &[bool]) -> Result<Layout> {
         [Kind::Data, Kind::Zeros, Kind::Debug].map(|kind| outputs.iter().take_while(|it| it.kind < kind).count());
     let alignment_of = |outputs: &[Output]| outputs.iter().map(|it| it.alignment).fold(word.bytes().into(), u64::max);
 
-    let mut room = Room::new("code", options.code.address.unwrap_or(usual_start), options.code.size, word.mask())?;
+    let uses_host = linker.named(HOST).is_some_and(|symbol| symbol.value == Value::Undefined);
+    let host = uses_host.then(|| host_address(linker));
+    let code_start = options.code.address.unwrap_or(usual_start);
+    let mut room = Room::new("code", code_start, options.code.size, word.mask())?.ending_at(host);
     room.take(linker, &mut outputs[..data_at], &mut addresses)?;
     let code = room.start..room.next;
     let data_load = room.align(alignment_of(&outputs[data_at..zeros_at]));
     let mut code_room = None;
     if options.data != Region::default() {
         let own = Room::new("data", options.data.address.unwrap_or(data_load), options.data.size, word.mask())?;
+        let own = own.ending_at(host).ending_at(options.data.size.is_none().then_some(code_start));
         code_room = Some(std::mem::replace(&mut room, own));
     }
     // Start-up code copies and clears whole words.
@@ -152,6 +162,10 @@ pub(super) fn place(linker: &mut Linker, live: &[bool]) -> Result<Layout> {
     Ok(layout)
 }
 
+fn host_address(linker: &Linker) -> u64 {
+    linker.target.word().mask().saturating_sub(HOST_BYTES - 1)
+}
+
 fn stack(linker: &Linker, room: &mut Room, usual_size: u64, gap: u64) -> Result<Range<u64>> {
     let alignment = linker.target.conventions.iter().map(|it| it.stack_alignment.into()).fold(1, u64::max);
     let (wanted, data_end) = (linker.options.stack_size, room.next);
@@ -159,7 +173,8 @@ fn stack(linker: &Linker, room: &mut Room, usual_size: u64, gap: u64) -> Result<
         room.next = data_end.saturating_add(gap);
     }
     let bottom = room.align(alignment);
-    room.next = bottom.saturating_add(wanted.unwrap_or(if room.is_sized { 0 } else { usual_size }));
+    let left = (room.end - room.end % alignment).saturating_sub(bottom);
+    room.next = bottom.saturating_add(wanted.unwrap_or(if room.is_sized { 0 } else { usual_size.min(left) }));
     let top = room.align(alignment);
     if top > room.end {
         return room.overflow(&format!("the stack of {} bytes", top - bottom));
@@ -232,6 +247,7 @@ fn bounds(outputs: &[Output], kind: Kind, otherwise: u64) -> Range<u64> {
 /// Each gives way to a definition of the program's own.
 fn define_symbols(linker: &mut Linker, layout: &Layout, zeros: Range<u64>) -> Result<()> {
     let (mask, array) = (linker.target.word().mask(), |kind| bounds(&layout.outputs, kind, layout.code.start));
+    let host = host_address(linker);
     let mut provide = |name: &[u8], address: u64| match linker.is_defined(name) {
         true => Ok(()),
         false => linker.add_symbol(Symbol::absolute(name, address & mask)),
@@ -250,7 +266,10 @@ fn define_symbols(linker: &mut Linker, layout: &Layout, zeros: Range<u64>) -> Re
     provide(b"__tls_base", layout.thread_base)?;
     provide(b"__stack_bottom", layout.stack.start)?;
     provide(b"__stack_top", layout.stack.end)?;
-    provide(b"__tdlc_host", mask - (HOST_BYTES - 1))?;
+    // A program that has no use for the device may use its addresses.
+    if layout.code.end.max(layout.stack.end) <= host {
+        provide(HOST, host)?;
+    }
     for output in &layout.outputs {
         for (prefix, address) in [(&b"__start_"[..], output.range.start), (b"__stop_", output.range.end)] {
             let name = [prefix, &output.name].concat();

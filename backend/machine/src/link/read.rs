@@ -161,6 +161,8 @@ impl<'a, Elf: FileHeader<Endian = Endianness>> Reader<'a, Elf> {
         let has = |flag: elf::SectionFlags| flags & flag.0 != 0;
         let kind = match ty {
             elf::SHT_PROGBITS | elf::SectionType(0x7000_0000..) if name.starts_with(b".debug_") => Kind::Debug,
+            // Assembly often names this one without any flags.
+            elf::SHT_PROGBITS if flags == 0 && name == self.linker.options.first_section.as_bytes() => Kind::Constants,
             _ if !has(elf::SHF_ALLOC) => Kind::Dropped,
             // Tables for unwinding refer to every function, and nothing here would read them.
             _ if name == b".eh_frame" || has(elf::SHF_LINK_ORDER) => Kind::Dropped,

@@ -216,7 +216,7 @@ impl Site<'_> {
             Datum::Relative => Type::int(8 * size).wrap(value) == value,
         };
         if !fits {
-            return Err(format!("overflows: {value} does not fit in {size} bytes"));
+            return Err(format!("overflows: {value} does not fit in {size} byte{}", if size == 1 { "" } else { "s" }));
         }
         write_number(self.target, value, size, out);
         Ok(())
@@ -224,6 +224,10 @@ impl Site<'_> {
 
     fn instruction(&self, slots: &[Slot], out: &mut Vec<u8>) -> std::result::Result<(), Complaint> {
         let (slot, bits) = slot_at(self.target, slots, self.bytes).ok_or("is not on an instruction that takes it")?;
+        // One that fills no bits only marks its instruction, for a linker that relaxes.
+        if slot.mask() == 0 {
+            return Ok(());
+        }
         let mut addend = self.addend.or_else(|| slot.value(bits)).ok_or("has an addend that cannot be read")?;
         if self.addend.is_none() && slot.relocation.low_part.is_some() {
             let low = self.low_part.ok_or("is not followed by the relocation of its low part")?;
