@@ -3,6 +3,7 @@
 mod arguments;
 mod files;
 mod listing;
+mod memory;
 mod processor;
 mod program;
 mod statistics;
@@ -18,14 +19,14 @@ use std::sync::Mutex;
 use arguments::{Compile, Request};
 use tdlc_codegen::{FileType, Note, Output};
 
-/// The system's allocator took a seventh of the time of a compilation.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: memory::Recycler = memory::Recycler;
 
 /// The message and the place in our source of each panic.
 static PANICS: Mutex<Vec<(String, String)>> = Mutex::new(Vec::new());
 
 fn main() -> ExitCode {
+    memory::keep_freed_pages();
     let done = match arguments::parse(std::env::args_os()) {
         Ok(Request::Compile(request)) => compile(&request),
         Ok(Request::Subcommand(subcommand, matches)) => (subcommand.run)(&matches),

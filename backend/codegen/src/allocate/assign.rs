@@ -113,13 +113,15 @@ impl Allocator<'_> {
         may_go: impl Fn(&Bundle) -> bool,
     ) -> Option<SmallVec<[BundleId; MAX_VICTIMS]>> {
         let mut victims = SmallVec::new();
-        let all = self.occupancy.all_holders(register, &self.bundle(id).segments, |holder| {
+        self.occupancy.each_holder(register, &self.bundle(id).segments, |holder, point| {
             if !victims.contains(&holder) {
                 victims.push(holder);
             }
-            victims.len() <= most && may_go(self.bundle(holder))
-        });
-        all.then_some(victims)
+            let segments =
+                &Some(self.bundle(holder)).filter(|&holder| victims.len() <= most && may_go(holder))?.segments;
+            Some(segments[segments.partition_point(|segment| segment.end <= point)].end)
+        })?;
+        Some(victims)
     }
 
     /// Only a lighter bundle is ever evicted, or one as heavy with more choice, so this ends.

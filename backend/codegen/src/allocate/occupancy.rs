@@ -11,7 +11,7 @@ struct Word {
     busy: u64,
     /// Destroyed by an instruction.
     fixed: u64,
-    /// Where a bundle's segment starts.
+    /// Where a bundle's segment starts, or comes in from the word before.
     starts: u64,
 }
 
@@ -23,7 +23,7 @@ pub struct Occupancy {
     summaries: Vec<[RegSet; 2]>,
     width: usize,
     points: usize,
-    /// For each unit, the bundle at each point where a segment starts.
+    /// For each unit, the bundle at each of those starts.
     owners: Vec<Vec<BundleId>>,
 }
 
@@ -109,12 +109,12 @@ impl Occupancy {
                 self.owners[unit] = vec![0; self.points];
             }
             for &segment in segments {
-                for (word, mask) in words(segment) {
-                    self.words[word * self.width + unit].busy |= mask;
-                    self.summaries[word][0] |= alone;
+                for (index, mask) in words(segment) {
+                    let word = &mut self.words[index * self.width + unit];
+                    (word.busy, word.starts) = (word.busy | mask, word.starts | mask & mask.wrapping_neg());
+                    self.summaries[index][0] |= alone;
+                    self.owners[unit][index * 64 + mask.trailing_zeros() as usize] = id;
                 }
-                self.words[segment.start as usize / 64 * self.width + unit].starts |= 1 << (segment.start % 64);
-                self.owners[unit][segment.start as usize] = id;
             }
         }
     }
@@ -133,34 +133,27 @@ impl Occupancy {
     }
 
     /// Visits the bundles that hold a register, which no instruction may destroy, within the segments, some more
-    /// than once. Stops and gives false as soon as `visit` does.
+    /// than once, each with a point that it holds. `visit` gives the end of that segment of the holder, or stops the search.
     #[inline]
-    pub fn all_holders(&self, register: Reg, segments: &[Segment], mut visit: impl FnMut(BundleId) -> bool) -> bool {
+    pub fn each_holder(
+        &self,
+        register: Reg,
+        segments: &[Segment],
+        mut visit: impl FnMut(BundleId, u32) -> Option<u32>,
+    ) -> Option<()> {
         for unit in self.target[register].units.iter().map(Reg::index) {
-            let at = |word: usize| &self.words[word * self.width + unit];
-            for &segment in segments {
-                let (mut word, bit) = (segment.start as usize / 64, segment.start % 64);
-                if at(word).busy >> bit & 1 != 0 {
-                    let mut starts = at(word).starts & u64::MAX >> (63 - bit);
-                    while starts == 0 {
-                        word -= 1;
-                        starts = at(word).starts;
+            for &Segment { start: mut point, end } in segments {
+                while point < end {
+                    let word = &self.words[point as usize / 64 * self.width + unit];
+                    if word.busy >> (point % 64) & 1 == 0 {
+                        point += (word.busy >> (point % 64)).trailing_zeros().min(64 - point % 64);
+                        continue;
                     }
-                    if !visit(self.owners[unit][word * 64 + starts.ilog2() as usize]) {
-                        return false;
-                    }
-                }
-                for (word, mask) in words(segment) {
-                    let mut starts = at(word).starts & mask;
-                    while starts != 0 {
-                        if !visit(self.owners[unit][word * 64 + starts.trailing_zeros() as usize]) {
-                            return false;
-                        }
-                        starts &= starts - 1;
-                    }
+                    let start = (point & !63) + (word.starts & u64::MAX >> (63 - point % 64)).ilog2();
+                    point = visit(self.owners[unit][start as usize], point)?;
                 }
             }
         }
-        true
+        Some(())
     }
 }

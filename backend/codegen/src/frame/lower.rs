@@ -376,12 +376,21 @@ impl<'a> Lowerer<'a> {
         live: RegSet,
     ) -> Result<()> {
         let (model, whole) = (self.model, self.shifted(base, offset));
-        let rests = [0, 3, 0x1f, 0x7f, 0xff, 0x7ff, 0xfff].into_iter().filter_map(|mask| {
-            let access = model.access(op, ty, register, near, whole & mask, live)?;
-            let addition = self.short_addition(near, base, whole & !mask, live).map_or(u32::MAX / 2, |plan| plan.1);
-            Some((whole & mask, access, addition + access.bytes))
-        });
-        if let Some((rest, access, _)) = rests.min_by_key(|plan| plan.2) {
+        let rests = [0, 3, 0x1f, 0x7f, 0xff, 0x7ff, 0xfff].into_iter().map(|mask| whole & mask);
+        let best = |addition: &dyn Fn(i64) -> Option<u32>| {
+            let plans = rests.clone().filter_map(|rest| {
+                let added = addition(whole - rest)?;
+                let access = model.access(op, ty, register, near, rest, live)?;
+                Some((rest, access, added + access.bytes))
+            });
+            plans.min_by_key(|plan| plan.2)
+        };
+        // The search for longer additions is slow, and cannot beat two of the smallest instructions.
+        let in_one = |amount: i64| Some(model.add_immediate(model.word, near, base, amount, live)?.bytes);
+        let in_any =
+            |amount: i64| Some(self.short_addition(near, base, amount, live).map_or(u32::MAX / 2, |plan| plan.1));
+        let quick = best(&in_one).filter(|plan| plan.2 == 2 * model.roles.plain_bytes);
+        if let Some((rest, access, _)) = quick.or_else(|| best(&in_any)) {
             self.add_constant(near, base, offset - rest, live)?;
             self.push(access.inst);
             return Ok(());

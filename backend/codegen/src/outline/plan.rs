@@ -12,6 +12,10 @@ use tdl_tables::{Reg, RegSet};
 const CALL_CYCLES: f32 = 6.0;
 const FRAME_CYCLES: f32 = 6.0;
 
+/// A sequence is priced at no more places than this in one round. Only generated code has so many, and then has them
+/// for every length and start of one pattern.
+const MAX_PLACES: usize = 2048;
+
 /// The shape of the outlined function. Numbers are indices of the linkage's links and frames.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Way {
@@ -150,7 +154,7 @@ impl<'a, 'b> Planner<'a, 'b> {
             !(text.slots[start].before.intersects(linkage.fragile) || ends_predicated && is_cut())
         });
         self.places.clear();
-        self.places.extend(available);
+        self.places.extend(available.take(MAX_PLACES));
         if self.places.len() < 2 {
             return None;
         }

@@ -45,6 +45,9 @@ pub fn lay_out(forms: &Forms, code: &Code, output: Output) -> Result<LaidOut, La
 /// After this many rounds, what barely reaches grows too. Otherwise each round might push out just one more branch.
 const EXACT_ROUNDS: u32 = 8;
 
+/// Once this many instructions cannot reach for want of a register, no later round will mend them all.
+const MAX_FAILURES: u32 = 64;
+
 /// Keeps every offset far from the limit of a `u32`.
 const MAX_BYTES: u32 = 1 << 30;
 
@@ -223,13 +226,16 @@ impl<'a> Layout<'a> {
 
     /// Moves whatever does not reach, with `margin` bytes to spare, to its next variant. Says whether anything grew.
     fn grow(&mut self, margin: i64) -> Result<bool, LayoutError> {
-        let (mut grew, mut failure) = (false, None);
+        let (mut grew, mut failure, mut failures) = (false, None, 0);
         for index in 0..self.flexibles.len() {
             let flexible = &self.flexibles[index];
             if !self.reaches(&self.leaves[indices(&flexible.leaves)], flexible.offset, flexible.table, margin) {
                 match self.advance(index, margin) {
                     Ok(()) => grew = true,
-                    Err(error) => failure = failure.or(Some(error)),
+                    Err(error @ LayoutError::NeedsRegisters { .. }) if failures > MAX_FAILURES && margin == 0 => {
+                        return Err(error);
+                    }
+                    Err(error) => (failure, failures) = (failure.or(Some(error)), failures + 1),
                 }
             }
         }
