@@ -64,12 +64,26 @@ impl Workshop {
             let folder = tempfile::Builder::new().prefix("tdlc-test-").tempdir().expect("a temporary folder");
             return Some(Workshop { platform, folder, files: Cell::new(0), runtime: OnceCell::new() });
         };
+        Workshop::leave_out(&platform, &missing);
+        None
+    }
+
+    /// Whether a tool that few tests need is installed. If not, this does what [`Workshop::open`] does.
+    pub fn has(&self, tool: &str) -> bool {
+        let search = std::env::var_os("PATH").unwrap_or_default();
+        let found = std::env::split_paths(&search).any(|folder| folder.join(tool).is_file());
+        if !found {
+            Workshop::leave_out(&self.platform, tool);
+        }
+        found
+    }
+
+    fn leave_out(platform: &Platform, missing: &str) {
         assert!(std::env::var_os("TDLC_REQUIRE_TOOLS").is_none(), "{missing} is not installed");
         let test = std::thread::current().name().unwrap_or("a test").to_owned();
         // Unlike `eprintln!`, this is shown even though the test passes.
         let notice = format!("left out: {test} on {}, for want of {missing} (.ci/test installs it)\n", platform.name);
         std::io::stderr().write_all(notice.as_bytes()).expect("standard error is open");
-        None
     }
 
     /// A new file in the workshop's folder.
@@ -232,9 +246,6 @@ fn missing_tool(platform: &Platform) -> Option<String> {
     let search = std::env::var_os("PATH").unwrap_or_default();
     let is_missing = |tool: &&str| !std::env::split_paths(&search).any(|folder| folder.join(tool).is_file());
     let (gcc, qemu) = (format!("{}-gcc", platform.gnu), platform.qemu.split(' ').next().unwrap_or_default());
-    let tool = ["clang-22", "ld.lld-22", "llvm-objdump-22", "gdb-multiarch", &gcc, qemu]
-        .into_iter()
-        .find(is_missing)
-        .map(String::from);
+    let tool = ["clang-22", "ld.lld-22", "llvm-objdump-22", &gcc, qemu].into_iter().find(is_missing).map(String::from);
     tool.or_else(|| (!picolibc(platform).is_dir()).then(|| format!("picolibc-{}", platform.gnu)))
 }

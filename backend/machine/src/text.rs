@@ -304,17 +304,26 @@ impl<'a> Writer<'a> {
         if let Some(symbol) = symbol {
             self.name(symbol).push(":\n");
         }
+        let mut offset = 0u64;
         for datum in data.iter().filter(|datum| datum.size() > 0) {
+            // Some assemblers align what the usual directives write.
+            let directive = |bytes: u8| match bytes {
+                _ if (offset | u64::from(alignment)).is_multiple_of(bytes.into()) => data_directive(bytes),
+                2 => "\t.2byte\t",
+                4 => "\t.4byte\t",
+                _ => "\t.8byte\t",
+            };
             match *datum {
                 Datum::Bytes(ref bytes) if bytes.iter().any(|&byte| byte != 0) => self.bytes(bytes),
                 Datum::Bytes(_) | Datum::Zeros(_) => _ = self.push("\t.zero\t").number(datum.size() as i64).push("\n"),
                 Datum::Address { symbol, addend, bytes } => {
-                    self.push(data_directive(bytes)).name(symbol).addend(addend).push("\n");
+                    self.push(directive(bytes)).name(symbol).addend(addend).push("\n");
                 }
                 Datum::Difference { plus, minus, addend, bytes } => {
-                    self.push(data_directive(bytes)).name(plus).push("-").name(minus).addend(addend).push("\n");
+                    self.push(directive(bytes)).name(plus).push("-").name(minus).addend(addend).push("\n");
                 }
             }
+            offset += datum.size();
         }
         if let Some(symbol) = symbol {
             let size =

@@ -195,10 +195,8 @@ impl<'t> Builder<'_, 't> {
     fn set_ranges(&mut self, object: &mut Object, entry: UnitEntryId, extent: Extent, ranges: &[(u32, u32)]) {
         if let [(start, end)] = *ranges {
             self.set(entry, dw::DW_AT_low_pc, Some(AttributeValue::Address(extent.address(object, start))));
-            let high = match extent.exact && self.unit.version() >= 4 {
-                true => AttributeValue::Data4(end - start),
-                false => AttributeValue::Address(extent.address(object, end)),
-            };
+            // With a length instead, a function that the linker has dropped would claim the code at address 0.
+            let high = AttributeValue::Address(extent.address(object, end));
             return self.set(entry, dw::DW_AT_high_pc, Some(high));
         }
         let list = RangeList(ranges.iter().map(|&(start, end)| extent.range(object, start, end)).collect());

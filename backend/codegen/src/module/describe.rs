@@ -100,7 +100,7 @@ impl Descriptions {
             let relaxing = target.elf.relaxation.is_some_and(|relaxation| relaxation.requires.holds(features));
             let is_text = options.file_type == FileType::Assembly;
             let mut steps = laid_out.listing.iter().flat_map(|listing| &listing.steps);
-            let bounded = !is_text || !steps.any(|step| matches!(step.what, Listed::Assembly));
+            let bounded = !steps.any(|step| matches!(step.what, Listed::Assembly));
             let extent = Extent { symbol, size: laid_out.size(), exact: !is_text && !relaxing, bounded };
             let rows = rows.unwrap_or_else(|fault| {
                 out.fault.get_or_insert(fault);
@@ -127,7 +127,8 @@ impl Descriptions {
         let is_relative = target.elf.relative.iter().any(|entry| entry.0 == 4);
         if target.elf.eh_frame && has_frames && is_relative && tabled.peek().is_some() {
             let mut frames = Frames::new(object, None);
-            tabled.for_each(|function| frames.add(object, function.extent, &function.unwinding));
+            // It is loaded, so it must come out the same from an object as from assembly.
+            tabled.for_each(|it| frames.add(object, Extent { exact: false, ..it.extent }, &it.unwinding));
         } else if target.elf.unwind_index.is_none()
             && tabled.any(|it| {
                 it.record.is_some() && flags(module, GlobalId(it.extent.symbol.0)).contains(FunctionFlags::UWTABLE)

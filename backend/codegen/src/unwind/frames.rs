@@ -167,7 +167,7 @@ impl Entry {
                 self.bytes(&[gimli::DW_CFA_advance_loc.0 | most as u8]);
                 return;
             }
-            _ if !extent.bounded => (gimli::DW_CFA_advance_loc4, 4),
+            _ if !extent.bounded && !extent.exact => (gimli::DW_CFA_advance_loc4, 4),
             ..0x100 if relocated(1) => (gimli::DW_CFA_advance_loc1, 1),
             ..0x1_0000 if relocated(2) => (gimli::DW_CFA_advance_loc2, 2),
             _ => (gimli::DW_CFA_advance_loc4, 4),

@@ -90,3 +90,10 @@ fn position_independent_code_is_refused_unless_the_code_is_so_anyway() {
     }
     compile(&loads, &A64.options(FileType::Object));
 }
+
+#[test]
+fn a_misaligned_address_gets_a_directive_that_no_assembler_aligns() {
+    let ir = "@p = global <{ ptr, i8, ptr }> <{ ptr @p, i8 1, ptr @p }>, align 4";
+    let text = text(ir, &RV32.options(FileType::Assembly));
+    assert!(text.contains("\t.long\tp\n\t.byte\t1\n\t.4byte\tp\n"), "{text}");
+}

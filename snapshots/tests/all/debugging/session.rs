@@ -14,6 +14,9 @@ fn debug(
     (flags, assembler, linker): Way,
     script: &[(&str, &str)],
 ) -> Result<(), String> {
+    if !workshop.has("gdb-multiarch") {
+        return Ok(());
+    }
     let file = format!("debugging/{source}");
     let text = std::fs::read_to_string(path(&file)).unwrap();
     let line_of = |mark: &str| 1 + text.lines().position(|line| line.ends_with(&format!("/* {mark} */"))).unwrap();
