@@ -109,7 +109,7 @@ pub fn make_frame(
     }
 
     if function.frame.handler_return.is_some() && !(exits.is_empty() && written.is_empty()) {
-        written |= handler::also_written(function, &graph, model, bytes > FAR_BYTES);
+        written |= handler::also_written(function, graph, model, bytes > FAR_BYTES);
     }
 
     let mut saves = Saves::new(model, &function.frame, written);
