@@ -175,8 +175,8 @@ enums! {
     Handler: Ordinary | ReturnsBy(a);
 
     AttributeValue: Number(a) | Text(a) | Parts(a) | ModuleFlag(a b);
-    ConstraintKind: Registers(a) | Immediate(a) | Memory;
-    OperandModifier: As(a) | Word(a) | Bare;
+    ConstraintKind: Registers(a) | Immediate(a) | Memory | Symbol;
+    OperandModifier: As(a) | Word(a) | Bare | Computed(a) | IfConstant;
 }
 
 // Types are the commonest value by far, and a constant's name is less work for rustc than its fields.

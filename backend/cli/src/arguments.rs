@@ -195,6 +195,7 @@ pub fn compile_request(matches: &ArgMatches) -> Compile {
         stack_usage: stack_usage.is_some(),
         ignore_pic: text("relocation-model").is_some(),
         threads: matches.get_one::<u16>("threads").map(|&threads| threads.into()),
+        files: crate::included::Included::shared(input.as_deref(), Vec::new()),
         controls: Controls {
             print_after: list("print-after"),
             print_after_all: matches.get_flag("print-after-all"),

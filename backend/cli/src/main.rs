@@ -2,6 +2,7 @@
 
 mod arguments;
 mod files;
+mod included;
 mod listing;
 mod memory;
 mod processor;

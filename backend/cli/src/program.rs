@@ -164,6 +164,7 @@ fn compiler_options(matches: &ArgMatches) -> Options {
             verify: matches.get_flag("verify-machineinstrs"),
             ..Controls::default()
         },
+        files: crate::included::Included::shared(None, Vec::new()),
         ..Options::default()
     }
 }

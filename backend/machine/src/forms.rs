@@ -28,6 +28,8 @@ pub struct Forms {
     pub(crate) fills_slots: bool,
     pub(crate) lists: bool,
     pub(crate) code_alignment: u32,
+    /// What inline assembly may use of its module's.
+    pub module_assembly: Option<std::sync::Arc<crate::ModuleAssembly>>,
     /// Built when assembly is first read.
     templates: OnceLock<Templates>,
 }
@@ -60,6 +62,7 @@ impl Forms {
             fills_slots: true,
             lists: false,
             code_alignment,
+            module_assembly: None,
             templates,
         }
     }

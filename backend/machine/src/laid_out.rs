@@ -105,6 +105,11 @@ impl LaidOut {
         self.code.alignment
     }
 
+    /// What there is to say of its inline assembly.
+    pub fn warnings(&self) -> &[String] {
+        self.assembled.as_ref().map_or(&[], |assembled| &assembled.warnings)
+    }
+
     /// Replaces every symbol, for a caller whose threads number some symbols by themselves.
     pub fn rename_symbols(&mut self, mut rename: impl FnMut(SymbolId) -> SymbolId) {
         for fixup in self.code.relocations.iter_mut().chain(&mut self.tables.relocations) {

@@ -24,7 +24,7 @@ mod text;
 mod trace;
 
 pub use self::object::*;
-pub use assembler::{AssemblyMessage, AssemblyPlace, Files, assemble_file};
+pub use assembler::{AssemblyMessage, AssemblyPlace, Files, ModuleAssembly, Remark, SharedFiles, assemble_file};
 pub use code::*;
 pub use decode::{Decoded, Decoder};
 pub use disassemble::{Disassembly, disassemble, disassemble_flat};

@@ -16,6 +16,8 @@ pub struct Object {
     pub symbols: Vec<Symbol>,
     /// Module-level assembly. It comes before everything else.
     pub assembly: Vec<u8>,
+    /// That assembly, if it has been read already.
+    pub read_assembly: Option<std::sync::Arc<crate::ModuleAssembly>>,
     /// The module flags with integer values, which build attributes may state.
     pub module_flags: Vec<(String, u32)>,
     pub(crate) sections: Vec<Section>,
@@ -255,6 +257,7 @@ impl Object {
             source_name: Vec::new(),
             symbols: Vec::new(),
             assembly: Vec::new(),
+            read_assembly: None,
             module_flags: Vec::new(),
             sections: Vec::new(),
             section_ids: FxHashMap::default(),
@@ -320,12 +323,12 @@ pub(crate) fn write_name(name: &[u8], out: &mut Vec<u8>) {
     }
 }
 
+/// A line break stays as it is, since GNU as reads no escape for one in a name.
 pub(crate) fn write_quoted(name: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
     for &byte in name {
         match byte {
             b'"' | b'\\' => out.extend([b'\\', byte]),
-            b'\n' => out.extend(b"\\n"),
             _ => out.push(byte),
         }
     }

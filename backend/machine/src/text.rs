@@ -81,7 +81,7 @@ impl<'a> Writer<'a> {
             object.sections.iter().flat_map(|section| [Some(&section.name), section.group.as_ref()]).flatten();
         let mut names = object.symbols.iter().map(|symbol| &symbol.name).chain(sections);
         if let Some(name) =
-            names.find(|name| name.iter().any(|byte| matches!(byte, 0 | b'\n' | b'\r')) || ***name == *b".")
+            names.find(|name| name.contains(&0) || ***name == *b".")
         {
             return Err(ObjectError::new(format!("assembly cannot spell the name \"{}\"", name.escape_ascii())));
         }

@@ -148,15 +148,21 @@ pub enum ConstraintKind {
     Registers(&'static [ClassId]),
     Immediate(ImmediateId),
     Memory,
+    /// An address that the linker knows.
+    Symbol,
 }
 
 /// What `${0:x}` does in inline assembly.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum OperandModifier {
-    /// Names the register as this class does.
+    /// Names the register as this class does. A constant that one of its registers always holds is that register.
     As(ClassId),
     /// Names this word of an operand that takes several registers, least significant first.
     Word(u8),
-    /// Shows an immediate without its prefix.
+    /// Shows an immediate without its prefix, or the register alone of a memory operand.
     Bare,
+    /// Shows, without a prefix, this function of a number.
+    Computed(Expr),
+    /// Shows the modifier's own letter if the operand is a constant, and otherwise nothing.
+    IfConstant,
 }

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use tdl_tables::Subtarget;
 use tdlc_codegen::Options;
-use tdlc_machine::{AssemblyMessage, Files};
+use tdlc_machine::AssemblyMessage;
 
 use super::Subcommand;
+use crate::included::Included;
 use crate::{cannot, files, target_file};
 
 pub const SUBCOMMAND: Subcommand =
@@ -104,29 +105,9 @@ impl Assembler {
             is_warned = true;
             crate::say(&warning.render(&name, if self.fatal_warnings { "error" } else { "warning" }));
         };
-        let files = Included { first: input, folders: &self.folders };
+        let files = Included { first: input.map(Path::to_owned), folders: self.folders.clone() };
         let object = tdlc_machine::assemble_file(self.subtarget, &text, &files, &mut warn);
         let object = object.map_err(|error| error.render(&name, "error"))?;
         if is_warned && self.fatal_warnings { Err(String::new()) } else { Ok(object) }
-    }
-}
-
-struct Included<'a> {
-    first: Option<&'a Path>,
-    folders: &'a [PathBuf],
-}
-
-impl Files for Included<'_> {
-    /// Looks in the current folder, then in those of `-I`, then beside the file that asks.
-    fn read(&self, name: &[u8], from: Option<&str>, is_text: bool) -> Result<(String, Vec<u8>), String> {
-        let name = &*String::from_utf8_lossy(name);
-        let beside = from.map(Path::new).or(self.first).and_then(Path::parent);
-        let folders = [Path::new("")].into_iter().chain(self.folders.iter().map(PathBuf::as_path)).chain(beside);
-        // A device could be read for ever.
-        let path = folders.map(|folder| folder.join(name)).find(|path| path.is_file());
-        let path = path.ok_or_else(|| format!("there is no file `{name}`"))?;
-        let bytes = files::read(Some(&path)).map_err(|error| format!("cannot read `{}`: {error}", path.display()))?;
-        let bytes = if is_text { tdlc_ir::decode_text(&bytes).into_owned() } else { bytes };
-        Ok((path.to_string_lossy().into_owned(), bytes))
     }
 }

@@ -36,7 +36,8 @@ enum Operand {
     Output(usize, Home),
     Input(usize, Home),
     Memory(usize, ClassId),
-    Text(Vec<u8>),
+    Number(i64),
+    Symbol(Vec<u8>),
 }
 
 /// Where an output goes afterwards.
@@ -90,6 +91,13 @@ impl Translator<'_> {
         own.or_else(|| target.classes.iter().find_map(|class| class.names.iter().position(is))).map(|at| Reg(at as u8))
     }
 
+    /// Whether a register belongs to a unit that this processor lacks.
+    fn is_absent(&self, register: Reg) -> bool {
+        let model = self.emit.model;
+        let mut classes = model.target.classes.iter().filter(|class| class.members.contains(register)).peekable();
+        classes.peek().is_some() && !classes.any(|class| class.requires.holds(model.subtarget.features))
+    }
+
     fn choices(&self, mut codes: &str) -> Outcome<Vec<Choice>> {
         let model = self.emit.model;
         let mut choices = Vec::new();
@@ -104,6 +112,9 @@ impl Translator<'_> {
             let (code, rest) = codes.split_at_checked(length).unwrap_or((codes, ""));
             codes = rest;
             let bare = code.get(usize::from(first == '^') + 2 * usize::from(first == '@')..).unwrap_or(code);
+            // An address is in a general register.
+            let is_plain_address = bare == "p" && model.target.assembly.constraints.iter().all(|it| it.code != bare);
+            let bare = if is_plain_address { "r" } else { bare };
             let mut known = model.target.assembly.constraints.iter();
             let known = known.find(|known| known.code == bare && known.requires.holds(model.subtarget.features));
             choices.extend(match (first, known) {
@@ -189,25 +200,25 @@ impl Translator<'_> {
         self.load(ty, place)
     }
 
-    /// The text of an operand that is a constant, if a choice allows that one.
-    fn immediate(&mut self, choices: &[Choice], value: ir::Value) -> Option<Vec<u8>> {
+    /// An operand that is a constant, if a choice allows that one.
+    fn immediate(&mut self, choices: &[Choice], value: ir::Value) -> Option<Operand> {
         let ty = self.body.type_of(value);
         if !matches!(self.body.types.get(ty), ir::Type::Integer(..=64) | ir::Type::Pointer) {
             return None;
         }
         let (number, target) = (self.number(value), self.emit.model.target);
-        let allows_symbols = choices.iter().any(|choice| matches!(choice, Choice::Constant(true) | Choice::Anything));
+        let allows_symbols = choices.iter().any(|choice| matches!(choice, Choice::Constant(true) | Choice::Anything | Choice::Table(ConstraintKind::Symbol)));
         if let Kind::Symbol(symbol, offset) = self.emit.build.function[number.low()].kind {
             let mut text = self.emit.symbols.assembly_name(symbol);
             text.extend(if offset == 0 { String::new() } else { format!("{offset:+}") }.bytes());
-            return allows_symbols.then_some(text);
+            return allows_symbols.then_some(Operand::Symbol(text));
         }
         let constant = Type::int(number.bits().max(2) as u8).wrap(self.emit.as_constant(&number)? as i64);
         let allows = |choice: &Choice| match *choice {
             Choice::Table(ConstraintKind::Immediate(set)) => target[set].encode(constant).is_some(),
             other => matches!(other, Choice::Constant(_) | Choice::Anything),
         };
-        choices.iter().any(allows).then(|| constant.to_string().into_bytes())
+        choices.iter().any(allows).then_some(Operand::Number(constant))
     }
 
     fn assembly_operands(&mut self, id: InstructionId, call: &ir::Call, assembly: &InlineAsm) -> Outcome<Operands> {
@@ -225,6 +236,7 @@ impl Translator<'_> {
                 let flags = (0..).map(Reg).zip(target.registers).filter(|(_, register)| register.bits == 1);
                 // Other names, such as `memory`, ask for nothing that assembly is not always given.
                 operands.clobbers |= match self.register_named(name) {
+                    Some(register) if self.is_absent(register) => RegSet::EMPTY,
                     Some(register) => target[register].units,
                     None if name == "cc" => flags.map(|(flag, _)| flag).collect(),
                     None => RegSet::EMPTY,
@@ -263,7 +275,7 @@ impl Translator<'_> {
                     operands.destinations.push(Destination { ty, first, home, address });
                     Operand::Output(first, home)
                 }
-                (None, Some((_, value))) if let Some(text) = self.immediate(&choices, value) => Operand::Text(text),
+                (None, Some((_, value))) if let Some(constant) = self.immediate(&choices, value) => constant,
                 (_, Some((_, value))) => {
                     let parts = match address {
                         Some(address) => self.load(ty, Place::new(address, body.types.align(ty))),
@@ -370,29 +382,50 @@ impl Translator<'_> {
         let modifier = match syntax.operand_modifiers.iter().find(|known| known.0 == letters) {
             Some(known) => Some(known.1),
             None if letters == "c" => Some(OperandModifier::Bare),
-            None if letters.is_empty() => None,
+            None if matches!(letters, "" | "a" | "n") => None,
             None => return None,
         };
-        let (first, home) = match *operands.shown.get(number.parse::<usize>().ok()?)? {
-            Operand::Output(first, home) => (first, home),
-            Operand::Input(first, home) => (operands.outputs.len() + first, home),
-            Operand::Memory(input, class) => {
-                let (before, after) = syntax.memory_operand.split_once("{}")?;
-                let register = Fragment::Register(operands.outputs.len() + input, class);
-                fragments.extend([Fragment::Text(before.into()), register, Fragment::Text(after.into())]);
-                return Some(());
+        let (is_address, is_negated) = (modifier.is_none() && letters == "a", modifier.is_none() && letters == "n");
+        let (operand, target) = (operands.shown.get(number.parse::<usize>().ok()?)?, self.emit.model.target);
+        let text = match (operand, modifier) {
+            (Operand::Number(_) | Operand::Symbol(_), Some(OperandModifier::IfConstant)) => Some(letters.into()),
+            (_, Some(OperandModifier::IfConstant)) => Some(Vec::new()),
+            (&Operand::Number(value), _) => {
+                let always = |class| target[class].members.iter().find(|&it| target[it].constant == Some(value));
+                Some(String::into_bytes(match modifier {
+                    Some(OperandModifier::As(class)) if let Some(register) = always(class) => {
+                        tdlc_machine::register_name(target, class, register).into()
+                    }
+                    Some(OperandModifier::Computed(function)) => function.evaluate(&[value])?.to_string(),
+                    _ if is_negated => value.wrapping_neg().to_string(),
+                    _ if is_address || modifier == Some(OperandModifier::Bare) => value.to_string(),
+                    _ => format!("{}{value}", syntax.immediate_prefix),
+                }))
             }
-            Operand::Text(ref text) => {
-                let prefix = if modifier == Some(OperandModifier::Bare) { "" } else { syntax.immediate_prefix };
-                fragments.push(Fragment::Text([prefix.as_bytes(), text].concat()));
+            (_, Some(OperandModifier::Computed(_))) => return None,
+            _ if is_negated => return None,
+            (Operand::Symbol(text), _) => Some(text.clone()),
+            _ => None,
+        };
+        let (first, class, count) = match *operand {
+            Operand::Output(first, home) if text.is_none() => (first, home.class, home.count),
+            Operand::Input(first, home) if text.is_none() => (operands.outputs.len() + first, home.class, home.count),
+            Operand::Memory(input, class) if text.is_none() => (operands.outputs.len() + input, class, 1),
+            _ => {
+                fragments.extend(text.map(Fragment::Text));
                 return Some(());
             }
         };
+        if is_address || matches!(operand, Operand::Memory(..)) && modifier != Some(OperandModifier::Bare) {
+            let (before, after) = syntax.memory_operand.split_once("{}")?;
+            fragments.extend([Fragment::Text(before.into()), Fragment::Register(first, class), Fragment::Text(after.into())]);
+            return Some(());
+        }
         fragments.push(match modifier {
             Some(OperandModifier::As(class)) => Fragment::Register(first, class),
-            Some(OperandModifier::Word(word)) if usize::from(word) >= home.count => return None,
-            Some(OperandModifier::Word(word)) => Fragment::Register(first + usize::from(word), home.class),
-            Some(OperandModifier::Bare) | None => Fragment::Register(first, home.class),
+            Some(OperandModifier::Word(word)) if usize::from(word) >= count => return None,
+            Some(OperandModifier::Word(word)) => Fragment::Register(first + usize::from(word), class),
+            _ => Fragment::Register(first, class),
         });
         Some(())
     }

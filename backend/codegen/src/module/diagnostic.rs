@@ -57,6 +57,19 @@ impl fmt::Display for Diagnostic {
 
 impl std::error::Error for Diagnostic {}
 
+/// The place in the input of a line of its module-level assembly, from 1.
+pub(super) fn module_assembly_offset(text: &[u8], line: u32) -> u32 {
+    let (mut offset, mut left, mut found) = (0, line as usize, 0);
+    for written in text.split_inclusive(|&byte| byte == b'\n') {
+        if left > 0 && written.trim_ascii_start().starts_with(b"module asm") {
+            let breaks = written.windows(3).filter(|it| it.eq_ignore_ascii_case(b"\\0a")).count();
+            (found, left) = (offset, left.saturating_sub(1 + breaks));
+        }
+        offset += written.len() as u32;
+    }
+    found
+}
+
 /// Runs a step, and turns a panic in it into an error at `source`.
 pub(super) fn guarded<T>(source: u32, step: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(step)).unwrap_or_else(|payload| {

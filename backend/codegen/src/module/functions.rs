@@ -4,11 +4,13 @@
 //! changes what its callers may assume. It waits only for a function that may yet share code with others, and is
 //! too short for that to happen.
 
+use std::sync::Arc;
+
 use rayon::ThreadPool;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tdl_tables::{Goal, RegSet, Subtarget};
 use tdlc_ir::{Function, FunctionFlags, GlobalId, Module};
-use tdlc_machine::{Code, LaidOut, LayoutError, SymbolId};
+use tdlc_machine::{Code, LaidOut, LayoutError, ModuleAssembly, SymbolId};
 
 use super::diagnostic::guarded;
 use super::mentions::Mentions;
@@ -36,6 +38,7 @@ pub struct Functions<'a> {
     variants: Vec<Model>,
     /// What the object as a whole says that it is for: the subtarget of most functions.
     pub subtarget: Subtarget,
+    pub assembly: Arc<ModuleAssembly>,
 }
 
 pub struct Finished {
@@ -100,7 +103,9 @@ impl<'a> Functions<'a> {
             Some(commonest) => variants[commonest].subtarget,
             None => subtargets.of_declarations(module),
         };
-        Ok(Functions { module, options, ids, described, variant_of, variants, subtarget })
+        let assembly = Arc::new(ModuleAssembly::read(subtarget, &module.assembly, options.files.clone()));
+        variants.iter_mut().for_each(|model| model.forms.module_assembly = Some(assembly.clone()));
+        Ok(Functions { module, options, ids, described, variant_of, variants, assembly, subtarget })
     }
 
     /// The size of a function's text, which stands for the work in it.

@@ -27,7 +27,7 @@ use rayon::ThreadPool;
 use rayon::prelude::*;
 use tdl_tables::Target;
 use tdlc_ir::{BlockAddressId, Module};
-use tdlc_machine::{Definition, LaidOut, Object, SymbolId};
+use tdlc_machine::{Definition, LaidOut, Object, Remark, SymbolId};
 
 use crate::error::{Error, Result};
 use crate::timing::IDLE;
@@ -95,6 +95,12 @@ fn compile_text(
     controls.enter("prepare");
     let functions = Functions::new(module, options, subtargets).map_err(placed)?;
     promises::check_flags(module, functions.subtarget).map_err(Diagnostic::new)?;
+    if options.file_type == FileType::Object {
+        if let Some(Remark { line, message }) = &functions.assembly.error {
+            return Err(placed(Error::new(diagnostic::module_assembly_offset(text, *line), message.clone())));
+        }
+        functions.assembly.warnings.iter().for_each(|warning| note(Note::Warning(warning.message.clone())));
+    }
     let pool = thread_pool(&functions, options);
     let sections = Sections::new(module, options);
     let mut symbols = Symbols::new(module).map_err(placed)?;
@@ -120,6 +126,9 @@ fn compile_text(
     }
 
     for (function, &id) in finished.iter().zip(&functions.ids) {
+        for warning in function.laid_out.iter().flat_map(LaidOut::warnings) {
+            note(Note::Warning(format!("in function `{}`: {warning}", module[id].name.escape_ascii())));
+        }
         promises::frame_warnings(module, id, function.frame_bytes, &mut |message| note(Note::Warning(message)));
     }
 
@@ -210,7 +219,7 @@ fn object_of(
 ) -> Result<Object> {
     let mut object = Object::new(functions.subtarget);
     object.source_name = module.source_filename.clone().unwrap_or_default();
-    object.assembly = module.assembly.clone();
+    (object.assembly, object.read_assembly) = (module.assembly.clone(), Some(functions.assembly.clone()));
     let integer = |(name, value): &(String, tdlc_ir::MetadataValue)| Some((name.clone(), value.integer()? as u32));
     object.module_flags = module.flags.iter().filter_map(integer).collect();
 

@@ -32,6 +32,8 @@ pub struct Options {
     pub stack_usage: bool,
     /// If none, one for each core, but no more than the module can keep busy. The output does not depend on it.
     pub threads: Option<usize>,
+    /// Serves `.include` and `.incbin` in module and inline assembly.
+    pub files: Option<tdlc_machine::SharedFiles>,
     pub controls: Controls,
 }
 
@@ -49,6 +51,7 @@ impl Default for Options {
             stack_usage: false,
             ignore_pic: false,
             threads: None,
+            files: None,
             controls: Controls::default(),
         }
     }

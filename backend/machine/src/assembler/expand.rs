@@ -67,7 +67,18 @@ struct Macro {
     body: Body,
 }
 
-#[derive(Default)]
+/// A macro's parameters and its statements with their lines.
+#[derive(Debug)]
+pub(super) struct SharedMacro(Vec<Parameter>, Vec<(u32, Vec<u8>)>);
+
+impl Expander {
+    pub fn shared_macros(&self) -> FxHashMap<Vec<u8>, SharedMacro> {
+        let lines = |body: &Body| body.iter().map(|it| (it.line, it.text.clone())).collect();
+        self.macros.iter().map(|(name, it)| (name.clone(), SharedMacro(it.parameters.clone(), lines(&it.body)))).collect()
+    }
+}
+
+#[derive(Clone, Debug, Default)]
 struct Parameter {
     name: Vec<u8>,
     default: Vec<u8>,
@@ -144,7 +155,7 @@ impl Reader<'_> {
                 self.expander.frames.clear();
                 self.expander.branches.clear();
             }
-            _ => match self.expander.macros.get(&word).cloned().filter(|_| { *cursor }.peek() != Some(b'=')) {
+            _ => match self.macro_named(&word).filter(|_| { *cursor }.peek() != Some(b'=')) {
                 Some(found) => self.expand(&found, cursor)?,
                 None => {
                     *cursor = whole;
@@ -153,6 +164,14 @@ impl Reader<'_> {
             },
         }
         cursor.expect_end()
+    }
+
+    fn macro_named(&self, name: &[u8]) -> Option<Rc<Macro>> {
+        self.expander.macros.get(name).cloned().or_else(|| {
+            let SharedMacro(parameters, lines) = self.forms.module_assembly.as_ref()?.macros.get(name)?;
+            let body = lines.iter().map(|(line, text)| Statement { line: *line, text: text.clone(), ..Statement::default() });
+            Some(Rc::new(Macro { parameters: parameters.clone(), body: body.map(Rc::new).collect() }))
+        })
     }
 
     fn spend(&mut self, statements: usize, bytes: usize) -> Outcome {
@@ -173,7 +192,7 @@ impl Reader<'_> {
     /// The name and the contents of the file that a directive names.
     pub(super) fn included(&mut self, cursor: &mut Cursor, is_text: bool) -> Result<(String, Vec<u8>), String> {
         let (start, name) = (*cursor, cursor.string()?);
-        let files = self.files.ok_or("only a file of assembly can include another")?;
+        let files = self.files.ok_or("no files can be read here")?;
         let found = files.read(&name, self.statement.file.as_deref(), is_text).inspect_err(|_| *cursor = start)?;
         self.spend(0, if is_text { found.1.len() } else { 0 }).map(|()| found)
     }

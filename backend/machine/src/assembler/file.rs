@@ -43,7 +43,7 @@ pub fn assemble_file(
     files: &dyn Files,
     warn: &mut dyn FnMut(AssemblyMessage),
 ) -> Result<Vec<u8>, Box<AssemblyMessage>> {
-    let settled = settle(subtarget, text, Some(files)).map_err(AssemblyMessage::from)?;
+    let settled = settle(subtarget, text, Some(files), true).map_err(AssemblyMessage::from)?;
     settled.warnings.into_iter().for_each(|warning| warn(warning.into()));
     let mut object = Object::new(settled.subtarget);
     object.source_name = settled.source_name;
@@ -62,7 +62,7 @@ impl From<Mistake> for AssemblyMessage {
         let shown = |bytes: &[u8]| String::from_utf8_lossy(bytes).replace(char::is_control, " ");
         let (before, after) = statement.text.split_at(at.min(statement.text.len()));
         let before = shown(&before[before.len().saturating_sub(CONTEXT)..]);
-        let after = shown(&after[..after.len().min(CONTEXT)]);
+        let after = shown(&after[..after.iter().take(CONTEXT).take_while(|&&byte| byte != b'\n').count()]);
         AssemblyMessage {
             message: shown(message.as_bytes()),
             place: Some(place(&statement, if statement.caller.is_some() { 0 } else { at })),

@@ -115,6 +115,8 @@ impl<'a> Inline<'a> {
     pub fn finish(self) -> Result<Option<Box<Assembled>>, LayoutError> {
         let Some(mut reader) = self.reader else { return Ok(None) };
         let fragments = if self.output == Output::Object { reader.lay_out_sections(self.forms)? } else { Vec::new() };
-        Ok(Some(Box::new(Assembled { names: reader.names, fragments, ..Assembled::default() })))
+        let warnings = reader.warnings.into_iter().filter(|_| self.output == Output::Object);
+        let warnings = warnings.map(|it| error(&it.statement, 0, it.message).to_string()).collect();
+        Ok(Some(Box::new(Assembled { names: reader.names, fragments, warnings, ..Assembled::default() })))
     }
 }

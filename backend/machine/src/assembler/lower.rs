@@ -36,7 +36,7 @@ impl Reader<'_> {
         for Located { part, statement, source, relaxes } in parts {
             let text =
                 if self.history.is_none() { String::from_utf8_lossy(&statement.text).into() } else { String::new() };
-            layout.start_statement(source, statement.line, text);
+            layout.start_statement(source, statement.caller.as_ref().unwrap_or(&statement).line, text);
             let located = |message| error(&statement, source, message);
             let raw = match part {
                 Part::Label(label) => {
@@ -73,7 +73,7 @@ impl Reader<'_> {
         let name = &self.names[index];
         match name.meaning {
             Meaning::Undefined if name.text.is_empty() => Err("no such numbered label follows".into()),
-            Meaning::Undefined if self.files.is_some() && name.text.starts_with(b".L") => {
+            Meaning::Undefined if self.is_file && name.text.starts_with(b".L") => {
                 Err(format!("the local label `{}` is not defined", name.text.escape_ascii()))
             }
             Meaning::Label { fragment: home, label }

@@ -10,6 +10,7 @@ mod expression;
 mod file;
 mod inline;
 mod lower;
+mod module;
 mod passes;
 mod processor;
 mod pseudo;
@@ -21,11 +22,12 @@ mod unwind;
 pub(crate) use expression::Value;
 pub use file::{AssemblyMessage, AssemblyPlace, Files, assemble_file};
 pub(crate) use inline::Inline;
+pub use module::{ModuleAssembly, Remark, SharedFiles};
 pub(crate) use template::Templates;
 
 use crate::forms::condition_of;
 use crate::layout::Raw;
-use crate::{Binding, Forms, Label, LaidOut, LayoutError, Object, ObjectError, Section, SymbolId};
+use crate::{Binding, Forms, Label, LaidOut, LayoutError, Section, SymbolId};
 use crate::{SymbolKind, Visibility};
 use passes::{Findings, Mistake};
 use rustc_hash::FxHashMap;
@@ -50,6 +52,8 @@ pub(crate) struct Assembled {
     pub attributes: Vec<(u32, crate::attributes::Value)>,
     /// Whether it is all of an object, with no compiled code beside it.
     pub is_file: bool,
+    /// Of inline assembly.
+    pub warnings: Vec<String>,
 }
 
 /// A symbol as assembly sees it. What it does not state is left as the module has it.
@@ -149,6 +153,8 @@ struct Reader<'a> {
     processor: processor::Processor,
     expander: expand::Expander,
     files: Option<&'a dyn Files>,
+    /// Whether the text is all of an object, so that nothing else can define a label.
+    is_file: bool,
     source_name: Vec<u8>,
     statement: Rc<Statement>,
     /// The byte of that statement at which a mistake was found.
@@ -166,21 +172,10 @@ struct Reader<'a> {
     keeps_text: bool,
 }
 
-/// Reads a module's own assembly, if it has any.
-pub(crate) fn assemble_module(object: &Object) -> Result<Option<Assembled>, ObjectError> {
-    if object.assembly.trim_ascii().is_empty() {
-        return Ok(None);
-    }
-    match passes::settle(object.subtarget, &object.assembly, None) {
-        Ok(settled) => Ok(Some(settled.assembled)),
-        Err(mistake) => Err(ObjectError::new(error(&mistake.statement, 0, mistake.message).to_string())),
-    }
-}
-
 fn error(statement: &Statement, source: u32, message: String) -> LayoutError {
     LayoutError::Assembly {
         source,
-        line: statement.line,
+        line: statement.caller.as_deref().unwrap_or(statement).line,
         text: String::from_utf8_lossy(&statement.text).into(),
         message,
     }
@@ -188,6 +183,7 @@ fn error(statement: &Statement, source: u32, message: String) -> LayoutError {
 
 impl<'a> Reader<'a> {
     fn new(forms: &'a Forms, section: Option<Section>, label_count: u32) -> Reader<'a> {
+        let module = forms.module_assembly.as_deref();
         Reader {
             forms,
             target: forms.subtarget.target,
@@ -206,10 +202,11 @@ impl<'a> Reader<'a> {
             unnamed: 0,
             tries_left: 0,
             unknown_name: None,
-            register_names: FxHashMap::default(),
+            register_names: module.map(|it| it.register_names.clone()).unwrap_or_default(),
             processor: processor::Processor::new(forms.subtarget),
             expander: expand::Expander::default(),
-            files: None,
+            files: module.and_then(|it| it.files.as_ref()).map(|files| &*files.0 as &dyn Files),
+            is_file: false,
             source_name: Vec::new(),
             statement: Rc::new(Statement { line: 1, column: 1, ..Statement::default() }),
             stopped_at: 0,
@@ -366,7 +363,9 @@ impl<'a> Reader<'a> {
 
     fn name(&mut self, text: &[u8]) -> usize {
         self.by_text.get(text).copied().unwrap_or_else(|| {
-            self.names.push(Name { text: text.into(), ..Name::default() });
+            let constant = self.forms.module_assembly.as_ref().and_then(|module| module.constants.get(text));
+            let meaning = constant.map_or(Meaning::Undefined, |&value| Meaning::Constant(value));
+            self.names.push(Name { text: text.into(), meaning, ..Name::default() });
             self.by_text.insert(text.to_vec(), self.names.len() - 1);
             self.names.len() - 1
         })

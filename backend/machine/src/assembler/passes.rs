@@ -40,16 +40,18 @@ pub(super) struct Settled {
     pub subtarget: Subtarget,
     pub source_name: Vec<u8>,
     pub warnings: Vec<Mistake>,
+    pub expander: super::expand::Expander,
+    pub register_names: FxHashMap<Vec<u8>, Vec<u8>>,
 }
 
-pub(super) fn settle(subtarget: Subtarget, text: &[u8], files: Option<&dyn Files>) -> Result<Settled, Mistake> {
+pub(super) fn settle(subtarget: Subtarget, text: &[u8], files: Option<&dyn Files>, is_file: bool) -> Result<Settled, Mistake> {
     let forms = Forms::new(subtarget);
     let statements: Rc<[_]> = scan::statements(text, subtarget.target.assembly.comment, None).into();
     let (mut findings, mut spent, mut passes) = (None, Default::default(), 0);
     loop {
         let mut reader = Reader::new(&forms, Section::by_name(b".text"), 0);
         (reader.files, reader.earlier, reader.expander.spent) = (files, findings, spent);
-        reader.history = Some(Vec::new());
+        (reader.history, reader.is_file) = (Some(Vec::new()), is_file);
         reader.read_all(statements.clone()).and_then(|()| reader.check_end()).map_err(|it| reader.mistake(it))?;
         let subtarget = reader.processor.overall();
         let laid_out = reader.lay_out_sections(&Forms::new(subtarget));
@@ -57,9 +59,9 @@ pub(super) fn settle(subtarget: Subtarget, text: &[u8], files: Option<&dyn Files
         let found = reader.assumed.is_some().then(|| reader.findings(laid_out.as_deref().unwrap_or_default()));
         if found.is_none() || found == reader.earlier {
             let fragments = reader.put_off.take().map_or(laid_out, Err)?;
-            let Reader { names, processor, source_name, warnings, .. } = reader;
-            let assembled = Assembled { names, fragments, attributes: processor.attributes, is_file: files.is_some() };
-            return Ok(Settled { assembled, subtarget, source_name, warnings });
+            let Reader { names, processor, source_name, warnings, expander, register_names, .. } = reader;
+            let assembled = Assembled { names, fragments, attributes: processor.attributes, is_file, warnings: Vec::new() };
+            return Ok(Settled { assembled, subtarget, source_name, warnings, expander, register_names });
         }
         (findings, spent, passes) = (found, reader.expander.spent, passes + 1);
         if let Some(statement) = reader.assumed.filter(|_| passes == MAX_PASSES) {

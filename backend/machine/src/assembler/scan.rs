@@ -71,6 +71,11 @@ pub(super) fn statements(text: &[u8], comment: &str, mut file: Option<Rc<str>>) 
                 _ => is_word(rest[0]) || matches!(rest[0], b'.' | b'$' | b'"' | b'\\' | b'(' | b')' | 0x80..),
             };
             current.extend_from_slice(&rest[..length]);
+            if length > 1 {
+                for (index, _) in rest[..length].iter().enumerate().filter(|it| *it.1 == b'\n') {
+                    (line, line_start) = (line.wrapping_add(1), rest.len() - index - 1);
+                }
+            }
             length
         };
         rest = &rest[length..];
@@ -94,7 +99,7 @@ pub(super) fn token_length(text: &[u8]) -> usize {
             let mut length = 1;
             loop {
                 match text[length..] {
-                    [] | [b'\n', ..] => return length,
+                    [] => return length,
                     [b'"', ..] => return length + 1,
                     [b'\\', byte, ..] if byte != b'\n' => length += 2,
                     _ => length += 1,
@@ -159,20 +164,25 @@ impl<'a> Cursor<'a> {
         self.skip_space().take_while(is_word)
     }
 
-    /// A symbol's name, plain or quoted.
+    /// A symbol's name, plain or quoted. Only a name may run over a line's end.
     pub fn name(&mut self) -> Result<Vec<u8>, String> {
         let name = match self.peek() {
-            Some(b'"') => self.string()?,
+            Some(b'"') => self.quoted(true)?,
             _ => self.take_while(|byte| is_word(byte) || matches!(byte, b'.' | b'$' | 0x80..)).to_vec(),
         };
         if name.is_empty() { Err("expected a name".into()) } else { Ok(name) }
     }
 
     pub fn string(&mut self) -> Result<Vec<u8>, String> {
+        self.quoted(false)
+    }
+
+    pub fn quoted(&mut self, spans_lines: bool) -> Result<Vec<u8>, String> {
         self.expect("\"")?;
         let mut bytes = Vec::new();
         while !self.take(b"\"") {
-            bytes.push(self.character().ok_or("the string does not end")?);
+            let is_cut = !spans_lines && self.0.starts_with(b"\n");
+            bytes.push(if is_cut { None } else { self.character() }.ok_or("the string does not end")?);
         }
         Ok(bytes)
     }

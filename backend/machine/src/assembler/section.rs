@@ -46,7 +46,7 @@ impl Reader<'_> {
 
     fn section(&mut self, cursor: &mut Cursor) -> Result<(), String> {
         let name = match cursor.peek() {
-            Some(b'"') => cursor.string()?,
+            Some(b'"') => cursor.quoted(true)?,
             _ => cursor.take_while(|byte| byte != b',' && !byte.is_ascii_whitespace()).to_vec(),
         };
         if name.is_empty() {

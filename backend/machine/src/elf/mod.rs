@@ -16,7 +16,12 @@ use tdl_tables::RelocationId;
 
 /// A relocatable ELF file. Every function must have been laid out for [`Output::Object`](crate::Output).
 pub fn write_elf(object: &Object) -> Result<Vec<u8>, ObjectError> {
-    write_with(object, crate::assembler::assemble_module(object)?.as_ref())
+    let read = || crate::ModuleAssembly::read(object.subtarget, &object.assembly, None).into();
+    let assembly = object.read_assembly.clone().unwrap_or_else(read);
+    match &assembly.error {
+        Some(error) => Err(ObjectError::new(error.message.clone())),
+        None => write_with(object, assembly.assembled.as_ref()),
+    }
 }
 
 pub(crate) fn write_with(object: &Object, assembly: Option<&Assembled>) -> Result<Vec<u8>, ObjectError> {

@@ -146,6 +146,7 @@ impl Convert for ConstraintKind {
         match (value, evaluator.record_of(value, Kind::Immediate)) {
             (_, Some(set)) => evaluator.immediate_id(Some(set)).map(ConstraintKind::Immediate),
             (Value::String(word), _) if &**word == "memory" => Ok(ConstraintKind::Memory),
+            (Value::String(word), _) if &**word == "symbol" => Ok(ConstraintKind::Symbol),
             _ => Convert::convert(evaluator, value, span).map(ConstraintKind::Registers),
         }
     }
@@ -156,6 +157,13 @@ impl Convert for OperandModifier {
         match value {
             Value::Number(..) => u8::convert(evaluator, value, span).map(OperandModifier::Word),
             Value::String(word) if &**word == "bare" => Ok(OperandModifier::Bare),
+            Value::String(word) if &**word == "if_constant" => Ok(OperandModifier::IfConstant),
+            Value::Function(..) => {
+                let word = evaluator.word(span)?;
+                let result = evaluator.call(value, &[(Value::Term(Term::operand(0, word, span)), span)], span)?;
+                let term = evaluator.term(&result, span)?;
+                evaluator.typed(&term, Some(word), Reading::Constants(&[true])).map(OperandModifier::Computed)
+            }
             _ => ClassId::convert(evaluator, value, span).map(OperandModifier::As),
         }
     }

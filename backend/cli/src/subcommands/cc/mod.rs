@@ -4,6 +4,7 @@
 //! run, and each step of that plan is run from here: as it is, except that tdlc makes the code and assembles.
 
 mod clang;
+mod own_link;
 mod plan;
 mod steps;
 
@@ -27,6 +28,7 @@ const FLAGS: &str = "\
 Flags beyond clang's:
   --clang=PROGRAM         The front end [default: $TDLC_CLANG, or clang or the newest clang-N on PATH]
   --target-file=FILE.tdl  Use this description; --target then names the triple that stands in for it
+  -fuse-ld=tdlc           Link with `tdlc link`, whose flags -Wl, passes on; the default for a CPU of your own
   -Xtdlc FLAG             Pass a flag to the backend, such as -Xtdlc -disable-pass=outline
 
 Example:
@@ -43,6 +45,8 @@ struct Line {
     clang: Option<OsString>,
     for_clang: Vec<OsString>,
     for_backend: Vec<OsString>,
+    /// Whether `-fuse-ld=tdlc` was given.
+    links_itself: bool,
 }
 
 fn run(matches: &ArgMatches) -> Result<(), String> {
@@ -58,13 +62,19 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
     let clang = clang::find(line.clang.clone())?;
     let folder = crate::temporary_folder()?;
     let plan = if has("-###") { None } else { plan::ask(&clang, &line.for_clang, folder.path(), has("-v"))? };
-    let Some(jobs) = plan else {
+    let Some(mut jobs) = plan else {
         // It was a question, such as `--version` or `-print-file-name`.
         steps::run_program(&clang, &line.for_clang)?;
         let version = format!("Backend: tdlc {}\n", env!("CARGO_PKG_VERSION"));
         return if has("--version") { crate::print(&version) } else { Ok(()) };
     };
-    Runner::new(crate::arguments::compile_flags(line.for_backend.clone())?, folder, has("-v"))?.run(&jobs)
+    let runner = Runner::new(crate::arguments::compile_flags(line.for_backend.clone())?, folder, has("-v"))?;
+    let names_linker = |word: &OsString| ["-fuse-ld=", "--ld-path="].iter().any(|it| word.to_string_lossy().starts_with(it));
+    let is_linking = !has("-c") && !has("-S") && jobs.last().is_some_and(steps::is_outside);
+    if is_linking && (line.links_itself || runner.is_new_cpu() && !line.for_clang.iter().any(names_linker)) {
+        own_link::take_over(&mut jobs, &line.for_clang, runner.request.target_file.as_deref())?;
+    }
+    runner.run(&jobs)
 }
 
 impl Line {
@@ -78,6 +88,7 @@ impl Line {
             match name {
                 "--clang" => line.clang = Some(value()?),
                 "--target-file" | "-target-file" => line.for_backend.extend(["--target-file".into(), value()?]),
+                "-fuse-ld" if text == "-fuse-ld=tdlc" => line.links_itself = true,
                 "-Xtdlc" => line.for_backend.push(value()?),
                 _ => line.for_clang.push(word),
             }

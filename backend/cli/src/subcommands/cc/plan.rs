@@ -1,7 +1,7 @@
 //! Asks clang, with `-###`, which programs it would run.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 /// A program and its arguments.
@@ -27,6 +27,12 @@ impl Job {
     /// What follows a prefix in each word that has it.
     pub fn joined(&self, prefix: &str) -> impl Iterator<Item = &str> {
         self.words.iter().filter_map(move |word| word.to_str()?.strip_prefix(prefix))
+    }
+
+    /// Those of `-I`.
+    pub fn folders(&self) -> Vec<PathBuf> {
+        let joined = self.joined("-I").filter(|folder| !folder.is_empty()).map(OsStr::new);
+        joined.chain(self.values("-I")).map(PathBuf::from).collect()
     }
 
     /// None for standard output.

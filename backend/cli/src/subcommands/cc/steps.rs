@@ -4,7 +4,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -15,6 +15,7 @@ use tempfile::TempDir;
 
 use super::plan::Job;
 use crate::arguments::Compile;
+use crate::included::Included;
 use crate::subcommands::assemble::Assembler;
 use crate::{cannot, files, target_file};
 
@@ -60,9 +61,13 @@ fn step_of(job: &Job) -> Step {
     }
 }
 
+pub fn is_outside(job: &Job) -> bool {
+    step_of(job) == Step::Other
+}
+
 pub struct Runner {
     /// What `-Xtdlc` and `--target-file` ask for.
-    request: Compile,
+    pub request: Compile,
     described: Option<&'static Target>,
     folder: Option<TempDir>,
     verbose: bool,
@@ -74,6 +79,11 @@ impl Runner {
     pub fn new(request: Compile, folder: TempDir, verbose: bool) -> Result<Runner, String> {
         let described = request.target_file.as_deref().map(target_file::find).transpose()?;
         Ok(Runner { request, described, folder: Some(folder), verbose, piped: None })
+    }
+
+    /// Whether the description is of a machine that no built-in target is, so that other linkers may not know it.
+    pub fn is_new_cpu(&self) -> bool {
+        self.described.is_some_and(|own| tdlc_targets::ALL.iter().all(|it| it.elf.machine != own.elf.machine || it.triples.is_empty()))
     }
 
     /// As clang does, it goes on to the other files after a mistake in one, but does not link.
@@ -196,6 +206,7 @@ impl Runner {
             function_sections: asked.function_sections || job.has("-ffunction-sections"),
             data_sections: asked.data_sections || job.has("-fdata-sections"),
             stack_usage: stack_usage.is_some(),
+            files: Included::shared(job.input(), job.folders()),
             ..asked
         };
         // Functions state their own processor, which flags would override.
@@ -221,11 +232,10 @@ impl Runner {
         let options = self.with_processor(job, self.request.options.clone());
         let mut warn = |message| crate::say(&format!("tdlc: warning: {message}\n"));
         let subtarget = tdlc_codegen::subtarget_for(self.targets(), &options, &mut warn);
-        let folders = job.joined("-I").filter(|folder| !folder.is_empty()).map(OsStr::new).chain(job.values("-I"));
         let symbols = job.values("--defsym").chain(job.values("-defsym"));
         let assembler = Assembler {
             subtarget: subtarget.map_err(|message| format!("tdlc: error: {message}\n"))?,
-            folders: folders.map(PathBuf::from).collect(),
+            folders: job.folders(),
             symbols: symbols.map(|symbol| symbol.to_string_lossy().into_owned()).collect(),
             fatal_warnings: job.has("-massembler-fatal-warnings"),
             is_quiet: job.has("-massembler-no-warn"),
