@@ -13,7 +13,7 @@ pub struct Platform {
     /// Beyond the triple and the CPU.
     pub(crate) clang_flags: &'static str,
     /// The prefix of the GNU tools, and picolibc's folder.
-    pub(crate) gnu: &'static str,
+    pub gnu: &'static str,
     /// They choose the libraries.
     pub(crate) gcc_flags: &'static str,
     /// The command, up to the program's path.

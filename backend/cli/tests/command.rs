@@ -1,5 +1,8 @@
 //! The command as a user meets it: flags, files, messages and exit statuses.
 
+#[path = "command/driver.rs"]
+mod driver;
+
 use std::fs;
 use std::io::Write;
 use std::process::{Child, Command, Output, Stdio};

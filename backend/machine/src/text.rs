@@ -80,9 +80,7 @@ impl<'a> Writer<'a> {
         let sections =
             object.sections.iter().flat_map(|section| [Some(&section.name), section.group.as_ref()]).flatten();
         let mut names = object.symbols.iter().map(|symbol| &symbol.name).chain(sections);
-        if let Some(name) =
-            names.find(|name| name.contains(&0) || ***name == *b".")
-        {
+        if let Some(name) = names.find(|name| name.contains(&0) || ***name == *b".") {
             return Err(ObjectError::new(format!("assembly cannot spell the name \"{}\"", name.escape_ascii())));
         }
         let registers = target.registers.iter().flat_map(|register| register.aliases.iter().chain([&register.name]));

@@ -1,6 +1,7 @@
 //! The tests of the whole compiler, in one binary so that it is linked once.
 
 mod allocation;
+mod assembler;
 mod assembly;
 mod debugging;
 mod firmware;

@@ -207,7 +207,9 @@ impl Translator<'_> {
             return None;
         }
         let (number, target) = (self.number(value), self.emit.model.target);
-        let allows_symbols = choices.iter().any(|choice| matches!(choice, Choice::Constant(true) | Choice::Anything | Choice::Table(ConstraintKind::Symbol)));
+        let allows_symbols = choices.iter().any(|choice| {
+            matches!(choice, Choice::Constant(true) | Choice::Anything | Choice::Table(ConstraintKind::Symbol))
+        });
         if let Kind::Symbol(symbol, offset) = self.emit.build.function[number.low()].kind {
             let mut text = self.emit.symbols.assembly_name(symbol);
             text.extend(if offset == 0 { String::new() } else { format!("{offset:+}") }.bytes());
@@ -391,7 +393,8 @@ impl Translator<'_> {
             (Operand::Number(_) | Operand::Symbol(_), Some(OperandModifier::IfConstant)) => Some(letters.into()),
             (_, Some(OperandModifier::IfConstant)) => Some(Vec::new()),
             (&Operand::Number(value), _) => {
-                let always = |class| target[class].members.iter().find(|&it| target[it].constant == Some(value));
+                let always =
+                    |class: ClassId| target[class].members.iter().find(|&it| target[it].constant == Some(value));
                 Some(String::into_bytes(match modifier {
                     Some(OperandModifier::As(class)) if let Some(register) = always(class) => {
                         tdlc_machine::register_name(target, class, register).into()
@@ -418,7 +421,11 @@ impl Translator<'_> {
         };
         if is_address || matches!(operand, Operand::Memory(..)) && modifier != Some(OperandModifier::Bare) {
             let (before, after) = syntax.memory_operand.split_once("{}")?;
-            fragments.extend([Fragment::Text(before.into()), Fragment::Register(first, class), Fragment::Text(after.into())]);
+            fragments.extend([
+                Fragment::Text(before.into()),
+                Fragment::Register(first, class),
+                Fragment::Text(after.into()),
+            ]);
             return Some(());
         }
         fragments.push(match modifier {

@@ -3,6 +3,7 @@
 //! Texts that are being read form a stack, so nothing here recurses. A few lines can ask for any amount of work, so
 //! the stack's depth and all that expansion makes are bounded.
 
+use super::pseudo::MAX_TRIES;
 use super::scan::{self, Cursor, Statement, is_word};
 use super::{Meaning, Reader};
 use rustc_hash::FxHashMap;
@@ -14,6 +15,10 @@ const MAX_DEPTH: usize = 100;
 /// How many statements, and how many bytes of them, expansion may make in all passes together.
 const MAX_STATEMENTS: usize = 1 << 20;
 const MAX_BYTES: usize = 1 << 26;
+
+/// How many statements it counts as to try a pseudo-instruction, and to fail in a pass that goes on.
+const COST_OF_PSEUDO: usize = 8;
+const COST_OF_FAILURE: usize = 32;
 
 type Outcome = Result<(), String>;
 type Body = Rc<[Rc<Statement>]>;
@@ -74,7 +79,10 @@ pub(super) struct SharedMacro(Vec<Parameter>, Vec<(u32, Vec<u8>)>);
 impl Expander {
     pub fn shared_macros(&self) -> FxHashMap<Vec<u8>, SharedMacro> {
         let lines = |body: &Body| body.iter().map(|it| (it.line, it.text.clone())).collect();
-        self.macros.iter().map(|(name, it)| (name.clone(), SharedMacro(it.parameters.clone(), lines(&it.body)))).collect()
+        self.macros
+            .iter()
+            .map(|(name, it)| (name.clone(), SharedMacro(it.parameters.clone(), lines(&it.body))))
+            .collect()
     }
 }
 
@@ -107,6 +115,7 @@ impl Reader<'_> {
             if let Err(message) = outcome {
                 self.stopped_at = statement.text.len().saturating_sub(cursor.skip_space().0.len());
                 self.put_off(message)?;
+                self.expander.spent.statements += COST_OF_FAILURE;
             }
         }
         let Some(open) = self.expander.branches.pop() else { return Ok(()) };
@@ -159,7 +168,9 @@ impl Reader<'_> {
                 Some(found) => self.expand(&found, cursor)?,
                 None => {
                     *cursor = whole;
-                    return self.statement(cursor);
+                    self.statement(cursor)?;
+                    let tries = if self.expander.frames.len() > 1 { MAX_TRIES - self.tries_left } else { 0 };
+                    return self.spend(tries as usize * COST_OF_PSEUDO, 0);
                 }
             },
         }
@@ -169,7 +180,8 @@ impl Reader<'_> {
     fn macro_named(&self, name: &[u8]) -> Option<Rc<Macro>> {
         self.expander.macros.get(name).cloned().or_else(|| {
             let SharedMacro(parameters, lines) = self.forms.module_assembly.as_ref()?.macros.get(name)?;
-            let body = lines.iter().map(|(line, text)| Statement { line: *line, text: text.clone(), ..Statement::default() });
+            let body =
+                lines.iter().map(|(line, text)| Statement { line: *line, text: text.clone(), ..Statement::default() });
             Some(Rc::new(Macro { parameters: parameters.clone(), body: body.map(Rc::new).collect() }))
         })
     }

@@ -168,6 +168,7 @@ impl Reader<'_> {
         let name = cursor.name().map_err(|_| "expected a value")?;
         let index = if name == b"." { self.here() } else { self.name(&name) };
         let meaning = self.names[index].meaning;
+        self.uses_name |= meaning != Meaning::Undefined;
         match meaning {
             Meaning::Constant(value) => return Ok(Value::number(value)),
             Meaning::Undefined if let Some(value) = self.later_constant(index) => return Ok(Value::number(value)),

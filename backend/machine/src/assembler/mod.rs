@@ -93,7 +93,7 @@ pub(crate) enum Meaning {
 
 enum Part {
     Label(Label),
-    Instruction(Vec<Reading>),
+    Instruction(Rc<[Reading]>),
     Value(Value, u8),
     Raw(Raw),
 }
@@ -123,6 +123,9 @@ struct Numbered {
     next: Option<usize>,
 }
 
+/// The readings of a text, under a prefix's condition and with these features.
+type Remembered = ((Option<ConditionId>, Features), Rc<[Reading]>);
+
 struct Reader<'a> {
     forms: &'a Forms,
     target: &'static Target,
@@ -146,6 +149,9 @@ struct Reader<'a> {
     tries_left: u32,
     /// A name that the present instruction needed as a number.
     unknown_name: Option<usize>,
+    /// Whether the present instruction has asked for the value of a name.
+    uses_name: bool,
+    remembered: FxHashMap<Box<[u8]>, Remembered>,
     /// The fragments of each section name.
     by_section: FxHashMap<Box<[u8]>, Vec<usize>>,
     /// The other names that `.req` has given to registers.
@@ -202,6 +208,8 @@ impl<'a> Reader<'a> {
             unnamed: 0,
             tries_left: 0,
             unknown_name: None,
+            uses_name: false,
+            remembered: FxHashMap::default(),
             register_names: module.map(|it| it.register_names.clone()).unwrap_or_default(),
             processor: processor::Processor::new(forms.subtarget),
             expander: expand::Expander::default(),
@@ -311,9 +319,28 @@ impl<'a> Reader<'a> {
         text[..kept].iter().chain(words.flatten()).copied().collect()
     }
 
+    /// Most statements are like an earlier one, and mean the same unless they use a name.
+    fn remembered_readings(
+        &mut self,
+        text: &mut Cursor,
+        predicate: Option<ConditionId>,
+    ) -> Result<Rc<[Reading]>, String> {
+        const MOST: usize = 1 << 16;
+        let context = (predicate, self.processor.now.features);
+        if let Some((_, readings)) = self.remembered.get(text.0).filter(|known| known.0 == context) {
+            return Ok(readings.clone());
+        }
+        self.uses_name = false;
+        let (whole, readings): (_, Rc<[_]>) = (text.0, self.readings(text, predicate)?.into());
+        if !self.uses_name && self.remembered.len() < MOST && readings.iter().all(|it| it.address.is_none()) {
+            self.remembered.insert(whole.into(), (context, readings.clone()));
+        }
+        Ok(readings)
+    }
+
     fn instruction(&mut self, text: &mut Cursor, predicate: Option<ConditionId>) -> Result<(), String> {
         let target = self.target;
-        let readings = self.readings(text, predicate)?;
+        let readings = self.remembered_readings(text, predicate)?;
         let (inst, processor) = (&readings[0].inst, &mut self.processor);
         processor.used = Some(Features(processor.used.unwrap_or_default().0 | processor.now.features.0));
         if let Some(prefix) = target.prefixes.iter().find(|prefix| prefix.instruction == inst.instruction)

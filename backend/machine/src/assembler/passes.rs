@@ -44,7 +44,12 @@ pub(super) struct Settled {
     pub register_names: FxHashMap<Vec<u8>, Vec<u8>>,
 }
 
-pub(super) fn settle(subtarget: Subtarget, text: &[u8], files: Option<&dyn Files>, is_file: bool) -> Result<Settled, Mistake> {
+pub(super) fn settle(
+    subtarget: Subtarget,
+    text: &[u8],
+    files: Option<&dyn Files>,
+    is_file: bool,
+) -> Result<Settled, Mistake> {
     let forms = Forms::new(subtarget);
     let statements: Rc<[_]> = scan::statements(text, subtarget.target.assembly.comment, None).into();
     let (mut findings, mut spent, mut passes) = (None, Default::default(), 0);
@@ -60,7 +65,8 @@ pub(super) fn settle(subtarget: Subtarget, text: &[u8], files: Option<&dyn Files
         if found.is_none() || found == reader.earlier {
             let fragments = reader.put_off.take().map_or(laid_out, Err)?;
             let Reader { names, processor, source_name, warnings, expander, register_names, .. } = reader;
-            let assembled = Assembled { names, fragments, attributes: processor.attributes, is_file, warnings: Vec::new() };
+            let assembled =
+                Assembled { names, fragments, attributes: processor.attributes, is_file, warnings: Vec::new() };
             return Ok(Settled { assembled, subtarget, source_name, warnings, expander, register_names });
         }
         (findings, spent, passes) = (found, reader.expander.spent, passes + 1);
@@ -105,6 +111,7 @@ impl Reader<'_> {
 
     /// Notes that another pass must confirm this one.
     pub(super) fn assume(&mut self) {
+        self.uses_name = true;
         self.assumed.get_or_insert_with(|| self.statement.clone());
     }
 
@@ -121,6 +128,7 @@ impl Reader<'_> {
         if let Some(constant) = value.constant() {
             return Ok(constant);
         }
+        self.uses_name = true;
         let is_label = |index: usize| matches!(self.names[index].meaning, Meaning::Label { .. });
         if self.history.is_none()
             || value.modifier.is_some()

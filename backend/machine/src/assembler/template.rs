@@ -128,10 +128,9 @@ impl Reader<'_> {
             return Err(format!("the instruction is not available on this processor: it needs `{wrong}`"));
         }
         *text = furthest.unwrap_or(whole);
-        let unknown =
-            self.unknown_name.map(|index| self.names[index].text.escape_ascii()).filter(|it| it.size_hint().0 > 0);
+        let unknown = self.unknown_name.map(|index| &self.names[index].text).filter(|text| !text.is_empty());
         match predicate {
-            _ if let Some(name) = unknown => {
+            _ if let Some(name) = unknown.map(|text| text.escape_ascii()) => {
                 Err(format!("no form of this instruction takes these operands; `{name}` is no register or constant"))
             }
             _ if furthest.is_some() => Err("no form of this instruction takes these operands".into()),

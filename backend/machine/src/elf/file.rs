@@ -73,10 +73,10 @@ pub(super) fn write(object: &Object, image: &Image) -> Result<Vec<u8>, ObjectErr
     }
     let e_flags =
         elf::FileFlags(holding(target.elf.flags, object.subtarget.features).fold(0, |all, flags| all | flags));
-    writer.finish(
-        &FileHeader { os_abi: elf::ELFOSABI_NONE, abi_version: 0, e_type: elf::ET_REL, e_machine, e_entry: 0, e_flags },
-        image,
-    )
+    // GNU ld heeds the flag only in a file that says it has GNU's extensions.
+    let retains = image.sections.iter().any(|it| it.used && it.section.flags.contains(SectionFlags::RETAIN));
+    let os_abi = if retains { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE };
+    writer.finish(&FileHeader { os_abi, abi_version: 0, e_type: elf::ET_REL, e_machine, e_entry: 0, e_flags }, image)
 }
 
 /// The index of each section, which its relocations follow; the groups; and the last index.

@@ -5,4 +5,5 @@ mod decoding;
 mod forms;
 mod layout;
 mod objects;
+mod source_files;
 mod support;

@@ -83,7 +83,7 @@ fn the_symbol_table_holds_what_the_linker_needs() {
 #[test]
 fn what_cannot_be_written_is_an_error() {
     let mut object = Object::new(M3.subtarget());
-    object.add_symbol(data_symbol("a\n.byte 1", Binding::Global));
+    object.add_symbol(data_symbol("a\0b", Binding::Global));
     assert!(write_assembly(&object).unwrap_err().message.contains("cannot spell"));
     object.symbols[0].definition = Definition::Alias { of: SymbolId(0), offset: 0 };
     assert!(write_elf(&object).unwrap_err().message.contains("does not lead to a definition"));

@@ -2,6 +2,7 @@
 
 use super::{every, leak};
 use crate::Span;
+use crate::check::{Reading, Term};
 use crate::evaluate::{Checked, Conditions, Convert, Entry, Evaluator, Kind, RecordId, Value};
 use tdl_tables::{
     Assembly, AttributeValue, Attributes, ClassId, Constraint, ConstraintKind, Directive, Elf, OperandModifier,

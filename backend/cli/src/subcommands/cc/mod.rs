@@ -69,7 +69,8 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
         return if has("--version") { crate::print(&version) } else { Ok(()) };
     };
     let runner = Runner::new(crate::arguments::compile_flags(line.for_backend.clone())?, folder, has("-v"))?;
-    let names_linker = |word: &OsString| ["-fuse-ld=", "--ld-path="].iter().any(|it| word.to_string_lossy().starts_with(it));
+    let names_linker =
+        |word: &OsString| ["-fuse-ld=", "--ld-path="].iter().any(|it| word.to_string_lossy().starts_with(it));
     let is_linking = !has("-c") && !has("-S") && jobs.last().is_some_and(steps::is_outside);
     if is_linking && (line.links_itself || runner.is_new_cpu() && !line.for_clang.iter().any(names_linker)) {
         own_link::take_over(&mut jobs, &line.for_clang, runner.request.target_file.as_deref())?;

@@ -24,18 +24,22 @@ pub fn take_over(jobs: &mut [Job], given: &[OsString], target_file: Option<&Path
                 flags.extend(list.split(',').filter(|flag| *flag != "--gc-sections").map(OsString::from));
             }
             text if ["-T", "-l"].iter().any(|it| text.starts_with(it)) || ["-r", "-shared"].contains(&text) => {
-                return Err(format!("tdlc: error: `tdlc link` does not take `{text}`; choose a linker with -fuse-ld=\n"));
+                return Err(format!(
+                    "tdlc: error: `tdlc link` does not take `{text}`; choose a linker with -fuse-ld=\n"
+                ));
             }
             text if !text.starts_with('-') && Path::new(word).is_file() => named.push(word),
             _ => {}
         }
     }
-    let is_input = |word: &&OsString| named.contains(word) || before.iter().any(|job| job.output() == Some(Path::new(word)));
+    let is_input =
+        |word: &&OsString| named.contains(word) || before.iter().any(|job| job.output() == Some(Path::new(word)));
     let mut words: Vec<OsString> = vec!["link".into()];
     words.extend(last.words.iter().filter(is_input).cloned().chain(flags));
     words.extend(target_file.into_iter().flat_map(|path| ["--target-file".into(), path.into()]));
     words.extend(["-o".into(), last.output().map_or("-".into(), OsString::from)]);
-    let program = std::env::current_exe().map_err(|error| format!("tdlc: error: cannot find tdlc itself: {error}\n"))?;
+    let program =
+        std::env::current_exe().map_err(|error| format!("tdlc: error: cannot find tdlc itself: {error}\n"))?;
     *last = Job { program: program.into(), words };
     Ok(())
 }

@@ -83,7 +83,9 @@ impl Runner {
 
     /// Whether the description is of a machine that no built-in target is, so that other linkers may not know it.
     pub fn is_new_cpu(&self) -> bool {
-        self.described.is_some_and(|own| tdlc_targets::ALL.iter().all(|it| it.elf.machine != own.elf.machine || it.triples.is_empty()))
+        self.described.is_some_and(|own| {
+            tdlc_targets::ALL.iter().all(|it| it.elf.machine != own.elf.machine || it.triples.is_empty())
+        })
     }
 
     /// As clang does, it goes on to the other files after a mistake in one, but does not link.

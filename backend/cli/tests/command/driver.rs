@@ -1,0 +1,101 @@
+//! `tdlc as` and `tdlc cc`, as a build meets them.
+
+use std::fs;
+use std::process::Command;
+
+use super::{Folder, text};
+
+const M3: &str = "cc --target=thumbv7m-none-eabi";
+
+/// A folder with C and assembly in it, if the tools to build those are installed.
+fn project() -> Option<Folder> {
+    if ["clang-22", "ld.lld-22"].iter().any(|tool| Command::new(tool).arg("--version").output().is_err()) {
+        assert!(std::env::var_os("TDLC_REQUIRE_TOOLS").is_none(), "clang-22 or lld-22 is not installed");
+        return None;
+    }
+    let folder = Folder::new();
+    folder.write("main.c", "#include \"size.h\"\nint twice(int);\nint main(void) { return twice(SIZE); }\n");
+    folder.write("size.h", "#define SIZE 21\n");
+    folder.write("twice.S", "#include \"size.h\"\n.global twice\n.thumb_func\ntwice: adds r0, #SIZE\n bx lr\n");
+    Some(folder)
+}
+
+#[test]
+fn as_reads_back_what_the_compiler_prints() {
+    let folder = Folder::new();
+    folder.succeeds("good.ll");
+    folder.succeeds("good.ll -filetype=obj -o direct.o");
+    folder.succeeds("as -mtriple riscv32 good.s");
+    let listing = |name| folder.succeeds(&format!("dis {name}")).replace(name, "");
+    assert_eq!(listing("good.o"), listing("direct.o"));
+    assert!(folder.fails("as good.s").contains("-mtriple"));
+}
+
+#[test]
+fn as_takes_folders_and_symbols_and_keeps_the_old_output_on_failure() {
+    let folder = Folder::new();
+    fs::create_dir(folder.0.path().join("more")).unwrap();
+    folder.write("more/part.inc", ".ascii \"included\"\n");
+    folder.write("x.s", ".include \"part.inc\"\n.if WRONG\n  frobnicate\n.endif");
+    folder.succeeds("as -mcpu=cortex-m3 -Imore --defsym WRONG=0 x.s");
+    let old = folder.read("x.o");
+    assert!(text(&old).contains("included"));
+    assert!(folder.fails("as -mcpu=cortex-m3 -I more --defsym WRONG=1 x.s").starts_with("x.s:3:3: error: "));
+    assert_eq!(folder.read("x.o"), old);
+}
+
+#[test]
+fn cc_compiles_preprocesses_and_lists_dependencies() {
+    let Some(folder) = project() else { return };
+    folder.write("flags", "-Oz \"-DNAME=a b\"\n-ffunction-sections @more");
+    folder.write("more", "-MD -fstack-usage");
+    folder.succeeds(&format!("{M3} @flags -c main.c twice.S"));
+    assert!(text(&folder.read("main.o")).contains(".text.main") && !text(&folder.read("main.o")).contains("clang"));
+    assert_eq!(text(&folder.read("twice.d")).trim(), "twice.o: twice.S size.h");
+    assert!(text(&folder.read("main.su")).contains("main\t"));
+    assert!(folder.succeeds(&format!("{M3} -Oz -S main.c -o -")).contains("\tmovs\tr0, #21\n\tb.w\ttwice\n"));
+    assert!(folder.succeeds(&format!("{M3} -E main.c")).contains("twice(21)"));
+    assert!(folder.succeeds("cc --version").contains("tdlc"));
+    // As CMake compiles assembly.
+    folder.succeeds("--target=thumbv7m-none-eabi -o other.o -c twice.S");
+    assert_eq!(folder.read("other.o"), folder.read("twice.o"));
+}
+
+#[test]
+fn cc_links_and_leaves_nothing_behind() {
+    let Some(folder) = project() else { return };
+    let (temporary, before) = (tempfile::tempdir().unwrap(), folder.file_count());
+    let link = |more: &str| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_tdlc"));
+        command.args(format!("{M3} -O2 main.c -o out.elf {more}").split(' ')).env("TMPDIR", temporary.path());
+        command.current_dir(&folder.0).status().unwrap().code()
+    };
+    let state = || (folder.read("out.elf"), fs::metadata(folder.0.path().join("out.elf")).unwrap().modified().unwrap());
+    assert_eq!(link("twice.S -nostdlib -fuse-ld=lld -Wl,-e,main"), Some(0));
+    let old = state();
+    assert_eq!(link("-nostdlib -fuse-ld=lld -Wl,-e,main,--error-limit=1"), Some(1));
+    assert!(state() == old);
+    assert_eq!(link("twice.S -fuse-ld=tdlc"), Some(0));
+    assert_eq!(folder.run("run out.elf").status.code(), Some(42));
+    assert_eq!((folder.file_count(), fs::read_dir(&temporary).unwrap().count()), (before + 1, 0));
+}
+
+#[test]
+fn cc_refuses_what_it_cannot_do() {
+    let Some(folder) = project() else { return };
+    folder.write("bad.S", "#define A 1\n\n  frobnicate A\n");
+    folder.write("catch.cpp", "void f();\nvoid g() { try { f(); } catch (...) {} }\n");
+    for (flags, expected) in [
+        ("-flto -c main.c", "-flto) is not supported"),
+        ("-fPIC -c main.c", "position-independent"),
+        ("-fexceptions -c catch.cpp", "-fno-exceptions"),
+        ("-c bad.S", "bad.S:3:3: error: the instruction is unknown"),
+        ("-c absent.c", "no such file"),
+        ("--clang=absent-program -c main.c", "cannot run `absent-program`"),
+        ("--target=x86_64-linux-gnu -c main.c", "no target serves"),
+    ] {
+        let report = folder.fails(&format!("{M3} {flags}"));
+        assert!(report.contains(expected), "{flags}: {report}");
+    }
+    assert!(!folder.0.path().join("main.o").exists());
+}
