@@ -4,7 +4,7 @@ mod input;
 mod session;
 mod stepping;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use object::{Object, ObjectSection, SectionKind};
@@ -33,7 +33,7 @@ fn object(workshop: &Workshop, source: &str, flags: &[&str], assembler: Option<A
     }
 }
 
-fn verify(workshop: &Workshop, file: &PathBuf) -> Result<(), String> {
+fn verify(workshop: &Workshop, file: &Path) -> Result<(), String> {
     let said = workshop.output(Command::new("llvm-dwarfdump-22").arg("--verify").arg(file))?;
     if said.contains("warning") || !said.contains("Verifying unit: 1") { Err(said) } else { Ok(()) }
 }
