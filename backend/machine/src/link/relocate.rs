@@ -140,13 +140,12 @@ fn low_parts(
     }
     let (mut parts, mut next) = (vec![None; relocations.len()], FxHashMap::<_, &Relocation>::default());
     for (part, relocation) in parts.iter_mut().zip(relocations).rev() {
-        let find = || {
-            let kind = known[&relocation.number].as_ref()?.slots.first()?.relocation.low_part?;
+        let kind = known[&relocation.number].as_ref().and_then(|uses| uses.slots.first()?.relocation.low_part);
+        *part = kind.and_then(|kind| {
             let low = next.get(&(target[kind].number, relocation.symbol))?;
             let (slot, bits) = slot_at(target, &known[&low.number].as_ref()?.slots, bytes.get(low.offset as usize..)?)?;
             Some(LowPart { value: Type::int(slot.width() as u8).wrap(slot.value(bits)?), bits: slot.width() })
-        };
-        *part = find();
+        });
         next.insert((relocation.number, relocation.symbol), relocation);
     }
     parts
