@@ -299,3 +299,34 @@ fn the_variants_pass_check() {
         assert_eq!(folder.succeeds("check cpu.tdl"), "cpu.tdl: 0 errors, 0 warnings\n");
     }
 }
+
+#[test]
+fn the_va_arg_instruction_follows_the_convention() {
+    let folder = Folder::new();
+    let values = ["i32 7", "i64 81985529216486895", "i16 -2", "double 1.5", "i128 -3", "ptr @main", "i64 9", "i8 5"];
+    let mut body = String::new();
+    for (index, (ty, value)) in values.iter().filter_map(|value| value.split_once(' ')).enumerate() {
+        let test = if ty == "double" { "fcmp oeq" } else { "icmp eq" };
+        _ = writeln!(body, "%v{index} = va_arg ptr %list, {ty}\n%is{index} = {test} {ty} %v{index}, {value}");
+        _ = writeln!(body, "br i1 %is{index}, label %good{index}, label %bad\ngood{index}:");
+    }
+    let ir = |int: &str| {
+        format!(
+            "declare void @llvm.va_start.p0(ptr)\n\
+             define {int} @f(ptr %first, ...) {{\n%list = alloca ptr\ncall void @llvm.va_start.p0(ptr %list)\n\
+             {body}ret {int} 42\nbad:\nret {int} 0\n}}\n\
+             define {int} @main() {{\n%r = call {int} (ptr, ...) @f(ptr null, {})\nret {int} %r\n}}\n",
+            values.join(", ")
+        )
+    };
+    for (description, int) in [(TUTOR.into(), "i32"), (sixteen_bits(), "i16")] {
+        folder.write("a.ll", &ir(int));
+        for description in [big_endian(&description), description] {
+            folder.write("cpu.tdl", &description);
+            assert_eq!(folder.run("run a.ll --target-file=cpu.tdl"), (Some(42), String::new()), "{description}");
+        }
+    }
+    // A wide value that passes over the last register leaves a gap that a pointer cannot know of.
+    folder.write("cpu.tdl", &changed(&sixteen_bits(), &[("split(Arguments)", "consecutive(Arguments)")]));
+    assert!(folder.fails("run a.ll --target-file=cpu.tdl").contains("one pointer to consecutive arguments"));
+}

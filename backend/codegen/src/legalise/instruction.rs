@@ -55,7 +55,15 @@ impl<'a> Translator<'a> {
                 let chosen = body.indices(mask).iter().map(|&index| lanes.get(index as usize).unwrap_or(&undefined));
                 chosen.flat_map(|lane| lane.parts.iter().copied()).collect()
             }
-            Opcode::VaArg => return self.emit.fail("`va_arg` is not supported; front ends expand it"),
+            Opcode::VaArg => {
+                let list = self.value(operands[0]);
+                let Some(parts) = self.va_arg(ty, list) else {
+                    return self
+                        .emit
+                        .fail("`va_arg` needs a scalar, and a `va_list` that is one pointer to consecutive arguments");
+                };
+                parts
+            }
             _ => {
                 let result = self.compute(opcode, flags, ty, operands);
                 return self.define_number(id, &result);

@@ -27,6 +27,7 @@ mod placement;
 mod shift;
 mod steps;
 mod switch;
+mod va_arg;
 mod values;
 
 pub use attributes::refusal;

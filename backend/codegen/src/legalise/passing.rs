@@ -83,7 +83,7 @@ impl Emitter<'_> {
     }
 
     /// Where a narrow value lies in its slot on the stack.
-    fn offset_in_slot(&self, argument: &Argument, bytes: u32) -> u32 {
+    pub fn offset_in_slot(&self, argument: &Argument, bytes: u32) -> u32 {
         let padded = self.model.target.big_endian && argument.kind != ArgumentKind::FloatAggregate;
         if padded { u32::from(self.model.convention.slot_bytes).saturating_sub(bytes) } else { 0 }
     }
