@@ -67,19 +67,21 @@ pub struct Model {
     lowerings: OnceLock<FxHashMap<Signature, Vec<&'static Lowering>>>,
 }
 
+type Fits<K> = Memo<K, Option<Fit>>;
+
 /// Each is keyed by the arguments of the method that it serves, with only the fragile ones among live units.
 #[derive(Default)]
 pub(crate) struct Memos {
-    accesses: Memo<(Op, Type, Reg, Reg, i64, RegSet), Option<Fit>>,
-    additions: Memo<(Type, Reg, Reg, i64, RegSet), Option<Fit>>,
-    copies: Memo<(Type, Reg, Reg, RegSet), Option<Fit>>,
+    accesses: Fits<(Op, Type, Reg, Reg, i64, RegSet)>,
+    additions: Fits<(Type, Reg, Reg, i64, RegSet)>,
+    copies: Fits<(Type, Reg, Reg, RegSet)>,
     costs_with_constants: Memo<(Op, Type, i64), u32>,
     leaf_costs: Memo<(Type, bool, i64), u32>,
     materialised: Memo<constants::Wanted, Option<constants::Made>>,
     prices: Memo<(usize, u32, [i64; 2]), Option<u32>>,
     pub offset_costs: Memo<(Op, Type, i64), Option<u32>>,
     pub save_costs: Memo<RegSet, (Arc<[f32]>, RegSet)>,
-    pub stack_lists: Memo<(bool, RegSet), Option<Fit>>,
+    pub stack_lists: Fits<(bool, RegSet)>,
 }
 
 /// Says which features stand in the way of the last convention, which is likely to ask for least.

@@ -137,15 +137,19 @@ impl Index {
 /// A part of a pattern that is still to be spelled: its parent's test, its place there, and whether it is inverted.
 type Part = (&'static Pattern, u8, u8, bool);
 
-/// Visits every way to continue `checks` with the `pending` parts, last first. Both are left as they were.
-fn spell(pending: &mut Vec<Part>, checks: &mut Vec<Check>, visit: &mut dyn FnMut(&[Check])) {
+/// Visits every way to continue `checks` with the `pending` parts, last first, that has this root. Both are left as they
+/// were.
+fn spell(root: usize, pending: &mut Vec<Part>, checks: &mut Vec<Check>, visit: &mut dyn FnMut(&[Check])) {
     let Some(part @ (pattern, parent, child, invert)) = pending.pop() else { return visit(checks) };
     let mut go_on = |test: Test, operands: &'static [Pattern], places: [u8; 4], invert_first: bool| {
+        if checks.is_empty() && matches!(test, Test::Node(op, _) if op as usize != root) {
+            return;
+        }
         let (own, waiting) = (checks.len() as u8, pending.len());
         checks.push(Check { parent, child, test });
         let parts = operands.iter().enumerate().rev();
         pending.extend(parts.map(|(index, operand)| (operand, own, places[index], invert_first && index == 0)));
-        spell(pending, checks, visit);
+        spell(root, pending, checks, visit);
         pending.truncate(waiting);
         checks.pop();
     };
@@ -213,17 +217,19 @@ impl Model {
             }
             let Some((cost, cost_is_fixed)) = self.least_cost(rule) else { continue };
             for inverted in [false, true].into_iter().take(if want == Want::Value || root > LEAF { 1 } else { 2 }) {
-                spell(&mut vec![(subject(rule).1, 0, 0, inverted)], &mut checks, &mut |checks| {
+                spell(root, &mut vec![(subject(rule).1, 0, 0, inverted)], &mut checks, &mut |checks| {
+                    let variant = self.variant(rule, checks, inverted, cost, cost_is_fixed);
                     // An inverted condition is most often also there in its own right.
                     let same = |other: &Variant| {
-                        other.cost == cost
+                        (other.cost, other.keys, other.types) == (cost, variant.keys, variant.types)
+                            && other.rule.steps.first().map(|step| step.instruction)
+                                == rule.steps.first().map(|step| step.instruction)
                             && *other.checks == *checks
                             && other.rule.steps == rule.steps
                             && other.rule.guard == rule.guard
                     };
-                    let is_elsewhere = matches!(checks[0].test, Test::Node(op, _) if op as usize != root);
-                    if !is_elsewhere && !variants.iter().any(same) {
-                        variants.push(self.variant(rule, checks, inverted, cost, cost_is_fixed));
+                    if !variants.iter().any(same) {
+                        variants.push(variant);
                     }
                 });
             }

@@ -149,10 +149,10 @@ impl Tracker<'_> {
         if self.known.of(to, bits) == Some(content) {
             return false;
         }
-        if !matches!(each.from, Place::Register(_)) {
-            if let Some(cheaper) = self.cheaper(each, content, live, inst.source) {
-                *inst = cheaper;
-            }
+        if !matches!(each.from, Place::Register(_))
+            && let Some(cheaper) = self.cheaper(each, content, live, inst.source)
+        {
+            *inst = cheaper;
         }
         self.known.destroy(model, inst.defs);
         self.known.set(model, to, bits, content);
