@@ -146,8 +146,8 @@ impl Reader<'_> {
             }
             ".warning" | ".print" => cursor.string().map(|text| self.warn(String::from_utf8_lossy(&text).into())),
             ".file" if cursor.peek() == Some(b'"') => cursor.string().map(|text| self.source_name = text),
-            ".file" | ".loc" | ".loc_mark_labels" => Ok(self.drop_table("line", cursor)),
-            _ if name.starts_with(".cfi_") => Ok(self.drop_table("unwind", cursor)),
+            ".file" | ".loc" | ".loc_mark_labels" => self.drop_table("line", cursor),
+            _ if name.starts_with(".cfi_") => self.drop_table("unwind", cursor),
             // These say nothing of the program: they are for listings, for old debuggers, or allow what we never do.
             ".ident" | ".addrsig" | ".addrsig_sym" | ".func" | ".endfunc" | ".list" | ".nolist" | ".title"
             | ".sbttl" => {
@@ -174,9 +174,10 @@ impl Reader<'_> {
     }
 
     /// Passes over a directive that describes code, and changes none of it.
-    pub(super) fn drop_table(&mut self, kind: &str, cursor: &mut Cursor) {
+    pub(super) fn drop_table(&mut self, kind: &str, cursor: &mut Cursor) -> Outcome {
         cursor.0 = &[];
         self.warn(format!("{kind} tables are not made from directives, so this code has none"));
+        Ok(())
     }
 
     fn each(&mut self, cursor: &mut Cursor, mut read: impl FnMut(&mut Self, &mut Cursor) -> Outcome) -> Outcome {

@@ -155,7 +155,7 @@ impl Reader<'_> {
             }
             Directive::Unwind => {
                 self.give_up_unwinding();
-                self.drop_table("unwind", cursor);
+                self.drop_table("unwind", cursor)?;
             }
         }
         Ok(())

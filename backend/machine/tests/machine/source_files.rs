@@ -82,6 +82,7 @@ reset:
     itt eq ; addseq r0, r0, #1 ; vldmiaeq r0!, {s16-s31}
     ldr pc, [r0, r1, lsl #2] ; str sp, [r0] ; strd r2, [sp, #8]
     dsb ish ; bkpt ; mrs r0, psp_ns ; bxns lr ; vlstm r0 ; vcmpe.f32 s0, #0.0 ; vcvt.f32.s32 s0, s0, #15
+    .thumb_func
 plain: b.n plain
 last: .ltorg
     .equ SHIFT, 3
@@ -89,7 +90,7 @@ last: .ltorg
 
 const RISCV: &str = "
     .option push ; .option norelax ; la gp, value ; .option pop
-    .option norvc
+    .option norvc ; .type value_reader, @function
 1:  auipc t0, %pcrel_hi(value + 4) ; sw t1, %pcrel_lo(1b)(t0)
     lw a6, value ; sb a6, value, t2 ; call value_reader
     csrr a0, mhpmcounter4 ; jr 4(t0) ; sext.b a6, a7
