@@ -14,7 +14,7 @@ pub fn read_at_most(path: Option<&Path>, limit: usize) -> io::Result<Vec<u8>> {
     let length = file.as_ref().and_then(|file| file.metadata().ok()).map_or(0, |metadata| metadata.len());
     let (mut bytes, most) = (Vec::new(), limit as u64 + 1);
     if length < most {
-        bytes.try_reserve_exact(length as usize)?;
+        bytes.reserve_exact(length as usize);
         match file {
             Some(file) => file.take(most).read_to_end(&mut bytes)?,
             None => io::stdin().lock().take(most).read_to_end(&mut bytes)?,

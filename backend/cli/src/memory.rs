@@ -47,18 +47,28 @@ fn kept(layout: Layout) -> Option<(usize, Layout)> {
     Some((class, Layout::from_size_align(bytes, GRAIN).ok()?))
 }
 
+/// Running out of memory is an error like any other, where Rust would abort.
+#[inline]
+fn granted(block: *mut u8) -> *mut u8 {
+    if block.is_null() {
+        crate::say("tdlc: error: out of memory\n");
+        std::process::exit(1);
+    }
+    block
+}
+
 // SAFETY: A block that is kept came from the system with its class's layout, which suits every request of that class,
 // and goes back with the same. While it is in a list, only that list's thread can reach it.
 unsafe impl GlobalAlloc for Recycler {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: The caller's layout is not empty, and neither is a class's.
-        let Some((class, whole)) = kept(layout) else { return unsafe { System.alloc(layout) } };
+        let Some((class, whole)) = kept(layout) else { return unsafe { granted(System.alloc(layout)) } };
         LISTS.with(|lists| {
             let (list, block) = (&lists[class], lists[class].first.get());
             if block.is_null() {
                 // SAFETY: As above.
-                return unsafe { System.alloc(whole) };
+                return unsafe { granted(System.alloc(whole)) };
             }
             // SAFETY: `dealloc` wrote the link.
             list.first.set(unsafe { block.cast::<*mut u8>().read() });
@@ -87,14 +97,12 @@ unsafe impl GlobalAlloc for Recycler {
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         if kept(layout).is_none() {
             // SAFETY: The caller's promise is passed on.
-            return unsafe { System.alloc_zeroed(layout) };
+            return unsafe { granted(System.alloc_zeroed(layout)) };
         }
-        // SAFETY: The same, and a block that is not null has the layout's size.
+        // SAFETY: The same, and the block has the layout's size.
         unsafe {
             let block = self.alloc(layout);
-            if !block.is_null() {
-                block.write_bytes(0, layout.size());
-            }
+            block.write_bytes(0, layout.size());
             block
         }
     }
@@ -105,14 +113,12 @@ unsafe impl GlobalAlloc for Recycler {
         unsafe {
             let new = Layout::from_size_align_unchecked(bytes, old.align());
             match (kept(old), kept(new)) {
-                (None, None) => System.realloc(block, old, bytes),
+                (None, None) => granted(System.realloc(block, old, bytes)),
                 (from, to) if from == to => block,
                 _ => {
                     let moved = self.alloc(new);
-                    if !moved.is_null() {
-                        moved.copy_from_nonoverlapping(block, old.size().min(bytes));
-                        self.dealloc(block, old);
-                    }
+                    moved.copy_from_nonoverlapping(block, old.size().min(bytes));
+                    self.dealloc(block, old);
                     moved
                 }
             }

@@ -320,3 +320,17 @@ def Seldom : Instruction<out GPR d, GPR n, GPR m> {
     let report = text(&output.stderr);
     assert!(output.status.code() == Some(1) && report.contains("no form of `Seldom`"), "{report}");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn running_out_of_memory_is_an_error_that_leaves_the_old_output() {
+    let folder = Folder::new();
+    let huge = "@g = constant { i8, [2000000000 x i8] } { i8 1, [2000000000 x i8] zeroinitializer }";
+    folder.write("huge.ll", &format!("{GOOD}{huge}"));
+    folder.write("huge.o", "old");
+    let mut capped = Command::new("sh");
+    capped.args(["-c", r#"ulimit -v 1048576 && exec "$0" -filetype=obj huge.ll"#, env!("CARGO_BIN_EXE_tdlc")]);
+    let output = capped.current_dir(&folder.0).output().unwrap();
+    assert_eq!((output.status.code(), &*text(&output.stderr)), (Some(1), "tdlc: error: out of memory\n"));
+    assert_eq!(folder.read("huge.o"), b"old");
+}
