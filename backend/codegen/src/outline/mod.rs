@@ -17,6 +17,7 @@ mod plan;
 mod repeats;
 mod result;
 mod rewrite;
+mod spellings;
 mod survey;
 mod text;
 

@@ -3,6 +3,7 @@
 use super::Input;
 use super::labels::{Labels, leading_to};
 use super::linkage::Linkage;
+use super::spellings::{Spelling, Spellings};
 use crate::model::{Fit, Model};
 use crate::physical;
 use rustc_hash::FxHashMap;
@@ -116,10 +117,7 @@ pub struct Text<'a> {
     /// How often a function loads a literal.
     pub literal_uses: Vec<u32>,
     literals: FxHashMap<(u32, i64, Option<Referent>), u32>,
-    /// By the instruction, the live units that bear on its form, and whether it has arguments on the stack.
-    in_context: FxHashMap<(Inst, RegSet, bool), u32>,
-    /// By the instruction, its size, what its form destroys, and the same.
-    in_form: FxHashMap<(Inst, u32, RegSet, bool), u32>,
+    spellings: Spellings,
     /// For each instruction, the units whose being live bears on its form; none if it cannot move at all.
     sensitive: Vec<Option<Option<RegSet>>>,
     /// The token of a label, by the number of branches to it.
@@ -163,13 +161,12 @@ impl<'a> Text<'a> {
             linkage,
             letters: Vec::with_capacity(length),
             slots: Vec::with_capacity(length),
-            tokens: Vec::with_capacity(length / 4),
+            tokens: Vec::with_capacity(length / 2),
             functions: Vec::with_capacity(inputs.len()),
             budgets: Vec::new(),
             literal_uses: Vec::new(),
             literals: FxHashMap::default(),
-            in_context: FxHashMap::with_capacity_and_hasher(length / 4, Default::default()),
-            in_form: FxHashMap::default(),
+            spellings: Spellings::default(),
             sensitive: vec![None; model.target.instructions.len()],
             labels: FxHashMap::default(),
             may_be_absent,
@@ -244,14 +241,17 @@ impl<'a> Text<'a> {
             return FIXED;
         }
         let inst = leading_to(inst, Label(distance as u32));
-        let key = (inst, live & model.flags & model.info(inst.instruction).may_clobber, false);
-        *self.in_context.entry(key).or_insert_with(|| {
-            let Some(bytes) = model.forms.bytes(&inst, live) else { return FIXED };
-            let physical::Inst { uses, defs, .. } = physical::Inst::new(model, inst, 0);
-            let kind = Kind::Branch { distance, always: matches!(role, Role::Jump { .. }) };
-            self.tokens.push(Token { uses, defs, cycles: 2, ..Token::new(inst, kind, bytes) });
-            self.tokens.len() as u32 - 1
-        })
+        let bearing = live & model.flags & model.info(inst.instruction).may_clobber;
+        if let Some(known) = self.spellings.find(&inst, &self.tokens, |known, _| known.live == bearing) {
+            return known;
+        }
+        let Some(bytes) = model.forms.bytes(&inst, live) else { return FIXED };
+        let physical::Inst { uses, defs, .. } = physical::Inst::new(model, inst, 0);
+        let (kind, letter) =
+            (Kind::Branch { distance, always: matches!(role, Role::Jump { .. }) }, self.tokens.len() as u32);
+        self.tokens.push(Token { uses, defs, cycles: 2, ..Token::new(inst, kind, bytes) });
+        self.spellings.add(&inst, Spelling { live: bearing, destroys: RegSet::EMPTY, stack_arguments: false, letter });
+        letter
     }
 
     /// Once slots have come or gone, the distances of branches no longer hold.
@@ -295,19 +295,20 @@ impl<'a> Text<'a> {
             movable.then_some(info.may_clobber | if has_steps { model.flags } else { RegSet::EMPTY })
         });
         let Some(sensitive) = sensitive else { return FIXED };
-        let key = (*inst, live & sensitive, stack_arguments);
-        if let Some(&known) = self.in_context.get(&key) {
+        let live = live & sensitive;
+        let in_context = |known: &Spelling, _: &Token| known.live == live && known.stack_arguments == stack_arguments;
+        if let Some(known) = self.spellings.find(inst, &self.tokens, in_context) {
             return known;
         }
-        let letter = self.describe(inst, key.1, stack_arguments).map_or(FIXED, |(token, destroys)| {
-            let mut letter = self.tokens.len() as u32;
-            if !sensitive.is_empty() {
-                letter = *self.in_form.entry((*inst, token.bytes, destroys, stack_arguments)).or_insert(letter);
-            }
-            self.tokens.extend((letter as usize == self.tokens.len()).then_some(token));
-            letter
+        let Some((token, destroys)) = self.describe(inst, live, stack_arguments) else { return FIXED };
+        let in_form = |known: &Spelling, its: &Token| {
+            (its.bytes, known.destroys, known.stack_arguments) == (token.bytes, destroys, stack_arguments)
+        };
+        let letter = self.spellings.find(inst, &self.tokens, in_form).unwrap_or_else(|| {
+            self.tokens.push(token);
+            self.tokens.len() as u32 - 1
         });
-        self.in_context.insert(key, letter);
+        self.spellings.add(inst, Spelling { live, destroys, stack_arguments, letter });
         letter
     }
 
