@@ -3,7 +3,8 @@
 use crate::Object;
 use crate::assembler::Assembled;
 use crate::encode::write_number;
-use tdl_tables::{AttributeValue, Attributes, holding};
+use std::ops::BitOr;
+use tdl_tables::{AttributeValue, Attributes, Features, Target, holding};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Value {
@@ -64,6 +65,61 @@ pub(crate) fn section_bytes(object: &Object, attributes: &Attributes, assembly: 
     write_number(target, file_bytes as i64, 4, &mut out);
     out.extend(tags);
     out
+}
+
+/// The features that the numbers in an attributes section stand for: the inverse of [`values`].
+pub(crate) fn stated_features(target: &Target, section: &[u8]) -> u64 {
+    let Some(attributes) = &target.elf.attributes else { return 0 };
+    let numbers = numbers(attributes, section);
+    let with_implied = |features: u64| {
+        let on = target.features.iter().enumerate().filter(|(index, _)| features >> index & 1 != 0);
+        on.fold(features, |all, (_, feature)| all | feature.implies.0)
+    };
+    let stated = numbers.iter().filter_map(|&(tag, number)| {
+        attributes.tags.iter().find(|entry| entry.value == (tag, AttributeValue::Number(number)))
+    });
+    let stated = stated.map(|entry| entry.requires.all.0);
+    // A tag that says that a unit lacks some instructions says by its absence that they are there. That holds only if
+    // another tag speaks of the unit itself, rather than of a convention that needs it.
+    let forms = target.instructions.iter().flat_map(|instruction| instruction.forms);
+    let of_forms = forms.fold(0, |all, form| all | form.requires.all.0);
+    let units = with_implied(stated.clone().filter(|all| all & !of_forms == 0).fold(0, BitOr::bitor));
+    let absent = attributes.tags.iter().filter(|entry| {
+        matches!(entry.value.1, AttributeValue::Number(_))
+            && entry.requires.all.0 != 0
+            && entry.requires.holds(Features(units))
+            && numbers.iter().all(|number| number.0 != entry.value.0)
+    });
+    with_implied(absent.map(|entry| entry.requires.none.0 & of_forms).chain(stated).fold(0, BitOr::bitor))
+}
+
+/// The tags with numbers, in a section as [`section_bytes`] lays it out.
+fn numbers(attributes: &Attributes, section: &[u8]) -> Vec<(u32, u32)> {
+    let mut bytes = section.iter().skip(1 + 4 + attributes.vendor.len() + 1 + 5).copied();
+    let number = |bytes: &mut dyn Iterator<Item = u8>| {
+        let mut value = 0u32;
+        for (shift, byte) in (0..).step_by(7).zip(bytes) {
+            value |= u32::from(byte & 0x7f).unbounded_shl(shift);
+            if byte < 0x80 {
+                return Some(value);
+            }
+        }
+        None
+    };
+    let mut found = Vec::new();
+    while let Some(tag) = number(&mut bytes) {
+        let is_text = match attributes.tags.iter().find(|entry| entry.value.0 == tag) {
+            Some(entry) => matches!(entry.value.1, AttributeValue::Text(_) | AttributeValue::Parts(_)),
+            // The format's rule for tags that a reader does not know.
+            None => tag > 32 && tag % 2 == 1,
+        };
+        if is_text {
+            _ = bytes.find(|&byte| byte == 0);
+        } else {
+            found.extend(number(&mut bytes).map(|value| (tag, value)));
+        }
+    }
+    found
 }
 
 pub(crate) fn write_unsigned_leb128(mut value: u64, out: &mut Vec<u8>) {

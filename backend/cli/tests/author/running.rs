@@ -61,6 +61,28 @@ fn objects_assembly_and_executables_run_alike() {
 }
 
 #[test]
+fn an_executable_says_which_float_instructions_it_has() {
+    let folder = Folder::new();
+    for (ty, flags) in [("float", ""), ("double", "-mcpu=cortex-m4 -mattr=+vfp4d16")] {
+        let program = format!(
+            "@x = global {ty} 6.0
+            declare {ty} @llvm.fma.f{0}({ty}, {ty}, {ty})
+            define i32 @main() {{
+              %x = load volatile {ty}, ptr @x
+              %sum = call {ty} @llvm.fma.f{0}({ty} %x, {ty} %x, {ty} %x)
+              %status = fptosi {ty} %sum to i32
+              ret i32 %status
+            }}",
+            if ty == "float" { 32 } else { 64 }
+        );
+        folder.write("fma.ll", &program);
+        folder.succeeds(&format!("link -mtriple=thumbv7em-none-eabihf {flags} fma.ll -o fma.elf"));
+        assert_eq!(folder.run("run fma.elf"), (Some(42), String::new()));
+        assert!(folder.succeeds("dis fma.elf").contains("vfma.f"));
+    }
+}
+
+#[test]
 fn a_big_endian_cpu_keeps_the_high_byte_first() {
     let folder = toy_folder();
     folder.write(
@@ -70,6 +92,21 @@ fn a_big_endian_cpu_keeps_the_high_byte_first() {
     folder.write("first.ll", &HELLO.replace("707406378", "16909060"));
     assert_eq!(folder.run("run --target-file big.tdl first.ll"), (Some(1), "Hi\n".into()));
     assert_eq!(folder.run("run --target-file toy.tdl first.ll"), (Some(4), "Hi\n".into()));
+}
+
+#[test]
+fn a_16_bit_cpu_with_instructions_of_any_length_runs_and_is_disassembled() {
+    let folder = Folder::new();
+    folder.write("narrow.tdl", include_str!("narrow.tdl"));
+    folder.write("divide.ll", include_str!("divide.ll"));
+    let flags = "--target-file narrow.tdl";
+    folder.succeeds(&format!("{flags} -filetype=obj divide.ll"));
+    let text = folder.succeeds(&format!("dis {flags} divide.o"));
+    assert!(text.contains("\tcall\tputchar ") && text.contains("\t.short\ttable+8 "), "{text}");
+    folder.write("again.s", &text);
+    for input in ["divide.ll", "again.s"] {
+        assert_eq!(folder.run(&format!("run {flags} {input} --code-address 0xc000")), (Some(1), "H".into()), "{input}");
+    }
 }
 
 #[test]
@@ -85,7 +122,7 @@ fn a_fault_names_its_address_and_its_function() {
         ("", "stw r1, [lr, 0]", 139, "which is read-only"),
         ("", "addi r1, zero, 16\njumpr r1", 139, "stray jump to 0x10 at"),
         ("", "addi r1, lr, 2\njumpr r1", 139, "stray jump to 0x"),
-        ("", "1: addi sp, sp, -4\nstw r1, [sp, 0]\njump 1b", 139, "stray store of 4 bytes"),
+        ("", "1: addi sp, sp, -4\nstw r1, [sp, 0]\njump 1b", 139, "the stack ran over: stray store of 4 bytes"),
         (divide, "div r1, r1, zero", 136, "division by zero"),
         (vague, "rand r1", 1, "does not state the result"),
     ] {
@@ -95,7 +132,8 @@ fn a_fault_names_its_address_and_its_function() {
             "{body}: {said}"
         );
     }
-    assert_eq!(run_main("", "call abort", "").0, Some(134));
+    let (status, said) = run_main("", "call abort", "");
+    assert!(status == Some(134) && said.contains("called from `main`"), "{said}");
     assert_eq!(run_main("", "addi r1, zero, 263\ncall exit", ""), (Some(7), String::new()));
     let lenient = "def Lenient : Tuning { misaligned_access = true; }";
     assert_eq!(run_main(lenient, "ldw r1, [sp, -6]\nret", ""), (Some(0), String::new()));
@@ -123,10 +161,7 @@ fn steps_and_cycles_are_counted_exactly() {
     assert_eq!(run_main(slow, count, &format!("--step-limit {total}")).0, Some(0));
     for limit in [0, 1, total - 1] {
         let (status, said) = run_main(slow, count, &format!("--step-limit {limit} --trace"));
-        assert!(
-            status == Some(124) && said.lines().count() == limit + 1 && said.contains(&format!("of {limit} steps")),
-            "{said}"
-        );
+        assert!(status == Some(124) && said.lines().count() == limit + 1 && said.contains("step limit"), "{said}");
     }
 }
 

@@ -13,6 +13,8 @@ pub(super) struct Input<'a> {
     pub parts: Vec<Part<'a>>,
     /// By their numbers in the file.
     pub symbols: Vec<Symbol>,
+    /// The names of the sections that take memory but cannot be written.
+    pub left_out: Vec<&'a [u8]>,
 }
 
 pub(super) struct Part<'a> {
@@ -65,7 +67,7 @@ pub(super) enum Place {
 pub(super) fn flat(bytes: &[u8], address: u64) -> Input<'_> {
     let (section, size) = (Section::new(b".text", SectionKind::Bytes, SectionFlags::CODE), bytes.len() as u64);
     let part = Part { section, address, size, alignment: 1, bytes, relocations: Vec::new(), marks: [(0, true)].into() };
-    Input { is_object: false, parts: vec![part], symbols: Vec::new() }
+    Input { is_object: false, parts: vec![part], symbols: Vec::new(), left_out: Vec::new() }
 }
 
 pub(super) fn elf<'a>(target: &Target, bytes: &'a [u8]) -> object::Result<Input<'a>> {
@@ -78,7 +80,7 @@ pub(super) fn elf<'a>(target: &Target, bytes: &'a [u8]) -> object::Result<Input<
 fn read<'a, Header: FileHeader<Endian = Endianness>>(target: &Target, bytes: &'a [u8]) -> object::Result<Input<'a>> {
     let file = ElfFile::<Header>::parse(bytes)?;
     let (endian, is_object) = (file.endian(), file.kind() == ObjectKind::Relocatable);
-    let mut input = Input { is_object, parts: Vec::new(), symbols: vec![Symbol::default()] };
+    let mut input = Input { is_object, parts: Vec::new(), symbols: vec![Symbol::default()], left_out: Vec::new() };
     let (mut part_of, mut groups) = (BTreeMap::new(), BTreeMap::new());
     for group in file.comdats() {
         let name = group.name_bytes()?;
@@ -88,6 +90,14 @@ fn read<'a, Header: FileHeader<Endian = Endianness>>(target: &Target, bytes: &'a
         let header = section.elf_section_header();
         let all = SectionFlags(header.sh_flags(endian).0 as u32);
         if !all.contains(SectionFlags::ALLOCATE) {
+            continue;
+        }
+        // An index of other sections is the assembler's to make, and there is no directive for its type.
+        if is_object
+            && header.sh_flags(endian).contains(elf::SHF_LINK_ORDER)
+            && header.sh_type(endian) != elf::SHT_PROGBITS
+        {
+            input.left_out.push(section.name_bytes()?);
             continue;
         }
         let known = SectionFlags::LETTERS.iter().map(|letter| letter.1).filter(|&flag| all.contains(flag));

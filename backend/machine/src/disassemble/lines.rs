@@ -118,7 +118,17 @@ impl Cutter<'_> {
         let mut readings: Vec<_> = readings.map(|decoded| Placed { decoded, address, relocation }).collect();
         readings.sort_by_key(|&Placed { decoded: it, .. }| {
             let destroys = !it.form.clobbers.is_empty() && !clobbers_waived(it.form, &it.inst);
-            (it.inst.predicate != predicate, it.form.assembler_only, Reverse(it.form.bytes), destroys, it.free_bits())
+            // An assembler works out a jump to a label by itself, and keeps the relocation only of a call.
+            let is_call = relocation.is_some()
+                && target[it.inst.instruction].operands.iter().any(|operand| operand.kind == OperandKind::Callee);
+            (
+                it.inst.predicate != predicate,
+                it.form.assembler_only,
+                Reverse(it.form.bytes),
+                !is_call,
+                destroys,
+                it.free_bits(),
+            )
         });
         readings
     }

@@ -62,8 +62,14 @@ fn write(given: Subtarget, input: &Input) -> Result<Disassembly, ObjectError> {
         }
     }
     writer.other_symbols();
+    for name in &input.left_out {
+        writer
+            .out
+            .extend(format!("{} The section {} is left out.\n", target.assembly.comment, name.escape_ascii()).bytes());
+    }
     let mut object = Object::new(subtarget);
-    object.assembly = writer.out.trim_ascii_end().to_vec();
+    // The text of a module starts in this section anyway.
+    object.assembly = writer.out.strip_prefix(b"\n\t.text\n").unwrap_or(&writer.out).trim_ascii_end().to_vec();
     let warnings = cutter.lost.iter().map(|(&number, count)| {
         let declared = target.relocations.iter().find(|relocation| relocation.number == number);
         let name = declared.map_or(String::new(), |relocation| format!(" ({})", relocation.name));

@@ -53,11 +53,14 @@ impl Identity {
         let says = |text: &str| self.attributes(target).windows(text.len().max(1)).any(|it| it == text.as_bytes());
         let usual = target.triples.iter().find_map(|triple| triple.cpu);
         let cpu = target.cpus.iter().find(|cpu| says(&format!("{}\0", cpu.name)));
+        let numbered = crate::attributes::stated_features(target, self.attributes(target));
+        let within = target.cpus.iter().rev().filter(|cpu| cpu.features.0 != 0 && cpu.features.0 & !numbered == 0);
+        let cpu = cpu.or(within.max_by_key(|cpu| cpu.features.0.count_ones()));
         let cpu = cpu.or(target.cpus.iter().find(|cpu| Some(cpu.name) == usual)).or(target.cpus.first());
         let tags = target.elf.attributes.iter().flat_map(|attributes| attributes.tags);
         let parts = tags.flat_map(|tag| if let AttributeValue::Parts(parts) = tag.value.1 { parts } else { &[] });
         let stated = parts.filter(|part| says(part.value)).fold(0, |all, part| all | part.requires.all.0);
-        let features = stated | flagged(target, self.flags) | cpu.map_or(0, |cpu| cpu.features.0);
+        let features = stated | numbered | flagged(target, self.flags) | cpu.map_or(0, |cpu| cpu.features.0);
         Subtarget { target, cpu: cpu.map_or("generic", |cpu| cpu.name), features: Features(features) }
     }
 

@@ -82,7 +82,7 @@ impl Memory {
                 place.copy_from_slice(&value.to_le_bytes()[..BYTES]);
                 if region.has_run
                     && address < self.writable_code.end
-                    && address + BYTES as u64 > self.writable_code.start
+                    && address.saturating_add(BYTES as u64) > self.writable_code.start
                 {
                     self.code_changed = true;
                 }

@@ -148,7 +148,7 @@ pub fn simulate(
     let (end, address) = simulation.run(program.entry, settings.step_limit.unwrap_or(u64::MAX));
     _ = simulation.machine.outside.end_line();
     simulation.forget_blocks();
-    Ok(simulation.tally.outcome(&decoder, program, &simulation.machine.memory, end, address))
+    Ok(simulation.tally.outcome(program, end, report::message(&decoder, program, &simulation.machine, end, address)))
 }
 
 impl Simulation<'_> {

@@ -3,11 +3,15 @@
 //! While a program runs, only the runs and the jumps of each block are counted. They are shared out afterwards.
 
 use super::block::{Block, Step};
-use super::memory::Memory;
+use super::execute::Machine;
+use super::state::peek;
 use super::{End, Fault, Program};
 use crate::decode::Decoder;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
+
+/// A stray access below the stack is taken for one to a frame if it is within this many bytes of the stack pointer.
+const NEAR_THE_STACK_POINTER: u64 = 4096;
 
 #[derive(Clone, Debug)]
 pub struct Outcome {
@@ -52,7 +56,7 @@ impl Tally {
         self.costs.entry(block.last_jump).or_default().1 += block.jumps * self.taken_branch;
     }
 
-    pub fn outcome(&self, decoder: &Decoder, program: &Program, memory: &Memory, end: End, address: u64) -> Outcome {
+    pub fn outcome(&self, program: &Program, end: End, message: Option<String>) -> Outcome {
         let mut shares = BTreeMap::new();
         for (&address, &(instructions, cycles)) in self.costs.iter().filter(|(_, cost)| cost.0 > 0) {
             let function = program.function_at(address);
@@ -65,15 +69,39 @@ impl Tally {
         let mut profile: Vec<Share> = shares.into_values().collect();
         profile.sort_by_key(|share| std::cmp::Reverse(share.cycles));
         let instructions = profile.iter().map(|share| share.instructions).sum();
-        let place = program.place(address);
-        let message = match end {
-            End::Exit(_) | End::Interrupted => None,
-            End::Abort => Some(format!("the program aborted at {place}")),
-            End::StepLimit => Some(format!("the limit of {instructions} steps was reached at {place}")),
-            End::Fault(fault) => Some(describe(fault, decoder, memory.bytes_at(address), address, &place)),
-        };
         Outcome { end, message, instructions, cycles: profile.iter().map(|share| share.cycles).sum(), profile }
     }
+}
+
+/// Why a program ended at an address, unless it exited.
+pub(super) fn message(
+    decoder: &Decoder,
+    program: &Program,
+    machine: &Machine,
+    end: End,
+    address: u64,
+) -> Option<String> {
+    let (target, place) = (decoder.subtarget.target, program.place(address));
+    Some(match end {
+        End::Exit(_) | End::Interrupted => return None,
+        End::Abort => {
+            let link =
+                peek(target, target.frame.link_register, &machine.slots) & !u64::from(target.elf.code_address_bits);
+            // A call of `abort` is often the last instruction of its function.
+            let caller =
+                program.function_at(link.wrapping_sub(1)).map(|caller| format!(", called from `{}`", caller.name));
+            format!("the program aborted at {place}{}", caller.unwrap_or_default())
+        }
+        End::StepLimit => format!("the step limit was reached at {place}"),
+        End::Fault(fault) => {
+            let stack_pointer = peek(target, target.frame.stack_pointer, &machine.slots);
+            let is_overflow = matches!(fault, Fault::Stray { address, .. } if program.stack_bottom.is_some_and(|bottom| {
+                address < bottom && address.abs_diff(stack_pointer) < NEAR_THE_STACK_POINTER
+            }));
+            let what = describe(fault, decoder, machine.memory.bytes_at(address), address, &place);
+            if is_overflow { format!("the stack ran over: {what}") } else { what }
+        }
+    })
 }
 
 fn describe(fault: Fault, decoder: &Decoder, code: &[u8], here: u64, place: &str) -> String {
@@ -92,7 +120,7 @@ fn describe(fault: Fault, decoder: &Decoder, code: &[u8], here: u64, place: &str
                 bytes.join(" ")
             );
         }
-        Fault::Trap => "trap".into(),
+        Fault::Trap => "a trap".into(),
         Fault::NoCode => "the code runs off the end of memory".into(),
         Fault::Jump { to } => format!("stray jump to {to:#x}"),
         Fault::Stray { address, bytes, stores } => format!("stray {}", access(address, bytes, stores)),

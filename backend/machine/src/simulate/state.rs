@@ -47,6 +47,15 @@ pub(super) fn preset(target: &Target, register: Reg, mut value: u64, slots: &mut
     }
 }
 
+/// The low word of a register, at some point in the last block that ran.
+pub(super) fn peek(target: &Target, register: Reg, slots: &Slots) -> u64 {
+    let append = |value: u64, &part: &Reg| value.unbounded_shl(target[part].bits.into()) | peek(target, part, slots);
+    match target[register].parts {
+        [] => slots[usize::from(slot_of(register))],
+        parts => parts.iter().rev().fold(0, append),
+    }
+}
+
 impl State {
     pub fn new(target: &'static Target) -> State {
         let (graph, written, events) = (Graph::new(), BTreeMap::new(), Vec::new());
