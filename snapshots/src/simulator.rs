@@ -1,5 +1,6 @@
 //! Links and runs objects with our own linker, runtime and simulator.
 
+use tdl_tables::Subtarget;
 use tdlc_codegen::{FileType, Options};
 use tdlc_machine::link::{Image, Linker};
 use tdlc_machine::simulate::{End, Host, Program, Settings, simulate};
@@ -45,7 +46,12 @@ impl Platform {
 
     /// What the program of these objects prints. Any end but an exit with 0 is a failure.
     pub fn simulate(&self, objects: &[Vec<u8>]) -> Result<String, String> {
-        let (subtarget, file) = (self.subtarget(), self.link(objects)?.elf().map_err(|error| error.message)?);
+        self.simulate_as(self.subtarget(), objects)
+    }
+
+    /// The same on a processor with further features.
+    pub fn simulate_as(&self, subtarget: Subtarget, objects: &[Vec<u8>]) -> Result<String, String> {
+        let file = self.link(objects)?.elf().map_err(|error| error.message)?;
         let (program, mut printed) = (Program::from_elf(subtarget.target, &file)?, Printed(Vec::new()));
         let outcome =
             simulate(subtarget, &program, Settings { step_limit: Some(MOST_STEPS), traces: false }, &mut printed)?;

@@ -67,13 +67,14 @@ fn write(given: Subtarget, input: &Input) -> Result<Disassembly, ObjectError> {
             .out
             .extend(format!("{} The section {} is left out.\n", target.assembly.comment, name.escape_ascii()).bytes());
     }
-    let mut object = Object::new(subtarget);
-    // The text of a module starts in this section anyway.
-    object.assembly = writer.out.strip_prefix(b"\n\t.text\n").unwrap_or(&writer.out).trim_ascii_end().to_vec();
+    // An empty module gives the target's header, and a last section that says that the stack holds no code.
+    let mut text = write_assembly(&Object::new(subtarget))?;
+    let end_of_header = text.windows(2).rposition(|pair| pair == b"\n\t").unwrap_or(0);
+    text.splice(end_of_header..end_of_header, writer.out);
     let warnings = cutter.lost.iter().map(|(&number, count)| {
         let declared = target.relocations.iter().find(|relocation| relocation.number == number);
         let name = declared.map_or(String::new(), |relocation| format!(" ({})", relocation.name));
         format!("assembly has no way to write relocation {number}{name}; a comment marks each of its {count} places")
     });
-    Ok(Disassembly { text: write_assembly(&object)?, warnings: warnings.collect() })
+    Ok(Disassembly { text, warnings: warnings.collect() })
 }

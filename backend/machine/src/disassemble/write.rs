@@ -172,8 +172,22 @@ impl Writer<'_> {
                 let number = read_number(target, &bytes[..size]);
                 (size, format!("{}{number:#0width$x}", &data_directive(size as u8)[1..], width = 2 + 2 * size))
             };
-            self.commented(text.as_bytes(), address, b"");
+            let is_word = !self.input.is_object && size as u32 == target.word().bytes();
+            let name = is_word.then(|| self.symbol_at(read_number(target, &bytes[..size]))).flatten();
+            self.commented(text.as_bytes(), address, &name.map_or(Vec::new(), |name| [b" ", name].concat()));
             offset += size as u64;
         }
+    }
+
+    /// The function or variable that a word of a linked program may point to.
+    fn symbol_at(&self, value: u64) -> Option<&[u8]> {
+        let code = value & !u64::from(self.subtarget.target.elf.code_address_bits);
+        self.input.parts.iter().zip(&self.names.labels).find_map(|(part, labels)| {
+            [(code, SymbolKind::Function), (value, SymbolKind::Data)].into_iter().find_map(|(address, kind)| {
+                let mut labels = labels.get(&address.checked_sub(part.address)?)?.iter();
+                let label = labels.find(|label| label.symbol.is_some_and(|it| self.input.symbols[it].kind == kind))?;
+                Some(&label.spelling[..])
+            })
+        })
     }
 }

@@ -5,6 +5,23 @@
 state_words: .long 192
 first_float_word: .long 64
 
+	.macro set register, number
+	mov \register, #\number
+	.endm
+
+	.macro point register, number
+	adrp \register, scratch + \number
+	add \register, \register, :lo12:scratch + \number
+	.endm
+
+	.macro unpoint register
+	str x30, [sp, #-16]!
+	adrp x30, scratch
+	add x30, x30, :lo12:scratch
+	sub \register, \register, x30
+	ldr x30, [sp], #16
+	.endm
+
 	.macro leave
 	ret
 	.endm

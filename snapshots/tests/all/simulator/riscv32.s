@@ -6,6 +6,21 @@
 state_words: .long 32
 first_float_word: .long 32
 
+	.macro set register, number
+	li \register, \number
+	.endm
+
+	.macro point register, number
+	lla \register, scratch + \number
+	.endm
+
+	.macro unpoint register
+	sw ra, -8(sp)
+	lla ra, scratch
+	sub \register, \register, ra
+	lw ra, -8(sp)
+	.endm
+
 	.macro leave
 	ret
 	.endm

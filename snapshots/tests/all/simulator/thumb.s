@@ -6,6 +6,23 @@
 state_words: .long 48
 first_float_word: .long 16
 
+	.macro set register, number
+	movw \register, #\number
+	.endm
+
+	.macro point register, number
+	movw \register, #:lower16:scratch + \number
+	movt \register, #:upper16:scratch + \number
+	.endm
+
+	.macro unpoint register
+	push {lr}
+	movw lr, #:lower16:scratch
+	movt lr, #:upper16:scratch
+	sub.w \register, \register, lr
+	pop {lr}
+	.endm
+
 	.macro leave
 	bx lr
 	.endm
