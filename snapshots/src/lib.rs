@@ -4,6 +4,7 @@
 //! A [`Workshop`] also compiles C, and assembles, links and runs with other tools, for which it needs
 //! the tools that `.ci/test` installs.
 
+mod freestanding;
 mod listing;
 mod platform;
 mod simulator;
@@ -11,7 +12,7 @@ mod workshop;
 
 pub use listing::Listing;
 pub use platform::*;
-pub use workshop::{Assembler, Halted, Linker, Workshop, on_every_platform};
+pub use workshop::{Assembler, Halted, Linker, Workshop, on_every_platform, on_every_running_platform};
 
 use std::path::{Path, PathBuf};
 

@@ -66,11 +66,37 @@ pub const RV32: Platform = Platform {
     qemu: "qemu-riscv32 -cpu sifive-e31",
 };
 
-/// The platforms that the built-in descriptions serve. `TDLC_PLATFORMS=m3,rv32` narrows them.
+pub const RV64: Platform = Platform {
+    name: "rv64",
+    triple: "riscv64-none-elf",
+    cpu: "sifive-u74",
+    clang_flags: "-mabi=lp64d",
+    gnu: "riscv64-unknown-elf",
+    gcc_flags: "-march=rv64imafdc -mabi=lp64d",
+    qemu: "qemu-riscv64 -cpu rv64,zba=true,zbb=true",
+};
+
+/// Debian has no C library for it without an operating system, so its programs run on our own runtime.
+pub const MIPS: Platform = Platform {
+    name: "mips",
+    triple: "mipsel-none-elf",
+    cpu: "mips32r2",
+    clang_flags: "-msoft-float -mno-abicalls -fno-pic -G0",
+    gnu: "mipsel-linux-gnu",
+    gcc_flags: "",
+    qemu: "qemu-mipsel -cpu 24Kc",
+};
+
+/// The platforms that every test covers, and whose code the snapshots hold. `TDLC_PLATFORMS=m3,rv32` narrows them.
 pub fn platforms() -> Vec<Platform> {
+    running_platforms().into_iter().filter(|platform| ![RV64, MIPS].contains(platform)).collect()
+}
+
+/// Those, and the further ones on which whole programs are run.
+pub fn running_platforms() -> Vec<Platform> {
     let wanted = std::env::var("TDLC_PLATFORMS").ok();
     let is_wanted = |name| wanted.as_ref().is_none_or(|list| list.split(',').any(|entry| entry == name));
-    let all = [M0, M23, M3, M4F, A64, RV32].into_iter();
+    let all = [M0, M23, M3, M4F, A64, RV32, RV64, MIPS].into_iter();
     let served: Vec<_> = all.filter(|platform| is_wanted(platform.name) && platform.served().is_some()).collect();
     assert!(!served.is_empty(), "no built-in description serves any platform");
     served

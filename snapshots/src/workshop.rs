@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
-use crate::{Platform, path, platforms};
+use crate::{MIPS, Platform, RV64, freestanding, path, platforms, running_platforms};
 
 /// Not a measure of speed: it ends a program that would never end.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -50,7 +50,16 @@ impl Drop for Halted {
 
 /// Runs a test for each platform that has its tools, and then fails with all that went wrong.
 pub fn on_every_platform(test: impl Fn(&Workshop) -> Result<(), String>) {
-    let workshops = platforms().into_iter().filter_map(Workshop::open);
+    on_each(platforms(), test);
+}
+
+/// The same for [`running_platforms`].
+pub fn on_every_running_platform(test: impl Fn(&Workshop) -> Result<(), String>) {
+    on_each(running_platforms(), test);
+}
+
+fn on_each(platforms: Vec<Platform>, test: impl Fn(&Workshop) -> Result<(), String>) {
+    let workshops = platforms.into_iter().filter_map(Workshop::open);
     let failures: Vec<String> = workshops
         .filter_map(|workshop| test(&workshop).err().map(|failure| format!("{}: {failure}", workshop.platform.name)))
         .collect();
@@ -108,6 +117,9 @@ impl Workshop {
         match assembler {
             Assembler::Clang => self.reference_object(&source, &["-w"]),
             // The text must tell it the CPU. Only the ABI has no directive.
+            Assembler::Gnu if self.platform == MIPS => {
+                self.make("o", self.gnu("as").args(["-mips32r2", "-msoft-float", "-no-pad-sections"]).arg(source))
+            }
             Assembler::Gnu => {
                 let abi = self.platform.clang_flags.split(' ').filter(|flag| flag.starts_with("-mabi"));
                 let width = self.platform.gcc_flags.split(' ').filter(|flag| flag.starts_with("-march"));
@@ -205,6 +217,11 @@ impl Workshop {
         if let Some(built) = self.runtime.get() {
             return Ok(built);
         }
+        if self.platform == MIPS {
+            let start = self.reference_object(&path("runtime/freestanding.c"), &["-O1", "-ffreestanding"])?;
+            let ours = freestanding::objects(self.platform).into_iter().map(|object| self.write("o", object));
+            return Ok(self.runtime.get_or_init(|| ours.chain([start]).collect()));
+        }
         let ask =
             |question| self.output(self.gnu("gcc").args(self.platform.gcc_flags.split_whitespace()).arg(question));
         let library = picolibc(&self.platform).join("lib/release").join(ask("-print-multi-directory")?.trim());
@@ -239,13 +256,15 @@ fn words(line: &str) -> Command {
 }
 
 fn picolibc(platform: &Platform) -> PathBuf {
-    Path::new("/usr/lib/picolibc").join(platform.gnu)
+    // The headers alone serve any processor.
+    Path::new("/usr/lib/picolibc").join(if *platform == MIPS { RV64.gnu } else { platform.gnu })
 }
 
 fn missing_tool(platform: &Platform) -> Option<String> {
     let search = std::env::var_os("PATH").unwrap_or_default();
     let is_missing = |tool: &&str| !std::env::split_paths(&search).any(|folder| folder.join(tool).is_file());
-    let (gcc, qemu) = (format!("{}-gcc", platform.gnu), platform.qemu.split(' ').next().unwrap_or_default());
+    let gnu = if *platform == MIPS { "ld" } else { "gcc" };
+    let (gcc, qemu) = (format!("{}-{gnu}", platform.gnu), platform.qemu.split(' ').next().unwrap_or_default());
     let tool = ["clang-22", "ld.lld-22", "llvm-objdump-22", &gcc, qemu].into_iter().find(is_missing).map(String::from);
     tool.or_else(|| (!picolibc(platform).is_dir()).then(|| format!("picolibc-{}", platform.gnu)))
 }

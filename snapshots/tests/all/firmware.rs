@@ -6,7 +6,9 @@ use std::process::Command;
 
 use tdlc_codegen::{FileType, Note, Options};
 use tdlc_snapshots::{A64, M0, M3, M4F, M23, RV32};
-use tdlc_snapshots::{Assembler, Linker, Platform, Workshop, on_every_platform, path, try_compile};
+use tdlc_snapshots::{
+    Assembler, Linker, Platform, Workshop, on_every_platform, on_every_running_platform, path, try_compile,
+};
 
 /// Compiles one of the programs in `snapshots/firmware`. At `-Os` it goes by way of text and another assembler.
 fn object(workshop: &Workshop, name: &str, flags: &[&str]) -> Result<PathBuf, String> {
@@ -43,7 +45,7 @@ fn agrees_with_clang(workshop: &Workshop, name: &str, levels: &[&str]) -> Result
 
 #[test]
 fn atomics_and_thread_locals_agree_with_clang() {
-    on_every_platform(|workshop| agrees_with_clang(workshop, "atomics", &["-O0", "-Oz", "-Os"]));
+    on_every_running_platform(|workshop| agrees_with_clang(workshop, "atomics", &["-O0", "-Oz", "-Os"]));
 }
 
 #[test]

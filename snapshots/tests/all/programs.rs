@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tdlc_codegen::{FileType, Options};
-use tdlc_snapshots::{Assembler, Linker, Workshop, files, on_every_platform, path, try_compile};
+use tdlc_snapshots::{Assembler, Linker, Workshop, files, on_every_running_platform, path, try_compile};
 
 /// One way to compile one program.
 struct Case<'a> {
@@ -66,7 +66,7 @@ fn case<'a>(workshop: &'a Workshop, source: &Path, flags: &[&str]) -> Result<Cas
 fn on_every_program(flags: &[&str], check: impl Fn(&Case, &Path) -> Result<(), String>) {
     let sources = [files(&path("programs"), "c"), files(&path("programs"), "cpp")].concat();
     assert!(!sources.is_empty());
-    on_every_platform(|workshop| {
+    on_every_running_platform(|workshop| {
         let failure = |source: &PathBuf| {
             let failure = case(workshop, source, flags).and_then(|case| check(&case, source)).err()?;
             Some(format!("{}: {failure}", source.file_name()?.display()))

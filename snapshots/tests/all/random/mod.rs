@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 use function::{Function, INPUT_BYTES};
 use tdlc_codegen::{FileType, Options};
-use tdlc_snapshots::{Linker, Workshop, compile, on_every_platform, platforms, try_compile};
+use tdlc_snapshots::{Linker, Workshop, compile, on_every_running_platform, platforms, try_compile};
 
 /// How many different inputs each function runs on.
 const RUNS: usize = 6;
@@ -124,7 +124,7 @@ fn object<'a>(
 #[test]
 fn compiled_functions_agree_with_their_evaluation() {
     let functions = functions(setting("TDLC_FUNCTIONS", 400));
-    on_every_platform(|workshop| {
+    on_every_running_platform(|workshop| {
         let mut failures = Vec::new();
         for batch in functions.chunks(BATCH) {
             let mut batch: Vec<&Function> = batch.iter().collect();
