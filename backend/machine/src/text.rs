@@ -6,7 +6,7 @@
 use crate::assembler::name_index;
 use crate::attributes::{self, Value};
 use crate::object::{Contents, write_quoted};
-use crate::print::{Hole, Text, data_directive, indented, write_decimal};
+use crate::print::{Hole, Text, data_directive, write_decimal};
 use crate::{Binding, Datum, Definition, LaidOut, Object, ObjectError, Section, SectionFlags, SectionId, SectionKind};
 use crate::{Symbol, SymbolId, SymbolKind, Visibility};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -176,10 +176,7 @@ impl<'a> Writer<'a> {
             self.push("\t.file\t").string(&object.source_name).push("\n");
         }
         if !object.assembly.is_empty() {
-            let (before, after) = target.assembly.around_inline.unwrap_or_default();
-            self.push("\t.text\n").out.extend(indented(before));
-            self.out.extend_from_slice(&object.assembly);
-            self.out.extend(after.lines().take(1).map(|_| b'\n').chain(indented(after)));
+            self.push("\t.text\n").out.extend_from_slice(&object.assembly);
             self.push("\n");
         }
     }

@@ -154,6 +154,12 @@ fn compile_text(
     variables::place(&mut object, module, variables, &groups, options.optimise);
     lists::add_routines(&mut object, module, &sections).map_err(placed)?;
     descriptions.add_to(&mut object, module, &mut |message| note(Note::Warning(message)));
+    if let Some((before, after)) = base.target.assembly.around_inline
+        && options.file_type == FileType::Assembly
+        && !object.assembly.is_empty()
+    {
+        object.assembly = [before.as_bytes(), &object.assembly, after.as_bytes()].join(&b'\n');
+    }
     let written = match options.file_type {
         FileType::Assembly => tdlc_machine::write_assembly(&object),
         FileType::Object => tdlc_machine::write_elf(&object),
