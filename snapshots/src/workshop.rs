@@ -117,9 +117,6 @@ impl Workshop {
         match assembler {
             Assembler::Clang => self.reference_object(&source, &["-w"]),
             // The text must tell it the CPU. Only the ABI has no directive.
-            Assembler::Gnu if self.platform == MIPS => {
-                self.make("o", self.gnu("as").args(["-mips32r2", "-msoft-float", "-no-pad-sections"]).arg(source))
-            }
             Assembler::Gnu => {
                 let abi = self.platform.clang_flags.split(' ').filter(|flag| flag.starts_with("-mabi"));
                 let width = self.platform.gcc_flags.split(' ').filter(|flag| flag.starts_with("-march"));

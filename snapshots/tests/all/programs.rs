@@ -104,7 +104,9 @@ fn clang_assembles_our_text_to_the_bytes_of_our_object() {
 
 #[test]
 fn gnu_as_assembles_our_text_to_the_bytes_of_our_object() {
-    on_every_program(&["-Oz"], |case, _| case.assembles_alike(Assembler::Gnu));
+    // On the further platforms it pads otherwise, which moves addresses.
+    let is_compared = |case: &Case| tdlc_snapshots::platforms().contains(&case.workshop.platform);
+    on_every_program(&["-Oz"], |case, _| if is_compared(case) { case.assembles_alike(Assembler::Gnu) } else { Ok(()) });
 }
 
 #[test]

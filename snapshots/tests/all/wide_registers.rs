@@ -64,3 +64,19 @@ fn a_quad_does_not_wait_out_a_call_in_a_register_of_which_half_is_kept() {
     assert!(instructions.iter().any(|line| line.starts_with("ldr q0")), "{instructions:?}");
     assert!(!instructions.iter().any(|line| line.contains("v8")), "{instructions:?}");
 }
+
+#[test]
+fn a_zero_of_double_precision_does_not_serve_as_a_single() {
+    let instructions = body(
+        "define void @f(ptr %p, ptr %q) minsize optsize {
+  %a = load volatile double, ptr %p
+  %b = fadd double %a, 0.0
+  store volatile double %b, ptr %p
+  %c = load volatile float, ptr %q
+  %d = fadd float %c, 0.0
+  store volatile float %d, ptr %q
+  ret void
+}",
+    );
+    assert!(instructions.iter().any(|line| line.starts_with("fmv.w.x")), "{instructions:?}");
+}

@@ -17,6 +17,8 @@ const MAX_FACTS: usize = 20;
 #[derive(Clone, Copy, PartialEq)]
 enum Content {
     Recipe(Recipe),
+    /// A float that only its own type may read: a narrower one may need a mark in the rest of its register.
+    Float(Recipe, Type),
     /// Some value, which places with the same number share.
     Numbered(u32),
 }
@@ -135,6 +137,9 @@ impl Tracker<'_> {
         };
         let (Some(to), bits) = (holder(each.to), each.ty.bits) else { return true };
         let content = match (each.from, holder(each.from)) {
+            (Place::Recipe(recipe), _) if each.ty.float && !self.model.class(each.ty).clears_rest => {
+                Content::Float(recipe, each.ty)
+            }
             // The same offset of an argument may be read at two widths, and a recipe of another type has other bits.
             (Place::Recipe(recipe), _) => Content::Recipe(recipe),
             (_, from) => {
