@@ -22,9 +22,6 @@ int putchar(int c) {
   return (unsigned char)c;
 }
 
-void *const stdout;
-int fputc(int c, void *file) { return putchar(c); }
-
 void _exit(int status) {
   flush();
   for (;;) host(4246, status, 0, 0);

@@ -125,6 +125,10 @@ fn object<'a>(
 fn compiled_functions_agree_with_their_evaluation() {
     let functions = functions(setting("TDLC_FUNCTIONS", 400));
     on_every_running_platform(|workshop| {
+        // The functions call the mathematical library, which our own runtime lacks.
+        if workshop.platform == tdlc_snapshots::MIPS {
+            return Ok(());
+        }
         let mut failures = Vec::new();
         for batch in functions.chunks(BATCH) {
             let mut batch: Vec<&Function> = batch.iter().collect();
