@@ -334,3 +334,24 @@ fn running_out_of_memory_is_an_error_that_leaves_the_old_output() {
     assert_eq!((output.status.code(), &*text(&output.stderr)), (Some(1), "tdlc: error: out of memory\n"));
     assert_eq!(folder.read("huge.o"), b"old");
 }
+
+#[test]
+fn a_name_that_a_built_in_file_has_gained_stays_the_user_s() {
+    let folder = Folder::new();
+    let description = "tdl 1;
+let Firmware = 3;
+include \"riscv/riscv32.tdl\";
+def ForcedAtomics : Feature<\"forced-atomics\">;
+def Zbb : Feature<\"zbb\">;
+def Andn : Instruction<out GPR d, GPR n, GPR m> {
+  requires Zbb, ForcedAtomics;
+  meaning { d = n * m; }
+  form \"mine{Firmware} {d}, {n}, {m}\" = 0b0000001 ++ m ++ n ++ 0b000 ++ d ++ 0b0001011;
+}
+";
+    folder.write("a.tdl", description);
+    assert!(folder.succeeds("--target-file a.tdl -mattr=+zbb,+forced-atomics good.ll -o -").contains("mine3"));
+    let report = text(&folder.run("check --quick a.tdl").stderr);
+    assert!(report.contains("warning: `ForcedAtomics` is already declared in a built-in file"), "{report}");
+    assert!(report.contains("0 errors"), "{report}");
+}

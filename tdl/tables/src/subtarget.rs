@@ -23,12 +23,13 @@ impl Target {
 
     /// Turns a feature on or off, with all that follows from it. Gives `None` if the target has no such feature.
     pub fn with_feature(&self, features: Features, name: &str, on: bool) -> Option<Features> {
-        let index = self.features.iter().position(|feature| feature.name == name)?;
-        if on {
-            return Some(Features(features.0 | 1 << index | self.features[index].implies.0));
-        }
-        let implying = self.features.iter().enumerate().filter(|(_, feature)| feature.implies.0 >> index & 1 != 0);
-        Some(Features(implying.fold(features.0 & !(1 << index), |left, (other, _)| left & !(1 << other))))
+        // A user's file may declare a feature that a built-in one has too.
+        let all = || self.features.iter().enumerate();
+        let named = all().filter(|(_, feature)| feature.name == name);
+        let (own, implied) = named.fold((0, 0), |sets, (index, it)| (sets.0 | 1 << index, sets.1 | it.implies.0));
+        let implying = all().filter(|(_, feature)| feature.implies.0 & own != 0);
+        let without = || implying.fold(features.0 & !own, |left, (other, _)| left & !(1 << other));
+        (own != 0).then(|| Features(if on { features.0 | own | implied } else { without() }))
     }
 
     pub fn word(&self) -> Type {

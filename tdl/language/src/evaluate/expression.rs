@@ -50,7 +50,7 @@ impl Evaluator<'_, '_> {
 
     pub(super) fn look_up(&mut self, name: &Name, scope: Scope) -> Checked<Value> {
         let text = self.name(name, scope)?;
-        match (self.find(scope, &text), &*text) {
+        match (self.find(scope, &text, name.span), &*text) {
             (Some(Value::Broken), _) => Err(Failed),
             (Some(Value::Record(record)), _) if self[*record].broken => Err(Failed),
             (Some(value), _) => Ok(placed(value.clone(), name.span)),

@@ -116,6 +116,8 @@ pub struct Evaluator<'a, 'b> {
     pub lenient: bool,
     /// A built-in name has no span.
     pub globals: FxHashMap<Text, (Value, Option<Span>)>,
+    /// What built-in files mean by the names that a user's file declares too. So they can gain names and break no user.
+    pub hidden: FxHashMap<Text, (Value, Option<Span>)>,
     links: Vec<(Link, Scope)>,
     causes: Vec<(Cause, Span, Trace)>,
     pub records: Vec<Record>,
@@ -150,6 +152,7 @@ impl<'a, 'b> Evaluator<'a, 'b> {
             open_classes: Vec::new(),
             skipped: false,
             lenient: false,
+            hidden: FxHashMap::default(),
             globals: value::builtins().into_iter().map(|(name, value)| (name, (value, None))).collect(),
             links: Vec::new(),
             causes: Vec::new(),
@@ -274,12 +277,22 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         std::iter::successors(entry(scope), move |link| entry(link.1)).map(|link| &link.0)
     }
 
-    fn find(&self, scope: Scope, name: &str) -> Option<&Value> {
+    fn find(&self, scope: Scope, name: &str, span: Span) -> Option<&Value> {
         let local = self.chain(scope).find_map(|link| match link {
             Link::Name(bound, value) => (**bound == *name).then_some(value),
             Link::Members(record) => self[*record].member(name),
         });
-        local.or_else(|| self.globals.get(name).map(|global| &global.0))
+        local.or_else(|| self.global(name, span))
+    }
+
+    /// What a top-level name means at a place.
+    fn global(&self, name: &str, span: Span) -> Option<&Value> {
+        let hidden = self.hidden.get(name).filter(|_| self.is_built_in(span));
+        hidden.or_else(|| self.globals.get(name)).map(|global| &global.0)
+    }
+
+    fn is_built_in(&self, span: Span) -> bool {
+        self.sources[span.file as usize].is_built_in()
     }
 
     fn unknown_name(&mut self, scope: Scope, name: &str, span: Span) -> Failed {
@@ -294,6 +307,18 @@ impl<'a, 'b> Evaluator<'a, 'b> {
         match self.globals.get(&name) {
             None if &*name != "here" && &*name != "next" => {
                 self.globals.insert(name, (value, Some(span)));
+                Ok(())
+            }
+            Some(&(_, Some(first)))
+                if self.is_built_in(first) != self.is_built_in(span) && !self.hidden.contains_key(&name) =>
+            {
+                let mut built_in = (value, Some(span));
+                if let Some(visible) =
+                    self.globals.get_mut(&name).filter(|_| self.sources[first.file as usize].is_built_in())
+                {
+                    std::mem::swap(visible, &mut built_in);
+                }
+                self.hidden.insert(name, built_in);
                 Ok(())
             }
             Some(&(_, Some(first))) => {

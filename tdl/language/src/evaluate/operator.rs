@@ -164,8 +164,8 @@ impl Evaluator<'_, '_> {
             return self.fail(span, "the ends of a range of registers differ only in a number, as in `r0..r3`");
         };
         let numbers = (0..=from.abs_diff(to)).map(|step| if from <= to { from + step } else { from - step });
-        let registers = numbers.map(|number| match self.globals.get(&*format!("{stem}{number}")) {
-            Some((register, _)) => Ok(register.clone()),
+        let registers = numbers.map(|number| match self.global(&format!("{stem}{number}"), span) {
+            Some(register) => Ok(register.clone()),
             None => self.fail(span, format!("`{stem}{number}` is in this range, but is not declared")),
         });
         Ok(Value::List(registers.collect::<Checked<_>>()?))

@@ -120,7 +120,11 @@ impl Evaluator<'_, '_> {
     fn run_def(&mut self, record: RecordId, body: &Body, scope: Scope) -> Checked<()> {
         let inner = self.enter(record, scope);
         // In the arguments of a def that stands in a class, `NAME` is still the name that the class was given.
-        let outer = if self.find(scope, "NAME").is_some() { self.link(scope, Link::Members(record)) } else { inner };
+        let outer = if self.find(scope, "NAME", self[record].span).is_some() {
+            self.link(scope, Link::Members(record))
+        } else {
+            inner
+        };
         self.run_body(record, body, outer, inner)
     }
 

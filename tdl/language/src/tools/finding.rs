@@ -1,7 +1,7 @@
 //! Leads from a fault in the tables back to the statement that caused it.
 
-use crate::Span;
 use crate::evaluate::{Evaluator, Kind, Trace, WrittenLowering};
+use crate::{Diagnostic, Span};
 use tdl_tables::{InstructionId, Origin, Target};
 
 #[derive(Clone, Copy)]
@@ -78,6 +78,21 @@ impl Evaluator<'_, '_> {
         if !is_repeat {
             self.diagnostics.push(diagnostic);
         }
+    }
+
+    pub(super) fn report_hidden_names(&mut self) {
+        let pairs = self.hidden.iter().filter_map(|(name, built_in)| Some((self.globals[name].1?, name, built_in.1?)));
+        let mut pairs: Vec<_> = pairs.collect();
+        pairs.sort_unstable();
+        // A loop declares many at one place.
+        pairs.dedup_by_key(|pair| pair.0);
+        let warnings = pairs.into_iter().map(|(own, name, built_in)| {
+            let message = format!("`{name}` is already declared in a built-in file, and this hides it");
+            let mut warning = self.diagnostic(own, Trace::default(), message);
+            warning.notes.push((built_in, "built-in files still mean this one".into()));
+            Diagnostic { is_warning: true, help: Some("rename it, or `extend` the other".into()), ..warning }
+        });
+        self.diagnostics.extend(warnings.collect::<Vec<_>>());
     }
 
     fn locate(&mut self, target: &Target, place: Place) -> (Span, Trace) {

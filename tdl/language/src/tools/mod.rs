@@ -63,6 +63,7 @@ pub fn check(root: Source, loader: &mut Loader, depth: Depth) -> Report {
         }
         findings.into_iter().for_each(|finding| evaluator.report(target, finding));
     }
+    evaluator.report_hidden_names();
     let mut list = std::mem::take(&mut evaluator.diagnostics);
     list.sort_by_key(|diagnostic| diagnostic.span);
     let symbols = if depth.symbols { evaluator.symbols(draft) } else { Vec::new() };
