@@ -8,10 +8,15 @@ use std::fmt::Write;
 
 use tdl_tables::{Base, Instruction, InstructionId, OperandKind, Reg, Role, Statement, Subtarget};
 use tdlc_machine::{Decoder, Forms, Inst, Sampler, register_name};
-use tdlc_snapshots::{A64, Assembler, M4F, Platform, RV32, on_every_platform};
+use tdlc_snapshots::{A64, Assembler, M4F, MIPS, Platform, RV32, RV64, on_every_running_platform};
 
-const PROBES: [(Platform, &str); 3] =
-    [(M4F, include_str!("thumb.s")), (A64, include_str!("aarch64.s")), (RV32, include_str!("riscv32.s"))];
+const PROBES: [(Platform, &str); 5] = [
+    (M4F, include_str!("thumb.s")),
+    (A64, include_str!("aarch64.s")),
+    (RV32, include_str!("riscv32.s")),
+    (RV64, include_str!("riscv64.s")),
+    (MIPS, include_str!("mips.s")),
+];
 
 const SAMPLES_OF_A_FORM: usize = 3;
 
@@ -118,9 +123,12 @@ fn cases(subtarget: Subtarget, probe: &str) -> Vec<(String, String)> {
 
 #[test]
 fn each_instruction_means_what_qemu_does() {
-    on_every_platform(|workshop| {
+    on_every_running_platform(|workshop| {
         let Some((platform, probe)) = PROBES.iter().find(|probe| probe.0 == workshop.platform) else { return Ok(()) };
-        let (subtarget, mut text) = (platform.subtarget(), String::from(*probe));
+        let (mut subtarget, mut text) = (platform.subtarget(), String::from(*probe));
+        for extension in ["zba", "zbb"].into_iter().filter(|_| *platform == RV64) {
+            subtarget.features = subtarget.target.with_feature(subtarget.features, extension, true).unwrap();
+        }
         let cases = cases(subtarget, probe);
         assert!(cases.len() > 100);
         for (index, (_, case)) in cases.iter().enumerate() {

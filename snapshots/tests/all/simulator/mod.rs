@@ -7,7 +7,7 @@ use object::{Object, ObjectSection, SectionKind};
 use tdl_tables::Subtarget;
 use tdlc_codegen::{FileType, Options};
 use tdlc_machine::{disassemble, write_elf};
-use tdlc_snapshots::{Linker, Workshop, compile, files, on_every_platform, path, platforms};
+use tdlc_snapshots::{Linker, Workshop, compile, files, on_every_running_platform, path, running_platforms};
 
 /// What one program prints under QEMU and in the simulator.
 fn on_both(workshop: &Workshop, subtarget: Subtarget, objects: &[Vec<u8>]) -> Result<[String; 2], String> {
@@ -17,7 +17,7 @@ fn on_both(workshop: &Workshop, subtarget: Subtarget, objects: &[Vec<u8>]) -> Re
 
 #[test]
 fn programs_run_as_under_qemu() {
-    on_every_platform(|workshop| {
+    on_every_running_platform(|workshop| {
         // The others need more of a C library than the runtime has, or take long.
         ["algorithms", "data", "repeats"].into_iter().zip(["-O2", "-Oz"].into_iter().cycle()).try_for_each(
             |(name, level)| {
@@ -66,7 +66,7 @@ fn contents(file: &[u8]) -> Vec<String> {
 
 #[test]
 fn a_disassembled_object_assembles_to_the_same_bytes_and_relocations() {
-    for platform in platforms() {
+    for platform in running_platforms() {
         for (index, input) in files(&path("inputs"), "ll").iter().enumerate() {
             let options = Options { function_sections: index % 2 == 0, ..platform.options(FileType::Object) };
             let first = compile(&std::fs::read_to_string(input).unwrap(), &options).bytes;
