@@ -184,9 +184,15 @@ fn why_not_names_the_obstacle() {
 #[test]
 fn verify_passes_every_target() {
     let folder = Folder::new();
-    // LLVM exchanges the operands of a far branch that compares zero with a register.
-    let processors = ["thumb --mcpu cortex-m3", "aarch64", "riscv32 --mcpu sifive-e31 --skip Beq,Bne"];
-    for (processor, triple) in processors.into_iter().zip(TRIPLES).filter(|_| has_assembler()) {
+    let processors = [
+        "thumb --mcpu cortex-m3",
+        "aarch64",
+        "riscv32 --mcpu sifive-e31",
+        "riscv64 --mattr=+m,+a,+f,+d,+c,+zba,+zbb,+zicsr,+zifencei",
+        "mipsel --mcpu mips32r2",
+    ];
+    let triples = TRIPLES.into_iter().chain(["riscv64", "mipsel -mcpu=mips32r2"]);
+    for (processor, triple) in processors.into_iter().zip(triples).filter(|_| has_assembler()) {
         let assembler = format!("llvm-mc-22 -triple={triple} -filetype=obj");
         holds(&folder.succeeds(&format!("verify {processor} --samples 6 -- {assembler}")), &["agree, 0 wrong"]);
     }

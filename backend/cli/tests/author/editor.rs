@@ -110,9 +110,9 @@ fn a_part_of_a_description_is_checked_through_its_root() {
 #[test]
 fn a_gap_is_found_once_typing_stops_and_built_in_files_can_be_visited() {
     let mut client = Client::start(Folder::new());
-    client.send("didOpen", "unsaved.tdl", &TOY.replace("def Sar : Alu<ashr, 0x8>;", ""));
+    client.send("didOpen", "unsaved.tdl", &TOY.replace("def And : Alu<and, 0x3>;", ""));
     assert_eq!(client.diagnostics("unsaved.tdl"), json!([]));
-    assert!(client.diagnostics("unsaved.tdl").to_string().contains("nothing covers `ashr i32`"));
+    assert!(client.diagnostics("unsaved.tdl").to_string().contains("nothing covers `and i32`"));
     let line = TOY.lines().position(|line| line.starts_with("include")).unwrap();
     let copy = format!("home/tdlc/{}/prelude/prelude.tdl", env!("CARGO_PKG_VERSION"));
     assert_eq!(client.ask("definition", "unsaved.tdl", line as u32, 12)["uri"], client.uri(&copy));

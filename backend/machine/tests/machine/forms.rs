@@ -147,8 +147,8 @@ fn we_read_what_we_print() {
 #[test]
 fn the_processors_have_every_form_of_every_target() {
     let subtargets = PROCESSORS.map(Processor::subtarget);
-    // LLVM does not know the tutorial's CPU.
-    for &target in tdlc_targets::ALL.iter().filter(|target| target.name != "tutor") {
+    // LLVM does not know the tutorial's CPU, and the command's tests run `verify` on the other two.
+    for &target in tdlc_targets::ALL.iter().filter(|target| !["tutor", "mipsel", "riscv64"].contains(&target.name)) {
         let own = || subtargets.iter().filter(|subtarget| subtarget.target.name == target.name);
         let forms = target.instructions.iter().flat_map(|it| it.forms).filter(|it| matches!(it.body, Body::Encoded(_)));
         let missed: Vec<_> =

@@ -49,7 +49,7 @@ macro_rules! catalogues {
     )*};
 }
 
-catalogues!(syntax values records instructions rules tables);
+catalogues!(syntax values records instructions rules tables firmware);
 
 #[test]
 fn whole_files() {
