@@ -1,7 +1,7 @@
 //! The tables that are baked in are the ones that loading the same files at run time gives.
 
 use tdl_language::{Source, load};
-use tdlc_targets::{ALL, SOURCES};
+use tdlc_targets::{ALL, ROOTS, SOURCES};
 
 fn source(name: &str, convert: fn(&str) -> String) -> Result<Source, String> {
     let (_, text) = SOURCES.iter().find(|source| source.0 == name).ok_or("no such file")?;
@@ -10,9 +10,7 @@ fn source(name: &str, convert: fn(&str) -> String) -> Result<Source, String> {
 
 fn assert_all_load_as_baked(convert: fn(&str) -> String) {
     assert!(!ALL.is_empty());
-    for baked in ALL {
-        let file = format!("/{}.tdl", baked.name);
-        let (root, _) = SOURCES.iter().find(|source| source.0.ends_with(&file)).expect("a file named as its target");
+    for (baked, root) in ALL.iter().zip(ROOTS) {
         let mut loader =
             |from: &Source, name: &str| source(&from.beside(name), convert).or_else(|_| source(name, convert));
         let loaded = load(source(root, convert).unwrap(), &mut loader).unwrap_or_else(|mistakes| panic!("{mistakes}"));
