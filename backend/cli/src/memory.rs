@@ -57,13 +57,29 @@ fn granted(block: *mut u8) -> *mut u8 {
     block
 }
 
+/// The lists of a huge function are quicker to reach on huge pages. For less, clearing one costs more than it saves.
+#[inline]
+#[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), expect(unused_variables))]
+fn outsized(block: *mut u8, bytes: usize) -> *mut u8 {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if bytes >= 2 << 20 && !block.is_null() {
+        const PAGE: usize = 4096;
+        let skipped = block.addr().wrapping_neg() % PAGE;
+        // SAFETY: It is advice on a part of the block, which changes no contents and may be refused.
+        unsafe { libc::madvise(block.add(skipped).cast(), bytes - PAGE, libc::MADV_HUGEPAGE) };
+    }
+    granted(block)
+}
+
 // SAFETY: A block that is kept came from the system with its class's layout, which suits every request of that class,
 // and goes back with the same. While it is in a list, only that list's thread can reach it.
 unsafe impl GlobalAlloc for Recycler {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: The caller's layout is not empty, and neither is a class's.
-        let Some((class, whole)) = kept(layout) else { return unsafe { granted(System.alloc(layout)) } };
+        let Some((class, whole)) = kept(layout) else {
+            return unsafe { outsized(System.alloc(layout), layout.size()) };
+        };
         LISTS.with(|lists| {
             let (list, block) = (&lists[class], lists[class].first.get());
             if block.is_null() {
@@ -97,7 +113,7 @@ unsafe impl GlobalAlloc for Recycler {
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         if kept(layout).is_none() {
             // SAFETY: The caller's promise is passed on.
-            return unsafe { granted(System.alloc_zeroed(layout)) };
+            return unsafe { outsized(System.alloc_zeroed(layout), layout.size()) };
         }
         // SAFETY: The same, and the block has the layout's size.
         unsafe {
@@ -113,7 +129,7 @@ unsafe impl GlobalAlloc for Recycler {
         unsafe {
             let new = Layout::from_size_align_unchecked(bytes, old.align());
             match (kept(old), kept(new)) {
-                (None, None) => granted(System.realloc(block, old, bytes)),
+                (None, None) => outsized(System.realloc(block, old, bytes), bytes),
                 (from, to) if from == to => block,
                 _ => {
                     let moved = self.alloc(new);

@@ -44,9 +44,9 @@ pub const PASSES: &[(&str, bool)] = &[
     ("predicate", true),
 ];
 
-/// Under `minsize`, a function with a reduced loop is compiled twice. Doing that for larger ones too took a fifteenth
+/// Under `minsize`, a function with a reduced loop is compiled twice. Doing that for larger ones too took a tenth
 /// of the time for real libraries, and saved under a thousandth of their size.
-const MAX_NODES_COMPILED_TWICE: usize = 400;
+const MAX_NODES_COMPILED_TWICE: usize = 160;
 
 /// One function to compile, and all that it is compiled against.
 pub struct Job<'a> {

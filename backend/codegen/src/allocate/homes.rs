@@ -65,7 +65,13 @@ impl Allocator<'_> {
     fn slot_for(&mut self, root: BundleId, slots: &mut Vec<SharedSlot>) -> SlotId {
         let bundle = &self.bundles[root as usize];
         let (bytes, points) = (bundle.ty.bytes(), || bundle.segments.iter().flat_map(|&segment| words(segment)));
-        let fits = |slot: &SharedSlot| slot.bytes == bytes && points().all(|(word, mask)| slot.busy[word] & mask == 0);
+        // Long lives that overlap mostly do so in the middle, which a scan would take long to reach.
+        let longest = bundle.segments.iter().max_by_key(|segment| segment.end - segment.start);
+        let middle = longest.map(|segment| segment.start.midpoint(segment.end) as usize);
+        let is_taken = |slot: &SharedSlot| middle.is_some_and(|point| slot.busy[point / 64] >> (point % 64) & 1 != 0);
+        let fits = |slot: &SharedSlot| {
+            slot.bytes == bytes && !is_taken(slot) && points().all(|(word, mask)| slot.busy[word] & mask == 0)
+        };
         let index = slots.iter().position(fits).unwrap_or(slots.len());
         if index == slots.len() {
             let id = self.frame.add_spill_slot(self.model, bundle.ty);

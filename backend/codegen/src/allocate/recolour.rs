@@ -3,7 +3,7 @@
 //! A bundle that would gain from another register takes it if it is free, or if those in the way can go elsewhere
 //! and lose less than it gains.
 
-use super::{Allocator, BundleId};
+use super::{Allocator, Bundle, BundleId};
 use smallvec::SmallVec;
 use tdl_tables::{Reg, RegSet};
 
@@ -12,7 +12,16 @@ const MAX_DISPLACED: usize = 3;
 const MAX_ATTEMPTS: usize = 3;
 /// A bundle with more sites than this is not moved for another's sake.
 const MAX_DISPLACED_SITES: usize = 48;
+/// Nor is one with more segments, or one that spans more points: every bundle that it passes might try.
+const MAX_DISPLACED_SEGMENTS: usize = 128;
+const MAX_DISPLACED_SPAN: u32 = 8192;
 const NEGLIGIBLE: f32 = 0.01;
+
+fn is_movable(Bundle { sites, segments, .. }: &Bundle) -> bool {
+    sites.len() <= MAX_DISPLACED_SITES
+        && segments.len() <= MAX_DISPLACED_SEGMENTS
+        && segments[segments.len() - 1].end - segments[0].start <= MAX_DISPLACED_SPAN
+}
 
 impl Allocator<'_> {
     pub(super) fn recolour(&mut self) {
@@ -53,8 +62,7 @@ impl Allocator<'_> {
 
     /// Moves a bundle to a register and those in its way to others, if that gains more than `threshold` in all.
     fn displace(&mut self, id: BundleId, current: Reg, register: Reg, threshold: f32) -> bool {
-        let Some(victims) = self.victims(id, register, MAX_DISPLACED, |other| other.sites.len() <= MAX_DISPLACED_SITES)
-        else {
+        let Some(victims) = self.victims(id, register, MAX_DISPLACED, is_movable) else {
             return false;
         };
         self.unassign(id);

@@ -23,7 +23,7 @@ use tdl_tables::RegSet;
 /// Code is much rarer than other code if an instruction there costs less than this share.
 const RARE: f32 = 0.4;
 /// A link that crosses more blocks than this is given up.
-const MAX_LINK_BLOCKS: usize = 200;
+const MAX_LINK_BLOCKS: usize = 100;
 
 /// A site or a stop.
 struct Node {

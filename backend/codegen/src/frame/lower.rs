@@ -292,6 +292,9 @@ impl<'a> Lowerer<'a> {
         if let Some(fit) = step(from, amount) {
             return Some((smallvec::smallvec![fit.inst], fit.bytes));
         }
+        if amount.unsigned_abs() / 3 > model.roles.largest_addend {
+            return None;
+        }
         // The stack pointer stays aligned on the way.
         let grain = if to == model.stack_pointer() && self.model.roles.multiples.is_empty() {
             model.convention.stack_alignment.into()
@@ -385,12 +388,11 @@ impl<'a> Lowerer<'a> {
             });
             plans.min_by_key(|plan| plan.2)
         };
-        // The search for longer additions is slow, and cannot beat two of the smallest instructions.
+        // The search for longer additions is slow, and hardly ever beats a single one.
         let in_one = |amount: i64| Some(model.add_immediate(model.word, near, base, amount, live)?.bytes);
         let in_any =
             |amount: i64| Some(self.short_addition(near, base, amount, live).map_or(u32::MAX / 2, |plan| plan.1));
-        let quick = best(&in_one).filter(|plan| plan.2 == 2 * model.roles.plain_bytes);
-        if let Some((rest, access, _)) = quick.or_else(|| best(&in_any)) {
+        if let Some((rest, access, _)) = best(&in_one).or_else(|| best(&in_any)) {
             self.add_constant(near, base, offset - rest, live)?;
             self.push(access.inst);
             return Ok(());

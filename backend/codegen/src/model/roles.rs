@@ -88,7 +88,7 @@ pub struct Roles {
     /// The size of the smallest copy.
     pub plain_bytes: u32,
     /// No addition takes an immediate of a greater magnitude, and no access an offset.
-    largest_addend: u64,
+    pub largest_addend: u64,
     largest_offset: u64,
 }
 

@@ -62,11 +62,12 @@ pub fn reuse_values(function: &mut Function, graph: &Graph, liveness: &Liveness,
     let equal = plain
         .and_then(|variant| if let Gives::Condition(condition) = variant.rule.gives { Some(condition) } else { None });
     let mut tracker = Tracker { model, known: Facts::default(), numbers: 0, equal };
-    let mut entering: Vec<Option<Facts>> = function.blocks.iter().map(|_| None).collect();
+    let mut entering: Vec<Option<Box<Facts>>> = function.blocks.iter().map(|_| None).collect();
     let mut after = Vec::new();
     for &block in &graph.order {
         let is_header = graph.predecessors(block).last().is_some_and(|&from| graph.rank(from) >= graph.rank(block));
-        tracker.known = entering[block.index()].take().filter(|_| !is_header).unwrap_or_default();
+        tracker.known =
+            entering[block.index()].take().filter(|_| !is_header).map_or_else(Facts::default, |facts| *facts);
         liveness.after_each(function, block, &mut after);
         let mut live = after.iter();
         function[block].insts.retain_mut(|inst| tracker.visit(inst, *live.next().expect("one for each")));
@@ -79,7 +80,7 @@ pub fn reuse_values(function: &mut Function, graph: &Graph, liveness: &Liveness,
             }
             match &mut entering[to.index()] {
                 Some(others) => others.facts.retain(|fact| known.facts.contains(fact)),
-                none => *none = Some(known),
+                none => *none = Some(Box::new(known)),
             }
         }
     }
