@@ -67,9 +67,15 @@ macro_rules! plain_enums {
 
 plain_enums!(Op Goal ArgumentKind TableBase);
 
+// It is packed, so its field cannot be borrowed.
+implement!(RegSet, |value, statics, out| {
+    let RegSet(bits) = *value;
+    construct!(statics, out, "RegSet", (bits))
+});
+
 structs! {
     Reg(index); ClassId(index); ConventionId(index); ImmediateId(index); ConditionId(index); InstructionId(index);
-    ModifierId(index); RelocationId(index); Features(bits); RegSet(bits);
+    ModifierId(index); RelocationId(index); Features(bits);
 
     Target {
         firmware

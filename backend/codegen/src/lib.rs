@@ -22,6 +22,7 @@ mod share_calls;
 mod tidy;
 mod timing;
 mod unwind;
+mod workers;
 
 pub use legalise::{Passed, Placement, place_signature};
 pub use module::{Diagnostic, FileType, FunctionSummary, MODULE_PASSES, Note, Options, Output, compile, subtarget_for};

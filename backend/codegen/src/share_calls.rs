@@ -48,6 +48,9 @@ struct Sharer<'a> {
     visits: usize,
     /// For each block, how far into it the range in hand reaches.
     reached: Vec<Option<usize>>,
+    /// The blocks that it has yet to visit, each with how far; and those that it has reached.
+    pending: Vec<(Block, usize)>,
+    blocks: Vec<Block>,
     loads: Vec<(Block, usize, Inst)>,
 }
 
@@ -110,6 +113,7 @@ impl<'a> Sharer<'a> {
         let (mut written, mut instructions) = (withheld, 0);
         for &block in &graph.order {
             let (each, all) = &mut busy[block.index()];
+            each.reserve_exact(function[block].insts.len() + 1);
             liveness.after_each(function, block, each);
             for (busy, inst) in each.iter_mut().zip(&function[block].insts) {
                 *busy |= inst.uses | inst.defs | withheld;
@@ -127,6 +131,8 @@ impl<'a> Sharer<'a> {
             busy,
             saved: written & (model.preserved | model.units(model.target.frame.link_register)),
             visits: instructions * VISITS_PER_INSTRUCTION,
+            pending: Vec::new(),
+            blocks: Vec::new(),
             loads: Vec::new(),
         }
     }
@@ -134,7 +140,11 @@ impl<'a> Sharer<'a> {
     /// Takes the longest runs of calls for which some register is free.
     fn share(&mut self, mut calls: &[Call]) {
         while calls.len() >= FEWEST_CALLS && self.visits > 0 {
-            if self.range(&calls[..FEWEST_CALLS]).is_none() {
+            let at_first = calls[..FEWEST_CALLS].iter().map(|call| self.busy[call.block.index()].0[call.index]);
+            let at_best = self.cheapest_register(calls, at_first.fold(RegSet::EMPTY, |all, busy| all | busy));
+            if at_best.is_none_or(|best| best.0 <= 0)
+                || calls.len() > FEWEST_CALLS && self.range(&calls[..FEWEST_CALLS]).is_none()
+            {
                 calls = &calls[1..];
                 continue;
             }
@@ -169,8 +179,9 @@ impl<'a> Sharer<'a> {
         }
         let top = calls.iter().fold(calls[0].block, |top, call| self.dominators.common(top, call.block));
         let index = if calls[0].block == top { calls[0].index } else { self.function[top].body_len() };
-        let mut pending: Vec<(Block, usize)> = calls.iter().map(|call| (call.block, call.index + 1)).collect();
-        let mut blocks = Vec::new();
+        let (pending, blocks) = (&mut self.pending, &mut self.blocks);
+        pending.clear();
+        pending.extend(calls.iter().map(|call| (call.block, call.index + 1)));
         while let Some((block, end)) = pending.pop() {
             self.visits = self.visits.saturating_sub(1);
             let (each, all) = &self.busy[block.index()];
@@ -178,7 +189,7 @@ impl<'a> Sharer<'a> {
                 free -= *all;
             }
             if free.is_empty() {
-                blocks.into_iter().for_each(|block: Block| self.reached[block.index()] = None);
+                blocks.drain(..).for_each(|block| self.reached[block.index()] = None);
                 return None;
             }
             let known = self.reached[block.index()];
@@ -190,7 +201,7 @@ impl<'a> Sharer<'a> {
             }
         }
         let mut range = Range { block: top, index, parts: Vec::with_capacity(blocks.len()), busy: RegSet::EMPTY };
-        for block in blocks {
+        for block in blocks.drain(..) {
             let part = if block == top { index } else { 0 }..self.reached[block.index()].take().unwrap_or(0);
             let (each, all) = &self.busy[block.index()];
             if part.len() == each.len() {

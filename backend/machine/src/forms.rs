@@ -28,10 +28,14 @@ pub struct Forms {
     pub(crate) fills_slots: bool,
     pub(crate) lists: bool,
     pub(crate) code_alignment: u32,
+    /// The units that some form destroys. No others bear on which forms fit.
+    pub(crate) fragile: RegSet,
     /// What inline assembly may use of its module's.
     pub module_assembly: Option<std::sync::Arc<crate::ModuleAssembly>>,
     /// Built when assembly is first read.
     templates: OnceLock<Templates>,
+    /// Worked out by the first layout that has a pool.
+    pub(crate) jump_round_small_pools: OnceLock<Option<u32>>,
 }
 
 impl Forms {
@@ -54,6 +58,7 @@ impl Forms {
         let templates = OnceLock::new();
         Forms {
             subtarget,
+            fragile: forms.iter().fold(RegSet::EMPTY, |all, form: &&Form| all | form.clobbers),
             forms,
             starts,
             jumps,
@@ -64,6 +69,7 @@ impl Forms {
             code_alignment,
             module_assembly: None,
             templates,
+            jump_round_small_pools: OnceLock::new(),
         }
     }
 
@@ -255,20 +261,26 @@ pub(crate) fn clobbers_waived(form: &Form, inst: &Inst) -> bool {
 /// Whether a form takes these operands, whatever is live and however far away things are.
 #[inline(always)]
 pub(crate) fn accepts(target: &Target, form: &Form, inst: &Inst) -> bool {
-    let operands = target[inst.instruction].operands;
-    let referring = inst.reference.map_or(usize::MAX, |reference| reference.operand.into());
-    for (index, accepts) in form.accepts.iter().enumerate() {
-        let value = inst.operands[index];
-        let accepted = match (accepts, operands[index].kind) {
-            (&Accepts::Registers(registers), OperandKind::List(class)) => {
-                value != 0 && value as u64 & !list_mask(target, class, registers) == 0
+    let operands = form.accepts.iter().zip(target[inst.instruction].operands).zip(&inst.operands);
+    for (index, ((accepts, operand), &value)) in operands.enumerate() {
+        // Tests that are made in turn are predicted far better here than a jump through a table.
+        let accepted = if let Accepts::Registers(registers) = *accepts {
+            match operand.kind {
+                OperandKind::List(class) => value != 0 && value as u64 & !list_mask(target, class, registers) == 0,
+                _ => registers.contains(Reg(value as u8 & 127)),
             }
-            (Accepts::Registers(registers), _) => registers.contains(Reg(value as u8 & 127)),
-            (Accepts::Any, _) | (_, OperandKind::Literal(_)) => true,
-            (&Accepts::Immediate(id), OperandKind::Table) if target[id].relocations.is_empty() => true,
-            (&Accepts::Immediate(id), _) if index == referring => takes_reference(target, form, &target[id], inst),
-            (&Accepts::Immediate(id), OperandKind::Immediate(ty)) => target[id].encode(ty.wrap(value)).is_some(),
-            (Accepts::Immediate(_), _) => true,
+        } else if let Accepts::Immediate(id) = *accepts {
+            if inst.reference.is_some_and(|reference| usize::from(reference.operand) == index) {
+                matches!(operand.kind, OperandKind::Literal(_))
+                    || matches!(operand.kind, OperandKind::Table) && target[id].relocations.is_empty()
+                    || takes_reference(target, form, &target[id], inst)
+            } else if let OperandKind::Immediate(ty) = operand.kind {
+                target[id].encode(ty.wrap(value)).is_some()
+            } else {
+                true
+            }
+        } else {
+            true
         };
         if !accepted {
             return false;

@@ -30,7 +30,7 @@ pub struct LaidOut {
     pub mappings: Vec<(u32, Mapping)>,
     /// The offset of each [`Label`].
     pub labels: Vec<u32>,
-    /// The offsets at which the `source` of the instructions changes, and its new value, in order.
+    /// The offset and the `source` of each instruction that has a relocation or is followed by a pool with one, in order.
     pub sources: Vec<(u32, u32)>,
     /// The cycles of every instruction, counted once.
     pub cycles: u32,

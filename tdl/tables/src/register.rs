@@ -3,8 +3,9 @@
 use crate::{Goal, Reg, Requires, Type, When};
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, Sub, SubAssign};
 
-/// A set of registers; a target has at most 128.
+/// A set of registers; a target has at most 128. Its own alignment would pad every instruction that holds one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(C, packed(8))]
 pub struct RegSet(pub u128);
 
 impl RegSet {
@@ -43,7 +44,7 @@ impl RegSet {
 
     #[inline]
     pub fn insert(&mut self, register: Reg) {
-        self.0 |= 1 << register.0;
+        *self |= RegSet::of(register);
     }
 
     #[inline]
@@ -56,7 +57,7 @@ impl RegSet {
     pub fn iter(mut self) -> impl Iterator<Item = Reg> + Clone {
         std::iter::from_fn(move || {
             let register = self.first()?;
-            self.0 &= self.0 - 1;
+            self = RegSet(self.0 & (self.0 - 1));
             Some(register)
         })
     }

@@ -1,21 +1,24 @@
 //! Hands out registers greedily, with eviction, and splits the bundles that get none.
 
-use super::{Allocator, Bundle, BundleId, NO_BUNDLE, Stage, append, extent};
+use super::queue::Queue;
+use super::{Allocator, Bundle, BundleId, NO_BUNDLE, Split, Stage, append, extent};
 use crate::error::{Error, Result};
 use smallvec::{SmallVec, smallvec};
-use std::collections::BinaryHeap;
 use tdl_tables::{Goal, Reg, RegSet};
 
 /// A bundle does not evict more bundles than this at once.
 const MAX_VICTIMS: usize = 8;
 
-type Queue = BinaryHeap<(u64, BundleId)>;
+/// The width of each of the two lower fields of a priority.
+const FIELD: u32 = 31;
+const FIELD_MASK: u32 = (1 << FIELD) - 1;
 
 impl Allocator<'_> {
     pub(super) fn assign_all(&mut self) -> Result<()> {
         let whole = (0..self.bundles.len() as u32).filter(|&id| self.bundle(id).stage == Stage::Whole);
-        let mut queue: Queue = whole.map(|id| (self.priority(id), id)).collect();
-        while let Some((_, id)) = queue.pop() {
+        let mut queue = Queue::with_capacity(self.bundles.len());
+        whole.for_each(|id| queue.push(self.priority(id)));
+        while let Some(id) = queue.pop().map(|priority| priority as u32 & FIELD_MASK) {
             if self.assign_free(id) || self.assign_by_eviction(id, &mut queue) {
                 continue;
             }
@@ -33,6 +36,7 @@ impl Allocator<'_> {
 
     /// The bundles that gain most from a register choose first; that gave smaller code than the longest first, where
     /// some registers have shorter forms. Recipes can do without one most cheaply, and minimal pieces evict anything.
+    /// The lowest field is the bundle itself.
     fn priority(&self, id: BundleId) -> u64 {
         let bundle = self.bundle(id);
         let (rank, within): (u64, u32) = match bundle.stage {
@@ -40,7 +44,7 @@ impl Allocator<'_> {
             _ if self.bundle(bundle.root).recipe.is_some() => (1, bundle.density.max(0.0).to_bits()),
             _ => (2, bundle.benefit.max(0.0).to_bits()),
         };
-        rank << 32 | u64::from(within)
+        (rank << FIELD | u64::from(within & FIELD_MASK)) << FIELD | u64::from(id)
     }
 
     #[inline]
@@ -150,7 +154,7 @@ impl Allocator<'_> {
         let Some((_, register, victims)) = best else { return false };
         for victim in victims {
             self.unassign(victim);
-            queue.push((self.priority(victim), victim));
+            queue.push(self.priority(victim));
         }
         self.assign(id, register);
         true
@@ -158,11 +162,13 @@ impl Allocator<'_> {
 
     /// Sends a whole bundle to its home. Where it is used in frequent code, that stretch tries again on its own.
     fn split(&mut self, root: BundleId, queue: &mut Queue) {
-        self.bundle_mut(root).stage = Stage::Split;
+        let bundle = &mut self.bundles[root as usize];
+        (bundle.stage, bundle.split) = (Stage::Split, self.splits.len() as u32);
+        self.splits.push(Split::default());
         self.disown(root);
         if self.model.optimise && self.model.goal != Goal::MinSize && !self.function.flow.loops.loops.is_empty() {
             for piece in self.regions(root) {
-                queue.push((self.priority(piece), piece));
+                queue.push(self.priority(piece));
             }
         }
         self.make_minimal_pieces(root, root, queue);
@@ -209,13 +215,13 @@ impl Allocator<'_> {
         }
         for piece in made {
             let id = self.add_piece(piece);
-            queue.push((self.priority(id), id));
+            queue.push(self.priority(id));
         }
     }
 
     pub(super) fn add_piece(&mut self, piece: Bundle) -> BundleId {
         let id = self.bundles.len() as u32;
-        self.bundle_mut(piece.root).pieces.push(id);
+        self.split_mut(piece.root).pieces.push(id);
         self.bundles.push(piece);
         self.registers.push(None);
         self.appraise(id);

@@ -29,7 +29,7 @@ impl Allocator<'_> {
                     .spare_register(root)
                     .map_or_else(|| Place::Slot(self.slot_for(root, &mut slots)), Place::Register),
             };
-            self.bundle_mut(root).home = Some(home);
+            self.split_mut(root).home = Some(home);
         }
     }
 

@@ -113,7 +113,8 @@ impl Allocator<'_> {
             let (home, defined) = (function.block_of(definition), extent(definition));
             let start_in = |block: Block| if block == home { defined.start } else { self.span(block).start };
             in_blocks.clear();
-            for &site in sites {
+            let is_local = self.block_of(sites[sites.len() - 1]) == home;
+            for &site in if is_local { &[] } else { sites } {
                 let block = self.block_of(site);
                 let segment = Segment { start: start_in(block), end: extent(self.operand(site)).end };
                 if let Some(last) = in_blocks.last_mut().filter(|last| last.start == segment.start) {
@@ -126,6 +127,10 @@ impl Allocator<'_> {
                 }
             }
             let mut segments = Segments::new();
+            if is_local {
+                let end = sites.iter().fold(defined.end, |end, &site| end.max(extent(self.operand(site)).end));
+                segments.push(Segment { start: defined.start, end });
+            }
             let mut in_blocks = in_blocks.iter().copied().peekable();
             live_out.drain(|first, last| {
                 let whole = Segment { start: start_in(graph.order[first]), end: self.span(graph.order[last]).end };
@@ -163,19 +168,7 @@ impl Bundle {
         stage: Stage,
         root: u32,
     ) -> Bundle {
-        let (allowed, pieces) = (RegSet::EMPTY, Vec::new());
-        Bundle {
-            segments,
-            sites,
-            ty,
-            allowed,
-            stage,
-            root,
-            benefit: 0.0,
-            density: 0.0,
-            recipe: None,
-            home: None,
-            pieces,
-        }
+        let (allowed, split) = (RegSet::EMPTY, u32::MAX);
+        Bundle { segments, sites, ty, allowed, stage, root, benefit: 0.0, density: 0.0, recipe: None, split }
     }
 }

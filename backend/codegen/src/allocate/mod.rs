@@ -16,6 +16,7 @@ mod liveness;
 mod occupancy;
 mod parallel;
 mod price;
+mod queue;
 mod recolour;
 mod rewrite;
 mod split;
@@ -73,6 +74,12 @@ struct Bundle {
     density: f32,
     /// For a whole bundle, how to make its value again.
     recipe: Option<(Recipe, f32)>,
+    /// For one that is split, an index into [`Allocator::splits`].
+    split: u32,
+}
+
+#[derive(Default)]
+struct Split {
     home: Option<Place>,
     pieces: Vec<BundleId>,
 }
@@ -83,9 +90,11 @@ struct Allocator<'a> {
     /// Registers that this function may not allocate.
     withheld: RegSet,
     bundles: Vec<Bundle>,
+    splits: Vec<Split>,
     /// The register of each bundle, and the block of each instruction. They are read far more often than the rest.
     registers: Vec<Option<Reg>>,
     blocks: Vec<Block>,
+    briefs: Vec<price::Brief>,
     /// The whole bundle of each virtual register.
     root_of: Vec<BundleId>,
     /// The bundle or piece in whose register each operand is; none if it is at its home.
@@ -102,6 +111,7 @@ struct Allocator<'a> {
     /// The registers for which that is more than nothing.
     costly: RegSet,
     frame: crate::lir::FrameNeeds,
+    room: split::Room,
 }
 
 /// `withheld` are units that must be left alone. With `verify`, the result is checked.
@@ -131,7 +141,11 @@ pub fn allocate(
 impl<'a> Allocator<'a> {
     fn new(function: &'a Function, model: &'a Model, withheld: RegSet) -> Allocator<'a> {
         let mut occupancy = Occupancy::new(model, 2 * function.insts.len());
+        let (mut blocks, mut briefs) =
+            (Vec::with_capacity(function.insts.len()), Vec::with_capacity(function.insts.len()));
         for (index, inst) in function.insts.iter().enumerate() {
+            blocks.push(inst.block);
+            briefs.push(price::Brief::of(function, inst));
             let clobbers = match inst.what {
                 What::Call { clobbers, .. } => clobbers,
                 What::Assembly(assembly) => function.assemblies[assembly as usize].clobbers,
@@ -152,8 +166,10 @@ impl<'a> Allocator<'a> {
             model,
             withheld: withheld.iter().fold(RegSet::EMPTY, |all, unit| all | model.target[unit].overlaps),
             bundles: Vec::new(),
-            registers: Vec::new(),
-            blocks: function.insts.iter().map(|inst| inst.block).collect(),
+            splits: Vec::new(),
+            registers: Vec::with_capacity(2 * function.virtuals.len()),
+            blocks,
+            briefs,
             root_of: Vec::new(),
             owner: vec![NO_BUNDLE; function.operands.len()],
             phi_inputs: Groups::new(function.operands.len(), inputs.iter().copied()),
@@ -163,6 +179,7 @@ impl<'a> Allocator<'a> {
             save_cost: Default::default(),
             costly: RegSet::EMPTY,
             frame: function.frame.clone(),
+            room: split::Room::default(),
         };
         allocator.price_saves();
         allocator
@@ -176,6 +193,21 @@ impl<'a> Allocator<'a> {
     #[inline]
     fn bundle_mut(&mut self, id: BundleId) -> &mut Bundle {
         &mut self.bundles[id as usize]
+    }
+
+    /// The pieces of a split bundle.
+    fn pieces(&self, root: BundleId) -> &[BundleId] {
+        &self.splits[self.bundle(root).split as usize].pieces
+    }
+
+    fn split_mut(&mut self, root: BundleId) -> &mut Split {
+        &mut self.splits[self.bundles[root as usize].split as usize]
+    }
+
+    /// Where a bundle lives apart from its pieces, if it is split.
+    #[inline]
+    fn home(&self, root: &Bundle) -> Option<Place> {
+        self.splits.get(root.split as usize)?.home
     }
 
     #[inline]

@@ -5,11 +5,12 @@
 
 use super::{Allocator, BundleId, Stage};
 use crate::lir::Block;
-use crate::mir::{NO_PARTNER, Operand, Role, What};
+use crate::mir::{Function, Inst, NO_PARTNER, Operand, Role, What};
 use crate::model::{Model, members};
 use smallvec::SmallVec;
+use std::ops::Range;
 use std::sync::Arc;
-use tdl_tables::{MAX_OPERANDS, Reg, RegSet};
+use tdl_tables::{InstructionId, MAX_OPERANDS, Reg, RegSet};
 
 // These were chosen by the size of real libraries at -Oz, which is flat around each value.
 
@@ -19,6 +20,35 @@ const LENGTH_BIAS: f32 = 60.0;
 const FREE_MOVES: f32 = 0.25;
 /// How likely a tie is to be met if its other end has no register yet.
 const OPEN_TIE: f32 = 0.6;
+
+/// What wishes need of an instruction. They visit instructions in no order, so the whole ones would miss the cache.
+pub struct Brief {
+    operands: Range<u32>,
+    /// As in [`What::Code`]; `smaller` is empty for all else.
+    instruction: InstructionId,
+    smaller: u32,
+    saving: u8,
+    /// It becomes an access of the frame, or makes a recipe.
+    is_like_spill: bool,
+}
+
+impl Brief {
+    #[inline]
+    pub fn of(function: &Function, inst: &Inst) -> Brief {
+        let (instruction, smaller, saving) = match &inst.what {
+            What::Code { code, smaller, saving } => (code.instruction, *smaller, *saving),
+            _ => (InstructionId(0), 0, 0),
+        };
+        let is_like_spill = match inst.what {
+            What::Frame { .. } => true,
+            What::Moves => {
+                inst.operands.len() == 1 && function.operands[inst.operands.start as usize].allowed.is_empty()
+            }
+            _ => false,
+        };
+        Brief { operands: inst.operands.clone(), instruction, smaller, saving, is_like_spill }
+    }
+}
 
 /// Sets of registers, and what a bundle gains by being in each.
 #[derive(Default)]
@@ -169,8 +199,16 @@ impl Allocator<'_> {
             self.model.memos.save_costs.get(self.saved, || save_costs(self.model, self.saved));
     }
 
+    /// Inlined, so that the list is built where it is wanted rather than copied there.
+    #[inline(always)]
     pub(super) fn wishes(&self, id: BundleId) -> Wishes {
         let mut wishes = Wishes::default();
+        self.gather_wishes(id, &mut wishes);
+        wishes
+    }
+
+    #[inline(never)]
+    fn gather_wishes(&self, id: BundleId, wishes: &mut Wishes) {
         for &site in &self.bundle(id).sites {
             let operand = self.operand(site);
             let mut like = |other: u32, at: u32| {
@@ -180,7 +218,7 @@ impl Allocator<'_> {
                     wishes.add(RegSet::of(register), self.move_cost(at));
                 }
             };
-            let range = self.function.insts[operand.inst as usize].operands.clone();
+            let range = self.briefs[operand.inst as usize].operands.clone();
             match operand.role {
                 Role::Phi => self.phi_inputs.of(site as usize).iter().take(64).for_each(|&input| like(input, input)),
                 // Its tie is met already if the operand that it commutes with has the result's register.
@@ -209,14 +247,13 @@ impl Allocator<'_> {
             if operand.role.needs_register() {
                 wishes.per_use += 0.25 * self.model.per_byte as f32;
             }
-            self.wish_for_smaller_form(id, operand, &mut wishes);
+            self.wish_for_smaller_form(id, operand, wishes);
         }
-        wishes
     }
 
     /// A piece in the register of the piece before it may later be joined to that one.
     pub(super) fn wish_like_neighbours(&self, id: BundleId, wishes: &mut Wishes) {
-        let pieces = &self.bundle(self.bundle(id).root).pieces;
+        let pieces = self.pieces(self.bundle(id).root);
         let before = pieces.binary_search(&id).ok().and_then(|index| pieces.get(index.checked_sub(1)?));
         if let Some(register) = before.and_then(|&before| self.register_of(before)) {
             wishes.add(RegSet::of(register), 0.25);
@@ -227,20 +264,14 @@ impl Allocator<'_> {
 
     #[inline]
     fn wish_for_smaller_form(&self, id: BundleId, operand: &Operand, wishes: &mut Wishes) {
-        let (inst, per_byte) = (&self.function.insts[operand.inst as usize], self.model.per_byte as f32);
-        let (code, smaller, saving) = match &inst.what {
-            What::Code { code, smaller, saving } if *smaller != 0 && operand.role != Role::PhiInput => {
-                (code, *smaller, *saving)
-            }
-            What::Frame { .. } | What::Moves
-                if matches!(inst.what, What::Frame { .. })
-                    || inst.operands.len() == 1 && operand.allowed.is_empty() =>
-            {
-                let class = self.class(id);
-                return wishes.add(class.cheap_to_spill, (class.spill_bytes.1 - class.spill_bytes.0) as f32 * per_byte);
-            }
-            _ => return,
-        };
+        let (inst, per_byte) = (&self.briefs[operand.inst as usize], self.model.per_byte as f32);
+        if inst.is_like_spill {
+            let class = self.class(id);
+            return wishes.add(class.cheap_to_spill, (class.spill_bytes.1 - class.spill_bytes.0) as f32 * per_byte);
+        }
+        if inst.smaller == 0 || operand.role == Role::PhiInput {
+            return;
+        }
         // What stands at each of the instruction's places, and which of those are this bundle's or have a register.
         let (mut by_place, mut held) = ([None; MAX_OPERANDS], [Reg(0); MAX_OPERANDS]);
         let (mut own, mut assigned) = (0u32, 0u32);
@@ -264,9 +295,9 @@ impl Allocator<'_> {
             return;
         }
         let (commutes, forms) =
-            (self.model.target[code.instruction].commutes, &self.model.info(code.instruction).forms);
+            (self.model.target[inst.instruction].commutes, &self.model.info(inst.instruction).forms);
         let (mut sure, mut likely) = (RegSet::EMPTY, RegSet::EMPTY);
-        for form in members(smaller).map(|index| &forms[index]) {
+        for form in members(inst.smaller).map(|index| &forms[index]) {
             if !members(assigned).all(|place| form.allowed[place].contains(held[place])) {
                 continue;
             }
@@ -294,7 +325,7 @@ impl Allocator<'_> {
                 }
             }
         }
-        let gain = f32::from(saving) * per_byte;
+        let gain = f32::from(inst.saving) * per_byte;
         if likely.is_subset(sure) {
             wishes.add(sure, gain);
         } else {

@@ -35,7 +35,11 @@ impl Allocator<'_> {
 
         for &block in &graph.order {
             let data = &function.blocks[block.index()];
-            rewriter.out.reserve(data.insts.len() + 2);
+            // Calls, splits and phis add moves.
+            let operands = |index: u32| function.insts[index as usize].operands.clone();
+            let count = operands(data.insts.end - 1).end - operands(data.insts.start).end;
+            let loads = in_blocks.iter().take_while(|each| each.0 < data.insts.end).count();
+            rewriter.out.reserve_exact(data.insts.len().max(count as usize / 2) + loads + 1);
             for index in data.insts.clone() {
                 rewriter.source = function.insts[index as usize].source;
                 while let Some((&(_, _, each), rest)) = in_blocks.split_first().filter(|(first, _)| first.0 == index) {
@@ -119,12 +123,14 @@ impl Rewriter<'_> {
     fn place(&self, site: u32) -> (Place, Type) {
         let allocator = &self.allocator;
         let value = allocator.function.virtuals[allocator.operand(site).value.index()];
+        if let Some(register) = allocator.register_at(site) {
+            return (Place::Register(register), value.ty);
+        }
         let root = allocator.bundles.get(allocator.root_at(site) as usize);
-        match (allocator.register_at(site), root.and_then(|root| root.home)) {
-            (Some(register), _) => (Place::Register(register), value.ty),
-            (None, Some(home @ Place::Slot(_))) => (home, root.map_or(value.ty, |root| root.ty)),
-            (None, Some(home)) => (home, value.ty),
-            (None, None) => (Place::Recipe(value.recipe.unwrap_or(Recipe::Undefined)), value.ty),
+        match root.and_then(|root| allocator.home(root)) {
+            Some(home @ Place::Slot(_)) => (home, root.map_or(value.ty, |root| root.ty)),
+            Some(home) => (home, value.ty),
+            None => (Place::Recipe(value.recipe.unwrap_or(Recipe::Undefined)), value.ty),
         }
     }
 
@@ -194,6 +200,31 @@ impl Rewriter<'_> {
         }
     }
 
+    /// Gives an instruction its registers, if every operand is where it must be, as nearly all are.
+    #[inline]
+    fn fill_without_moves(&self, code: &mut tdlc_machine::Inst, sites: impl Iterator<Item = u32>) -> bool {
+        let (allocator, mut is_tied, mut is_met) = (&self.allocator, false, false);
+        for site in sites {
+            let operand = allocator.operand(site);
+            let Some(register) = allocator.register_at(site) else { return false };
+            let meets = operand.partner != NO_PARTNER && allocator.register_at(operand.partner) == Some(register);
+            match operand.role {
+                Role::Use if operand.partner != NO_PARTNER => (is_tied, is_met) = (true, is_met || meets),
+                Role::Source if meets => {}
+                role if role.needs_register() => {}
+                _ => return false,
+            }
+            code.operands[usize::from(operand.place)] = register.0.into();
+        }
+        is_tied == is_met
+    }
+
+    #[inline]
+    fn emit_code(&mut self, code: tdlc_machine::Inst, from: &mir::Inst) {
+        let model = self.allocator.model;
+        self.out.push(Inst { memory: from.memory, ..Inst::new(model, model.best_commutation(code), from.source) });
+    }
+
     fn inst(&mut self, index: u32) {
         let (function, model) = (self.allocator.function, self.allocator.model);
         let inst = &function.insts[index as usize];
@@ -201,6 +232,15 @@ impl Rewriter<'_> {
             return;
         }
         let sites = inst.operands.clone().take_while(|&site| function.operands[site as usize].role != Role::PhiInput);
+        if let mir::What::Code { mut code, .. } = inst.what
+            && self.fill_without_moves(&mut code, sites.clone())
+        {
+            if let Some(events) = &mut self.events {
+                let registers = sites.map(|site| self.allocator.register_at(site)).collect();
+                events.push(Event::Inst { index, registers });
+            }
+            return self.emit_code(code, inst);
+        }
         let mut registers: SmallVec<[Option<Reg>; 8]> =
             sites.clone().map(|site| self.allocator.register_at(site)).collect();
         let (mut receives, mut callee) = (false, None);
@@ -269,8 +309,7 @@ impl Rewriter<'_> {
             mir::What::Code { mut code, .. } => {
                 operands()
                     .for_each(|(operand, register)| code.operands[usize::from(operand.place)] = register.0.into());
-                let code = model.best_commutation(code);
-                return self.out.push(Inst { memory: inst.memory, ..Inst::new(model, code, inst.source) });
+                return self.emit_code(code, inst);
             }
             mir::What::Frame { op, ty, slot, offset } => {
                 let register = operands()

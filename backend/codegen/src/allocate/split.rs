@@ -12,12 +12,11 @@
 //!   loop: use v        loop: use v                <- linked to the stop and to itself
 //! ```
 
+use super::queue::Queue;
 use super::{Allocator, Bundle, BundleId, Segment, Segments, Stage, append, extent};
 use crate::lir::Block;
 use crate::mir::{NO_PARTNER, Role};
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use std::collections::BinaryHeap;
 use tdl_tables::RegSet;
 
 /// Code is much rarer than other code if an instruction there costs less than this share.
@@ -36,21 +35,45 @@ struct Node {
     linked: bool,
 }
 
-struct Linker<'a, 'b> {
-    allocator: &'b Allocator<'a>,
-    root: BundleId,
-    /// Whether other bundles count as out of the way.
-    evicting: bool,
+/// What is known of a block for the bundle in hand.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    /// Its last node, and the node that holds the value at its end if it is linked.
+    last: Option<u32>,
+    at_end: Option<u32>,
+    /// The bundle's phi there.
+    phi: Option<u32>,
+    /// The number of the last link that was tried through it.
+    passed: u32,
+}
+
+/// The lists that linking fills, which serve one bundle after another.
+#[derive(Default)]
+pub struct Room {
     nodes: Vec<Node>,
-    /// The last node in each block that has any, and the node that holds the value at the end of each linked block.
-    last_in: FxHashMap<Block, usize>,
-    at_end: FxHashMap<Block, usize>,
-    /// The bundle's phi in each block that has one.
-    phis: FxHashMap<Block, u32>,
+    blocks: Vec<Marks>,
+    /// The blocks that have a node, a phi or a link.
+    marked: Vec<Block>,
     /// What the links taken cover, each with a node of its piece.
     covered: Vec<(usize, Segment)>,
     entered_phis: Vec<(usize, u32)>,
-    queue: BinaryHeap<(u32, usize)>,
+    queue: Queue,
+    links_tried: u32,
+}
+
+impl Room {
+    fn mark(&mut self, block: Block) -> &mut Marks {
+        self.marked.push(block);
+        &mut self.blocks[block.index()]
+    }
+}
+
+struct Linker<'a, 'b> {
+    allocator: &'b Allocator<'a>,
+    room: &'b mut Room,
+    root: BundleId,
+    /// Whether other bundles count as out of the way.
+    evicting: bool,
 }
 
 impl Allocator<'_> {
@@ -62,7 +85,7 @@ impl Allocator<'_> {
         let blocks = starts.chain(bundle.sites.iter().map(|&site| self.block_of(site)));
         let rarest = blocks.map(|block| self.copy_cost(block)).fold(f32::INFINITY, f32::min);
         let usable = self.class(root).spillable - self.withheld;
-        let pieces = Linker::new(self, root, usable, true).link_all(rarest / RARE);
+        let pieces = self.link(root, usable, true, rarest / RARE);
         let worthwhile = pieces.into_iter().filter(|piece| piece.benefit > 0.0 && !piece.allowed.is_empty());
         worthwhile.map(|piece| self.add_piece(Bundle { stage: Stage::Region, ..piece })).collect()
     }
@@ -78,14 +101,26 @@ impl Allocator<'_> {
         }
     }
 
+    fn link(&mut self, root: BundleId, usable: RegSet, evicting: bool, threshold: f32) -> Vec<Bundle> {
+        let mut room = std::mem::take(&mut self.room);
+        room.blocks.resize(self.function.blocks.len(), Marks::default());
+        let pieces = Linker::new(self, &mut room, root, usable, evicting).link_all(threshold);
+        room.marked.drain(..).for_each(|block| room.blocks[block.index()] = Marks::default());
+        room.nodes.clear();
+        room.covered.clear();
+        room.entered_phis.clear();
+        self.room = room;
+        pieces
+    }
+
     fn join_pieces(&mut self, root: BundleId) {
-        let old: Vec<_> = self.bundle(root).pieces.iter().filter_map(|&id| Some((id, self.register_of(id)?))).collect();
+        let old: Vec<_> = self.pieces(root).iter().filter_map(|&id| Some((id, self.register_of(id)?))).collect();
         old.iter().for_each(|&(id, _)| self.unassign(id));
         let link = self.model.units(self.model.target.frame.link_register);
         let unsaved = (self.model.preserved | link) - self.saved;
         let usable = (self.class(root).spillable - self.withheld).iter();
         let usable = usable.filter(|&each| !self.model.units(each).intersects(unsaved)).collect();
-        let pieces = Linker::new(self, root, usable, false).link_all(0.0);
+        let pieces = self.link(root, usable, false, 0.0);
         // Pieces of one bundle meet only where an instruction wants it in two registers; that case is left alone.
         let apart = |left: &(BundleId, _), right: &(BundleId, _)| {
             self.bundle(left.0).segments[0].start != self.bundle(right.0).segments[0].start
@@ -96,7 +131,7 @@ impl Allocator<'_> {
         }
         old.iter().for_each(|&(id, _)| self.bundle_mut(id).stage = Stage::Gone);
         self.disown(root);
-        self.bundle_mut(root).pieces.clear();
+        self.split_mut(root).pieces.clear();
         for piece in pieces {
             let (free, id) = (piece.allowed, self.add_piece(piece));
             let mut wishes = self.wishes(id);
@@ -108,20 +143,24 @@ impl Allocator<'_> {
 }
 
 impl<'a, 'b> Linker<'a, 'b> {
-    fn new(allocator: &'b Allocator<'a>, root: BundleId, usable: RegSet, evicting: bool) -> Linker<'a, 'b> {
-        let (nodes, last_in, at_end, phis, covered, entered_phis, queue) = Default::default();
-        let mut linker =
-            Linker { allocator, root, evicting, nodes, last_in, at_end, phis, covered, entered_phis, queue };
+    fn new(
+        allocator: &'b Allocator<'a>,
+        room: &'b mut Room,
+        root: BundleId,
+        usable: RegSet,
+        evicting: bool,
+    ) -> Linker<'a, 'b> {
+        let mut linker = Linker { allocator, room, root, evicting };
         for &site in &allocator.bundle(root).sites {
             let (operand, block) = (allocator.operand(site), allocator.block_of(site));
             if operand.role == Role::Phi {
-                linker.phis.insert(block, site);
+                linker.room.mark(block).phi = Some(site);
                 continue;
             }
             let allowed = if operand.role.needs_register() { operand.allowed & usable } else { usable };
             let registers = linker.free(extent(operand), allowed);
             let node = linker.add_node(Some(site), block, extent(operand), registers);
-            linker.last_in.insert(block, node);
+            linker.room.mark(block).last = Some(node as u32);
         }
         linker
     }
@@ -134,9 +173,9 @@ impl<'a, 'b> Linker<'a, 'b> {
     }
 
     fn add_node(&mut self, site: Option<u32>, block: Block, extent: Segment, registers: RegSet) -> usize {
-        let node = self.nodes.len();
-        self.nodes.push(Node { site, block, extent, leader: node, registers, linked: false });
-        let previous = node.checked_sub(1).map(|previous| &self.nodes[previous]).filter(|_| site.is_some());
+        let node = self.room.nodes.len();
+        self.room.nodes.push(Node { site, block, extent, leader: node, registers, linked: false });
+        let previous = node.checked_sub(1).map(|previous| &self.room.nodes[previous]).filter(|_| site.is_some());
         let saving = match site.map(|site| (site, self.allocator.operand(site))) {
             // Two uses by one instruction share a register before anything narrows their choice.
             Some((_, operand))
@@ -148,31 +187,30 @@ impl<'a, 'b> Linker<'a, 'b> {
             Some(_) => 0.0,
             None => self.allocator.load_cost(self.root, block),
         };
-        self.queue.push((saving.to_bits(), !node));
+        self.room.queue.push(u64::from(saving.to_bits()) << 32 | u64::from(!(node as u32)));
         node
     }
 
     fn leader(&mut self, mut node: usize) -> usize {
-        while self.nodes[node].leader != node {
-            self.nodes[node].leader = self.nodes[self.nodes[node].leader].leader;
-            node = self.nodes[node].leader;
+        while self.room.nodes[node].leader != node {
+            self.room.nodes[node].leader = self.room.nodes[self.room.nodes[node].leader].leader;
+            node = self.room.nodes[node].leader;
         }
         node
     }
 
     fn registers(&mut self, node: usize) -> RegSet {
         let leader = self.leader(node);
-        self.nodes[leader].registers
+        self.room.nodes[leader].registers
     }
 
     /// Takes every link that it can in code where a copy costs more than `threshold`, and gives the pieces.
     fn link_all(mut self, threshold: f32) -> Vec<Bundle> {
-        while let Some((_, node)) = self.queue.pop() {
-            let node = !node;
-            if self.allocator.copy_cost(self.nodes[node].block) > threshold {
-                match self.nodes[node].site.map(|site| (site, self.allocator.operand(site))) {
+        while let Some(node) = self.room.queue.pop().map(|entry| !(entry as u32) as usize) {
+            if self.allocator.copy_cost(self.room.nodes[node].block) > threshold {
+                match self.room.nodes[node].site.map(|site| (site, self.allocator.operand(site))) {
                     Some((site, operand)) if operand.role.defines() => self.link_tie(node, site),
-                    _ => self.nodes[node].linked = self.link(node).is_some(),
+                    _ => self.room.nodes[node].linked = self.link(node).is_some(),
                 }
             }
         }
@@ -182,8 +220,9 @@ impl<'a, 'b> Linker<'a, 'b> {
     /// Keeps a result in the register of the input that it is tied to.
     fn link_tie(&mut self, node: usize, site: u32) {
         let partner_of = |other: &Node| other.site.map_or(NO_PARTNER, |site| self.allocator.operand(site).partner);
-        if let Some(input) =
-            node.checked_sub(1).filter(|&input| partner_of(&self.nodes[input]) == site && self.nodes[input].linked)
+        if let Some(input) = node
+            .checked_sub(1)
+            .filter(|&input| partner_of(&self.room.nodes[input]) == site && self.room.nodes[input].linked)
         {
             let registers = self.registers(node) & self.registers(input);
             if !registers.is_empty() {
@@ -196,17 +235,17 @@ impl<'a, 'b> Linker<'a, 'b> {
         let leader = self.leader(node);
         for &other in others {
             let other = self.leader(other);
-            self.nodes[other].leader = leader;
+            self.room.nodes[other].leader = leader;
         }
-        self.nodes[leader].registers = registers;
+        self.room.nodes[leader].registers = registers;
     }
 
     fn link(&mut self, node: usize) -> Option<()> {
-        let (allocator, Node { site, block, extent, .. }) = (self.allocator, &self.nodes[node]);
+        let (allocator, Node { site, block, extent, .. }) = (self.allocator, &self.room.nodes[node]);
         let (block, rare) = (*block, RARE * allocator.copy_cost(*block));
         let before = match site {
-            Some(_) => node.checked_sub(1).filter(|&before| self.nodes[before].block == block),
-            None => self.last_in.get(&block).copied(),
+            Some(_) => node.checked_sub(1).filter(|&before| self.room.nodes[before].block == block),
+            None => self.room.blocks[block.index()].last.map(|last| last as usize),
         };
         let mut pending: SmallVec<[(Block, Option<usize>, u32); 8]> =
             smallvec::smallvec![(block, before, extent.start)];
@@ -214,11 +253,10 @@ impl<'a, 'b> Linker<'a, 'b> {
         let (mut met, mut segments, mut phis): (SmallVec<[usize; 8]>, Segments, SmallVec<[u32; 2]>) =
             Default::default();
         let mut passed: SmallVec<[Block; 16]> = SmallVec::new();
-        // A bit for each of those, by its number, which spares most searches of them.
-        let mut maybe_passed = [0u64; 8];
+        self.room.links_tried += 1;
         let mut stops: SmallVec<[(Block, Segment); 4]> = SmallVec::new();
         while let Some((block, before, end)) = pending.pop() {
-            let start = before.map_or(allocator.span(block).start, |before| self.nodes[before].extent.end);
+            let start = before.map_or(allocator.span(block).start, |before| self.room.nodes[before].extent.end);
             if let Some(before) = before {
                 met.push(before);
                 registers &= self.registers(before);
@@ -232,23 +270,22 @@ impl<'a, 'b> Linker<'a, 'b> {
                 continue;
             }
             // On an edge from another bundle, the phi's move brings the value.
-            let phi = self.phis.get(&block).copied();
+            let phi = self.room.blocks[block.index()].phi;
             phis.extend(phi);
             let inputs = phi.map_or(&[][..], |phi| allocator.phi_inputs.of(phi as usize));
             let internal =
                 inputs.iter().filter(|&&input| allocator.is_internal(input)).map(|&input| allocator.block_of(input));
             let all = if phi.is_some() { &[][..] } else { allocator.function.flow.graph.predecessors(block) };
             for from in internal.chain(all.iter().copied()) {
-                let (end, last) = (allocator.span(from).end, self.last_in.get(&from).copied());
-                let (word, bit) = (from.index() / 64 % maybe_passed.len(), 1 << (from.0 % 64));
-                if let Some(&holder) = self.at_end.get(&from) {
+                let marks = &mut self.room.blocks[from.index()];
+                let (end, last) = (allocator.span(from).end, marks.last.map(|last| last as usize));
+                if let Some(holder) = marks.at_end.map(|holder| holder as usize) {
                     met.push(holder);
                     registers &= self.registers(holder);
-                } else if maybe_passed[word] & bit == 0 || !passed.contains(&from) {
+                } else if std::mem::replace(&mut marks.passed, self.room.links_tried) != self.room.links_tried {
                     passed.push(from);
-                    maybe_passed[word] |= bit;
                     if allocator.copy_cost(from) < rare
-                        && last.is_none_or(|last| self.nodes[last].extent.end <= end - 2)
+                        && last.is_none_or(|last| self.room.nodes[last].extent.end <= end - 2)
                     {
                         stops.push((from, Segment { start: end - 2, end }));
                         registers = self.free(Segment { start: end - 2, end }, registers);
@@ -265,9 +302,9 @@ impl<'a, 'b> Linker<'a, 'b> {
             met.push(self.add_node(None, block, extent, registers));
         }
         self.merge(node, &met, registers);
-        self.at_end.extend(passed.into_iter().map(|block| (block, node)));
-        self.covered.extend(segments.into_iter().map(|segment| (node, segment)));
-        self.entered_phis.extend(phis.into_iter().map(|phi| (node, phi)));
+        passed.iter().for_each(|&block| self.room.mark(block).at_end = Some(node as u32));
+        self.room.covered.extend(segments.into_iter().map(|segment| (node, segment)));
+        self.room.entered_phis.extend(phis.into_iter().map(|phi| (node, phi)));
         Some(())
     }
 
@@ -289,16 +326,16 @@ impl<'a, 'b> Linker<'a, 'b> {
 
     /// The pieces that gain something, and a minimal one for each other site that needs a register.
     fn pieces(mut self) -> Vec<Bundle> {
-        let (allocator, count) = (self.allocator, self.nodes.len());
+        let (allocator, count) = (self.allocator, self.room.nodes.len());
         let leaders: Vec<usize> = (0..count).map(|node| self.leader(node)).collect();
         let mut gains = vec![0.0; count];
-        self.nodes.iter().zip(&leaders).for_each(|(node, &leader)| gains[leader] += self.gain(node));
+        self.room.nodes.iter().zip(&leaders).for_each(|(node, &leader)| gains[leader] += self.gain(node));
         let ty = allocator.bundle(self.root).ty;
         let empty = || Bundle::new(Segments::new(), SmallVec::new(), ty, Stage::Joined, self.root);
 
         let mut pieces: Vec<Bundle> = Vec::new();
         let mut piece_of = vec![usize::MAX; count];
-        for (node, &leader) in self.nodes.iter().zip(&leaders) {
+        for (node, &leader) in self.room.nodes.iter().zip(&leaders) {
             let is_kept = gains[leader] > 0.0;
             if !is_kept && !node.site.is_some_and(|site| allocator.operand(site).role.needs_register()) {
                 continue;
@@ -309,7 +346,7 @@ impl<'a, 'b> Linker<'a, 'b> {
             } else if !is_kept || piece_of[leader] == usize::MAX {
                 piece_of[leader] = pieces.len();
                 pieces.push(Bundle {
-                    allowed: self.nodes[leader].registers,
+                    allowed: self.room.nodes[leader].registers,
                     benefit: gains[leader].max(0.0),
                     ..empty()
                 });
@@ -318,10 +355,10 @@ impl<'a, 'b> Linker<'a, 'b> {
             pieces[piece_of[leader]].segments.push(node.extent);
         }
         let kept = |node: usize| (gains[leaders[node]] > 0.0).then_some(piece_of[leaders[node]]);
-        for &(node, segment) in &self.covered {
+        for &(node, segment) in &self.room.covered {
             kept(node).into_iter().for_each(|piece| pieces[piece].segments.push(segment));
         }
-        for &(node, phi) in &self.entered_phis {
+        for &(node, phi) in &self.room.entered_phis {
             kept(node).into_iter().for_each(|piece| pieces[piece].sites.push(phi));
         }
         for piece in &mut pieces {

@@ -27,7 +27,7 @@ impl Allocator<'_> {
         let mut all = Transitions::default();
         for (id, piece) in self.bundles.iter().enumerate().filter(|(id, piece)| piece.root != *id as u32) {
             let root = self.bundle(piece.root);
-            let (Some(register), Stage::Split, Some(home)) = (self.registers[id], root.stage, root.home) else {
+            let (Some(register), Stage::Split, Some(home)) = (self.registers[id], root.stage, self.home(root)) else {
                 continue;
             };
             let (register, ty) = (Place::Register(register), root.ty);

@@ -76,18 +76,20 @@ impl Graph {
         }
         order.reverse();
 
-        let mut edges = Vec::with_capacity(2 * count);
+        (0..).zip(&order).for_each(|(position, block)| rank[block.index()] = position);
+        let mut successors = Groups { starts: Vec::with_capacity(count + 1), items: Vec::with_capacity(2 * count) };
         let mut last_source = vec![Block(UNSEEN); count];
-        for (position, &block) in order.iter().enumerate() {
-            rank[block.index()] = position as u32;
-            for &next in successors_of(block) {
+        successors.starts.push(0);
+        for (block, &rank) in (0..).map(Block).zip(&rank) {
+            for &next in if rank == UNSEEN { &[] } else { successors_of(block) } {
                 if std::mem::replace(&mut last_source[next.index()], block) != block {
-                    edges.push((block, next));
+                    successors.items.push(next);
                 }
             }
+            successors.starts.push(successors.items.len() as u32);
         }
-        let successors = Groups::new(count, edges.iter().map(|&(from, to)| (from.index(), to)));
-        let predecessors = Groups::new(count, edges.iter().map(|&(from, to)| (to.index(), from)));
+        let edges = order.iter().flat_map(|&from| successors.of(from.index()).iter().map(move |to| (to.index(), from)));
+        let predecessors = Groups::new(count, edges);
         Graph { order, rank, successors, predecessors }
     }
 

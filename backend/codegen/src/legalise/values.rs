@@ -95,7 +95,10 @@ impl Translator<'_> {
 
     pub fn define_value(&mut self, value: ir::Value, parts: &[Value], upper: Upper) {
         let start = self.parts.len();
-        self.parts.extend_from_slice(parts);
+        match *parts {
+            [part] => self.parts.push(part),
+            _ => self.parts.extend_from_slice(parts),
+        }
         self.spans[self.body.value_index(value)] = Span { upper, ..Span::since(start, &self.parts) };
     }
 
@@ -111,6 +114,7 @@ impl Translator<'_> {
     pub fn parts_of(&mut self, value: ir::Value) -> Parts {
         let span = self.spans[self.body.value_index(value)];
         match value {
+            _ if let Some(part) = span.only(&self.parts) => Parts::from_buf_and_len([part; _], 1),
             _ if span.start != Span::ABSENT.start => {
                 Parts::from_slice(&self.parts[span.start as usize..span.end as usize])
             }

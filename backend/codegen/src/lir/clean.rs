@@ -1,6 +1,6 @@
 //! Removes what passes leave behind: unreachable blocks, stale phi inputs, aliases and unused nodes.
 
-use super::{Block, Function, Kind, Node, Terminator, Value};
+use super::{Block, Function, Kind, Terminator, Value};
 use crate::graph::Graph;
 
 /// How many uses each value has.
@@ -97,9 +97,9 @@ impl Function {
                 }
             }
             _ => {
-                let Node { mut operands, count, .. } = self[value];
-                operands.iter_mut().take(count.into()).for_each(|operand| *operand = map(self, *operand));
-                self[value].operands = operands;
+                for index in 0..self[value].operands().len() {
+                    self[value].operands[index] = map(self, self[value].operands[index]);
+                }
             }
         }
     }
@@ -141,42 +141,48 @@ impl Function {
     /// block is needed and knows its block. Unreachable blocks are left empty.
     pub fn clean(&mut self, graph: &Graph) -> Uses {
         self.prune_phis(graph);
-        /// Marks the count of a node that has an effect, and so is needed from the start.
-        const ROOT: u32 = 1 << 31;
-        let mut uses = vec![0u32; self.nodes.len()];
-        let mut pending = Vec::with_capacity(self.nodes.len());
-        for &block in &graph.order {
-            for &node in &self[block].nodes {
-                if self.has_effect(node) {
-                    uses[node.index()] = ROOT;
-                    pending.push(node);
-                }
-            }
-        }
-        let mut count = |function: &Function, pending: &mut Vec<Value>, operand: Value| {
+        /// The count of a node that was unused when its turn came. Only a phi can still need it.
+        const PASSED: u32 = u32::MAX;
+        let (mut uses, mut revived, mut doubtful) = (vec![0u32; self.nodes.len()], Vec::new(), Vec::new());
+        let count = |function: &Function, uses: &mut [u32], revived: &mut Vec<Value>, operand: Value| {
             let operand = function.resolve(operand);
             let count = &mut uses[operand.index()];
-            if *count == 0 && !function[operand].floats() {
-                pending.push(operand);
+            if *count == PASSED {
+                revived.push(operand);
+                *count = 0;
             }
             *count += 1;
             operand
         };
-        for &block in &graph.order {
-            self.map_terminator_operands(block, |function, operand| count(function, &mut pending, operand));
+        // Users come before what they use in this order, so most nodes are read only once.
+        for &block in graph.order.iter().rev() {
+            self.map_terminator_operands(block, |function, operand| count(function, &mut uses, &mut revived, operand));
+            let mut is_doubtful = false;
+            for position in (0..self[block].nodes.len()).rev() {
+                let value = self[block].nodes[position];
+                self[value].block = block;
+                if uses[value.index()] > 0 || self.has_effect(value) {
+                    self.map_operands(value, |function, operand| count(function, &mut uses, &mut revived, operand));
+                } else {
+                    (uses[value.index()], is_doubtful) = (PASSED, true);
+                }
+            }
+            doubtful.extend(is_doubtful.then_some(block));
         }
-        while let Some(value) = pending.pop() {
-            self.map_operands(value, |function, operand| count(function, &mut pending, operand));
+        while let Some(value) = revived.pop() {
+            self.map_operands(value, |function, operand| count(function, &mut uses, &mut revived, operand));
         }
-        for (block, data) in (0..).map(Block).zip(&mut self.blocks) {
-            if !graph.is_reachable(block) {
+        for block in doubtful {
+            self[block].nodes.retain(|node| {
+                let is_dead = uses[node.index()] == PASSED;
+                uses[node.index()] *= u32::from(!is_dead);
+                !is_dead
+            });
+        }
+        if graph.order.len() < self.blocks.len() {
+            for (_, data) in (0..).map(Block).zip(&mut self.blocks).filter(|(block, _)| !graph.is_reachable(*block)) {
                 (data.nodes, data.terminator) = (Vec::new(), Terminator::Unreachable);
             }
-            data.nodes.retain(|node| {
-                self.nodes[node.index()].block = block;
-                let count = &mut uses[node.index()];
-                std::mem::replace(count, *count & !ROOT) > 0
-            });
         }
         Uses(uses)
     }

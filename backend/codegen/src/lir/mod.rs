@@ -345,7 +345,8 @@ pub struct Function {
     pub source: u32,
     /// Of each node.
     known: Vec<Known>,
-    floating: rustc_hash::FxHashMap<(Kind, Type), Value>,
+    /// By their kind and type, packed.
+    floating: rustc_hash::FxHashMap<(i64, u32), Value>,
 }
 
 impl Function {
@@ -401,12 +402,22 @@ impl Function {
     }
 
     /// The one node of this kind and type, which must be a kind that floats.
+    #[inline]
     pub fn floating(&mut self, kind: Kind, ty: Type) -> Value {
-        if let Some(&value) = self.floating.get(&(kind, ty)) {
+        let pair = |high: u32, low: i32| i64::from(high) << 32 | i64::from(low as u32);
+        let (payload, tag) = match kind {
+            Kind::Constant(constant) => (constant, 0),
+            Kind::Symbol(symbol, offset) => (pair(symbol.0, offset), 1),
+            Kind::Slot(slot, offset) => (pair(slot.0, offset), 2),
+            Kind::Undefined => (0, 3),
+            _ => unreachable!("no other kind floats"),
+        };
+        let key = (payload, u32::from_le_bytes([ty.bits, ty.float.into(), tag, 0]));
+        if let Some(&value) = self.floating.get(&key) {
             return value;
         }
         let value = self.add_node(Node::new(kind, ty, &[]));
-        self.floating.insert((kind, ty), value);
+        self.floating.insert(key, value);
         value
     }
 

@@ -18,6 +18,8 @@ pub struct Info {
     pub cycles: u32,
     /// What any of its forms destroys.
     pub may_clobber: RegSet,
+    /// Whether every form destroys all of that.
+    pub always_clobbers: bool,
     /// Whether its form depends on a distance.
     pub has_label: bool,
     /// Smallest first.
@@ -113,6 +115,7 @@ impl Model {
         let first = |mask: u8| (mask != 0).then(|| mask.trailing_zeros() as u8);
         let mut forms: Vec<FormInfo> = forms.collect();
         widen_jointly(&mut forms);
+        let may_clobber = self.forms.of(id).iter().fold(RegSet::EMPTY, |all, form| all | form.clobbers);
         Info {
             inputs: mask(|kind| matches!(kind, OperandKind::Input(_))),
             outputs: mask(|kind| matches!(kind, OperandKind::Output(_) | OperandKind::EarlyOutput(_))),
@@ -122,7 +125,8 @@ impl Model {
             condition: first(mask(|kind| matches!(kind, OperandKind::Condition))),
             literal_bytes: literal.unwrap_or(0),
             cycles: self.subtarget.cycles(id),
-            may_clobber: self.forms.of(id).iter().fold(RegSet::EMPTY, |all, form| all | form.clobbers),
+            may_clobber,
+            always_clobbers: self.forms.of(id).iter().all(|form| form.clobbers == may_clobber),
             has_label: mask(|kind| matches!(kind, OperandKind::Label | OperandKind::Table)) != 0,
             forms,
         }

@@ -14,7 +14,7 @@ pub use classes::Class;
 pub use constants::Leaf;
 pub use instructions::{Info, members};
 pub use roles::{Fit, Roles, Shape};
-pub use rules::{Bindings, Check, Key, Test, Variant, Want};
+pub use rules::{Bindings, Check, Key, Silhouette, Test, Variant, Want};
 pub use transfers::LinkedSize;
 
 use memo::Memo;
@@ -61,7 +61,10 @@ pub struct Model {
     pub(crate) memos: Memos,
     /// The units whose being live can rule out an instruction or a form.
     fragile: RegSet,
-    class_of_type: Vec<(Type, ClassId)>,
+    /// By [`type_index`].
+    class_of_type: Box<[Option<ClassId>; 512]>,
+    /// The units of each register, which lie too far apart in the tables.
+    units: Vec<RegSet>,
     infos: Vec<OnceLock<Info>>,
     rules: rules::Index,
     lowerings: OnceLock<FxHashMap<Signature, Vec<&'static Lowering>>>,
@@ -82,6 +85,11 @@ pub(crate) struct Memos {
     pub offset_costs: Memo<(Op, Type, i64), Option<u32>>,
     pub save_costs: Memo<RegSet, (Arc<[f32]>, RegSet)>,
     pub stack_lists: Fits<(bool, RegSet)>,
+}
+
+#[inline]
+fn type_index(ty: Type) -> usize {
+    usize::from(ty.bits) << 1 | usize::from(ty.float)
 }
 
 /// Says which features stand in the way of the last convention, which is likely to ask for least.
@@ -106,8 +114,9 @@ impl Model {
         let classes: Vec<Class> =
             (0..target.classes.len()).map(|id| Class::new(&forms, &roles, ClassId(id as u8), goal)).collect();
         let types = target.classes.iter().map(|class| class.ty);
-        let class_of_type: Vec<_> = types.filter_map(|ty| Some((ty, subtarget.class_for(ty)?))).collect();
-        let integers = class_of_type.iter().map(|entry| entry.0).filter(|ty| !ty.float);
+        let mut class_of_type = Box::new([None; 512]);
+        types.clone().for_each(|ty| class_of_type[type_index(ty)] = subtarget.class_for(ty));
+        let integers = types.filter(|&ty| !ty.float && class_of_type[type_index(ty)].is_some());
         let boolean = integers.min().filter(|_| subtarget.class_for(word).is_some());
         let boolean = boolean.ok_or(format!("no register class holds {word}"))?;
 
@@ -151,6 +160,7 @@ impl Model {
             memos: Memos::default(),
             fragile,
             class_of_type,
+            units: target.registers.iter().map(|register| register.units).collect(),
             infos: target.instructions.iter().map(|_| OnceLock::new()).collect(),
             rules: rules::Index::new(subtarget, goal),
             lowerings: OnceLock::new(),
@@ -160,7 +170,7 @@ impl Model {
     /// The class that values of a type live in.
     #[inline]
     pub fn class_of(&self, ty: Type) -> Option<&Class> {
-        self.class_of_type.iter().find(|entry| entry.0 == ty).map(|entry| &self.classes[entry.1.index()])
+        self.class_of_type[type_index(ty)].map(|class| &self.classes[class.index()])
     }
 
     /// The same for a type that legalisation has let through.
@@ -177,7 +187,7 @@ impl Model {
 
     #[inline]
     pub fn units(&self, register: Reg) -> RegSet {
-        self.target[register].units
+        self.units[register.index()]
     }
 
     #[inline]

@@ -45,10 +45,32 @@ impl Key {
     pub fn of(op: Op) -> Key {
         Key(op as u8)
     }
+}
 
+/// The keys and the types of a node or of a variant, packed so that one comparison rules most variants out.
+#[derive(Clone, Copy, Debug)]
+pub struct Silhouette(u64);
+
+impl Silhouette {
     #[inline]
-    pub fn admits(self, actual: Key) -> bool {
-        self == Key::ANY || self == actual
+    pub fn new([a, b, c]: [Key; 3], (result, first): (Type, Type)) -> Silhouette {
+        Silhouette(u64::from_le_bytes([
+            a.0,
+            b.0,
+            c.0,
+            0,
+            result.bits,
+            result.float.into(),
+            first.bits,
+            first.float.into(),
+        ]))
+    }
+}
+
+impl Variant {
+    #[inline]
+    pub fn suits(&self, node: Silhouette) -> bool {
+        (self.silhouette.0 ^ node.0) & !u64::from(self.open) == 0
     }
 }
 
@@ -60,6 +82,9 @@ pub struct Variant {
     pub keys: [Key; 3],
     /// The type of the root's result, and of its first operand.
     pub types: (Type, Type),
+    pub silhouette: Silhouette,
+    /// The bits of that which stand for [`Key::ANY`].
+    pub open: u32,
     /// It branches on, or gives, the opposite of the condition asked for.
     pub inverted: bool,
     /// Its cost, if that does not depend on what it matched; else the least that it can be.
@@ -278,10 +303,13 @@ impl Model {
                 operand = type_of(check.test);
             }
         }
+        let types = (type_of(checks[0].test), operand);
         Variant {
             rule,
             keys,
-            types: (type_of(checks[0].test), operand),
+            types,
+            silhouette: Silhouette::new(keys, types),
+            open: keys.iter().rev().fold(0, |open, &key| open << 8 | if key == Key::ANY { 0xff } else { 0 }),
             checks: checks.into(),
             inverted,
             cost,

@@ -2,8 +2,6 @@
 //!
 //! Code is right without either. So what the description or the metadata does not allow is left out with a warning.
 
-use rayon::ThreadPool;
-use rayon::prelude::*;
 use tdlc_ir::{FunctionFlags, GlobalId, MetadataId, MetadataValue, Module};
 use tdlc_machine::{IndexEntry, LaidOut, Listed, Object, SymbolId};
 
@@ -15,6 +13,7 @@ use crate::debug::{self, Described, Extent, Record, Row};
 use crate::error::{Error, Result};
 use crate::unwind::frames::{self, Frames};
 use crate::unwind::{self, Subject, Unwinding};
+use crate::workers::Workers;
 
 /// Whether functions need a listing and a record.
 pub fn is_wanted(module: &Module, ids: &[GlobalId]) -> bool {
@@ -51,7 +50,7 @@ impl Descriptions {
         functions: &Functions,
         options: &Options,
         (finished, outlined): (&mut [Finished], &mut [Outlined]),
-        pool: Option<&ThreadPool>,
+        workers: &Workers,
     ) -> Descriptions {
         let has_tables = finished.iter().any(|each| each.record.as_ref().is_some_and(|record| record.wants_table));
         let version = debug::version(module);
@@ -73,7 +72,7 @@ impl Descriptions {
                 facts: record.as_ref().map(|record| &record.facts),
             })
             .collect();
-        let unwindings = unwind::analyse(&subjects, pool);
+        let unwindings = unwind::analyse(&subjects, workers);
         let subprogram = |task: usize| module[functions.ids[task]].debug_info.filter(|_| version.is_some());
         let rows_of = |index: usize| match &all[index] {
             (task, _, laid_out, Some(record)) if let Some(subprogram) = subprogram(*task) => {
@@ -81,10 +80,7 @@ impl Descriptions {
             }
             _ => Ok(Vec::new()),
         };
-        let rows: Vec<_> = match pool.filter(|_| version.is_some()) {
-            Some(pool) => pool.install(|| (0..all.len()).into_par_iter().map(rows_of).collect()),
-            None => (0..all.len()).map(rows_of).collect(),
-        };
+        let rows = if version.is_some() { workers } else { &Workers::ALONE }.map(all.len(), rows_of);
 
         let (mut out, target) = (Descriptions { version, ..Descriptions::default() }, functions.subtarget.target);
         for (((task, symbol, laid_out, record), unwinding), rows) in all.into_iter().zip(unwindings).zip(rows) {

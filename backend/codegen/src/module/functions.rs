@@ -6,7 +6,6 @@
 
 use std::sync::Arc;
 
-use rayon::ThreadPool;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tdl_tables::{Goal, RegSet, Subtarget};
 use tdlc_ir::{Function, FunctionFlags, GlobalId, Module};
@@ -24,6 +23,7 @@ use crate::model::Model;
 use crate::outline::{self, Survey};
 use crate::pipeline::{Job, compile_function};
 use crate::timing::IDLE;
+use crate::workers::Workers;
 
 /// The functions that the object defines, and what each is compiled for.
 pub struct Functions<'a> {
@@ -118,7 +118,7 @@ impl<'a> Functions<'a> {
     }
 
     /// The outcome for each of [`Functions::ids`].
-    pub fn compile(&self, symbols: &Symbols, mentions: &[Mentions], pool: Option<&ThreadPool>) -> Vec<Outcome> {
+    pub fn compile(&self, symbols: &Symbols, mentions: &[Mentions], workers: &Workers) -> Vec<Outcome> {
         // Only the functions whose clobbers a caller may rely on have an entry.
         let mut task_of = vec![None; self.module.globals.len()];
         for (task, &id) in (0u32..).zip(&self.ids) {
@@ -138,7 +138,7 @@ impl<'a> Functions<'a> {
             let result = self.options.controls.within("read-body", compile);
             Outcome { result, dumps }
         };
-        Schedule::new(mentions.iter().map(callees).collect()).run(pool, |task| self.weight(task), work)
+        Schedule::new(mentions.iter().map(callees).collect()).run(workers, |task| self.weight(task), work)
     }
 
     fn compile_one(

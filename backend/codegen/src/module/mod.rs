@@ -23,14 +23,13 @@ pub use stack_usage::StackGrowth;
 pub use subtargets::subtarget_for;
 pub use symbols::Symbols;
 
-use rayon::ThreadPool;
-use rayon::prelude::*;
 use tdl_tables::Target;
 use tdlc_ir::{BlockAddressId, Module};
 use tdlc_machine::{Definition, LaidOut, Object, Remark, SymbolId};
 
 use crate::error::{Error, Result};
 use crate::timing::IDLE;
+use crate::workers::Workers;
 use describe::Descriptions;
 use functions::{Finished, Functions};
 use mentions::Mentions;
@@ -48,9 +47,6 @@ const FILL_SLOTS: &str = "fill-slots";
 
 /// Text for which a thread is worth starting: about a millisecond of work.
 const BYTES_PER_THREAD: u64 = 12_000;
-
-/// As much as a main thread usually has. Only the pages that are touched cost anything.
-const STACK_BYTES: usize = 8 << 20;
 
 /// Compiles a module of LLVM text IR, for the one of `targets` that serves its triple. A lone target takes a module of
 /// any triple that has its data layout.
@@ -101,13 +97,13 @@ fn compile_text(
         }
         functions.assembly.warnings.iter().for_each(|warning| note(Note::Warning(warning.message.clone())));
     }
-    let pool = thread_pool(&functions, options);
+    let workers = Workers::new(thread_count(&functions, options));
     let sections = Sections::new(module, options);
     let mut symbols = Symbols::new(module).map_err(placed)?;
     let variables = variables::define(module, base.target, &symbols, &sections).map_err(placed)?;
 
     let runs = |pass| options.optimise && !options.controls.disabled.iter().any(|disabled| disabled == pass);
-    let mut mentions = scan(module, &functions, pool.as_ref());
+    let mut mentions = scan(module, &functions, &workers);
     let mut groups = Vec::new();
     if runs(SHARED_BASES) && !options.data_sections {
         groups = anchors::group(module, functions.subtarget, &variables, &mentions, &mut symbols);
@@ -118,7 +114,7 @@ fn compile_text(
 
     controls.enter(IDLE);
     let mut finished = Vec::with_capacity(functions.ids.len());
-    for (outcome, &id) in functions.compile(&symbols, &mentions, pool.as_ref()).into_iter().zip(&functions.ids) {
+    for (outcome, &id) in functions.compile(&symbols, &mentions, &workers).into_iter().zip(&functions.ids) {
         if !outcome.dumps.is_empty() {
             note(Note::Dump(outcome.dumps));
         }
@@ -132,7 +128,7 @@ fn compile_text(
         promises::frame_warnings(module, id, function.frame_bytes, &mut |message| note(Note::Warning(message)));
     }
 
-    let sharing = Sharing { module, functions: &functions, pool: pool.as_ref(), controls };
+    let sharing = Sharing { module, functions: &functions, workers: &workers, controls };
     controls.enter(FOLD);
     if runs(FOLD) {
         sharing.fold_identical(&mut finished);
@@ -145,7 +141,7 @@ fn compile_text(
     if !options.ignore_pic {
         describe::check_position(module, &functions, &finished, &outlined).map_err(placed)?;
     }
-    let descriptions = Descriptions::new(module, &functions, options, (&mut finished, &mut outlined), pool.as_ref());
+    let descriptions = Descriptions::new(module, &functions, options, (&mut finished, &mut outlined), &workers);
 
     controls.enter("write");
     let summaries = summarise(module, &functions, &finished, &outlined);
@@ -172,27 +168,21 @@ fn from_reader(error: tdlc_ir::Error) -> Error {
     Error::new(error.offset(), error.message())
 }
 
-/// None if one thread is enough, or if no more can be had.
-fn thread_pool(functions: &Functions, options: &Options) -> Option<ThreadPool> {
+fn thread_count(functions: &Functions, options: &Options) -> usize {
     let count = functions.ids.len();
     let threads = options.threads.unwrap_or_else(|| {
         let useful = ((0..count).map(|task| functions.weight(task)).sum::<u64>() / BYTES_PER_THREAD) as usize;
         if useful < 2 { 1 } else { std::thread::available_parallelism().map_or(1, |cores| cores.get().min(useful)) }
     });
-    let threads = Some(threads.min(count)).filter(|&threads| threads > 1)?;
-    rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build().ok()
+    threads.min(count)
 }
 
 /// What each function mentions; nothing for one that is not optimised.
-fn scan(module: &Module, functions: &Functions, pool: Option<&ThreadPool>) -> Vec<Mentions> {
+fn scan(module: &Module, functions: &Functions, workers: &Workers) -> Vec<Mentions> {
     let one = |task: usize| {
         if functions.is_optimised(task) { mentions::scan(module, functions.ids[task]) } else { Mentions::default() }
     };
-    let tasks = 0..functions.ids.len();
-    match pool {
-        Some(pool) => pool.install(|| tasks.into_par_iter().map(one).collect()),
-        None => tasks.map(one).collect(),
-    }
+    workers.map(functions.ids.len(), one)
 }
 
 fn summarise(

@@ -10,7 +10,7 @@
 use std::collections::BinaryHeap;
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
 
-use rayon::ThreadPool;
+use crate::workers::Workers;
 
 /// Tasks, numbered densely, and an order among them without cycles.
 pub struct Schedule {
@@ -66,10 +66,10 @@ impl Schedule {
         Schedule { inputs: wanted, order }
     }
 
-    /// The result of each task, which must not panic. Without a pool, all run on this thread.
+    /// The result of each task, which must not panic.
     pub fn run<T: Send + Sync>(
         &self,
-        pool: Option<&ThreadPool>,
+        workers: &Workers,
         weight: impl Fn(usize) -> u64,
         work: impl Fn(usize, Inputs<T>) -> T + Sync,
     ) -> Vec<T> {
@@ -78,12 +78,11 @@ impl Schedule {
             let inputs = Inputs { tasks: &self.inputs[task], results: &results, await_task };
             results[task].get_or_init(|| work(task, inputs));
         };
-        match pool {
-            None => self.order.iter().for_each(|&task| run_one(task as usize, &drop)),
-            Some(pool) => {
-                let queue = Queue::new(self, weight, &run_one);
-                pool.broadcast(|_| queue.serve());
-            }
+        if workers.is_alone() {
+            self.order.iter().for_each(|&task| run_one(task as usize, &drop));
+        } else {
+            let queue = Queue::new(self, weight, &run_one);
+            workers.all(&|| queue.serve());
         }
         results.into_iter().map(|result| result.into_inner().expect("every task has run")).collect()
     }
@@ -203,10 +202,9 @@ mod tests {
 
     /// For each task, the tasks whose results it could see.
     fn visible(wanted: &[Vec<u32>], threads: usize) -> Vec<Vec<u32>> {
-        let pool = (threads > 1).then(|| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
         let all = 0..wanted.len() as u32;
         Schedule::new(wanted.to_vec()).run(
-            pool.as_ref(),
+            &Workers::new(threads),
             |task| task as u64,
             |_, inputs| all.clone().filter(|&task| inputs.get(task).is_some()).collect(),
         )
@@ -224,8 +222,7 @@ mod tests {
     fn a_long_chain_needs_no_deep_stack() {
         let length = 100_000;
         let wanted = (1..=length).map(|next| if next < length { vec![next] } else { vec![] }).collect();
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(2).build().unwrap();
         let depth = |task, inputs: Inputs<u32>| inputs.get(task as u32 + 1).map_or(1, |below| below + 1);
-        assert_eq!(Schedule::new(wanted).run(Some(&pool), |_| 1, depth)[0], length);
+        assert_eq!(Schedule::new(wanted).run(&Workers::new(2), |_| 1, depth)[0], length);
     }
 }

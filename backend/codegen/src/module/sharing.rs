@@ -2,8 +2,6 @@
 
 use std::hash::{Hash, Hasher};
 
-use rayon::ThreadPool;
-use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use tdlc_ir::{Global, Linkage, Module, UnnamedAddress};
 use tdlc_machine::{Code, Item, LaidOut, LayoutError, SymbolId};
@@ -14,15 +12,12 @@ use super::{Symbols, lists};
 use crate::error::Result;
 use crate::outline::{Input, outline};
 use crate::pipeline::Controls;
-use crate::timing::IDLE;
-
-/// Functions differ so much in size that longer batches would leave threads idle.
-const MAX_BATCH: usize = 8;
+use crate::workers::Workers;
 
 pub struct Sharing<'a> {
     pub module: &'a Module<'a>,
     pub functions: &'a Functions<'a>,
-    pub pool: Option<&'a ThreadPool>,
+    pub workers: &'a Workers,
     pub controls: &'a Controls,
 }
 
@@ -69,15 +64,6 @@ fn fingerprint(code: &Code) -> u64 {
 }
 
 impl Sharing<'_> {
-    fn each<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&T) -> R + Sync + Send) -> Vec<R> {
-        match self.pool {
-            Some(pool) => self
-                .controls
-                .within(IDLE, || pool.install(|| items.par_iter().with_max_len(MAX_BATCH).map(work).collect())),
-            None => items.iter().map(work).collect(),
-        }
-    }
-
     /// Makes a function another name for one with the same code, where its address does not matter.
     pub fn fold_identical(&self, finished: &mut [Finished]) {
         let global = |task: usize| &self.module[self.functions.ids[task]];
@@ -86,6 +72,11 @@ impl Sharing<'_> {
         let mut known = FxHashMap::default();
         let retained: FxHashSet<_> = lists::used(self.module).collect();
         tasks.retain(|&task| !retained.contains(&self.functions.ids[task]));
+        // Most have a length of their own, and need not be read.
+        let length = |task: usize| finished[task].shareable.as_ref().map_or(0, |shareable| shareable.0.items.len());
+        let mut lengths = FxHashMap::<usize, u32>::default();
+        tasks.iter().for_each(|&task| *lengths.entry(length(task)).or_default() += 1);
+        tasks.retain(|&task| lengths[&length(task)] > 1);
         for task in tasks {
             let code = |task: usize| finished[task].shareable.as_ref().map(|shareable| &shareable.0);
             let Some(own) = code(task).filter(|code| code.label_symbols.is_empty()) else { continue };
@@ -129,8 +120,7 @@ impl Sharing<'_> {
         let inputs: Vec<Input> = inputs.collect();
         let outlining = outline(model, &inputs, symbols.next(), &may_be_absent)?;
 
-        let indices: Vec<usize> = (0..outlining.function_count()).collect();
-        let mut changed = self.each(&indices, |&index| {
+        let mut changed = self.workers.map(outlining.function_count(), |index| {
             let changed = outlining.changed(index, &inputs)?;
             let result = self.functions.lay_out(tasks[0], &changed.code);
             let is_fault = matches!(result, Err(LayoutError::Invalid { .. }));
@@ -157,7 +147,8 @@ impl Sharing<'_> {
     pub fn lay_out_the_rest(&self, finished: &mut [Finished]) -> Result<()> {
         let waiting = finished.iter().enumerate().filter(|(_, each)| each.laid_out.is_none());
         let waiting: Vec<_> = waiting.filter_map(|(task, each)| Some((task, &each.shareable.as_ref()?.0))).collect();
-        for (task, result) in self.each(&waiting, |&(task, code)| (task, self.functions.lay_out(task, code))) {
+        let lay_out = |(task, code)| (task, self.functions.lay_out(task, code));
+        for (task, result) in self.workers.map(waiting.len(), |index| lay_out(waiting[index])) {
             finished[task].laid_out = Some(result.map_err(|error| self.functions.layout_error(task, &error))?);
         }
         Ok(())

@@ -142,10 +142,9 @@ impl Inst {
         if info.has_label {
             // Layout picks its form. If that needs a register, it says so.
             defs |= info.may_clobber & model.flags;
-        } else if !info.may_clobber.is_empty()
-            && code.predicate.is_none()
-            && model.forms.smallest(&code, RegSet::ALL).is_none()
-        {
+        } else if info.always_clobbers {
+            defs |= if code.predicate.is_none() { info.may_clobber } else { RegSet::EMPTY };
+        } else if code.predicate.is_none() && model.forms.smallest(&code, RegSet::ALL).is_none() {
             defs |= model.forms.smallest(&code, RegSet::EMPTY).map_or(info.may_clobber, |form| form.clobbers);
         }
         if let Some(condition) = code.predicate {

@@ -4,7 +4,7 @@
 //! unless every user is of a kind that can fold it; they then share its cost.
 
 use super::Surroundings;
-use super::matcher::{Match, candidates, operation, try_match};
+use super::matcher::{Match, candidates, match_into, operation};
 use crate::lir::{Block, Flow, Function, INCOMING, Kind, Uses, Value};
 use crate::mir::Recipe;
 use crate::model::{Variant, Want};
@@ -130,12 +130,15 @@ impl<'a> Cover<'a> {
     #[inline]
     fn cheapest(&self, root: Value, block: Block, variants: impl Iterator<Item = &'a Variant>) -> Choice<'a> {
         let mut best = Choice { variant: None, cost: u32::MAX };
+        let mut found = Match::default();
         for variant in variants {
             if variant.cost >= best.cost {
                 continue;
             }
             let may_fold = |value: Value| self.may_fold(value, root);
-            let Some(found) = try_match(self.function, self.surroundings, variant, root, may_fold) else { continue };
+            if match_into(&mut found, self.function, self.surroundings, variant, root, may_fold).is_none() {
+                continue;
+            }
             let Some(inputs) = self.cost_of_inputs(&found, block).filter(|&inputs| inputs + variant.cost < best.cost)
             else {
                 continue;

@@ -1,7 +1,7 @@
 //! Emits the chosen rules, last node first, so that a node is skipped unless something has asked for its register.
 
 use super::cover::Cover;
-use super::matcher::{operation, try_match};
+use super::matcher::{Match, match_into, operation};
 use crate::error::{Error, Result};
 use crate::lir::{Block, Kind, Memory, Value};
 use crate::mir::{BlockData, Inst, NO_PARTNER, Operand, Role, Virtual, VirtualData, What};
@@ -218,9 +218,10 @@ impl Emitter<'_> {
     /// Emits a variant at a node. Gives the condition that then stands for the node, if that is what it is for.
     pub fn rule(&mut self, variant: &Variant, root: Value, second: Option<Value>) -> Result<Option<ConditionId>> {
         let (cover, target) = (self.cover, self.model.target);
-        let Some(mut found) = try_match(cover.function, cover.surroundings, variant, root, |_| true) else {
+        let mut found = Match::default();
+        if match_into(&mut found, cover.function, cover.surroundings, variant, root, |_| true).is_none() {
             return self.uncovered(root);
-        };
+        }
         let invert =
             |condition: ConditionId, inverted: bool| if inverted { target[condition].inverse } else { condition };
         if let Some((variable, boolean, inverted)) = found.condition {

@@ -2,12 +2,13 @@
 
 use super::Surroundings;
 use crate::lir::{Function, Kind, Node, Value};
-use crate::model::{Bindings, Key, Test, Variant};
+use crate::model::{Bindings, Key, Silhouette, Test, Variant};
 use tdl_tables::{MAX_VARIABLES, Op, Type};
 
 /// The most tests that a variant may have.
 const MAX_CHECKS: usize = 24;
 
+#[derive(Default)]
 pub struct Match {
     pub bindings: Bindings,
     /// The value of each register variable that the pattern binds, and the mask of those.
@@ -43,10 +44,8 @@ pub fn candidates<'a>(
         };
     }
     let types = (node.ty, node.operands().first().map_or(Type::NONE, |&first| function[first].ty));
-    variants.iter().filter(move |variant| {
-        variant.keys[0].admits(keys[0]) & variant.keys[1].admits(keys[1]) & variant.keys[2].admits(keys[2])
-            && variant.types == types
-    })
+    let silhouette = Silhouette::new(keys, types);
+    variants.iter().filter(move |variant| variant.suits(silhouette))
 }
 
 /// `may_fold` says whether a node below the root may become part of the match.
@@ -58,8 +57,21 @@ pub fn try_match(
     root: Value,
     may_fold: impl Fn(Value) -> bool,
 ) -> Option<Match> {
-    let mut found =
-        Match { bindings: Bindings::default(), values: [root; MAX_VARIABLES], registers: 0, condition: None };
+    let mut found = Match::default();
+    match_into(&mut found, function, surroundings, variant, root, may_fold).map(|()| found)
+}
+
+/// The same in place, for where copying each match would take as long as finding it.
+#[inline]
+pub fn match_into(
+    found: &mut Match,
+    function: &Function,
+    surroundings: Surroundings,
+    variant: &Variant,
+    root: Value,
+    may_fold: impl Fn(Value) -> bool,
+) -> Option<()> {
+    (found.bindings, found.registers, found.condition) = (Bindings::default(), 0, None);
     let mut taken = [root; MAX_CHECKS];
     for (index, check) in variant.checks.iter().enumerate() {
         let value =
@@ -97,5 +109,5 @@ pub fn try_match(
             return None;
         }
     }
-    Some(found)
+    Some(())
 }

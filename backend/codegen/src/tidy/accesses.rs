@@ -49,17 +49,28 @@ pub fn merge_accesses(function: &mut Function, graph: &Graph, liveness: &Livenes
     if model.roles.multiples.is_empty() && model.roles.accesses.iter().all(|shape| shape.access.second.is_none()) {
         return;
     }
-    let mut after = Vec::new();
+    let (mut after, mut accesses, mut gone) = (Vec::new(), Vec::new(), Vec::new());
     for &block in &graph.order {
-        if function[block].insts.iter().filter(|inst| matches!(inst.role(model), Role::Access(_))).count() < 2 {
+        accesses.clear();
+        let insts = function[block].insts.iter().enumerate();
+        accesses.extend(insts.filter_map(|(position, inst)| Some((position, mergeable(inst, model)?))));
+        let has_neighbour = |start: &usize| {
+            let (position, first) = &accesses[*start];
+            let mut near = accesses[start + 1..].iter().take_while(|other| other.0 < position + REACH);
+            let step = u64::from(first.shape.access.bytes);
+            near.any(|(_, other)| other.base == first.base && other.offset.abs_diff(first.offset) == step)
+        };
+        let mut starts = (0..accesses.len()).filter(has_neighbour).peekable();
+        if starts.peek().is_none() {
             continue;
         }
         liveness.after_each(function, block, &mut after);
-        let insts = &mut function[block].insts;
-        let mut merger = Merger { model, gone: vec![false; insts.len()], insts, after: &after };
-        (0..merger.insts.len()).for_each(|position| merger.merge_from(position));
-        let mut gone = merger.gone.into_iter();
-        function[block].insts.retain(|_| gone.next() == Some(false));
+        gone.clear();
+        gone.resize(after.len(), false);
+        let mut merger = Merger { model, gone: &mut gone, insts: &mut function[block].insts, after: &after };
+        starts.for_each(|start| merger.merge_from(accesses[start].0));
+        let mut gone = gone.iter();
+        function[block].insts.retain(|_| gone.next() == Some(&false));
     }
 }
 
@@ -68,7 +79,7 @@ struct Merger<'a> {
     insts: &'a mut [Inst],
     /// What was live after each instruction. Merging changes that only for the registers that are moved.
     after: &'a [RegSet],
-    gone: Vec<bool>,
+    gone: &'a mut [bool],
 }
 
 type Run = SmallVec<[(usize, Plain); 8]>;

@@ -8,7 +8,7 @@ use crate::lir::{Block, SlotId};
 use crate::mir::{Exit, Recipe};
 use crate::model::{Model, Want};
 use crate::physical::{Function, Inst, Liveness, Move, Place, What};
-use smallvec::SmallVec;
+use std::ops::Range;
 use tdl_tables::{ConditionId, Expr, Gives, Op, OperandKind, Reg, RegSet, Role, Statement, Type};
 
 /// Only the latest of this many facts are kept.
@@ -39,7 +39,7 @@ enum Holder {
 
 #[derive(Default)]
 struct Facts {
-    facts: SmallVec<[Fact; 8]>,
+    facts: Vec<Fact>,
     /// The units of the registers among them.
     units: RegSet,
 }
@@ -62,25 +62,45 @@ pub fn reuse_values(function: &mut Function, graph: &Graph, liveness: &Liveness,
     let equal = plain
         .and_then(|variant| if let Gives::Condition(condition) = variant.rule.gives { Some(condition) } else { None });
     let mut tracker = Tracker { model, known: Facts::default(), numbers: 0, equal };
-    let mut entering: Vec<Option<Box<Facts>>> = function.blocks.iter().map(|_| None).collect();
-    let mut after = Vec::new();
+    // For each block that has been reached, its facts in `waiting` and their units.
+    let mut entering: Vec<Option<(Range<usize>, RegSet)>> = vec![None; function.blocks.len()];
+    let (mut waiting, mut proved, mut after) = (Vec::new(), Facts::default(), Vec::new());
+    let is_header =
+        |block: Block| graph.predecessors(block).last().is_some_and(|&from| graph.rank(from) >= graph.rank(block));
+    let mut unvisited = 0;
     for &block in &graph.order {
-        let is_header = graph.predecessors(block).last().is_some_and(|&from| graph.rank(from) >= graph.rank(block));
-        tracker.known =
-            entering[block.index()].take().filter(|_| !is_header).map_or_else(Facts::default, |facts| *facts);
-        liveness.after_each(function, block, &mut after);
-        let mut live = after.iter();
-        function[block].insts.retain_mut(|inst| tracker.visit(inst, *live.next().expect("one for each")));
+        let own = entering[block.index()].take();
+        unvisited -= usize::from(own.is_some());
+        let (range, units) = own.unwrap_or_default();
+        tracker.known.reset(&waiting[range], units);
+        waiting.truncate(if unvisited == 0 { 0 } else { usize::MAX });
+        if function[block].insts.iter().any(|inst| matches!(inst.what, What::Move(_))) {
+            liveness.after_each(function, block, &mut after);
+            let mut live = after.iter();
+            function[block].insts.retain_mut(|inst| tracker.visit(inst, *live.next().expect("one for each")));
+        } else {
+            tracker.known.destroy(model, function[block].insts.iter().fold(RegSet::EMPTY, |all, inst| all | inst.defs));
+        }
 
         let proof = tracker.proof(function, block);
-        for &to in graph.successors(block) {
-            let mut known = Facts { facts: SmallVec::from_slice(&tracker.known.facts), ..tracker.known };
+        for &to in graph.successors(block).iter().filter(|&&to| !is_header(to)) {
+            let mut known = &tracker.known;
             if let Some((_, register, ty, constant)) = proof.filter(|proof| proof.0 == to) {
-                known.prove(model, register, ty, constant);
+                proved.reset(&known.facts, known.units);
+                proved.prove(model, register, ty, constant);
+                known = &proved;
             }
-            match &mut entering[to.index()] {
-                Some(others) => others.facts.retain(|fact| known.facts.contains(fact)),
-                none => *none = Some(Box::new(known)),
+            if let Some((range, _)) = &mut entering[to.index()] {
+                for index in std::mem::replace(range, range.start..range.start) {
+                    if known.facts.contains(&waiting[index]) {
+                        waiting[range.end] = waiting[index];
+                        range.end += 1;
+                    }
+                }
+            } else {
+                entering[to.index()] = Some((waiting.len()..waiting.len() + known.facts.len(), known.units));
+                waiting.extend_from_slice(&known.facts);
+                unvisited += 1;
             }
         }
     }
@@ -95,6 +115,12 @@ fn holder(place: Place) -> Option<Holder> {
 }
 
 impl Facts {
+    fn reset(&mut self, facts: &[Fact], units: RegSet) {
+        self.facts.clear();
+        self.facts.extend_from_slice(facts);
+        self.units = units;
+    }
+
     fn of(&self, place: Holder, bits: u8) -> Option<Content> {
         self.facts.iter().find(|fact| fact.place == place && fact.bits >= bits).map(|fact| fact.content)
     }

@@ -11,8 +11,6 @@ mod state;
 
 pub use state::Origin;
 
-use rayon::ThreadPool;
-use rayon::prelude::*;
 use smallvec::SmallVec;
 use tdl_tables::{Reg, RegSet};
 use tdlc_ir::{Body, Callee, FunctionFlags, InstructionId, Opcode};
@@ -21,6 +19,7 @@ use tdlc_machine::{Label, Listed, Listing, SymbolId};
 use crate::lir::Block;
 use crate::model::Model;
 use crate::physical::{Function, What};
+use crate::workers::Workers;
 use flow::{Event, Flow};
 use state::{Machine, State, Value};
 
@@ -140,13 +139,10 @@ pub struct Subject<'a> {
 }
 
 /// An outlined function may begin in the middle of a frame, so it starts from what all that enter it agree on.
-pub fn analyse(subjects: &[Subject], pool: Option<&ThreadPool>) -> Vec<Unwinding> {
+pub fn analyse(subjects: &[Subject], workers: &Workers) -> Vec<Unwinding> {
     let (own, made) = subjects.split_at(subjects.partition_point(|subject| subject.facts.is_some()));
     let one = |subject: &Subject| simulate(subject, made, None);
-    let mut all: Vec<Unwinding> = match pool {
-        Some(pool) => pool.install(|| own.par_iter().map(one).collect()),
-        None => own.iter().map(one).collect(),
-    };
+    let mut all: Vec<Unwinding> = workers.map(own.len(), |index| one(&own[index]));
     let mut entries: Vec<(usize, State)> = all.iter_mut().flat_map(|each| std::mem::take(&mut each.entries)).collect();
     let (mut states, mut results) = (vec![None; made.len()], Vec::from_iter(made.iter().map(|_| None)));
     while !entries.is_empty() {

@@ -141,7 +141,7 @@ impl<'a> Layout<'a> {
             }
             return Ok(());
         }
-        let mut variant = self.variants(inst, live).into_iter().next().ok_or_else(|| self.no_form(inst))?;
+        let (_, mut variant) = self.variants(inst, live, 0).next().ok_or_else(|| self.no_form(inst))?;
         let mut fillers = 0..0;
         if delayed && encoding_of(form).is_some() && form.table.is_none() {
             let taken = self.take_fillers(&Leaf::new(*inst, form));

@@ -39,11 +39,15 @@ pub(super) fn emit(layout: &Layout, output: Output, symbols: &[(Label, SymbolId)
     let mut pools = layout.pools.placed.iter().peekable();
     for (index, node) in layout.nodes.iter().enumerate() {
         debug_assert_eq!(emitter.here(), node.offset);
+        let relocations = emitter.out.code.relocations.len();
         emitter.lister.iter_mut().for_each(|lister| lister.start(node, emitter.text.as_ref()));
         emitter.node(node, &printed_labels)?;
         emitter.lister.iter_mut().for_each(|lister| lister.finish(layout, node, emitter.text.as_ref()));
         if let Some(pool) = pools.next_if(|pool| pool.after == index + 1) {
             emitter.pool(pool)?;
+        }
+        if emitter.out.code.relocations.len() > relocations {
+            emitter.out.sources.push((node.offset, node.origin.source));
         }
     }
     let Emitter { mut out, text, table_text, lister, .. } = emitter;
@@ -165,9 +169,6 @@ impl Emitter<'_> {
     fn node(&mut self, node: &Node, printed_labels: &[bool]) -> Result<(), LayoutError> {
         let (layout, index) = (self.layout, node.index as usize);
         self.origin = node.origin;
-        if node.size > 0 && self.out.sources.last().is_none_or(|last| last.1 != node.origin.source) {
-            self.out.sources.push((node.offset, node.origin.source));
-        }
         match node.kind {
             Kind::Label => {
                 if let Some(text) = self.text.as_mut().filter(|_| printed_labels[index]) {

@@ -69,6 +69,7 @@ pub(crate) struct Layout<'a> {
     flexibles: Vec<Flexible>,
     tables: Vec<Table<'a>>,
     pools: Pools,
+    known: variants::Known,
     /// The offset of each label.
     labels: Vec<u32>,
     raws: Vec<Raw>,
@@ -192,6 +193,7 @@ impl<'a> Layout<'a> {
             flexibles: Vec::new(),
             tables: Vec::new(),
             pools: Pools::default(),
+            known: variants::Known::default(),
             labels: vec![NONE; label_count as usize],
             raws: Vec::new(),
             statements: Vec::new(),
@@ -229,7 +231,8 @@ impl<'a> Layout<'a> {
         let (mut grew, mut failure, mut failures) = (false, None, 0);
         for index in 0..self.flexibles.len() {
             let flexible = &self.flexibles[index];
-            if !self.reaches(&self.leaves[indices(&flexible.leaves)], flexible.offset, flexible.table, margin) {
+            let leaves = &self.leaves[indices(&flexible.leaves)];
+            if !self.reaches(leaves, flexible.offset, flexible.table, margin) {
                 match self.advance(index, margin) {
                     Ok(()) => grew = true,
                     Err(error @ LayoutError::NeedsRegisters { .. }) if failures > MAX_FAILURES && margin == 0 => {

@@ -15,6 +15,8 @@ use tdl_tables::{ModifierId, OperandKind};
 
 /// How many nodes ahead to look for a place that needs no jump.
 const LOOKAHEAD: usize = 2048;
+/// Nearly all pools have at most this many bytes.
+const SMALL_POOL: u32 = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Literal {
@@ -150,7 +152,10 @@ impl Layout<'_> {
                 continue;
             }
             if jump.1 != scan.bytes {
-                jump = (self.jump_round(&scan).map_or(MAX_BYTES, |leaf| self.bytes_with_slots(&leaf)), scan.bytes);
+                let own = || self.jump_round(&scan).map_or(MAX_BYTES, |leaf| self.bytes_with_slots(&leaf));
+                let is_small = scan.bytes.max(scan.alignment) <= SMALL_POOL;
+                let common = *self.forms.jump_round_small_pools.get_or_init(|| self.jump_round_small_pools());
+                jump = (common.filter(|_| is_small).unwrap_or_else(own), scan.bytes);
             }
             let start = scan.offset + if node.barrier || last { 0 } else { jump.0 };
             let mut with_jump = false;
@@ -329,6 +334,15 @@ impl Layout<'_> {
             self.flexibles[user].variant = variant;
         }
         !changes.is_empty()
+    }
+
+    /// The size of the jump, if it is the same for every small pool.
+    fn jump_round_small_pools(&self) -> Option<u32> {
+        let size = |distance: u32| {
+            let jump = self.plain_jump(distance.next_multiple_of(self.forms.code_alignment).into());
+            jump.map(|leaf| self.bytes_with_slots(&leaf))
+        };
+        size(2).filter(|&least| size(2 * SMALL_POOL) == Some(least))
     }
 
     fn jump_round(&self, scan: &Scan) -> Option<Leaf> {

@@ -136,8 +136,8 @@ impl Layout<'_> {
         let trial = self.labels.len() - 1;
         self.labels[trial] = place;
         let Flexible { ref inst, live, offset, .. } = self.flexibles[branch];
-        let variants = self.variants(&leading_to(inst, Label(trial as u32)), live);
-        let reaching = variants.iter().find(|variant| self.reaches(&variant.leaves, offset, None, 0))?;
+        let mut variants = self.variants(&leading_to(inst, Label(trial as u32)), live, 0);
+        let (_, reaching) = variants.find(|(_, variant)| self.reaches(&variant.leaves, offset, None, 0))?;
         Some(shape_of(&reaching.leaves))
     }
 

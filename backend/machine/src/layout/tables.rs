@@ -106,7 +106,7 @@ impl Layout<'_> {
         }
         let (dispatch, entries) = (table.dispatch as usize, table.targets.len() as u32);
         let flexible = &self.flexibles[dispatch];
-        let mut later = self.variants(&flexible.inst, flexible.live).into_iter().enumerate().skip(flexible.variant + 1);
+        let mut later = self.variants(&flexible.inst, flexible.live, flexible.variant + 1);
         let next = later.find(|(_, variant)| variant.table != Some(format));
         let next_bytes = next.as_ref().and_then(|(_, variant)| {
             let format = variant.table?;
@@ -121,7 +121,7 @@ impl Layout<'_> {
         if with_stubs.is_some_and(|bytes| next_bytes.is_none_or(|next| bytes < next)) {
             for label in missed {
                 let jump = jump_to(self.forms.jumps[0], label, 0);
-                let first = self.variants(&jump, live).into_iter().next().ok_or_else(|| self.out_of_range(dispatch))?;
+                let (_, first) = self.variants(&jump, live, 0).next().ok_or_else(|| self.out_of_range(dispatch))?;
                 let leaves = self.add_leaves(first.leaves);
                 self.origin = origin;
                 let stub = self.add_flexible(&jump, live, leaves);

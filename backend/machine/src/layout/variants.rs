@@ -6,18 +6,33 @@
 
 use super::{AGAIN, Layout, Leaf, SKIP, indices, literal_operand, size_of_leaves};
 use crate::forms::clobbers_waived;
-use crate::{Inst, Label, LayoutError, Reference, Referent};
+use crate::{Inst, Label, LayoutError, Reference, Referent, SymbolId};
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
+use std::cell::RefCell;
+use std::rc::Rc;
 use tdl_tables::{Body, InstructionId, Inverse, RegSet, Role, TableFormat};
 
 /// Bounds the combinations of a sequence's steps.
 const MAX_VARIANTS: usize = 64;
 
-#[derive(Clone, Default)]
+/// Lists of variants are kept, since they do not depend on which label or symbol is meant; these stand for it.
+pub(super) type Known = RefCell<FxHashMap<(Inst, RegSet), Rc<[Variant]>>>;
+const ANY_LABEL: Label = Label(u32::MAX - 2);
+const ANY_SYMBOL: SymbolId = SymbolId(u32::MAX);
+const MAX_KNOWN: usize = 400;
+
+#[derive(Default)]
 pub(super) struct Variant {
     pub leaves: SmallVec<[Leaf; 2]>,
     pub table: Option<TableFormat>,
     pub clobbers: RegSet,
+}
+
+impl Clone for Variant {
+    fn clone(&self) -> Variant {
+        Variant { leaves: SmallVec::from_slice(&self.leaves), ..*self }
+    }
 }
 
 impl Variant {
@@ -47,7 +62,35 @@ pub(super) fn jump_to(jump: InstructionId, label: Label, addend: i64) -> Inst {
 }
 
 impl Layout<'_> {
-    pub(super) fn variants(&self, inst: &Inst, live: RegSet) -> Vec<Variant> {
+    /// The variants from number `first` on, with their numbers.
+    pub(super) fn variants(
+        &self,
+        inst: &Inst,
+        live: RegSet,
+        first: usize,
+    ) -> impl Iterator<Item = (usize, Variant)> + use<> {
+        let own = inst.reference.map(|reference| reference.to);
+        let any = own.map(|to| match to {
+            Referent::Label(_) => Referent::Label(ANY_LABEL),
+            Referent::Symbol(_) => Referent::Symbol(ANY_SYMBOL),
+            Referent::Table(_) => to,
+        });
+        let reference = inst.reference.zip(any).map(|(reference, to)| Reference { to, ..reference });
+        let (key, mut known) = ((Inst { reference, ..*inst }, live & self.forms.fragile), self.known.borrow_mut());
+        if known.len() == MAX_KNOWN {
+            known.clear();
+        }
+        let all = known.entry(key).or_insert_with(|| self.list_variants(&key.0, key.1).into()).clone();
+        (first..all.len()).map(move |number| {
+            let mut variant = all[number].clone();
+            for reference in variant.leaves.iter_mut().filter_map(|leaf| leaf.inst.reference.as_mut()) {
+                reference.to = own.filter(|_| any == Some(reference.to)).unwrap_or(reference.to);
+            }
+            (number, variant)
+        })
+    }
+
+    fn list_variants(&self, inst: &Inst, live: RegSet) -> Vec<Variant> {
         let mut variants = self.own_variants(inst, live);
         match (self.target[inst.instruction].role, inst.reference.map(|reference| reference.to)) {
             (Role::Branch { target, inverse }, Some(Referent::Label(label))) => {
@@ -150,21 +193,15 @@ impl Layout<'_> {
         }
         let reaches = |variant: &Variant| self.reaches(&variant.leaves, offset, variant.table, margin);
         let filled = |variant| self.filled(variant, &self.leaves[indices(&flexible.fillers)]);
-        match self
-            .variants(&inst, live)
-            .into_iter()
-            .map(filled)
-            .enumerate()
-            .skip(next)
-            .find(|(_, variant)| reaches(variant))
-        {
+        let mut later = self.variants(&inst, live, next).map(|(number, variant)| (number, filled(variant)));
+        match later.find(|(_, variant)| reaches(variant)) {
             Some((number, variant)) => {
                 self.use_variant(index, number, variant);
                 Ok(())
             }
             None => {
-                let unhindered = self.variants(&inst, RegSet::EMPTY);
-                let hindered = unhindered.iter().find(|variant| variant.clobbers.intersects(live) && reaches(variant));
+                let mut unhindered = self.variants(&inst, RegSet::EMPTY, 0).map(|entry| entry.1);
+                let hindered = unhindered.find(|variant| variant.clobbers.intersects(live) && reaches(variant));
                 let source = flexible.origin.source;
                 let needed =
                     hindered.map(|variant| LayoutError::NeedsRegisters { source, units: variant.clobbers & live });
