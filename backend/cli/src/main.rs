@@ -49,6 +49,7 @@ fn compile(request: &Compile) -> Result<(), String> {
     if output.is_none() && request.options.file_type == FileType::Object && io::stdout().is_terminal() {
         return Err("tdlc: error: an object is not for a terminal; name a file with -o\n".into());
     }
+    memory::expect_input(request.input.as_deref().and_then(|path| path.metadata().ok()).map_or(0, |file| file.len()));
     let (text, compiled) = translate(request)?;
     if let Some(path) = request.statistics.as_deref() {
         let figures = statistics::write(&compiled);

@@ -57,20 +57,6 @@ fn granted(block: *mut u8) -> *mut u8 {
     block
 }
 
-/// The lists of a huge function are quicker to reach on huge pages. For less, clearing one costs more than it saves.
-#[inline]
-#[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), expect(unused_variables))]
-fn outsized(block: *mut u8, bytes: usize) -> *mut u8 {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    if bytes >= 2 << 20 && !block.is_null() {
-        const PAGE: usize = 4096;
-        let skipped = block.addr().wrapping_neg() % PAGE;
-        // SAFETY: It is advice on a part of the block, which changes no contents and may be refused.
-        unsafe { libc::madvise(block.add(skipped).cast(), bytes - PAGE, libc::MADV_HUGEPAGE) };
-    }
-    granted(block)
-}
-
 // SAFETY: A block that is kept came from the system with its class's layout, which suits every request of that class,
 // and goes back with the same. While it is in a list, only that list's thread can reach it.
 unsafe impl GlobalAlloc for Recycler {
@@ -78,7 +64,7 @@ unsafe impl GlobalAlloc for Recycler {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: The caller's layout is not empty, and neither is a class's.
         let Some((class, whole)) = kept(layout) else {
-            return unsafe { outsized(System.alloc(layout), layout.size()) };
+            return unsafe { granted(System.alloc(layout)) };
         };
         LISTS.with(|lists| {
             let (list, block) = (&lists[class], lists[class].first.get());
@@ -113,7 +99,7 @@ unsafe impl GlobalAlloc for Recycler {
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         if kept(layout).is_none() {
             // SAFETY: The caller's promise is passed on.
-            return unsafe { outsized(System.alloc_zeroed(layout), layout.size()) };
+            return unsafe { granted(System.alloc_zeroed(layout)) };
         }
         // SAFETY: The same, and the block has the layout's size.
         unsafe {
@@ -129,7 +115,7 @@ unsafe impl GlobalAlloc for Recycler {
         unsafe {
             let new = Layout::from_size_align_unchecked(bytes, old.align());
             match (kept(old), kept(new)) {
-                (None, None) => outsized(System.realloc(block, old, bytes), bytes),
+                (None, None) => granted(System.realloc(block, old, bytes)),
                 (from, to) if from == to => block,
                 _ => {
                     let moved = self.alloc(new);
@@ -142,14 +128,41 @@ unsafe impl GlobalAlloc for Recycler {
     }
 }
 
+/// How much the heap grows at a time.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+const HEAP_STEP: usize = 4 << 20;
+
 /// Asks the C library to keep what is freed. Taking pages back from the kernel costs more than all that is done in them.
 pub fn keep_freed_pages() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     for (setting, bytes) in
-        [(libc::M_MMAP_THRESHOLD, 32 << 20), (libc::M_TRIM_THRESHOLD, 256 << 20), (libc::M_TOP_PAD, 4 << 20)]
+        [(libc::M_MMAP_THRESHOLD, 32 << 20), (libc::M_TRIM_THRESHOLD, 256 << 20), (libc::M_TOP_PAD, HEAP_STEP as i32)]
     {
         // SAFETY: It only tunes the allocator, which ignores a value that it does not take.
         unsafe { libc::mallopt(setting, bytes) };
+    }
+}
+
+/// Before a large input, asks for huge pages for the heap that it may come to need. They are quicker to get and to
+/// reach, but for a small one, clearing them costs more than that saves.
+#[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), expect(unused_variables))]
+pub fn expect_input(bytes: u64) {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if bytes > 300_000 {
+        /// One huge function takes up to this many times the size of its text.
+        const GROWTH: u64 = 100;
+        const PAGE: usize = 4096;
+        // SAFETY: `sbrk(0)` only reads where the heap ends, and `mallopt` only tunes the allocator. The advice changes
+        // no contents, and may be refused.
+        unsafe {
+            let start = libc::sbrk(0);
+            libc::mallopt(libc::M_TOP_PAD, bytes.saturating_mul(GROWTH).min(200 << 20) as i32);
+            drop(std::hint::black_box(Vec::<u8>::with_capacity(2 * HEAP_STEP)));
+            libc::mallopt(libc::M_TOP_PAD, HEAP_STEP as i32);
+            let skipped = start.addr().wrapping_neg() % PAGE;
+            let grown = libc::sbrk(0).addr().saturating_sub(start.addr() + skipped);
+            libc::madvise(start.wrapping_byte_add(skipped), grown, libc::MADV_HUGEPAGE);
+        }
     }
 }
 

@@ -15,7 +15,7 @@ use crate::physical::Liveness;
 use crate::remarks::Remarks;
 use crate::select::{self, Surroundings};
 use crate::share_calls::share_call_addresses;
-use crate::{frame, tidy, unwind};
+use crate::{frame, mir, tidy, unwind};
 use regex_lite::Regex;
 use tdl_tables::RegSet;
 use tdlc_ir::{Body, GlobalId, Module};
@@ -157,7 +157,8 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
     run.dump("select", || function.print(model));
 
     function.frame.frame_pointer |= function.frame.frame_pointer_unless_leaf && function.calls;
-    let withheld = job.layout_scratch | frame::dedicated_registers(&function.frame, model);
+    let layout_scratch = job.layout_scratch | foreseen_scratch(&function, model);
+    let withheld = layout_scratch | frame::dedicated_registers(&function.frame, model);
     let first_spill = function.frame.slots.len();
     run.enter("allocate");
     let (mut function, mut graph) = allocate(function, model, withheld, job.controls.verify)?;
@@ -186,7 +187,7 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
         &mut function,
         &mut graph,
         model,
-        job.layout_scratch,
+        layout_scratch,
         model.goal == tdl_tables::Goal::Speed && run.wants("shrink-wrap"),
     )?;
     run.dump("frame", || function.print(model));
@@ -236,6 +237,18 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
         survey,
         dumps: run.dumps + &run.remarks.text,
     })
+}
+
+/// What far jumps destroy, if a function is all but sure to need them. Layout would find that out, but only after
+/// a whole compilation. One that makes calls has already saved its link register, which is the usual victim.
+fn foreseen_scratch(function: &mir::Function, model: &Model) -> RegSet {
+    /// With fewer instructions it is quick enough to try, and with fewer blocks there may be no long jump.
+    const INSTRUCTIONS: usize = 4000;
+    const BLOCKS: usize = 64;
+    let is_huge = function.insts.len() > INSTRUCTIONS && function.flow.graph.order.len() > BLOCKS;
+    let far_jump = model.roles.jump.filter(|_| is_huge && !function.calls && !function.frame.naked);
+    let far_jump = far_jump.filter(|_| function.insts.len() as u64 > 2 * model.harmless_jump_reach());
+    far_jump.map_or(RegSet::EMPTY, |jump| model.info(jump).may_clobber - model.flags)
 }
 
 fn improve_loops(mut loops: LoopPasses, function: &mut lir::Function, run: &mut Run) {

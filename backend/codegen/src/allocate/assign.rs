@@ -1,5 +1,6 @@
 //! Hands out registers greedily, with eviction, and splits the bundles that get none.
 
+use super::price::Wishes;
 use super::queue::Queue;
 use super::{Allocator, Bundle, BundleId, NO_BUNDLE, Split, Stage, append, extent};
 use crate::error::{Error, Result};
@@ -17,9 +18,10 @@ impl Allocator<'_> {
     pub(super) fn assign_all(&mut self) -> Result<()> {
         let whole = (0..self.bundles.len() as u32).filter(|&id| self.bundle(id).stage == Stage::Whole);
         let mut queue = Queue::with_capacity(self.bundles.len());
+        let mut wishes = Wishes::default();
         whole.for_each(|id| queue.push(self.priority(id)));
         while let Some(id) = queue.pop().map(|priority| priority as u32 & FIELD_MASK) {
-            if self.assign_free(id) || self.assign_by_eviction(id, &mut queue) {
+            if self.assign_free(id, &mut wishes) || self.assign_by_eviction(id, &mut queue) {
                 continue;
             }
             match self.bundle(id).stage {
@@ -83,7 +85,7 @@ impl Allocator<'_> {
         }
     }
 
-    fn assign_free(&mut self, id: BundleId) -> bool {
+    fn assign_free(&mut self, id: BundleId, wishes: &mut Wishes) -> bool {
         let (bundle, mut free) = (self.bundle(id), self.free_registers(id, false));
         if bundle.density.is_finite() {
             // A register that costs more to save than it brings is not worth having.
@@ -95,11 +97,11 @@ impl Allocator<'_> {
         if free.is_empty() {
             return false;
         }
-        let mut wishes = self.wishes(id);
+        self.find_wishes(id, wishes);
         if bundle.stage == Stage::Minimal {
-            self.wish_like_neighbours(id, &mut wishes);
+            self.wish_like_neighbours(id, wishes);
         }
-        self.cheapest(id, &wishes, free).inspect(|&(register, _)| self.assign(id, register)).is_some()
+        self.cheapest(id, wishes, free).inspect(|&(register, _)| self.assign(id, register)).is_some()
     }
 
     /// A spill also makes the frame larger, and a register once saved serves other values too.

@@ -1,8 +1,12 @@
 //! Which register is taken at which points, and by whom: a bit for each unit and point.
 
-use super::{BundleId, Segment};
+use super::{BundleId, Segment, covers};
 use crate::model::Model;
+use std::cell::Cell;
 use tdl_tables::{Reg, RegSet, Target};
+
+/// A search over more points than this starts where the last one failed. Many long lives may meet one obstacle.
+const LONG: u32 = 2048;
 
 /// Sixty-four points of one unit.
 #[derive(Clone, Copy, Default)]
@@ -25,6 +29,8 @@ pub struct Occupancy {
     points: usize,
     /// For each unit, the bundle at each of those starts.
     owners: Vec<Vec<BundleId>>,
+    /// For each unit, where the last long search of its holders was stopped.
+    obstacles: Vec<Cell<u32>>,
 }
 
 /// Each word that a segment touches, with the mask of its points there.
@@ -43,7 +49,8 @@ impl Occupancy {
         let width = 128 - model.allocatable.0.leading_zeros() as usize;
         let words = vec![Word::default(); width * points.div_ceil(64)];
         let summaries = vec![[RegSet::EMPTY; 2]; points.div_ceil(64)];
-        Occupancy { target: model.target, words, summaries, width, points, owners: vec![Vec::new(); width] }
+        let obstacles = vec![Cell::new(0); if points > LONG as usize { width } else { 0 }];
+        Occupancy { target: model.target, words, summaries, width, points, owners: vec![Vec::new(); width], obstacles }
     }
 
     /// Notes that an instruction destroys these units.
@@ -141,8 +148,12 @@ impl Occupancy {
         segments: &[Segment],
         mut visit: impl FnMut(BundleId, u32) -> Option<u32>,
     ) -> Option<()> {
+        let is_long = segments[segments.len() - 1].end - segments[0].start > LONG;
         for unit in self.target[register].units.iter().map(Reg::index) {
-            for &Segment { start: mut point, end } in segments {
+            let obstacle = self.obstacles.get(unit).filter(|_| is_long);
+            let known = obstacle.map(Cell::get).filter(|&point| covers(segments, point));
+            let known = known.map(|start| Segment { start, end: start + 1 });
+            for &Segment { start: mut point, end } in known.iter().chain(segments) {
                 while point < end {
                     let word = &self.words[point as usize / 64 * self.width + unit];
                     if word.busy >> (point % 64) & 1 == 0 {
@@ -150,6 +161,7 @@ impl Occupancy {
                         continue;
                     }
                     let start = (point & !63) + (word.starts & u64::MAX >> (63 - point % 64)).ilog2();
+                    obstacle.inspect(|obstacle| obstacle.set(point));
                     point = visit(self.owners[unit][start as usize], point)?;
                 }
             }

@@ -7,7 +7,6 @@ use super::{Allocator, BundleId, Stage};
 use crate::lir::Block;
 use crate::mir::{Function, Inst, NO_PARTNER, Operand, Role, What};
 use crate::model::{Model, members};
-use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::Arc;
 use tdl_tables::{InstructionId, MAX_OPERANDS, Reg, RegSet};
@@ -53,7 +52,7 @@ impl Brief {
 /// Sets of registers, and what a bundle gains by being in each.
 #[derive(Default)]
 pub struct Wishes {
-    gains: SmallVec<[(RegSet, f32); 8]>,
+    gains: Vec<(RegSet, f32)>,
     /// What one unit of a register's cost per use comes to.
     per_use: f32,
 }
@@ -199,16 +198,10 @@ impl Allocator<'_> {
             self.model.memos.save_costs.get(self.saved, || save_costs(self.model, self.saved));
     }
 
-    /// Inlined, so that the list is built where it is wanted rather than copied there.
-    #[inline(always)]
-    pub(super) fn wishes(&self, id: BundleId) -> Wishes {
-        let mut wishes = Wishes::default();
-        self.gather_wishes(id, &mut wishes);
-        wishes
-    }
-
-    #[inline(never)]
-    fn gather_wishes(&self, id: BundleId, wishes: &mut Wishes) {
+    /// Replaces `wishes` by those of a bundle. One list serves them all in turn.
+    pub(super) fn find_wishes<'w>(&self, id: BundleId, wishes: &'w mut Wishes) -> &'w Wishes {
+        wishes.gains.clear();
+        wishes.per_use = 0.0;
         for &site in &self.bundle(id).sites {
             let operand = self.operand(site);
             let mut like = |other: u32, at: u32| {
@@ -249,6 +242,7 @@ impl Allocator<'_> {
             }
             self.wish_for_smaller_form(id, operand, wishes);
         }
+        wishes
     }
 
     /// A piece in the register of the piece before it may later be joined to that one.

@@ -12,6 +12,7 @@
 //!   loop: use v        loop: use v                <- linked to the stop and to itself
 //! ```
 
+use super::price::Wishes;
 use super::queue::Queue;
 use super::{Allocator, Bundle, BundleId, Segment, Segments, Stage, append, extent};
 use crate::lir::Block;
@@ -96,8 +97,9 @@ impl Allocator<'_> {
             (0..self.bundles.len() as u32).filter(|&id| self.bundle(id).stage == Stage::Split).collect();
         split.retain(|&id| self.bundle(id).sites.len() > 1);
         split.sort_by(|&left, &right| self.bundle(right).density.total_cmp(&self.bundle(left).density));
+        let mut wishes = Wishes::default();
         for root in split {
-            self.join_pieces(root);
+            self.join_pieces(root, &mut wishes);
         }
     }
 
@@ -113,7 +115,7 @@ impl Allocator<'_> {
         pieces
     }
 
-    fn join_pieces(&mut self, root: BundleId) {
+    fn join_pieces(&mut self, root: BundleId, wishes: &mut Wishes) {
         let old: Vec<_> = self.pieces(root).iter().filter_map(|&id| Some((id, self.register_of(id)?))).collect();
         old.iter().for_each(|&(id, _)| self.unassign(id));
         let link = self.model.units(self.model.target.frame.link_register);
@@ -134,9 +136,9 @@ impl Allocator<'_> {
         self.split_mut(root).pieces.clear();
         for piece in pieces {
             let (free, id) = (piece.allowed, self.add_piece(piece));
-            let mut wishes = self.wishes(id);
-            self.wish_like_neighbours(id, &mut wishes);
-            let (register, _) = self.cheapest(id, &wishes, free).expect("its registers are free");
+            self.find_wishes(id, wishes);
+            self.wish_like_neighbours(id, wishes);
+            let (register, _) = self.cheapest(id, wishes, free).expect("its registers are free");
             self.assign(id, register);
         }
     }

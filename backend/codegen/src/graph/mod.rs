@@ -95,7 +95,17 @@ impl Graph {
 
     /// Brings it up to date. Most passes change no edge, and seeing that is far quicker than building it again.
     pub fn update<'a>(&mut self, count: usize, successors_of: impl Fn(Block) -> &'a [Block]) {
-        let is_same = |&block: &Block| successors_of(block).iter().eq(self.successors(block));
+        let mut last_source = Vec::new();
+        let is_same = |&block: &Block| match (successors_of(block), self.successors(block)) {
+            ([], []) => true,
+            ([new], [old]) => new == old,
+            ([first, second], [old_first, old_second]) => first == old_first && second == old_second,
+            // A table may name a block many times.
+            (new, old) => {
+                last_source.resize(count, None);
+                new.iter().filter(|to| last_source[to.index()].replace(block) != Some(block)).eq(old)
+            }
+        };
         if count != self.len() || !self.order.iter().all(is_same) {
             *self = Graph::new(count, successors_of);
         }

@@ -118,7 +118,7 @@ impl Sharing<'_> {
         };
         let model = self.functions.model(tasks[0]);
         let inputs: Vec<Input> = inputs.collect();
-        let outlining = outline(model, &inputs, symbols.next(), &may_be_absent)?;
+        let outlining = outline(model, &inputs, symbols.next(), &may_be_absent, self.workers)?;
 
         let mut changed = self.workers.map(outlining.function_count(), |index| {
             let changed = outlining.changed(index, &inputs)?;

@@ -24,6 +24,7 @@ mod text;
 pub use survey::Survey;
 
 use crate::model::Model;
+use crate::workers::Workers;
 use linkage::Linkage;
 use plan::Planner;
 use result::Outlining;
@@ -50,21 +51,24 @@ pub fn outline(
     inputs: &[Input],
     first_symbol: SymbolId,
     may_be_absent: &dyn Fn(SymbolId) -> bool,
+    workers: &Workers,
 ) -> Option<Outlining> {
     let linkage = Linkage::new(model)?;
     let mut text = Text::new(model, &linkage, inputs, may_be_absent);
-    for _ in 0..MAX_ROUNDS {
-        let plans = Planner::new(&mut text).choose();
+    for round in 0..MAX_ROUNDS {
+        let plans = Planner::new(&mut text).choose(workers);
         if plans.is_empty() {
             break;
         }
         let made = text.functions.len() - inputs.len();
         rewrite::apply(&mut text, &plans, SymbolId(first_symbol.0 + made as u32));
+        if round == 0 {
+            text.fix_branches();
+        }
         if plans.iter().map(|plan| plan.gain as usize).sum::<usize>() < text.slots.len() / SLOTS_PER_BYTE_SAVED {
             break;
         }
     }
-    text.fix_branches();
     Some(Outlining::new(text))
 }
 

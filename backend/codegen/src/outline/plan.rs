@@ -3,6 +3,7 @@
 use super::linkage::Transfer;
 use super::repeats::{self, Repeat};
 use super::text::{Kind, Slot, Text, Token};
+use crate::workers::Workers;
 use smallvec::SmallVec;
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -92,19 +93,17 @@ impl<'a, 'b> Planner<'a, 'b> {
         Planner { taken: vec![0; text.slots.len() / 64 + 2], places: Vec::new(), text }
     }
 
-    pub fn choose(mut self) -> Vec<Plan> {
+    pub fn choose(mut self, workers: &Workers) -> Vec<Plan> {
         let (text, linkage) = (&*self.text, self.text.linkage);
         let transfers = linkage.links.iter().map(|link| link.call).chain(linkage.jump);
         let least_call = transfers.map(|transfer| transfer.size.near_bytes).min().unwrap_or(0);
-        let weight = |letter: u32| text.tokens[letter as usize].bytes + text.tokens[letter as usize].literal_bytes;
-        let mut candidates = Vec::new();
-        let sorted = repeats::find(&text.letters, text.tokens.len(), weight, |repeat, bytes| {
+        let weights: Vec<u32> = text.tokens.iter().map(|token| token.bytes + token.literal_bytes).collect();
+        let (sorted, mut candidates) = repeats::find(&text.letters, &weights, workers, |repeat, bytes| {
             let at_most = i64::from(repeat.count) * (i64::from(bytes) - i64::from(least_call)) - i64::from(bytes);
-            candidates.extend((at_most > 0).then_some((at_most.min(i32::MAX.into()) as i32, repeat)));
+            (at_most > 0).then_some((at_most.min(i32::MAX.into()) as i32, repeat))
         });
 
         // Few are priced again, so only those need a heap.
-        candidates.sort_unstable();
         let (mut again, mut plans) = (BinaryHeap::<(i32, Repeat)>::new(), Vec::new());
         while let Some((_, repeat)) = if again.peek() > candidates.last() { again.pop() } else { candidates.pop() } {
             let Some(plan) = self.plan(repeat.places(&sorted), repeat.length) else { continue };
@@ -284,13 +283,17 @@ impl<'a, 'b> Planner<'a, 'b> {
     fn home(&self, reach: u32) -> u32 {
         let slot = |place: &u32| &self.text.slots[*place as usize];
         let middle = slot(&self.places[self.places.len() / 2]).function;
+        if reach == 0 {
+            return middle;
+        }
+        let offsets: SmallVec<[u32; 16]> = self.places.iter().map(|place| slot(place).offset).collect();
         let near = |function: &u32| {
             let end = self.text.functions[*function as usize].end;
-            let up_to = |offset: u32| self.places.partition_point(|place| slot(place).offset < offset);
+            let up_to = |limit: u32| offsets.partition_point(|&offset| offset < limit);
             up_to(end.saturating_add(reach)).saturating_sub(up_to(end.saturating_sub(reach)))
         };
-        let functions = self.places.iter().map(|place| slot(place).function);
-        if reach == 0 { middle } else { functions.max_by_key(near).unwrap_or(middle) }
+        let functions = self.places.chunk_by(|left, right| slot(left).function == slot(right).function);
+        functions.map(|same| slot(&same[0]).function).max_by_key(near).unwrap_or(middle)
     }
 
     fn price(&mut self, sequence: &Sequence, way: Way, added: i32) -> Option<Plan> {

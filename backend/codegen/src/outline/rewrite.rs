@@ -37,7 +37,6 @@ pub fn apply(text: &mut Text, plans: &[Plan], first_symbol: SymbolId) {
     text.letters.extend_from_slice(&old.letters[copied..]);
     text.slots.extend_from_slice(&old.slots[copied..]);
     plans.iter().for_each(|plan| add_function(text, &old, plan));
-    text.fix_branches();
 }
 
 /// The call stands for all that the function does, so that a later round can judge it like any instruction.
