@@ -110,6 +110,7 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
     frame::align_slots(&mut function, model);
     run.dump("legalise", || function.to_string());
     let mut graph = function.graph();
+    function.renumber_if_huge(&mut graph);
     if run.starts("combine") {
         combine(&mut function, &graph, model);
         function.settle(&mut graph);

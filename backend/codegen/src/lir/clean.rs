@@ -17,7 +17,7 @@ impl Uses {
 impl Terminator {
     /// Those of a tail call are kept apart.
     #[inline]
-    fn operand_mut(&mut self, index: usize) -> Option<&mut Value> {
+    pub(super) fn operand_mut(&mut self, index: usize) -> Option<&mut Value> {
         match self {
             Terminator::Branch { condition: value, .. }
             | Terminator::Table { index: value, .. }

@@ -9,6 +9,7 @@ mod conditions;
 mod flow;
 mod known;
 mod print;
+mod renumber;
 mod simplify;
 
 pub use builder::Builder;
@@ -332,7 +333,7 @@ pub struct FrameNeeds {
 #[derive(Clone, Debug)]
 pub struct Function {
     pub nodes: Vec<Node>,
-    /// In the order of the input, then of creation. Some may be unreachable.
+    /// Some may be unreachable.
     pub blocks: Vec<BlockData>,
     /// One input for each predecessor, however many edges come from it.
     pub phis: Vec<Vec<(Block, Value)>>,

@@ -86,7 +86,7 @@ pub struct BlockData {
 
 #[derive(Clone)]
 pub struct Function {
-    /// In the order of the input, then of creation. Some may be unreachable.
+    /// Some may be unreachable.
     pub blocks: Vec<BlockData>,
     pub assemblies: Vec<Box<[u8]>>,
     pub frame: FrameNeeds,
