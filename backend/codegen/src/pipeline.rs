@@ -17,6 +17,7 @@ use crate::select::{self, Surroundings};
 use crate::share_calls::share_call_addresses;
 use crate::{frame, mir, tidy, unwind};
 use regex_lite::Regex;
+use std::rc::Rc;
 use tdl_tables::RegSet;
 use tdlc_ir::{Body, GlobalId, Module};
 use tdlc_machine::{Code, SymbolId};
@@ -52,7 +53,6 @@ const MAX_NODES_COMPILED_TWICE: usize = 160;
 pub struct Job<'a> {
     pub module: &'a Module<'a>,
     pub function: GlobalId,
-    pub body: &'a Body,
     pub model: &'a Model,
     pub symbols: &'a Symbols,
     pub controls: &'a Controls,
@@ -97,16 +97,18 @@ pub struct Compiled {
     pub dumps: String,
 }
 
-pub fn compile_function(job: &Job) -> Result<Compiled> {
+/// `body` is let go as early as can be.
+pub fn compile_function(job: &Job, body: Rc<Body>) -> Result<Compiled> {
     let (model, mut run) = (job.model, Run { job, reduced: false, dumps: String::new(), remarks: Remarks::new(job) });
     let surroundings = Surroundings { model, symbols: job.symbols, clobbers_of: job.clobbers_of };
 
     run.enter("legalise");
-    let mut function = legalise(job.module, job.function, job.body, model, job.symbols)?;
+    let mut function = legalise(job.module, job.function, &body, model, job.symbols)?;
     if let Some(header) = job.module[job.function].function() {
-        function.frame.unwinds = unwind::wants_table(header.attributes.flags, job.body);
+        function.frame.unwinds = unwind::wants_table(header.attributes.flags, &body);
         frame::protect_stack(&mut function, &header.attributes, model, job.symbols);
     }
+    let described_body = job.described.then_some(body);
     frame::align_slots(&mut function, model);
     run.dump("legalise", || function.to_string());
     let mut graph = function.graph();
@@ -222,9 +224,9 @@ pub fn compile_function(job: &Job) -> Result<Compiled> {
     let clobbers = (written | far_jump | model.flags) & model.volatile;
     // Assembly may do anything that the convention allows, if it is the whole function.
     let clobbers = if function.frame.naked { model.volatile } else { clobbers };
-    let record = job.described.then(|| {
+    let record = described_body.map(|body| {
         let facts = unwind::Facts::new(&function, &order, written, frame_bytes, model);
-        Box::new(Record::new(&function, job.body, model, facts, first_spill))
+        Box::new(Record::new(&function, &body, model, facts, first_spill))
     });
     let growth = StackGrowth::of(&function.frame);
     let survey = Survey::new(&function, &graph, &liveness, model);

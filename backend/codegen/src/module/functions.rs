@@ -4,6 +4,7 @@
 //! changes what its callers may assume. It waits only for a function that may yet share code with others, and is
 //! too short for that to happen.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -24,6 +25,10 @@ use crate::outline::{self, Survey};
 use crate::pipeline::{Job, compile_function};
 use crate::timing::IDLE;
 use crate::workers::Workers;
+
+/// A function with more text is read again in the rare case that it is compiled again. Its later passes can then
+/// reuse the memory of its IR, which is a quarter of the peak.
+const MAX_BYTES_KEPT: u64 = 100_000;
 
 /// The functions that the object defines, and what each is compiled for.
 pub struct Functions<'a> {
@@ -150,12 +155,13 @@ impl<'a> Functions<'a> {
     ) -> Result<Finished> {
         let (module, function, controls) = (self.module, self.ids[task], &self.options.controls);
         let model = &self.variants[self.variant_of[task]];
-        let body = &module.read_body(function).map_err(super::from_reader)?;
+        let read = || module.read_body(function).map(Rc::new).map_err(super::from_reader);
+        let kept = (self.weight(task) < MAX_BYTES_KEPT).then(read).transpose()?;
+        let body = || kept.clone().map_or_else(read, Ok);
         let layout_scratch = RegSet::EMPTY;
         let mut job = Job {
             module,
             function,
-            body,
             model,
             symbols,
             controls,
@@ -165,10 +171,10 @@ impl<'a> Functions<'a> {
             clobbers_of,
         };
         loop {
-            let mut compiled = compile_function(&job)?;
+            let mut compiled = compile_function(&job, body()?)?;
             // Strength reduction goes by estimates, and for size it must never lose. So both results are measured.
             if compiled.reduced && model.goal == Goal::MinSize {
-                let plain = compile_function(&Job { keep_counters: true, ..job })?;
+                let plain = compile_function(&Job { keep_counters: true, ..job }, body()?)?;
                 let bytes = |code| self.lay_out(task, code).map_or(usize::MAX, |laid_out| laid_out.code.bytes.len());
                 if bytes(&plain.code) <= bytes(&compiled.code) {
                     (compiled, job.keep_counters) = (plain, true);

@@ -39,7 +39,6 @@ pub struct Surroundings<'a> {
 
 /// The function must be clean, with only native operations and with its branches made.
 pub fn select(function: Function, uses: &Uses, flow: Flow, surroundings: Surroundings) -> Result<mir::Function> {
-    let cover = cover::Cover::new(&function, uses, &flow, surroundings);
-    let emitted = emit::emit(&cover)?;
+    let emitted = emit::emit(&cover::Cover::new(&function, uses, &flow, surroundings))?;
     Ok(place::finish(emitted, function, flow, surroundings.model))
 }

@@ -26,13 +26,15 @@ struct Placer<'a> {
 }
 
 pub fn finish(mut out: Emitted, function: lir::Function, flow: Flow, model: &Model) -> Function {
+    // The copy below can reuse the memory of the rest.
+    let lir::Function { assemblies, frame, source, .. } = { function };
     for (index, inst) in out.insts.iter().enumerate() {
         let (index, range) = (index as u32, &mut out.blocks[inst.block.index()].insts);
         *range = if matches!(inst.what, What::Label) { index } else { range.start }..index + 1;
         inst.operands.clone().for_each(|operand| out.operands[operand as usize].inst = index);
     }
     let mut placer = Placer { out, flow: &flow, model, definitions: Vec::new() };
-    placer.place_all(function.frame.dynamic);
+    placer.place_all(frame.dynamic);
     let Placer { out, mut definitions, .. } = placer;
     definitions.sort_unstable();
 
@@ -42,10 +44,10 @@ pub fn finish(mut out: Emitted, function: lir::Function, flow: Flow, model: &Mod
         virtuals: out.virtuals,
         blocks: out.blocks,
         flow,
-        assemblies: function.assemblies,
-        frame: function.frame,
+        assemblies,
+        frame,
         calls: out.calls,
-        source: function.source,
+        source,
     };
     let mut definitions = definitions.into_iter().peekable();
     let mut phi_operand = vec![NO_PARTNER; result.virtuals.len()];
