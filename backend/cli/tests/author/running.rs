@@ -45,6 +45,51 @@ fn a_program_prints_and_gives_its_status_on_every_target() {
     }
 }
 
+/// It is large enough to be renumbered, to be read twice, and to need far jumps and many pools.
+#[test]
+fn a_huge_sparse_switch_reaches_every_case() {
+    const CASES: u32 = 1500;
+    const STEP: u32 = 0x9e37_79b9;
+    let each = |part: fn(u32) -> String| (0..CASES).map(part).collect::<String>();
+    let labels = each(|case| format!("i32 {}, label %case{case}\n", case.wrapping_mul(STEP)));
+    let cases = each(|case| {
+        let value = match case % 3 {
+            0 => format!("call i32 @triple(i32 {case})"),
+            1 => format!("call i32 asm \"\", \"=r,0\"(i32 {case})"),
+            _ => format!("xor i32 %key, {case}"),
+        };
+        format!("case{case}:\n%value{case} = {value}\nbr label %join\n")
+    });
+    let inputs = each(|case| format!(", [%value{case}, %case{case}]"));
+    let expected = (0..=CASES).fold(0u32, |sum, case| {
+        let value = if case == CASES { 7 } else { [3 * case, case, case.wrapping_mul(STEP) ^ case][case as usize % 3] };
+        sum.wrapping_mul(5).wrapping_add(value)
+    });
+    let folder = Folder::new();
+    for goal in ["", "minsize optsize"] {
+        let program = format!(
+            "define i32 @triple(i32 %x) {{\n%y = mul i32 %x, 3\nret i32 %y\n}}
+            define i32 @main() {goal} {{
+            entry:\nbr label %top
+            top:\n%key = phi i32 [0, %entry], [%next, %join]\n%sum = phi i32 [0, %entry], [%total, %join]
+            switch i32 %key, label %join [\n{labels}]\n{cases}
+            join:\n%value = phi i32 [7, %top]{inputs}\n%scaled = mul i32 %sum, 5\n%total = add i32 %scaled, %value
+            %next = add i32 %key, {STEP}\n%more = icmp ne i32 %key, {last}\nbr i1 %more, label %top, label %done
+            done:\n%right = icmp eq i32 %total, {expected}\n%status = select i1 %right, i32 42, i32 1
+            ret i32 %status\n}}",
+            last = CASES.wrapping_mul(STEP),
+        );
+        folder.write("huge.ll", &program);
+        for name in tdlc_targets::ALL.iter().map(|target| target.name) {
+            assert_eq!(
+                folder.run(&format!("run --target-file {name} huge.ll")),
+                (Some(42), "".into()),
+                "{name} {goal}"
+            );
+        }
+    }
+}
+
 #[test]
 fn objects_assembly_and_executables_run_alike() {
     let folder = toy_folder();
