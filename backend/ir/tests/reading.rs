@@ -65,7 +65,8 @@ fn instructions_keep_their_flags_and_gain_default_alignments() {
 fn encodings_and_line_endings_do_not_matter() {
     let expected = read(CURRENT).print().unwrap();
     let marked = format!("\u{feff}{}", CURRENT.replace('\n', "\r\n"));
-    let variants: [Vec<u8>; 4] = [
+    let variants: [Vec<u8>; 5] = [
+        CURRENT.replace('\n', "\r").into(),
         CURRENT.trim_end().into(),
         marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),

@@ -6,8 +6,17 @@ use super::Result;
 use super::cursor::Cursor;
 use crate::{Error, limits};
 
-/// Turns UTF-16, which a PowerShell redirect writes, into UTF-8, and passes anything else through.
+/// Turns UTF-16, which a PowerShell redirect writes, into UTF-8. Where all lines end in a bare carriage return, they
+/// get line feeds instead, or else the first comment would hide the rest. Anything else passes through.
 pub fn decode_text(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let mut text = without_utf16(bytes);
+    if !text.contains(&b'\n') && text.contains(&b'\r') {
+        text.to_mut().iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+    }
+    text
+}
+
+fn without_utf16(bytes: &[u8]) -> Cow<'_, [u8]> {
     let Some((unit, rest)) = utf16(bytes) else { return bytes.into() };
     let units = rest.as_chunks().0.iter().map(|&pair| unit(pair));
     let text: String = char::decode_utf16(units).map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)).collect();
