@@ -48,6 +48,9 @@ const FILL_SLOTS: &str = "fill-slots";
 /// Text for which a thread is worth starting: about a millisecond of work.
 const BYTES_PER_THREAD: u64 = 12_000;
 
+/// Less text is scanned in the time that the other threads take to start.
+const MIN_BYTES_SCANNED_TOGETHER: usize = 200_000;
+
 /// Compiles a module of LLVM text IR, for the one of `targets` that serves its triple. A lone target takes a module of
 /// any triple that has its data layout.
 ///
@@ -182,7 +185,7 @@ fn scan(module: &Module, functions: &Functions, workers: &Workers) -> Vec<Mentio
     let one = |task: usize| {
         if functions.is_optimised(task) { mentions::scan(module, functions.ids[task]) } else { Mentions::default() }
     };
-    workers.map(functions.ids.len(), one)
+    if module.text.len() < MIN_BYTES_SCANNED_TOGETHER { &Workers::ALONE } else { workers }.map(functions.ids.len(), one)
 }
 
 fn summarise(
