@@ -1,8 +1,8 @@
 //! Reads, compiles and lays out the functions of a module, each as one task.
 //!
 //! Layout is part of the task because it may send a function back to be compiled with more registers free, which
-//! changes what its callers may assume. It waits only for a function that may yet share code with others, and is
-//! too short for that to happen.
+//! changes what its callers may assume. It waits only for a function that may yet share code with others, and
+//! to which that cannot happen.
 
 use std::rc::Rc;
 use std::sync::Arc;

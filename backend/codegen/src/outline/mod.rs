@@ -29,7 +29,7 @@ use linkage::Linkage;
 use plan::Planner;
 use result::Outlining;
 use tdl_tables::RegSet;
-use tdlc_machine::{Code, Item, SymbolId};
+use tdlc_machine::{Code, Item, Referent, SymbolId};
 use text::Text;
 
 /// The first round makes nearly all of the gain, and a fourth has been seen to make none.
@@ -80,7 +80,7 @@ pub fn clobbers(model: &Model) -> RegSet {
     transfers.into_iter().flatten().fold(second_link, |all, id| all | model.info(id).may_clobber)
 }
 
-/// Whether code is so short that layout cannot ask for a register to make a far jump with.
+/// Whether layout cannot ask for a register to make a far jump with: the code is too short, or the register is free.
 pub fn surely_lays_out(model: &Model, code: &Code) -> bool {
     /// With its literal, or grown into a branch round a jump.
     const WORDS_PER_ITEM: u64 = 2;
@@ -88,5 +88,14 @@ pub fn surely_lays_out(model: &Model, code: &Code) -> bool {
     let bytes = (code.items.len() + entries) as u64 * WORDS_PER_ITEM * u64::from(model.word.bytes().max(4));
     let slots = model.roles.jump.map_or(0, |jump| model.forms.delay_bytes(jump));
     let bytes = bytes + code.items.len() as u64 * WORDS_PER_ITEM * u64::from(slots);
-    bytes < model.harmless_jump_reach() && !code.items.iter().any(|item| matches!(item, Item::Assembly { .. }))
+    let is_short = bytes < model.harmless_jump_reach();
+    let far_jump = model.roles.jump.map_or(RegSet::EMPTY, |jump| model.info(jump).may_clobber);
+    code.items.iter().all(|item| match item {
+        Item::Inst { inst, live, .. } if !is_short => {
+            let is_local = inst.reference.is_some_and(|it| !matches!(it.to, Referent::Symbol(_)));
+            !is_local || !live.intersects(far_jump | model.info(inst.instruction).may_clobber)
+        }
+        Item::Inst { .. } | Item::Label(_) => true,
+        Item::Assembly { .. } => false,
+    })
 }
