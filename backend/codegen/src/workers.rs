@@ -94,4 +94,11 @@ mod tests {
             assert_eq!(Workers::new(threads).map(500, |index| 2 * index), (0..1000).step_by(2).collect::<Vec<_>>());
         }
     }
+
+    #[test]
+    fn every_thread_may_still_use_every_core() {
+        let cores = || thread::available_parallelism().unwrap();
+        let before = cores();
+        Workers::new(3).all(&|| assert_eq!(cores(), before));
+    }
 }
