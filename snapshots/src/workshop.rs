@@ -79,8 +79,7 @@ impl Workshop {
 
     /// Whether a tool that few tests need is installed. If not, this does what [`Workshop::open`] does.
     pub fn has(&self, tool: &str) -> bool {
-        let search = std::env::var_os("PATH").unwrap_or_default();
-        let found = std::env::split_paths(&search).any(|folder| folder.join(tool).is_file());
+        let found = is_on_path(tool);
         if !found {
             Workshop::leave_out(&self.platform, tool);
         }
@@ -257,11 +256,17 @@ fn picolibc(platform: &Platform) -> PathBuf {
     Path::new("/usr/lib/picolibc").join(if *platform == MIPS { RV64.gnu } else { platform.gnu })
 }
 
-fn missing_tool(platform: &Platform) -> Option<String> {
+fn is_on_path(tool: &str) -> bool {
     let search = std::env::var_os("PATH").unwrap_or_default();
-    let is_missing = |tool: &&str| !std::env::split_paths(&search).any(|folder| folder.join(tool).is_file());
+    std::env::split_paths(&search).any(|folder| folder.join(tool).is_file())
+}
+
+fn missing_tool(platform: &Platform) -> Option<String> {
     let gnu = if *platform == MIPS { "ld" } else { "gcc" };
     let (gcc, qemu) = (format!("{}-{gnu}", platform.gnu), platform.qemu.split(' ').next().unwrap_or_default());
-    let tool = ["clang-22", "ld.lld-22", "llvm-objdump-22", &gcc, qemu].into_iter().find(is_missing).map(String::from);
+    let tool = ["clang-22", "ld.lld-22", "llvm-objdump-22", &gcc, qemu]
+        .into_iter()
+        .find(|tool| !is_on_path(tool))
+        .map(String::from);
     tool.or_else(|| (!picolibc(platform).is_dir()).then(|| format!("picolibc-{}", platform.gnu)))
 }

@@ -16,6 +16,7 @@ mod module;
 mod outline;
 mod physical;
 mod pipeline;
+mod queue;
 mod remarks;
 mod select;
 mod share_calls;

@@ -220,8 +220,7 @@ pub fn compile_function(job: &Job, body: Rc<Body>) -> Result<Compiled> {
     let code = emit(&function, &order, &liveness, model)?;
     let written =
         graph.order.iter().flat_map(|&block| &function[block].insts).fold(RegSet::EMPTY, |all, inst| all | inst.defs);
-    let far_jump = model.roles.jump.map_or(RegSet::EMPTY, |jump| model.info(jump).may_clobber);
-    let clobbers = (written | far_jump | model.flags) & model.volatile;
+    let clobbers = (written | model.far_jump_clobbers() | model.flags) & model.volatile;
     // Assembly may do anything that the convention allows, if it is the whole function.
     let clobbers = if function.frame.naked { model.volatile } else { clobbers };
     let record = described_body.map(|body| {
@@ -249,9 +248,9 @@ fn foreseen_scratch(function: &mir::Function, model: &Model) -> RegSet {
     const INSTRUCTIONS: usize = 4000;
     const BLOCKS: usize = 64;
     let is_huge = function.insts.len() > INSTRUCTIONS && function.flow.graph.order.len() > BLOCKS;
-    let far_jump = model.roles.jump.filter(|_| is_huge && !function.calls && !function.frame.naked);
-    let far_jump = far_jump.filter(|_| function.insts.len() as u64 > 2 * model.harmless_jump_reach());
-    far_jump.map_or(RegSet::EMPTY, |jump| model.info(jump).may_clobber - model.flags)
+    let is_huge_leaf = is_huge && !function.calls && !function.frame.naked;
+    let jumps_far = is_huge_leaf && function.insts.len() as u64 > 2 * model.harmless_jump_reach();
+    if jumps_far { model.far_jump_clobbers() - model.flags } else { RegSet::EMPTY }
 }
 
 fn improve_loops(mut loops: LoopPasses, function: &mut lir::Function, run: &mut Run) {

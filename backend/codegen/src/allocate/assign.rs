@@ -1,9 +1,9 @@
 //! Hands out registers greedily, with eviction, and splits the bundles that get none.
 
 use super::price::Wishes;
-use super::queue::Queue;
 use super::{Allocator, Bundle, BundleId, NO_BUNDLE, Split, Stage, append, extent};
 use crate::error::{Error, Result};
+use crate::queue::Queue;
 use smallvec::{SmallVec, smallvec};
 use tdl_tables::{Goal, Reg, RegSet};
 
@@ -131,7 +131,7 @@ impl Allocator<'_> {
     }
 
     /// Only a lighter bundle is ever evicted, or one as heavy with more choice, so this ends.
-    fn assign_by_eviction(&mut self, id: BundleId, queue: &mut Queue) -> bool {
+    fn assign_by_eviction(&mut self, id: BundleId, queue: &mut Queue<u64>) -> bool {
         let bundle = self.bundle(id);
         if bundle.density <= 0.0 {
             return false;
@@ -163,7 +163,7 @@ impl Allocator<'_> {
     }
 
     /// Sends a whole bundle to its home. Where it is used in frequent code, that stretch tries again on its own.
-    fn split(&mut self, root: BundleId, queue: &mut Queue) {
+    fn split(&mut self, root: BundleId, queue: &mut Queue<u64>) {
         let bundle = &mut self.bundles[root as usize];
         (bundle.stage, bundle.split) = (Stage::Split, self.splits.len() as u32);
         self.splits.push(Split::default());
@@ -176,7 +176,7 @@ impl Allocator<'_> {
         self.make_minimal_pieces(root, root, queue);
     }
 
-    fn dissolve(&mut self, piece: BundleId, queue: &mut Queue) {
+    fn dissolve(&mut self, piece: BundleId, queue: &mut Queue<u64>) {
         self.bundle_mut(piece).stage = Stage::Gone;
         self.disown(piece);
         self.make_minimal_pieces(self.bundle(piece).root, piece, queue);
@@ -187,7 +187,7 @@ impl Allocator<'_> {
     }
 
     /// Gives a piece to each site of `within` that needs a register and has no owner.
-    fn make_minimal_pieces(&mut self, root: BundleId, within: BundleId, queue: &mut Queue) {
+    fn make_minimal_pieces(&mut self, root: BundleId, within: BundleId, queue: &mut Queue<u64>) {
         let mut made: Vec<Bundle> = Vec::new();
         for &site in &self.bundle(within).sites {
             let operand = self.operand(site);

@@ -16,7 +16,6 @@ mod liveness;
 mod occupancy;
 mod parallel;
 mod price;
-mod queue;
 mod recolour;
 mod rewrite;
 mod split;

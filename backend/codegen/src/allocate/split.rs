@@ -13,10 +13,10 @@
 //! ```
 
 use super::price::Wishes;
-use super::queue::Queue;
 use super::{Allocator, Bundle, BundleId, Segment, Segments, Stage, append, extent};
 use crate::lir::Block;
 use crate::mir::{NO_PARTNER, Role};
+use crate::queue::Queue;
 use smallvec::SmallVec;
 use tdl_tables::RegSet;
 
@@ -58,7 +58,7 @@ pub struct Room {
     /// What the links taken cover, each with a node of its piece.
     covered: Vec<(usize, Segment)>,
     entered_phis: Vec<(usize, u32)>,
-    queue: Queue,
+    queue: Queue<u64>,
     links_tried: u32,
 }
 

@@ -123,9 +123,13 @@ impl Graph {
     }
 
     pub fn has_cycle(&self) -> bool {
-        let is_entered_from_below =
-            |&block: &Block| self.predecessors(block).last().is_some_and(|&from| self.rank(from) >= self.rank(block));
-        self.order.iter().any(is_entered_from_below)
+        self.order.iter().any(|&block| self.is_entered_from_below(block))
+    }
+
+    /// Whether an edge leads to it from itself or from a later block in the order.
+    #[inline]
+    pub fn is_entered_from_below(&self, block: Block) -> bool {
+        self.predecessors(block).last().is_some_and(|&from| self.rank(from) >= self.rank(block))
     }
 
     #[inline]

@@ -3,7 +3,7 @@
 //! A relaxing linker shortens the long form that the compiler writes, so its size says little about what it costs.
 
 use super::Model;
-use tdl_tables::{Accepts, Form, Immediate, InstructionId, Role};
+use tdl_tables::{Accepts, Form, Immediate, InstructionId, RegSet, Role};
 
 /// Programs whose size matters are taken to be no larger than this.
 const PROGRAM_BYTES: i64 = 1 << 18;
@@ -49,5 +49,10 @@ impl Model {
         let forms = self.roles.jump.iter().flat_map(|&jump| self.forms.of(jump));
         let harmless = forms.filter(|form| form.clobbers.is_empty());
         harmless.filter_map(|form| self.distance(form)).map(|distance| distance.max as u64).max().unwrap_or(0)
+    }
+
+    /// The units that some form of the jump destroys.
+    pub fn far_jump_clobbers(&self) -> RegSet {
+        self.roles.jump.map_or(RegSet::EMPTY, |jump| self.info(jump).may_clobber)
     }
 }

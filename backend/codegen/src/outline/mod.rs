@@ -89,7 +89,7 @@ pub fn surely_lays_out(model: &Model, code: &Code) -> bool {
     let slots = model.roles.jump.map_or(0, |jump| model.forms.delay_bytes(jump));
     let bytes = bytes + code.items.len() as u64 * WORDS_PER_ITEM * u64::from(slots);
     let is_short = bytes < model.harmless_jump_reach();
-    let far_jump = model.roles.jump.map_or(RegSet::EMPTY, |jump| model.info(jump).may_clobber);
+    let far_jump = model.far_jump_clobbers();
     code.items.iter().all(|item| match item {
         Item::Inst { inst, live, .. } if !is_short => {
             let is_local = inst.reference.is_some_and(|it| !matches!(it.to, Referent::Symbol(_)));

@@ -1,12 +1,12 @@
 //! Prices each way to outline a sequence, and chooses the sequences, best first.
 
 use super::linkage::Transfer;
-use super::repeats::{self, Repeat};
+use super::repeats;
 use super::text::{Kind, Slot, Text, Token};
+use crate::queue::Queue;
 use crate::workers::Workers;
 use smallvec::SmallVec;
 use std::cmp::Ordering;
-use std::collections::BinaryHeap;
 use tdl_tables::{Reg, RegSet};
 
 /// What a call and its return are taken to cost, and what keeping the link register on the stack adds.
@@ -98,18 +98,17 @@ impl<'a, 'b> Planner<'a, 'b> {
         let transfers = linkage.links.iter().map(|link| link.call).chain(linkage.jump);
         let least_call = transfers.map(|transfer| transfer.size.near_bytes).min().unwrap_or(0);
         let weights: Vec<u32> = text.tokens.iter().map(|token| token.bytes + token.literal_bytes).collect();
-        let (sorted, mut candidates) = repeats::find(&text.letters, &weights, workers, |repeat, bytes| {
+        let (sorted, candidates) = repeats::find(&text.letters, &weights, workers, |repeat, bytes| {
             let at_most = i64::from(repeat.count) * (i64::from(bytes) - i64::from(least_call)) - i64::from(bytes);
             (at_most > 0).then_some((at_most.min(i32::MAX.into()) as i32, repeat))
         });
 
-        // Few are priced again, so only those need a heap.
-        let (mut again, mut plans) = (BinaryHeap::<(i32, Repeat)>::new(), Vec::new());
-        while let Some((_, repeat)) = if again.peek() > candidates.last() { again.pop() } else { candidates.pop() } {
+        let (mut queue, mut plans) = (Queue::of_ascending(candidates), Vec::new());
+        while let Some((_, repeat)) = queue.pop() {
             let Some(plan) = self.plan(repeat.places(&sorted), repeat.length) else { continue };
             let rank = plan.gain;
-            if again.peek().max(candidates.last()).is_some_and(|next| next.0 > rank) {
-                again.push((rank, repeat));
+            if queue.peek().is_some_and(|next| next.0 > rank) {
+                queue.push((rank, repeat));
                 continue;
             }
             self.take(&plan);

@@ -65,15 +65,15 @@ pub fn reuse_values(function: &mut Function, graph: &Graph, liveness: &Liveness,
     // For each block that has been reached, its facts in `waiting` and their units.
     let mut entering: Vec<Option<(Range<usize>, RegSet)>> = vec![None; function.blocks.len()];
     let (mut waiting, mut proved, mut after) = (Vec::new(), Facts::default(), Vec::new());
-    let is_header =
-        |block: Block| graph.predecessors(block).last().is_some_and(|&from| graph.rank(from) >= graph.rank(block));
     let mut unvisited = 0;
     for &block in &graph.order {
         let own = entering[block.index()].take();
         unvisited -= usize::from(own.is_some());
         let (range, units) = own.unwrap_or_default();
         tracker.known.reset(&waiting[range], units);
-        waiting.truncate(if unvisited == 0 { 0 } else { usize::MAX });
+        if unvisited == 0 {
+            waiting.clear();
+        }
         if function[block].insts.iter().any(|inst| matches!(inst.what, What::Move(_))) {
             liveness.after_each(function, block, &mut after);
             let mut live = after.iter();
@@ -83,7 +83,7 @@ pub fn reuse_values(function: &mut Function, graph: &Graph, liveness: &Liveness,
         }
 
         let proof = tracker.proof(function, block);
-        for &to in graph.successors(block).iter().filter(|&&to| !is_header(to)) {
+        for &to in graph.successors(block).iter().filter(|&&to| !graph.is_entered_from_below(to)) {
             let mut known = &tracker.known;
             if let Some((_, register, ty, constant)) = proof.filter(|proof| proof.0 == to) {
                 proved.reset(&known.facts, known.units);

@@ -36,7 +36,7 @@ impl Reader<'_> {
         for Located { part, statement, source, relaxes } in parts {
             let text =
                 if self.history.is_none() { String::from_utf8_lossy(&statement.text).into() } else { String::new() };
-            layout.start_statement(source, statement.caller.as_ref().unwrap_or(&statement).line, text);
+            layout.start_statement(source, statement.outer_line(), text);
             let located = |message| error(&statement, source, message);
             let raw = match part {
                 Part::Label(label) => {

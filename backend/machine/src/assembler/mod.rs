@@ -181,7 +181,7 @@ struct Reader<'a> {
 fn error(statement: &Statement, source: u32, message: String) -> LayoutError {
     LayoutError::Assembly {
         source,
-        line: statement.caller.as_deref().unwrap_or(statement).line,
+        line: statement.outer_line(),
         text: String::from_utf8_lossy(&statement.text).into(),
         message,
     }

@@ -49,7 +49,7 @@ impl ModuleAssembly {
             return module;
         }
         let remark = |Mistake { statement, message, .. }| Remark {
-            line: statement.caller.as_ref().unwrap_or(&statement).line,
+            line: statement.outer_line(),
             message: error(&statement, 0, message).to_string(),
         };
         match settle(subtarget, text, module.files.as_ref().map(|files| &*files.0 as &dyn Files), false) {

@@ -15,6 +15,13 @@ pub(super) struct Statement {
     pub caller: Option<Rc<Statement>>,
 }
 
+impl Statement {
+    /// The line of its caller if it has one, and else its own.
+    pub fn outer_line(&self) -> u32 {
+        self.caller.as_deref().unwrap_or(self).line
+    }
+}
+
 /// Statements end at a line's end or a `;`. Besides the target's own comments there are C's, and lines that begin
 /// with `#`.
 pub(super) fn statements(text: &[u8], comment: &str, mut file: Option<Rc<str>>) -> Vec<Rc<Statement>> {
