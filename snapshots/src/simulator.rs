@@ -2,8 +2,8 @@
 
 use tdl_tables::Subtarget;
 use tdlc_codegen::{FileType, Options};
-use tdlc_machine::link::{Image, Linker};
-use tdlc_machine::simulate::{End, Host, Program, Settings, simulate};
+use tdlc_link::{Image, Linker};
+use tdlc_simulate::{End, Host, Program, Settings, simulate};
 
 use crate::{Platform, compile};
 

@@ -1,33 +1,18 @@
 //! The table-driven code generator: from a module of IR to an object or assembly.
 
-mod allocate;
-mod combine;
+mod data;
 mod debug;
-mod emit;
+mod driver;
 mod error;
-mod frame;
-mod graph;
-mod legalise;
-mod lir;
-mod loops;
-mod mir;
+mod ir;
 mod model;
-mod module;
-mod outline;
-mod physical;
-mod pipeline;
+mod passes;
 mod queue;
 mod remarks;
-mod select;
-mod share_calls;
-mod tidy;
-mod timing;
-mod unwind;
-mod workers;
 
-pub use legalise::{Passed, Placement, place_signature};
-pub use module::{Diagnostic, FileType, FunctionSummary, MODULE_PASSES, Note, Options, Output, compile, subtarget_for};
-pub use pipeline::{Controls, PASSES};
+pub use driver::pipeline::{Controls, PASSES};
+pub use driver::timing::Timings;
+pub use driver::{Diagnostic, FileType, FunctionSummary, MODULE_PASSES, Note, Options, Output, compile, subtarget_for};
+pub use passes::legalise::{Passed, Placement, place_signature};
+pub use passes::select::{Decision, Findings, Inquiry};
 pub use regex_lite::Regex;
-pub use select::{Decision, Findings, Inquiry};
-pub use timing::Timings;

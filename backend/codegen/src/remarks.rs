@@ -2,7 +2,7 @@
 //!
 //! A message is only written if its pass was asked for, so a remark costs nothing otherwise.
 
-use crate::pipeline::Job;
+use crate::driver::pipeline::Job;
 use regex_lite::Regex;
 
 /// The remarks on one function.

@@ -68,7 +68,7 @@ pub(crate) fn section_bytes(object: &Object, attributes: &Attributes, assembly: 
 }
 
 /// The features that the numbers in an attributes section stand for: the inverse of [`values`].
-pub(crate) fn stated_features(target: &Target, section: &[u8]) -> u64 {
+pub fn stated_features(target: &Target, section: &[u8]) -> u64 {
     let Some(attributes) = &target.elf.attributes else { return 0 };
     let numbers = numbers(attributes, section);
     let with_implied = |features: u64| {

@@ -5,7 +5,7 @@ use tdl_tables::{Accepts, Body, Encoding, Form, Immediate, MAX_OPERANDS, Operand
 
 /// The encoding of a form that is not a sequence.
 #[inline]
-pub(crate) fn encoding_of(form: &'static Form) -> Option<&'static Encoding> {
+pub fn encoding_of(form: &'static Form) -> Option<&'static Encoding> {
     match &form.body {
         Body::Encoded(encoding) => Some(encoding),
         Body::Sequence(_) => None,
@@ -14,7 +14,7 @@ pub(crate) fn encoding_of(form: &'static Form) -> Option<&'static Encoding> {
 
 /// The set of values that a form takes at an operand, if it is a number or a distance.
 #[inline]
-pub(crate) fn immediate_at(target: &Target, form: &Form, operand: u8) -> Option<&'static Immediate> {
+pub fn immediate_at(target: &Target, form: &Form, operand: u8) -> Option<&'static Immediate> {
     match *form.accepts.get(usize::from(operand))? {
         Accepts::Immediate(id) => Some(&target.immediates[id.index()]),
         _ => None,
@@ -23,20 +23,14 @@ pub(crate) fn immediate_at(target: &Target, form: &Form, operand: u8) -> Option<
 
 /// What a pc-relative immediate counts from, in an instruction at `here`.
 #[inline]
-pub(crate) fn origin_of(immediate: &Immediate, here: u32) -> i64 {
+pub fn origin_of(immediate: &Immediate, here: u32) -> i64 {
     immediate.pc_relative.map_or(0, |pc| (i64::from(here) + i64::from(pc.bias)) & -i64::from(pc.align.max(1)))
 }
 
 /// Appends the bytes of `inst`, which must fit the form. `resolved` gives what the fields read at the operand that
 /// refers to something: a distance, or an addend that is kept in place.
 #[inline]
-pub(crate) fn encode(
-    target: &Target,
-    form: &'static Form,
-    inst: &Inst,
-    resolved: Option<(u8, i64)>,
-    out: &mut Vec<u8>,
-) {
+pub fn encode(target: &Target, form: &'static Form, inst: &Inst, resolved: Option<(u8, i64)>, out: &mut Vec<u8>) {
     let Some(encoding) = encoding_of(form) else { return };
     let mut values = [0; MAX_OPERANDS];
     for (index, operand) in target[inst.instruction].operands.iter().enumerate() {
@@ -65,7 +59,7 @@ pub(crate) fn encode(
 
 /// Appends an encoding in the target's units and byte order.
 #[inline]
-pub(crate) fn write_encoding(target: &Target, bits: u64, bytes: u8, out: &mut Vec<u8>) {
+pub fn write_encoding(target: &Target, bits: u64, bytes: u8, out: &mut Vec<u8>) {
     let mut left = bytes;
     while left > 0 {
         let unit = target.encoding_unit.clamp(1, left);
@@ -76,7 +70,7 @@ pub(crate) fn write_encoding(target: &Target, bits: u64, bytes: u8, out: &mut Ve
 
 /// Appends the low bytes of a number in the target's byte order.
 #[inline]
-pub(crate) fn write_number(target: &Target, value: i64, bytes: u8, out: &mut Vec<u8>) {
+pub fn write_number(target: &Target, value: i64, bytes: u8, out: &mut Vec<u8>) {
     let (value, bytes) = (i128::from(value), usize::from(bytes.min(16)));
     if target.big_endian {
         out.extend_from_slice(&value.to_be_bytes()[16 - bytes..]);
@@ -88,7 +82,7 @@ pub(crate) fn write_number(target: &Target, value: i64, bytes: u8, out: &mut Vec
 }
 
 /// Whether a number is the zero or the sign extension of its low bytes.
-pub(crate) fn fits_bytes(value: i64, bytes: u8) -> bool {
+pub fn fits_bytes(value: i64, bytes: u8) -> bool {
     bytes >= 8 || (bytes > 0 && (value >> (8 * bytes) == 0 || value >> (8 * bytes - 1) == -1))
 }
 

@@ -244,7 +244,7 @@ pub(crate) fn condition_of(target: &Target, inst: &Inst) -> Option<ConditionId> 
     Some(ConditionId(inst.operands[operand] as u8))
 }
 
-pub(crate) fn mentions(expression: &Expr, operand: u8) -> bool {
+pub fn mentions(expression: &Expr, operand: u8) -> bool {
     match *expression {
         Expr::Operand(_, index) => index == operand,
         Expr::Apply(_, _, operands) => operands.iter().any(|inner| mentions(inner, operand)),

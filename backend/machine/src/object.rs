@@ -342,7 +342,7 @@ pub struct ObjectError {
 }
 
 impl ObjectError {
-    pub(crate) fn new(message: String) -> ObjectError {
+    pub fn new(message: String) -> ObjectError {
         ObjectError { message }
     }
 
@@ -362,3 +362,9 @@ impl fmt::Display for ObjectError {
 }
 
 impl std::error::Error for ObjectError {}
+
+impl From<::object::Error> for ObjectError {
+    fn from(error: ::object::Error) -> ObjectError {
+        ObjectError::new(format!("the object is malformed: {error}"))
+    }
+}

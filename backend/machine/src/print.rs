@@ -197,7 +197,7 @@ pub(crate) fn write_decimal(value: i64, out: &mut Vec<u8>) {
 }
 
 /// The number that a float's bits stand for.
-pub(crate) fn float_value(ty: Type, bits: u64) -> f64 {
+pub fn float_value(ty: Type, bits: u64) -> f64 {
     match ty.bits {
         16 => {
             let (exponent, fraction) = ((bits >> 10 & 31) as i32, (bits & 1023) as f64);

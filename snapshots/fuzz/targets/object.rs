@@ -3,7 +3,7 @@
 #![no_main]
 
 use tdlc_machine::disassemble;
-use tdlc_machine::link::{Linker, Options, identify};
+use tdlc_link::{Linker, Options, identify};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let Ok(identity) = identify(input) else { return };

@@ -10,6 +10,7 @@ mod node;
 mod record;
 mod sections;
 mod unit;
+pub mod unwind;
 mod variables;
 
 pub use lines::{Row, rows};
@@ -21,7 +22,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use tdlc_ir::{GlobalId, MetadataId, MetadataValue, Module};
 use tdlc_machine::{Object, SymbolId};
 
-use crate::unwind::Unwinding;
+use crate::debug::unwind::Unwinding;
 use node::{Location, Node, Result};
 use unit::{Builder, MAX_NESTING};
 

@@ -6,10 +6,10 @@
 use tdl_tables::Reg;
 use tdlc_ir::{Body, InstructionId, MetadataId};
 
-use crate::lir::{INCOMING, SlotId};
+use crate::debug::unwind::{Facts, Origin};
+use crate::ir::lir::{INCOMING, SlotId};
+use crate::ir::physical::Function;
 use crate::model::Model;
-use crate::physical::Function;
-use crate::unwind::{Facts, Origin};
 
 /// More than these would make the simulation slow, and no real function has them.
 const MAX_FOLLOWED: usize = 32;

@@ -11,7 +11,7 @@ use super::expression::{Operations, add_offset, compose};
 use super::node::{Node, Result};
 use super::record::{Declared, Placed};
 use super::unit::Builder;
-use crate::unwind::{Found, Point};
+use crate::debug::unwind::{Found, Point};
 
 pub struct Locator<'a> {
     pub module: &'a Module<'a>,

@@ -1,0 +1,11 @@
+//! A module's symbols, sections and variables.
+
+pub mod anchors;
+pub mod initialiser;
+pub mod lists;
+pub mod mentions;
+pub mod sections;
+pub mod symbols;
+pub mod variables;
+
+pub use symbols::Symbols;

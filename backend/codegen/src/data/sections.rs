@@ -1,0 +1,125 @@
+//! Chooses the section of each function and variable. The names are llc's, since linker scripts match on them.
+
+use tdlc_ir::{ComdatKind, Global, GlobalId, GlobalKind, Linkage, Module, Type, UnnamedAddress};
+use tdlc_machine::{Datum, Section, SectionFlags, SectionKind};
+
+use super::lists;
+use super::symbols::symbol_name;
+use crate::Options;
+use crate::error::{Error, Result};
+
+pub struct Sections<'a> {
+    module: &'a Module<'a>,
+    options: &'a Options,
+    /// For each global, whether the linker must keep it.
+    retained: Vec<bool>,
+}
+
+impl<'a> Sections<'a> {
+    pub fn new(module: &'a Module<'a>, options: &'a Options) -> Sections<'a> {
+        let mut retained = vec![false; module.globals.len()];
+        lists::used(module).for_each(|global| retained[global.index()] = true);
+        Sections { module, options, retained }
+    }
+
+    pub fn of_function(&self, id: GlobalId) -> Result<Section> {
+        let name = self.module[id].section.as_deref().unwrap_or(b".text");
+        self.complete(id, Section::new(name, SectionKind::Bytes, SectionFlags::CODE), self.options.function_sections)
+    }
+
+    /// For a function that the compiler has made.
+    pub fn of_outlined(&self, name: &[u8]) -> Section {
+        let own = if self.options.function_sections { [b".", name].concat() } else { Vec::new() };
+        Section::new(&[b".text", &own[..]].concat(), SectionKind::Bytes, SectionFlags::CODE)
+    }
+
+    pub fn of_variable(&self, id: GlobalId, alignment: u32, data: &[Datum]) -> Result<Section> {
+        let global = &self.module[id];
+        let constant = matches!(&global.kind, GlobalKind::Variable(variable) if variable.constant && !variable.externally_initialized);
+        let zeros = matches!(data, [Datum::Zeros(_)]);
+        let usual: &[u8] = match (global.thread_local.is_some(), zeros) {
+            (true, true) => b".tbss",
+            (true, false) => b".tdata",
+            _ if constant => b".rodata",
+            (false, true) => b".bss",
+            (false, false) => b".data",
+        };
+        let mut section = Section::by_name(usual).expect("the usual sections are known");
+        if let Some(name) = &global.section {
+            let implied =
+                Section::by_name(name).unwrap_or_else(|| Section::new(name, SectionKind::Bytes, section.flags));
+            section = Section { flags: implied.flags | section.flags, ..implied };
+        } else if usual == b".rodata"
+            && !self.must_stand_alone(id)
+            && let Some(mergeable) = self.mergeable(global, alignment, data)
+        {
+            return Ok(mergeable);
+        }
+        self.complete(id, section, self.options.data_sections)
+    }
+
+    /// The name of the group that a global's sections are in.
+    pub fn group(&self, global: &Global) -> Result<Option<Box<[u8]>>> {
+        let Some(comdat) = global.comdat.map(|id| &self.module.comdats[id.index()]) else { return Ok(None) };
+        match comdat.kind {
+            ComdatKind::Any => Ok(Some((*comdat.name).into())),
+            ComdatKind::NoDeduplicate => Ok(None),
+            other => Err(Error::new(global.offset, format!("ELF has no comdat of the kind `{}`", other.keyword()))),
+        }
+    }
+
+    fn must_stand_alone(&self, id: GlobalId) -> bool {
+        self.retained[id.index()] || self.module[id].comdat.is_some()
+    }
+
+    fn complete(&self, id: GlobalId, mut section: Section, own_section: bool) -> Result<Section> {
+        let global = &self.module[id];
+        if section.name.is_empty() || section.name.contains(&0) {
+            return Err(Error::new(global.offset, "a section's name cannot be empty or hold a NUL byte"));
+        }
+        if global.section.is_none() && (own_section || self.must_stand_alone(id)) {
+            let separator: &[u8] = if global.linkage == Linkage::Private { b"..L" } else { b"." };
+            section.name = [&section.name, separator, &symbol_name(global)].concat().into();
+        }
+        if self.retained[id.index()] {
+            section.flags = section.flags | SectionFlags::RETAIN;
+        }
+        Ok(Section { group: self.group(global)?, ..section })
+    }
+
+    /// A section in which the linker keeps one copy of equal strings, or of equal small constants.
+    fn mergeable(&self, global: &Global, alignment: u32, data: &[Datum]) -> Option<Section> {
+        let plain = data.iter().all(|datum| matches!(datum, Datum::Bytes(_) | Datum::Zeros(_)));
+        if global.unnamed_address != Some(UnnamedAddress::Global) || !plain {
+            return None;
+        }
+        let size = self.module.types.size(global.value_type);
+        let merge = SectionFlags::ALLOCATE | SectionFlags::MERGE;
+        let (name, flags, entry_size) = match self.character_size(global, data) {
+            Some(character) => {
+                (format!(".rodata.str{character}.{alignment}"), merge | SectionFlags::STRINGS, character)
+            }
+            None if matches!(size, 4 | 8 | 16 | 32) && u64::from(alignment) <= size => {
+                (format!(".rodata.cst{size}"), merge, size as u32)
+            }
+            None => return None,
+        };
+        Some(Section { entry_size, ..Section::new(name.as_bytes(), SectionKind::Bytes, flags) })
+    }
+
+    /// The size of a character, if the variable is a string whose only zero is its last character.
+    fn character_size(&self, global: &Global, data: &[Datum]) -> Option<u32> {
+        let types = &self.module.types;
+        let Type::Array { element, .. } = types.get(global.value_type) else { return None };
+        let Type::Integer(bits @ (8 | 16 | 32)) = types.get(element) else { return None };
+        let size = bits as usize / 8;
+        let is_zero = |character: &[u8]| character.iter().all(|&byte| byte == 0);
+        let is_string = match data {
+            [Datum::Zeros(count)] => *count == size as u64,
+            [Datum::Bytes(text)] => text.chunks(size).position(is_zero) == Some(text.len() / size - 1),
+            [Datum::Bytes(text), Datum::Zeros(count)] => *count == size as u64 && !text.chunks(size).any(is_zero),
+            _ => false,
+        };
+        is_string.then_some(size as u32)
+    }
+}

@@ -1,0 +1,225 @@
+//! The symbols that functions refer to. It is shared by the threads that compile them.
+//!
+//! A global's symbol has the global's number; those of block addresses and of shared bases follow. Functions also ask
+//! for symbols of the runtime, in an order that depends on timing. So that no pass can see that order, such a symbol
+//! is numbered by a hash of its name until all functions are done.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::sync::Mutex;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use tdlc_ir::{BlockAddressId, Folded, Global, GlobalId, GlobalKind, Linkage, Module, Type};
+use tdlc_machine::{Binding, Definition, Symbol, SymbolId, SymbolKind, Visibility};
+
+use super::variables::{alignment, is_emitted};
+use crate::error::{Error, Result};
+
+/// Set in the provisional number of a symbol of the runtime.
+const RUNTIME: u32 = 1 << 30;
+
+pub struct Symbols {
+    symbols: Vec<Symbol>,
+    alignments: Vec<u32>,
+    /// For each global, whether it is weak and undefined.
+    absent: Vec<bool>,
+    /// For each global.
+    addresses: Vec<(SymbolId, i32)>,
+    /// The globals that the runtime's names can mean.
+    by_name: FxHashMap<Box<[u8]>, SymbolId>,
+    runtime: Mutex<BTreeMap<SymbolId, Box<[u8]>>>,
+}
+
+impl Symbols {
+    /// Where a global lies: at its own symbol, or at an offset from a base that it shares with others.
+    pub fn address(&self, global: GlobalId) -> (SymbolId, i32) {
+        self.addresses[global.index()]
+    }
+
+    /// A function or variable of the runtime, which the module may or may not declare.
+    pub fn runtime(&self, name: &str) -> SymbolId {
+        let name = name.as_bytes();
+        if let Some(&declared) = self.by_name.get(name) {
+            return declared;
+        }
+        let mut runtime = self.runtime_names();
+        let mut hash = FxBuildHasher.hash_one(name) as u32;
+        loop {
+            let id = SymbolId(RUNTIME | (hash % RUNTIME));
+            if **runtime.entry(id).or_insert_with(|| name.into()) == *name {
+                return id;
+            }
+            hash = hash.wrapping_add(1);
+        }
+    }
+
+    /// The symbol for a `blockaddress`.
+    pub fn block_address(&self, address: BlockAddressId) -> SymbolId {
+        SymbolId(self.addresses.len() as u32 + address.0)
+    }
+
+    /// A name by which inline assembly can refer to a symbol.
+    pub fn assembly_name(&self, symbol: SymbolId) -> Vec<u8> {
+        let mut name = Vec::new();
+        match self.symbols.get(symbol.0 as usize) {
+            Some(known) => known.write_name(symbol, &mut name),
+            None => undefined(self.runtime_names()[&symbol].clone()).write_name(symbol, &mut name),
+        }
+        name
+    }
+
+    /// Whether a symbol may stay undefined. Its address is then zero, which may be out of reach of the code.
+    pub fn may_be_absent(&self, symbol: SymbolId) -> bool {
+        self.absent.get(symbol.0 as usize) == Some(&true)
+    }
+
+    /// What a symbol's address is known to be a multiple of.
+    pub fn alignment(&self, symbol: SymbolId) -> u32 {
+        self.alignments.get(symbol.0 as usize).copied().unwrap_or(1)
+    }
+
+    pub fn new(module: &Module) -> Result<Symbols> {
+        let mut symbols = module.globals.iter().map(|global| declare(module, global)).collect::<Result<Vec<_>>>()?;
+        let ids = (0..symbols.len() as u32).map(SymbolId);
+        let named = symbols.iter().zip(ids.clone()).filter(|(symbol, _)| symbol.binding != Binding::Private);
+        let by_name = named.map(|(symbol, id)| (symbol.name.clone(), id)).collect();
+        symbols.extend(module.block_addresses.iter().map(|_| private(b"")));
+        let mut alignments: Vec<u32> = module.globals.iter().map(|global| alignment(module, global)).collect();
+        alignments.resize(symbols.len(), 1);
+        let addresses = ids.map(|id| (id, 0)).collect();
+        let absent = module.globals.iter().map(|global| global.linkage == Linkage::ExternWeak).collect();
+        Ok(Symbols { symbols, alignments, absent, addresses, by_name, runtime: Mutex::default() })
+    }
+
+    /// The symbol that a constant names. Data needs no shared base.
+    pub fn own(&self, symbol: tdlc_ir::Symbol) -> SymbolId {
+        match symbol {
+            tdlc_ir::Symbol::Global(global) => SymbolId(global.0),
+            tdlc_ir::Symbol::Block(address) => self.block_address(address),
+        }
+    }
+
+    /// Adds a symbol through which code will reach these variables, at these offsets.
+    pub fn add_base(&mut self, name: &[u8], alignment: u32, members: &[(GlobalId, u64)]) -> SymbolId {
+        let base = SymbolId(self.symbols.len() as u32);
+        self.symbols.push(private(name));
+        self.alignments.push(alignment);
+        for &(member, offset) in members {
+            self.addresses[member.index()] = (base, offset as i32);
+        }
+        base
+    }
+
+    /// Adds a function that the input does not have, under this name or, if that is taken, a longer one.
+    pub fn add_local_function(&mut self, mut name: String) -> (SymbolId, String) {
+        while self.by_name.contains_key(name.as_bytes()) {
+            name.push('_');
+        }
+        let (binding, kind) = (Binding::Local, SymbolKind::Function);
+        self.symbols.push(Symbol { name: name.as_bytes().into(), binding, kind, ..Symbol::default() });
+        (SymbolId(self.symbols.len() as u32 - 1), name)
+    }
+
+    /// The number that the next symbol to be added will have.
+    pub fn next(&self) -> SymbolId {
+        SymbolId(self.symbols.len() as u32)
+    }
+
+    /// The object's symbols, and what turns a symbol's number into its place among them.
+    pub fn finish(self) -> (Vec<Symbol>, impl Fn(SymbolId) -> SymbolId) {
+        let mut runtime = Vec::from_iter(std::mem::take(&mut *self.runtime_names()));
+        runtime.sort_by(|a, b| a.1.cmp(&b.1));
+        let mut symbols = self.symbols;
+        let mut places = FxHashMap::default();
+        for (provisional, name) in runtime {
+            places.insert(provisional, SymbolId(symbols.len() as u32));
+            symbols.push(undefined(name));
+        }
+        (symbols, move |id: SymbolId| if id.0 & RUNTIME == 0 { id } else { places[&id] })
+    }
+
+    fn runtime_names(&self) -> std::sync::MutexGuard<'_, BTreeMap<SymbolId, Box<[u8]>>> {
+        self.runtime.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+}
+
+fn undefined(name: Box<[u8]>) -> Symbol {
+    Symbol { name, ..Symbol::default() }
+}
+
+fn private(name: &[u8]) -> Symbol {
+    Symbol { name: name.into(), binding: Binding::Private, ..Symbol::default() }
+}
+
+/// The name of a global's symbol, without the prefix of a private one.
+pub fn symbol_name(global: &Global) -> Vec<u8> {
+    if global.numbered {
+        [b"__unnamed_", &*global.name].concat()
+    } else {
+        // A first byte of 1 asks that the name be left as it is, as all are in ELF.
+        global.name.strip_prefix(b"\x01").unwrap_or(&global.name).to_vec()
+    }
+}
+
+fn declare(module: &Module, global: &Global) -> Result<Symbol> {
+    let name = symbol_name(global);
+    if name.is_empty() || name.contains(&0) {
+        return Err(Error::new(global.offset, "a symbol's name cannot be empty or hold a NUL byte"));
+    }
+    let binding = match global.linkage {
+        Linkage::Private => Binding::Private,
+        Linkage::Internal => Binding::Local,
+        Linkage::External | Linkage::AvailableExternally | Linkage::Common | Linkage::Appending => Binding::Global,
+        Linkage::LinkOnce | Linkage::LinkOnceOdr | Linkage::Weak | Linkage::WeakOdr | Linkage::ExternWeak => {
+            Binding::Weak
+        }
+    };
+    let visibility = match global.visibility {
+        tdlc_ir::Visibility::Default => Visibility::Default,
+        tdlc_ir::Visibility::Hidden => Visibility::Hidden,
+        tdlc_ir::Visibility::Protected => Visibility::Protected,
+    };
+    let kind = match module.types.get(global.value_type) {
+        _ if global.thread_local.is_some() => SymbolKind::ThreadLocal,
+        _ if !is_emitted(global) => SymbolKind::Unknown,
+        Type::Function { .. } => SymbolKind::Function,
+        _ => SymbolKind::Data,
+    };
+    let mut symbol = Symbol { name: name.into(), binding, visibility, kind, ..Symbol::default() };
+    if is_common(global) {
+        let size = module.types.size(global.value_type).max(1);
+        symbol.definition = Definition::Common { size, alignment: alignment(module, global) };
+    } else if matches!(global.kind, GlobalKind::Alias(_)) && is_emitted(global) {
+        define_alias(module, global, &mut symbol)?;
+    }
+    Ok(symbol)
+}
+
+/// Whether the linker allocates it.
+pub fn is_common(global: &Global) -> bool {
+    global.linkage == Linkage::Common && global.thread_local.is_none() && global.section.is_none()
+}
+
+/// The global and the offset that an alias stands for.
+fn aliasee(module: &Module, alias: &Global) -> Option<(GlobalId, i64)> {
+    let GlobalKind::Alias(address) = alias.kind else { return None };
+    match module.constants.fold(&module.types, address)? {
+        Folded::Address { symbol: tdlc_ir::Symbol::Global(of), offset } => Some((of, offset)),
+        _ => None,
+    }
+}
+
+fn define_alias(module: &Module, alias: &Global, symbol: &mut Symbol) -> Result<()> {
+    let Some((of, offset)) =
+        aliasee(module, alias).filter(|&(of, _)| is_emitted(&module[of]) && !is_common(&module[of]))
+    else {
+        return Err(Error::new(alias.offset, "an alias must be a place in something that this module defines"));
+    };
+    symbol.definition = Definition::Alias { of: SymbolId(of.0), offset };
+    if module[of].function().is_some() {
+        symbol.kind = SymbolKind::Function;
+    } else if symbol.kind != SymbolKind::Function {
+        symbol.size = Some(module.types.size(alias.value_type));
+    }
+    Ok(())
+}

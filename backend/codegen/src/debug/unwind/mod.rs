@@ -1,0 +1,256 @@
+//! Works out, for every instruction, where the caller's frame and registers are.
+//!
+//! Passes move and merge prologues and epilogues freely, so no note made with the frame would survive them. Instead the
+//! final instructions are simulated by their meanings ([`state`]) along the flow graph ([`flow`]). The result is
+//! written as DWARF's call-frame information ([`frames`]), or as the opcodes of an unwind index ([`index`]).
+
+mod flow;
+pub mod frames;
+pub mod index;
+mod state;
+
+pub use state::Origin;
+
+use smallvec::SmallVec;
+use tdl_tables::{Reg, RegSet};
+use tdlc_ir::{Body, Callee, FunctionFlags, InstructionId, Opcode};
+use tdlc_machine::{Label, Listed, Listing, SymbolId};
+
+use crate::driver::workers::Workers;
+use crate::ir::lir::Block;
+use crate::ir::physical::{Function, What};
+use crate::model::Model;
+use flow::{Event, Flow};
+use state::{Machine, State, Value};
+
+/// What the simulation must know of a function that its instructions do not show.
+#[derive(Default)]
+pub struct Facts {
+    /// The units that it writes; none for an outlined function, which may save any.
+    written: Option<RegSet>,
+    assembly_writes: RegSet,
+    /// Whether it is an interrupt handler, which keeps every register.
+    keeps_all: bool,
+    dynamic: bool,
+    has_frame: bool,
+    /// The labels that control does not run into, because what is before them never ends. In order.
+    cut_off: Vec<Label>,
+    /// The labels whose address is taken.
+    taken: Vec<Label>,
+    /// The offsets of its spill slots from the stack pointer on entry, in order.
+    pub spills: Vec<i64>,
+    /// The values that variables need found, and how many bits of each.
+    pub followed: Vec<(Origin, u8)>,
+    /// The sources of the allocations among those, in order.
+    pub allocations: Vec<u32>,
+}
+
+/// Whether a function may need an unwind table, as far as its header tells.
+pub fn may_want_table(flags: FunctionFlags) -> bool {
+    flags.contains(FunctionFlags::UWTABLE) || !flags.contains(FunctionFlags::NOUNWIND)
+}
+
+/// Whether a function asks for an unwind table, or an exception may pass through it.
+pub fn wants_table(flags: FunctionFlags, body: &Body) -> bool {
+    let calls = |id: InstructionId| match body[id].opcode {
+        Opcode::Call(call) => matches!(body.call(call).callee, Callee::Direct(_) | Callee::Indirect(_)),
+        _ => false,
+    };
+    may_want_table(flags)
+        && (flags.contains(FunctionFlags::UWTABLE)
+            || (0..body.instruction_count() as u32).map(InstructionId).any(calls))
+}
+
+impl Facts {
+    pub fn new(function: &Function, order: &[Block], written: RegSet, frame_bytes: u64, model: &Model) -> Facts {
+        let ends = order.windows(2).filter(|pair| function[pair[0]].successors.is_empty());
+        let mut cut_off: Vec<Label> = ends.map(|pair| Label(pair[1].0)).collect();
+        cut_off.sort_unstable();
+        let taken = order.iter().filter(|&&block| function[block].symbol.is_some()).map(|block| Label(block.0));
+        let insts = order.iter().filter(|_| !function.assemblies.is_empty()).flat_map(|&block| &function[block].insts);
+        let assemblies = insts.filter(|inst| matches!(inst.what, What::Assembly(_)));
+        let frame =
+            crate::passes::frame::dedicated_registers(&function.frame, model) | model.units(model.stack_pointer());
+        let units = assemblies.fold(RegSet::EMPTY, |all, inst| all | inst.defs) - frame;
+        Facts {
+            written: Some(written),
+            assembly_writes: units.iter().fold(RegSet::EMPTY, |all, unit| all | model.target[unit].overlaps),
+            keeps_all: function.frame.handler_return.is_some(),
+            dynamic: function.frame.dynamic,
+            has_frame: frame_bytes > 0,
+            cut_off,
+            taken: taken.collect(),
+            ..Facts::default()
+        }
+    }
+}
+
+/// Where the caller's value of a register is, if not in that register.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rule {
+    /// At this offset from the frame's address, which is the stack pointer on entry.
+    Saved(i64),
+    In(Reg),
+    Lost,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rules {
+    /// The frame's address is this register plus this offset.
+    pub base: Option<(Reg, i64)>,
+    /// In the order of the registers.
+    pub moved: SmallVec<[(Reg, Rule); 4]>,
+}
+
+/// How to get a followed value: from a register or a spill slot, less an offset.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Found {
+    Register(Reg, i64),
+    Spilled(i64, i64),
+}
+
+/// An offset in a function; or, if `early`, the byte before it, which is where a debugger looks during a call.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Point {
+    pub offset: u32,
+    pub early: bool,
+}
+
+/// What is known of one function. Each list is in order of offset, and has an entry where something changes.
+pub struct Unwinding {
+    /// The register that brings the return address.
+    pub link: Reg,
+    pub rows: Vec<(u32, Rules)>,
+    /// The offset of each call.
+    pub calls: Vec<u32>,
+    /// For each of [`Facts::followed`].
+    pub found: Vec<Vec<(Point, Option<Found>)>>,
+    /// The states in which it enters outlined functions.
+    entries: Vec<(usize, State)>,
+}
+
+pub struct Subject<'a> {
+    pub symbol: SymbolId,
+    /// Whether it is an outlined function that finishes those which enter it.
+    pub is_tail: bool,
+    pub model: &'a Model,
+    pub listing: &'a Listing,
+    /// None for an outlined function. Those come last, in the order of their symbols.
+    pub facts: Option<&'a Facts>,
+}
+
+/// An outlined function may begin in the middle of a frame, so it starts from what all that enter it agree on.
+pub fn analyse(subjects: &[Subject], workers: &Workers) -> Vec<Unwinding> {
+    let (own, made) = subjects.split_at(subjects.partition_point(|subject| subject.facts.is_some()));
+    let one = |subject: &Subject| simulate(subject, made, None);
+    let mut all: Vec<Unwinding> = workers.map(own.len(), |index| one(&own[index]));
+    let mut entries: Vec<(usize, State)> = all.iter_mut().flat_map(|each| std::mem::take(&mut each.entries)).collect();
+    let (mut states, mut results) = (vec![None; made.len()], Vec::from_iter(made.iter().map(|_| None)));
+    while !entries.is_empty() {
+        let changed = entries.drain(..).filter(|(index, state)| flow::merge(&mut states[*index], state));
+        for index in changed.map(|entry| entry.0).collect::<std::collections::BTreeSet<usize>>() {
+            let result = results[index].insert(simulate(&made[index], made, states[index].clone()));
+            entries.append(&mut result.entries);
+        }
+    }
+    all.extend(results.into_iter().zip(made).map(|(result, subject)| result.unwrap_or_else(|| one(subject))));
+    all
+}
+
+fn simulate(subject: &Subject, outlines: &[Subject], entry: Option<State>) -> Unwinding {
+    let (model, none) = (subject.model, Facts::default());
+    let (facts, frame, steps) = (subject.facts.unwrap_or(&none), &model.target.frame, &subject.listing.steps);
+    let link = entry.as_ref().map_or(frame.link_register, |entry| entry.link);
+    let usual: RegSet = model.convention.callee_saved.iter().copied().chain([frame.link_register]).collect();
+    let (kept, kept_bits) = match facts.keeps_all {
+        true => (crate::passes::frame::handler_registers(model), u8::MAX),
+        false => (usual, model.convention.preserved_bits),
+    };
+    let (kept, stack) = (kept | RegSet::of(link), RegSet::of(frame.stack_pointer));
+    let (mut bits, mut followed) = ([model.word.bits; 128], kept | stack);
+    kept.iter().for_each(|register| bits[register.index()] = model.saved_type(register, kept_bits).bits);
+    for &(origin, width) in &facts.followed {
+        if let Origin::Entry(register) = origin {
+            bits[register.index()] = width;
+            followed.insert(register);
+        }
+    }
+    let is_written = |register: &Reg| facts.written.is_none_or(|written| written.intersects(model.units(*register)));
+    // Outlining adds calls to a function that has made none.
+    let saveable = kept.iter().filter(is_written).chain([link]).collect();
+    let machine = Machine { model, bits: &bits, saveable, spills: &facts.spills, floor: i64::MIN };
+
+    let found = vec![Vec::new(); facts.followed.len()];
+    let mut out = Unwinding { link, rows: Vec::new(), calls: Vec::new(), found, entries: Vec::new() };
+    let locate = |out: &mut Unwinding, point: Point, state: &State| {
+        for (list, &(origin, _)) in out.found.iter_mut().zip(&facts.followed) {
+            let place = find(model, state, origin);
+            if list.last().map(|last| last.1) != Some(place) {
+                list.push((point, place));
+            }
+        }
+    };
+    let flow = Flow { machine, listing: subject.listing, facts, outlines, depth: 0 };
+    flow.walk(entry.unwrap_or_else(|| State::on_entry(followed, link)), &mut |event| match event {
+        Event::Before(index, state) => {
+            let (offset, rules) = (steps[index].offset, rules(&machine, state, kept, facts));
+            out.rows.pop_if(|last| last.0 == offset);
+            if out.rows.last().is_none_or(|last| last.1 != rules) {
+                out.rows.push((offset, rules));
+            }
+            locate(&mut out, Point { offset, early: false }, state);
+        }
+        Event::Calling(index, outline) => {
+            let last = steps[..index].iter().rfind(|step| matches!(step.what, Listed::Inst(_)));
+            out.calls.extend(last.map(|step| step.offset));
+            out.entries.extend(outline.map(|(outline, link)| (outline, State::on_entry(usual | stack, link))));
+        }
+        Event::Returned(index, state) => locate(&mut out, Point { offset: steps[index].offset, early: true }, state),
+        Event::Continues(outline, state) => out.entries.push((outline, state.clone())),
+        _ => {}
+    });
+    out
+}
+
+fn rules(machine: &Machine, state: &State, kept: RegSet, facts: &Facts) -> Rules {
+    let (model, frame) = (machine.model, &machine.model.target.frame);
+    let choices = [frame.base_pointer, frame.stack_pointer, frame.base_pointer, frame.frame_pointer];
+    let others = state.values.iter().map(|entry| entry.0);
+    let mut choices = choices.into_iter().skip(usize::from(!facts.dynamic)).chain(others);
+    let base = choices.find_map(|each| Some((each, machine.on_stack(state.read(each))?.wrapping_neg())));
+    // Outlined code may hold an `alloca` of its caller's, which then finds its frame without the stack pointer.
+    let base = base.or((facts.written.is_none() && state.saves.is_empty()).then_some((frame.stack_pointer, 0)));
+    let saved: RegSet = state.saves.iter().map(|entry| entry.0).collect();
+    let rule = |register: Reg| {
+        let copy = || match find(model, state, Origin::Entry(register)) {
+            Some(Found::Register(holder, 0)) => Rule::In(holder),
+            _ => Rule::Lost,
+        };
+        let save = state.saves.iter().find(|entry| entry.0 == register);
+        (register, save.map_or_else(copy, |entry| Rule::Saved(entry.1)))
+    };
+    match base {
+        Some(_) => Rules { base, moved: ((kept - state.intact) | (kept & saved)).iter().map(rule).collect() },
+        None => Rules { base, moved: [(state.link, Rule::Lost)].into_iter().collect() },
+    }
+}
+
+/// The place that is likely to last longest.
+fn find(model: &Model, state: &State, origin: Origin) -> Option<Found> {
+    let offset = |value: Value| match value {
+        Value::From(from, offset) if from == origin => Some(offset),
+        _ => None,
+    };
+    let spilled = state.memory.iter().filter_map(|entry| Some(Found::Spilled(entry.0, offset(entry.1)?)));
+    let own = match origin {
+        Origin::Entry(register) if state.intact.contains(register) => Some(Found::Register(register, 0)),
+        _ => None,
+    };
+    let held = state.values.iter().filter_map(|entry| Some(Found::Register(entry.0, offset(entry.1)?)));
+    spilled.chain(own).chain(held).min_by_key(|found| match *found {
+        Found::Spilled(_, offset) => (offset != 0, 0),
+        Found::Register(register, offset) => {
+            (offset != 0, 1 + u8::from(!model.preserved.intersects(model.units(register))))
+        }
+    })
+}

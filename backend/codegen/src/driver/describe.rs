@@ -1,0 +1,197 @@
+//! Adds to the object what describes its code: unwind tables where they are wanted, and debug information.
+//!
+//! Code is right without either. So what the description or the metadata does not allow is left out with a warning.
+
+use tdlc_ir::{FunctionFlags, GlobalId, MetadataId, MetadataValue, Module};
+use tdlc_machine::{IndexEntry, LaidOut, Listed, Object, SymbolId};
+
+use super::functions::{Finished, Functions};
+use super::sharing::Outlined;
+use super::{FileType, Options};
+use crate::data::variables::is_emitted;
+use crate::debug::unwind::frames::{self, Frames};
+use crate::debug::unwind::{self, Subject, Unwinding};
+use crate::debug::{self, Described, Extent, Record, Row};
+use crate::driver::workers::Workers;
+use crate::error::{Error, Result};
+
+/// Whether functions need a listing and a record.
+pub fn is_wanted(module: &Module, ids: &[GlobalId]) -> bool {
+    ids.iter().any(|&id| unwind::may_want_table(flags(module, id))) || debug::version(module).is_some()
+}
+
+fn flags(module: &Module, id: GlobalId) -> FunctionFlags {
+    module[id].function().map(|header| header.attributes.flags).unwrap_or_default()
+}
+
+/// What has been worked out of one function, which outlives its code's move into the object.
+struct Analysed {
+    extent: Extent,
+    /// Its own, or for an outlined function that of the one which it follows.
+    subprogram: Option<MetadataId>,
+    record: Option<Box<Record>>,
+    wants_table: bool,
+    rows: Vec<Row>,
+    unwinding: Unwinding,
+}
+
+#[derive(Default)]
+pub struct Descriptions {
+    functions: Vec<Analysed>,
+    version: Option<u16>,
+    /// What is wrong with the debug metadata.
+    fault: Option<String>,
+}
+
+impl Descriptions {
+    /// Also gives each function its entries in the unwind index, if the target has one.
+    pub fn new(
+        module: &Module,
+        functions: &Functions,
+        options: &Options,
+        (finished, outlined): (&mut [Finished], &mut [Outlined]),
+        workers: &Workers,
+    ) -> Descriptions {
+        let has_tables = finished.iter().any(|each| each.record.as_ref().is_some_and(|record| record.wants_table));
+        let version = debug::version(module);
+        if !has_tables && version.is_none() {
+            return Descriptions::default();
+        }
+        let own = finished.iter_mut().enumerate().filter_map(|(task, each)| {
+            Some((task, SymbolId(functions.ids[task].0), each.laid_out.as_mut()?, each.record.take()))
+        });
+        let tails: Vec<SymbolId> = outlined.iter().filter(|each| each.is_tail).map(|each| each.symbol).collect();
+        let made = outlined.iter_mut().map(|each| (each.follows, each.symbol, &mut each.laid_out, None));
+        let all: Vec<(usize, SymbolId, &mut LaidOut, Option<Box<Record>>)> = own.chain(made).collect();
+        let subjects: Vec<Subject> = (all.iter())
+            .map(|(task, symbol, laid_out, record)| Subject {
+                symbol: *symbol,
+                is_tail: tails.binary_search(symbol).is_ok(),
+                model: functions.model(*task),
+                listing: laid_out.listing.as_ref().expect("layout has been asked for it"),
+                facts: record.as_ref().map(|record| &record.facts),
+            })
+            .collect();
+        let unwindings = unwind::analyse(&subjects, workers);
+        let subprogram = |task: usize| module[functions.ids[task]].debug_info.filter(|_| version.is_some());
+        let rows_of = |index: usize| match &all[index] {
+            (task, _, laid_out, Some(record)) if let Some(subprogram) = subprogram(*task) => {
+                debug::rows(module, subprogram, subjects[index].listing, laid_out.size(), &record.locations)
+            }
+            _ => Ok(Vec::new()),
+        };
+        let rows = if version.is_some() { workers } else { &Workers::ALONE }.map(all.len(), rows_of);
+
+        let (mut out, target) = (Descriptions { version, ..Descriptions::default() }, functions.subtarget.target);
+        for (((task, symbol, laid_out, record), unwinding), rows) in all.into_iter().zip(unwindings).zip(rows) {
+            let wants_table = record.as_ref().map_or(has_tables, |record| record.wants_table);
+            // The index is searched by address, so a function without an entry would get that of the one before it.
+            if let Some(index) = target.elf.unwind_index.as_ref().filter(|_| has_tables && laid_out.size() > 0) {
+                laid_out.index = match wants_table {
+                    true => unwind::index::entries(target, index, &unwinding),
+                    false => vec![IndexEntry { offset: 0, opcodes: None }],
+                };
+            }
+            let features = functions.model(task).subtarget.features;
+            let relaxing = target.elf.relaxation.is_some_and(|relaxation| relaxation.requires.holds(features));
+            let is_text = options.file_type == FileType::Assembly;
+            let mut steps = laid_out.listing.iter().flat_map(|listing| &listing.steps);
+            let bounded = !steps.any(|step| matches!(step.what, Listed::Assembly));
+            let extent = Extent { symbol, size: laid_out.size(), exact: !is_text && !relaxing, bounded };
+            let rows = rows.unwrap_or_else(|fault| {
+                out.fault.get_or_insert(fault);
+                Vec::new()
+            });
+            if extent.size > 0 {
+                out.functions.push(Analysed {
+                    extent,
+                    subprogram: subprogram(task),
+                    record,
+                    wants_table,
+                    rows,
+                    unwinding,
+                });
+            }
+        }
+        out
+    }
+
+    pub fn add_to(self, object: &mut Object, module: &Module, warn: &mut dyn FnMut(String)) {
+        let target = object.subtarget.target;
+        let (name, has_frames) = (target.name, frames::has_numbers(target));
+        let mut tabled = self.functions.iter().filter(|function| function.wants_table).peekable();
+        let is_relative = target.elf.relative.iter().any(|entry| entry.0 == 4);
+        if target.elf.eh_frame && has_frames && is_relative && tabled.peek().is_some() {
+            let mut frames = Frames::new(object, None);
+            // It is loaded, so it must come out the same from an object as from assembly.
+            tabled.for_each(|it| frames.add(object, Extent { exact: false, ..it.extent }, &it.unwinding));
+        } else if target.elf.unwind_index.is_none()
+            && tabled.any(|it| {
+                it.record.is_some() && flags(module, GlobalId(it.extent.symbol.0)).contains(FunctionFlags::UWTABLE)
+            })
+        {
+            warn(format!("no unwind tables are written: the description of {name} has no format for them"));
+        }
+
+        let Some(version) = self.version else { return };
+        if target.elf.absolute.iter().all(|entry| entry.0 != 4) {
+            return warn(format!("no debug information is written: the description of {name} has no `absolute[4]`"));
+        }
+        if !has_frames {
+            warn(format!(
+                "frames and local variables are not described: the registers of {name} have no `dwarf` numbers"
+            ));
+        }
+        if module.flag("DWARF64").and_then(MetadataValue::integer).is_some_and(|wanted| wanted != 0) {
+            warn("the debug information has offsets of 32 bits, not 64".into());
+        }
+        let described = self.functions.iter().filter_map(|function| {
+            let (record, neighbour) = (function.record.as_deref(), function.subprogram?);
+            let (extent, rows, unwinding) = (function.extent, &function.rows[..], &function.unwinding);
+            Some(Described {
+                extent,
+                neighbour,
+                subprogram: record.map(|_| neighbour),
+                record,
+                rows,
+                unwinding,
+                has_frames,
+            })
+        });
+        let has_address = |id: GlobalId| is_emitted(&module[id]) && module[id].thread_local.is_none();
+        let described: Vec<Described> = described.collect();
+        let done =
+            self.fault.map_or_else(|| debug::describe(module, object, version, &described, has_address, warn), Err);
+        if let Err(fault) = done {
+            warn(format!("the debug information is invalid, and is left out: {fault}"));
+        }
+        if has_frames && !self.functions.is_empty() {
+            let mut frames = Frames::new(object, Some(version));
+            self.functions.iter().for_each(|function| frames.add(object, function.extent, &function.unwinding));
+        }
+    }
+}
+
+/// Fails if the module asks for position-independent code, and has got code that is not.
+pub fn check_position(
+    module: &Module,
+    functions: &Functions,
+    finished: &[Finished],
+    outlined: &[Outlined],
+) -> Result<()> {
+    let is_set = |key: &&str| module.flag(key).and_then(MetadataValue::integer).is_some_and(|level| level != 0);
+    if !["PIC Level", "PIE Level"].iter().any(is_set) {
+        return Ok(());
+    }
+    let is_relative =
+        |symbol: SymbolId| module.globals.get(symbol.0 as usize).is_some_and(|it| it.thread_local.is_some());
+    let own = finished.iter().enumerate().filter_map(|(task, each)| Some((task, each.laid_out.as_ref()?)));
+    for (task, laid_out) in own.chain(outlined.iter().map(|each| (each.follows, &each.laid_out))) {
+        if let Some(source) = laid_out.first_absolute(functions.subtarget.target, is_relative) {
+            let message = "position-independent code is not supported, and this needs an absolute address; \
+                           compile with -fno-pic, or pass -relocation-model=static";
+            return Err(Error::new(if source == 0 { module[functions.ids[task]].offset } else { source }, message));
+        }
+    }
+    Ok(())
+}

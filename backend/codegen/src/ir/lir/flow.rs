@@ -1,0 +1,65 @@
+//! Guesses at which way branches go, and the analyses of control flow that passes share.
+
+use super::{Block, Function, Kind, Terminator};
+use crate::ir::graph::{Dominators, Graph, Loops, frequencies};
+use tdl_tables::Op;
+
+/// The chance of leaving a loop at one exit, of going where the program ends or calls something cold, and of two
+/// values being equal. They are the usual static guesses.
+const EXIT_CHANCE: f32 = 1.0 / 16.0;
+const COLD_CHANCE: f32 = 1.0 / 1024.0;
+const EQUAL_CHANCE: f32 = 3.0 / 8.0;
+
+pub struct Flow {
+    pub graph: Graph,
+    pub dominators: Dominators,
+    pub loops: Loops,
+    /// For each block that ends in a two-way branch, the chance of its first target.
+    pub chance: Vec<f32>,
+    pub frequency: Vec<f32>,
+}
+
+impl Flow {
+    pub fn new(function: &Function, graph: Graph) -> Flow {
+        let dominators = Dominators::new(&graph);
+        let loops = Loops::new(&graph, &dominators);
+        let mut cold = vec![false; graph.len()];
+        let mut chance = vec![1.0; graph.len()];
+        for &block in graph.order.iter().rev() {
+            let (data, successors) = (&function[block], graph.successors(block));
+            let leads_to_cold = !successors.is_empty() && successors.iter().all(|to| cold[to.index()]);
+            cold[block.index()] = data.cold || leads_to_cold || matches!(data.terminator, Terminator::Unreachable);
+            let Terminator::Branch { condition, targets, likelihood } = data.terminator else { continue };
+            let unlikely = |rare: [bool; 2], chance: f32| {
+                (rare[0] != rare[1]).then_some(if rare[0] { chance } else { 1.0 - chance })
+            };
+            chance[block.index()] = (likelihood.map(|share| (f32::from(share) + 0.25) / 255.5))
+                .or(unlikely(targets.map(|to| cold[to.index()]), COLD_CHANCE))
+                .or(unlikely(targets.map(|to| loops.leaves(block, to)), EXIT_CHANCE))
+                .unwrap_or_else(|| guess(function, condition));
+        }
+        let frequency = frequencies(&graph, &loops, |from: Block, to: Block| match function[from].terminator {
+            Terminator::Branch { targets: [first, second], .. } if first != second => {
+                if to == first {
+                    chance[from.index()]
+                } else {
+                    1.0 - chance[from.index()]
+                }
+            }
+            _ => 1.0 / graph.successors(from).len() as f32,
+        });
+        Flow { graph, dominators, loops, chance, frequency }
+    }
+}
+
+fn guess(function: &Function, condition: super::Value) -> f32 {
+    let node = &function[condition];
+    let with_zero = || function.constant(node.operand(1)) == Some(0);
+    match node.kind {
+        Kind::Op(Op::Eq | Op::FOeq | Op::FUno) => EQUAL_CHANCE,
+        Kind::Op(Op::Ne | Op::FUne | Op::FOrd) => 1.0 - EQUAL_CHANCE,
+        Kind::Op(Op::Slt | Op::Sle) if with_zero() => EQUAL_CHANCE,
+        Kind::Op(Op::Sge | Op::Sgt) if with_zero() => 1.0 - EQUAL_CHANCE,
+        _ => 0.5,
+    }
+}

@@ -1,0 +1,232 @@
+//! Hands out registers greedily, with eviction, and splits the bundles that get none.
+
+use super::price::Wishes;
+use super::{Allocator, Bundle, BundleId, NO_BUNDLE, Split, Stage, append, extent};
+use crate::error::{Error, Result};
+use crate::queue::Queue;
+use smallvec::{SmallVec, smallvec};
+use tdl_tables::{Goal, Reg, RegSet};
+
+/// A bundle does not evict more bundles than this at once.
+const MAX_VICTIMS: usize = 8;
+
+/// The width of each of the two lower fields of a priority.
+const FIELD: u32 = 31;
+const FIELD_MASK: u32 = (1 << FIELD) - 1;
+
+impl Allocator<'_> {
+    pub(super) fn assign_all(&mut self) -> Result<()> {
+        let whole = (0..self.bundles.len() as u32).filter(|&id| self.bundle(id).stage == Stage::Whole);
+        let mut queue = Queue::with_capacity(self.bundles.len());
+        let mut wishes = Wishes::default();
+        whole.for_each(|id| queue.push(self.priority(id)));
+        while let Some(id) = queue.pop().map(|priority| priority as u32 & FIELD_MASK) {
+            if self.assign_free(id, &mut wishes) || self.assign_by_eviction(id, &mut queue) {
+                continue;
+            }
+            match self.bundle(id).stage {
+                Stage::Minimal => {
+                    let inst = &self.function.insts[self.operand(self.bundle(id).sites[0]).inst as usize];
+                    return Err(Error::new(inst.source, "this needs more registers than there are"));
+                }
+                Stage::Whole => self.split(id, &mut queue),
+                _ => self.dissolve(id, &mut queue),
+            }
+        }
+        Ok(())
+    }
+
+    /// The bundles that gain most from a register choose first; that gave smaller code than the longest first, where
+    /// some registers have shorter forms. Recipes can do without one most cheaply, and minimal pieces evict anything.
+    /// The lowest field is the bundle itself.
+    fn priority(&self, id: BundleId) -> u64 {
+        let bundle = self.bundle(id);
+        let (rank, within): (u64, u32) = match bundle.stage {
+            Stage::Minimal => (if bundle.allowed.len() == 1 { 3 } else { 0 }, !bundle.segments[0].start),
+            _ if self.bundle(bundle.root).recipe.is_some() => (1, bundle.density.max(0.0).to_bits()),
+            _ => (2, bundle.benefit.max(0.0).to_bits()),
+        };
+        (rank << FIELD | u64::from(within & FIELD_MASK)) << FIELD | u64::from(id)
+    }
+
+    #[inline]
+    pub(super) fn free_registers(&self, id: BundleId, evicting: bool) -> RegSet {
+        let bundle = self.bundle(id);
+        self.occupancy.free(&bundle.segments, bundle.allowed, self.class(id).compound, evicting)
+    }
+
+    #[inline]
+    pub(super) fn assign(&mut self, id: BundleId, register: Reg) {
+        self.place(id, register);
+        self.note_use(register);
+    }
+
+    /// Assigns on trial: the register is not yet counted as saved.
+    #[inline]
+    pub(super) fn place(&mut self, id: BundleId, register: Reg) {
+        self.registers[id as usize] = Some(register);
+        self.occupancy.take(register, &self.bundles[id as usize].segments, id);
+    }
+
+    #[inline]
+    pub(super) fn note_use(&mut self, register: Reg) {
+        let link = self.model.units(self.model.target.frame.link_register);
+        let unsaved = (self.model.units(register) & (self.model.preserved | link)) - self.saved;
+        if !unsaved.is_empty() {
+            self.saved |= unsaved;
+            self.price_saves();
+        }
+    }
+
+    #[inline]
+    pub(super) fn unassign(&mut self, id: BundleId) {
+        if let Some(register) = self.registers[id as usize].take() {
+            self.occupancy.release(register, &self.bundles[id as usize].segments);
+        }
+    }
+
+    fn assign_free(&mut self, id: BundleId, wishes: &mut Wishes) -> bool {
+        let (bundle, mut free) = (self.bundle(id), self.free_registers(id, false));
+        if bundle.density.is_finite() {
+            // A register that costs more to save than it brings is not worth having.
+            let slack = if self.bundle(bundle.root).recipe.is_some() { 0.5 } else { self.save_slack() };
+            let worth = bundle.benefit + slack;
+            let doubtful = if worth < 0.0 { free } else { free & self.costly };
+            free -= doubtful.iter().filter(|register| self.save_cost[register.index()] > worth).collect();
+        }
+        if free.is_empty() {
+            return false;
+        }
+        self.find_wishes(id, wishes);
+        if bundle.stage == Stage::Minimal {
+            self.wish_like_neighbours(id, wishes);
+        }
+        self.cheapest(id, wishes, free).inspect(|&(register, _)| self.assign(id, register)).is_some()
+    }
+
+    /// A spill also makes the frame larger, and a register once saved serves other values too.
+    fn save_slack(&self) -> f32 {
+        self.copy_cost(crate::ir::lir::Block(0)) * 0.25
+    }
+
+    /// The bundles that stand in a register's way, if `may_go` holds for each and they are few.
+    #[inline]
+    pub(super) fn victims(
+        &self,
+        id: BundleId,
+        register: Reg,
+        most: usize,
+        may_go: impl Fn(&Bundle) -> bool,
+    ) -> Option<SmallVec<[BundleId; MAX_VICTIMS]>> {
+        let mut victims = SmallVec::new();
+        self.occupancy.each_holder(register, &self.bundle(id).segments, |holder, point| {
+            if !victims.contains(&holder) {
+                victims.push(holder);
+            }
+            let segments =
+                &Some(self.bundle(holder)).filter(|&holder| victims.len() <= most && may_go(holder))?.segments;
+            Some(segments[segments.partition_point(|segment| segment.end <= point)].end)
+        })?;
+        Some(victims)
+    }
+
+    /// Only a lighter bundle is ever evicted, or one as heavy with more choice, so this ends.
+    fn assign_by_eviction(&mut self, id: BundleId, queue: &mut Queue<u64>) -> bool {
+        let bundle = self.bundle(id);
+        if bundle.density <= 0.0 {
+            return false;
+        }
+        let candidates = self.free_registers(id, true);
+        let lighter = |other: &Bundle| {
+            other.density < bundle.density
+                || bundle.stage == Stage::Minimal
+                    && (other.stage != Stage::Minimal || other.allowed.len() > bundle.allowed.len())
+        };
+        let mut best: Option<(f32, Reg, SmallVec<_>)> = None;
+        for &register in self.class(id).order.iter().filter(|&&register| candidates.contains(register)) {
+            let Some(victims) = self.victims(id, register, MAX_VICTIMS, lighter).filter(|victims| !victims.is_empty())
+            else {
+                continue;
+            };
+            let harm: f32 = victims.iter().map(|&victim| self.bundle(victim).density.clamp(0.0, 1e30)).sum();
+            if harm <= bundle.density && best.as_ref().is_none_or(|best| harm < best.0) {
+                best = Some((harm, register, victims));
+            }
+        }
+        let Some((_, register, victims)) = best else { return false };
+        for victim in victims {
+            self.unassign(victim);
+            queue.push(self.priority(victim));
+        }
+        self.assign(id, register);
+        true
+    }
+
+    /// Sends a whole bundle to its home. Where it is used in frequent code, that stretch tries again on its own.
+    fn split(&mut self, root: BundleId, queue: &mut Queue<u64>) {
+        let bundle = &mut self.bundles[root as usize];
+        (bundle.stage, bundle.split) = (Stage::Split, self.splits.len() as u32);
+        self.splits.push(Split::default());
+        self.disown(root);
+        if self.model.optimise && self.model.goal != Goal::MinSize && !self.function.flow.loops.loops.is_empty() {
+            for piece in self.regions(root) {
+                queue.push(self.priority(piece));
+            }
+        }
+        self.make_minimal_pieces(root, root, queue);
+    }
+
+    fn dissolve(&mut self, piece: BundleId, queue: &mut Queue<u64>) {
+        self.bundle_mut(piece).stage = Stage::Gone;
+        self.disown(piece);
+        self.make_minimal_pieces(self.bundle(piece).root, piece, queue);
+    }
+
+    pub(super) fn disown(&mut self, id: BundleId) {
+        self.bundles[id as usize].sites.iter().for_each(|&site| self.owner[site as usize] = NO_BUNDLE);
+    }
+
+    /// Gives a piece to each site of `within` that needs a register and has no owner.
+    fn make_minimal_pieces(&mut self, root: BundleId, within: BundleId, queue: &mut Queue<u64>) {
+        let mut made: Vec<Bundle> = Vec::new();
+        for &site in &self.bundle(within).sites {
+            let operand = self.operand(site);
+            if !operand.role.needs_register() || self.owner[site as usize] != NO_BUNDLE {
+                continue;
+            }
+            let shares = |other: &&mut Bundle| {
+                let first = self.operand(other.sites[0]);
+                first.inst == operand.inst
+                    && !operand.role.defines()
+                    && !first.role.defines()
+                    && first.allowed.intersects(operand.allowed)
+            };
+            match made.last_mut().filter(shares) {
+                Some(piece) => {
+                    piece.sites.push(site);
+                    append(&mut piece.segments, extent(operand));
+                }
+                None => made.push(Bundle::new(
+                    smallvec![extent(operand)],
+                    smallvec![site],
+                    self.bundle(root).ty,
+                    Stage::Minimal,
+                    root,
+                )),
+            }
+        }
+        for piece in made {
+            let id = self.add_piece(piece);
+            queue.push(self.priority(id));
+        }
+    }
+
+    pub(super) fn add_piece(&mut self, piece: Bundle) -> BundleId {
+        let id = self.bundles.len() as u32;
+        self.split_mut(piece.root).pieces.push(id);
+        self.bundles.push(piece);
+        self.registers.push(None);
+        self.appraise(id);
+        id
+    }
+}

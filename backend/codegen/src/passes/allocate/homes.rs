@@ -1,0 +1,86 @@
+//! Gives each split bundle its home: its recipe, a register that its instructions cannot use, or a stack slot.
+
+use super::occupancy::words;
+use super::{Allocator, BundleId, Stage};
+use crate::ir::lir::SlotId;
+use crate::ir::physical::Place;
+use tdl_tables::Reg;
+
+/// Only this many slots are offered for sharing, which bounds the search. They are also the ones near enough for
+/// short forms.
+const MAX_SHARED_SLOTS: usize = 96;
+
+struct SharedSlot {
+    id: SlotId,
+    bytes: u32,
+    busy: Vec<u64>,
+}
+
+impl Allocator<'_> {
+    pub(super) fn choose_homes(&mut self) {
+        let mut split: Vec<BundleId> =
+            (0..self.bundles.len() as u32).filter(|&id| self.bundle(id).stage == Stage::Split).collect();
+        split.sort_by(|&left, &right| self.bundle(right).benefit.total_cmp(&self.bundle(left).benefit));
+        let mut slots = Vec::new();
+        for root in split {
+            let home = match self.bundle(root).recipe {
+                Some((recipe, _)) => Place::Recipe(recipe),
+                None => self
+                    .spare_register(root)
+                    .map_or_else(|| Place::Slot(self.slot_for(root, &mut slots)), Place::Register),
+            };
+            self.split_mut(root).home = Some(home);
+        }
+    }
+
+    /// A copy to or from such a register is quicker than a store or a load, and needs no frame.
+    fn spare_register(&mut self, root: BundleId) -> Option<Reg> {
+        let (bundle, class) = (self.bundle(root), self.class(root));
+        let spare = class.allocatable - class.spillable - self.withheld;
+        if spare.is_empty() || !self.model.optimise {
+            return None;
+        }
+        let free = self.occupancy.free(&bundle.segments, spare, class.compound, false);
+        let register = class.order.iter().copied().filter(|&each| free.contains(each));
+        let register = register.min_by(|a, b| self.save_cost[a.index()].total_cmp(&self.save_cost[b.index()]))?;
+        let mut gain = 0.0;
+        let mut previous = None;
+        for &site in &bundle.sites {
+            let (block, owner) = (self.block_of(site), self.owner[site as usize]);
+            let is_first = previous.replace(owner) != Some(owner) || owner == super::NO_BUNDLE;
+            if self.operand(site).role.defines() {
+                gain += self.store_cost(root, block) - self.copy_cost(block);
+            } else if is_first {
+                gain += self.load_cost(root, block) - self.copy_cost(block);
+            }
+        }
+        if gain < self.save_cost[register.index()] {
+            return None;
+        }
+        self.occupancy.take(register, &self.bundles[root as usize].segments, root);
+        self.note_use(register);
+        Some(register)
+    }
+
+    fn slot_for(&mut self, root: BundleId, slots: &mut Vec<SharedSlot>) -> SlotId {
+        let bundle = &self.bundles[root as usize];
+        let (bytes, points) = (bundle.ty.bytes(), || bundle.segments.iter().flat_map(|&segment| words(segment)));
+        // Long lives that overlap mostly do so in the middle, which a scan would take long to reach.
+        let longest = bundle.segments.iter().max_by_key(|segment| segment.end - segment.start);
+        let middle = longest.map(|segment| segment.start.midpoint(segment.end) as usize);
+        let is_taken = |slot: &SharedSlot| middle.is_some_and(|point| slot.busy[point / 64] >> (point % 64) & 1 != 0);
+        let fits = |slot: &SharedSlot| {
+            slot.bytes == bytes && !is_taken(slot) && points().all(|(word, mask)| slot.busy[word] & mask == 0)
+        };
+        let index = slots.iter().position(fits).unwrap_or(slots.len());
+        if index == slots.len() {
+            let id = self.frame.add_spill_slot(self.model, bundle.ty);
+            if slots.len() == MAX_SHARED_SLOTS || self.frame.returns_twice {
+                return id;
+            }
+            slots.push(SharedSlot { id, bytes, busy: vec![0; self.function.insts.len().div_ceil(32)] });
+        }
+        points().for_each(|(word, mask)| slots[index].busy[word] |= mask);
+        slots[index].id
+    }
+}

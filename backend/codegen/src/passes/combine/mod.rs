@@ -1,0 +1,93 @@
+//! Cleans up after legalisation, now that the whole function can be seen.
+//!
+//! Legalisation extends narrow values wherever an operation might need it, and computes each address afresh. Here
+//! every node is simplified again with what is known through phis, equal nodes are shared, and operations on bits
+//! that nobody reads are dropped.
+
+mod demanded;
+mod fuse;
+mod halves;
+
+use crate::ir::graph::{Dominators, Graph};
+use crate::ir::lir::{Builder, Function, Kind, Terminator, Value};
+use crate::model::Model;
+use rustc_hash::FxHashMap;
+use tdl_tables::{Op, Type};
+
+pub use demanded::drop_undemanded;
+pub use fuse::fuse;
+pub use halves::extend_at_definitions;
+
+/// Simplifies and shares operations, and folds branches on constants.
+pub fn combine(function: &mut Function, graph: &Graph, model: &Model) {
+    let dominators = Dominators::new(graph);
+    function.solve_phis(&graph.order);
+    let mut seen = FxHashMap::with_capacity_and_hasher(function.nodes.len() / 2, Default::default());
+    let mut builder = Builder::new(function, model);
+    let mut old = Vec::new();
+    for &block in &graph.order {
+        builder.block = block;
+        old.clear();
+        old.append(&mut builder.function[block].nodes);
+        for (position, &value) in old.iter().enumerate() {
+            let start = builder.function[block].nodes.len();
+            revisit(&mut builder, value, old.get(position + 1).copied());
+            for position in start..builder.function[block].nodes.len() {
+                let value = builder.function[block].nodes[position];
+                share(builder.function, &dominators, &mut seen, value);
+            }
+        }
+        if let Terminator::Branch { condition, targets, .. } = builder.function[block].terminator {
+            let constant = builder.function.constant(builder.function.resolve(condition));
+            if constant.is_some() || targets[0] == targets[1] {
+                builder.function[block].terminator = Terminator::Jump(targets[usize::from(constant == Some(0))]);
+            }
+        }
+    }
+}
+
+/// Puts a node back into the builder's block, or something simpler in its place.
+fn revisit(builder: &mut Builder, value: Value, next: Option<Value>) {
+    let mut node = builder.function[value];
+    builder.source = node.source;
+    match node.kind {
+        Kind::Alias => return,
+        Kind::Op(op) => {
+            builder.canonicalise(&mut node);
+            builder.function[value] = node;
+            if op.has_two_results() {
+                if let Some((low, high)) = builder.simplify_pair(&node) {
+                    if let Some(second) = next.filter(|&next| builder.function[next].kind == Kind::Result(1)) {
+                        builder.function.replace(second, high);
+                    }
+                    return builder.function.replace(value, low);
+                }
+            } else if let Some(simpler) = builder.simplify(&node) {
+                return builder.function.replace(value, simpler);
+            }
+        }
+        _ => {}
+    }
+    builder.function[value].block = builder.block;
+    builder.function.update_known(value);
+    builder.function[builder.block].nodes.push(value);
+}
+
+type Key = (Op, Type, Value, Value);
+
+/// Replaces a node by an equal one that dominates it.
+fn share(function: &mut Function, dominators: &Dominators, seen: &mut FxHashMap<Key, Value>, value: Value) {
+    let node = &function[value];
+    let (Kind::Op(op), &([a, b] | [a @ b])) = (node.kind, node.operands()) else { return };
+    if op.has_two_results() {
+        return;
+    }
+    let (a, b) = (function.resolve(a), function.resolve(b));
+    let (a, b) = if a > b && op.commutes() { (b, a) } else { (a, b) };
+    let earlier = seen.entry((op, node.ty, a, b)).or_insert(value);
+    if *earlier != value && dominators.dominates(function[*earlier].block, node.block) {
+        function.replace(value, *earlier);
+    } else {
+        *earlier = value;
+    }
+}

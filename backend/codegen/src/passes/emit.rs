@@ -1,0 +1,97 @@
+//! Hands a finished function to layout, as one list of labels and instructions.
+
+use crate::error::{Error, Result};
+use crate::ir::lir::Block;
+use crate::ir::mir::Exit;
+use crate::ir::physical::{Function, Liveness, What};
+use crate::model::Model;
+use tdl_tables::{InstructionId, Inverse, RegSet, Role};
+use tdlc_machine::{Code, Inst, Item, Label, Reference, Referent};
+
+impl Model {
+    /// The branch that is taken exactly when this one is not.
+    pub fn opposite_branch(&self, branch: &Inst) -> Option<Inst> {
+        let Role::Branch { inverse, .. } = self.target[branch.instruction].role else { return None };
+        let mut opposite = *branch;
+        match inverse {
+            Inverse::None => return None,
+            Inverse::Instruction(instruction) => opposite.instruction = instruction,
+            Inverse::Condition(operand) => {
+                let condition = &mut opposite.operands[usize::from(operand)];
+                *condition = self.target.conditions[*condition as usize].inverse.0.into();
+            }
+        }
+        self.forms.smallest(&opposite, RegSet::EMPTY).map(|_| opposite)
+    }
+}
+
+fn referring(model: &Model, inst: Inst, to: Referent) -> Inst {
+    let (Role::Branch { target: operand, .. } | Role::Dispatch { table: operand, .. }) =
+        model.target[inst.instruction].role
+    else {
+        return inst;
+    };
+    Inst { reference: Some(Reference { operand, modifier: None, to }), ..inst }
+}
+
+/// `order` holds the reachable blocks, the entry first.
+pub fn emit(function: &Function, order: &[Block], liveness: &Liveness, model: &Model) -> Result<Code> {
+    let lack = || Error::new(function.source, format!("the description of {} has no jump", model.target.name));
+    let jump: InstructionId = model.roles.jump.ok_or_else(lack)?;
+    let label = |block: Block| Referent::Label(Label(block.0));
+    let relays = model.optimise && model.goal == tdl_tables::Goal::MinSize;
+    let mut code = Code { label_count: function.blocks.len() as u32, relays, ..Code::default() };
+    code.items.reserve(order.iter().map(|&block| function[block].insts.len() + 2).sum());
+    // A block that nothing reaches may still have its address taken.
+    let mut is_placed = vec![false; function.blocks.len()];
+    order.iter().for_each(|block| is_placed[block.index()] = true);
+    for (index, data) in function.blocks.iter().enumerate() {
+        let place = Label(if is_placed[index] { index as u32 } else { 0 });
+        code.label_symbols.extend(data.symbol.map(|symbol| (place, symbol)));
+    }
+
+    let mut after = Vec::new();
+    for (position, &block) in order.iter().enumerate() {
+        let (data, next) = (&function[block], order.get(position + 1).copied());
+        code.items.push(Item::Label(Label(block.0)));
+        liveness.after_each(function, block, &mut after);
+        for (inst, &live) in data.insts.iter().zip(&after) {
+            code.items.push(match inst.what {
+                What::Code(code) => Item::Inst { inst: code, live, source: inst.source },
+                What::Assembly(index) => {
+                    Item::Assembly { text: function.assemblies[index as usize].clone(), source: inst.source }
+                }
+                _ => unreachable!("the frame has lowered everything else"),
+            });
+        }
+        let mut onward = None;
+        match (data.exit, code.items.last_mut()) {
+            (Exit::Jump, _) => onward = data.successors.first().copied(),
+            (Exit::Branch, Some(Item::Inst { inst, .. })) => {
+                let (mut taken, mut other) = (data.successors[0], data.successors[1]);
+                if next != Some(other)
+                    && (next == Some(taken) || data.chance < 0.5)
+                    && let Some(opposite) = model.opposite_branch(inst)
+                {
+                    (*inst, taken, other) = (opposite, other, taken);
+                }
+                *inst = referring(model, *inst, label(taken));
+                onward = Some(other);
+            }
+            (Exit::Table, Some(Item::Inst { inst, .. })) => {
+                *inst = referring(model, *inst, Referent::Table(code.tables.len() as u32));
+                code.tables.push(data.successors.iter().map(|to| Label(to.0)).collect());
+            }
+            _ => {}
+        }
+        if let Some(to) = onward.filter(|&to| Some(to) != next) {
+            let source = data.insts.last().map_or(function.source, |inst| inst.source);
+            code.items.push(Item::Inst {
+                inst: Model::transfer(jump, label(to)),
+                live: liveness.live_in[to.index()],
+                source,
+            });
+        }
+    }
+    Ok(code)
+}

@@ -1,0 +1,68 @@
+//! Slots that want more alignment than the stack has, and a stack that has less than it should.
+//!
+//! Such a slot is made larger, and its address is rounded up once on entry. That needs no frame pointer, and costs
+//! nothing in the functions that have none.
+
+use crate::debug::Home;
+use crate::ir::lir::{Block, Builder, FrameNeeds, Function, Kind, Node, Slot, Value};
+use crate::model::Model;
+use tdl_tables::{Op, Type};
+
+impl FrameNeeds {
+    /// The most alignment that a place in the frame is sure to have.
+    pub fn slot_alignment(&self, model: &Model) -> u32 {
+        let usual = u32::from(model.convention.stack_alignment);
+        if self.realignment.is_some() { usual.min(model.word.bytes()) } else { usual }
+    }
+}
+
+/// Rounds the stack pointer down on entry, if the function asks for that and anything could tell. The frame is then
+/// one that grows at run time, so its slots stay in reach.
+pub fn realign_stack(function: &mut Function, model: &Model) {
+    let Some(align) = function.frame.realignment else { return };
+    let sees_stack = |node: &Node| matches!(node.kind, Kind::Call(_) | Kind::Assembly(_) | Kind::ReadRegister(_));
+    if !function.nodes.iter().any(sees_stack) {
+        return;
+    }
+    function.frame.only_realigns = !std::mem::replace(&mut function.frame.dynamic, true);
+    function.frame.passing_bytes += align.saturating_sub(model.word.bytes());
+    let rest = function.split_after_parameters();
+    let mut builder = Builder::new(function, model);
+    let found = builder.push(Kind::ReadRegister(model.stack_pointer()), model.word, &[]);
+    let aligned = builder.with_constant(Op::And, found, -i64::from(align));
+    builder.push(Kind::WriteRegister(model.stack_pointer()), Type::NONE, &[aligned]);
+    function[Block(0)].nodes.extend(rest);
+}
+
+pub fn align_slots(function: &mut Function, model: &Model) {
+    let stack = function.frame.slot_alignment(model);
+    let excess = |slot: &Slot| matches!(*slot, Slot::Local { align, .. } if align > stack);
+    if !function.frame.slots.iter().any(excess) {
+        return;
+    }
+    let count = function.nodes.len() as u32;
+    let rest = function.split_after_parameters();
+    let mut builder = Builder::new(function, model);
+    let mut aligned: Vec<Option<Value>> = vec![None; builder.function.frame.slots.len()];
+    for value in (0..count).map(Value) {
+        let Kind::Slot(slot, offset) = builder.function[value].kind else { continue };
+        let Slot::Local { bytes, align } = builder.function.frame.slots[slot.index()] else { continue };
+        if align > stack {
+            let start = *aligned[slot.index()].get_or_insert_with(|| {
+                let larger = builder.function.add_slot(bytes.saturating_add((align - stack).into()), stack);
+                for variable in &mut builder.function.frame.variables {
+                    if let Some(Home::Slot { slot: old, offset, .. }) = variable.home
+                        && old == slot
+                    {
+                        variable.home = Some(Home::Slot { slot: larger, offset, align });
+                    }
+                }
+                let last = builder.slot(larger, (align - stack) as i32);
+                builder.with_constant(Op::And, last, -i64::from(align))
+            });
+            let address = builder.with_constant(Op::Add, start, offset.into());
+            builder.function.replace(value, address);
+        }
+    }
+    function[Block(0)].nodes.extend(rest);
+}

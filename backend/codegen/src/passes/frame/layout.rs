@@ -1,0 +1,75 @@
+//! Gives each slot its offset from the stack pointer, with the most used ones nearest, where short forms reach.
+
+use super::saves::Saves;
+use crate::ir::graph::Graph;
+use crate::ir::lir::{INCOMING, Slot, SlotId};
+use crate::ir::mir::Recipe;
+use crate::ir::physical::{Function, Place, What};
+use crate::model::Model;
+
+pub struct Layout {
+    pub offsets: Vec<i64>,
+    /// How far the prologue moves the stack pointer.
+    pub bytes: u64,
+    /// The offsets again, but only of the slots that exist, and only if the function has variables to describe.
+    pub described: Vec<Option<i64>>,
+}
+
+impl Layout {
+    /// Also tells the saves how much lies below them.
+    pub fn new(function: &Function, graph: &Graph, model: &Model, saves: &mut Saves, calls: bool) -> Layout {
+        let slots = &function.frame.slots;
+        let host = |slot: SlotId| function.shared_slots.get(slot.index()).unwrap_or(&slot).index();
+        let mut mentions = vec![0u32; slots.len()];
+        for inst in graph.order.iter().flat_map(|&block| &function[block].insts) {
+            let places = match inst.what {
+                What::Frame { slot, .. } => [Place::Slot(slot), Place::Recipe(Recipe::Undefined)],
+                What::Move(each) => [each.from, each.to],
+                _ => continue,
+            };
+            for place in places {
+                if let Place::Slot(slot) | Place::Recipe(Recipe::Address(slot, _)) = place {
+                    mentions[host(slot)] += 1;
+                }
+            }
+        }
+        let used = slots.iter().enumerate().filter_map(|(index, slot)| match *slot {
+            Slot::Local { bytes, align } if mentions[index] > 0 => Some((index, bytes, u64::from(align))),
+            _ => None,
+        });
+        let mut used: Vec<_> = used.collect();
+        let density = |&(index, bytes, _): &(usize, u64, u64)| mentions[index] as f32 / bytes.max(1) as f32;
+        used.sort_by(|left, right| density(right).total_cmp(&density(left)));
+
+        used.sort_by_key(|slot| function.frame.guard == Some(SlotId(slot.0 as u32)));
+
+        let stack_alignment = u64::from(model.convention.stack_alignment);
+        let outgoing = u64::from(function.frame.outgoing_bytes);
+        // A tail call hands on the room that this function's own caller has left.
+        let is_unused = !calls && !function.frame.dynamic && outgoing == model.convention.home_bytes.into();
+        let outgoing = if is_unused { 0 } else { outgoing };
+        let outgoing = if function.frame.dynamic { outgoing.next_multiple_of(stack_alignment) } else { outgoing };
+        let roughly = used.iter().fold(0u64, |sum, slot| sum.saturating_add(slot.1).saturating_add(slot.2));
+        let mut end = outgoing + saves.choose_place(outgoing == 0 && !function.frame.dynamic, roughly);
+        // An address of a slot has a short form only if it is a multiple of the word.
+        let least_align = if saves.can_push() { model.word.bytes().into() } else { 1 };
+        let mut offsets = vec![0; slots.len()];
+        for &(index, bytes, align) in &used {
+            end = end.min(1 << 62).next_multiple_of(align.max(least_align));
+            offsets[index] = end as i64;
+            end = end.saturating_add(bytes);
+        }
+        // Where pushes move the stack pointer by a word at a time, only calls need more alignment than that.
+        let widest = used.iter().map(|slot| slot.2).fold(least_align, u64::max);
+        let align = if calls || function.frame.dynamic || !saves.can_push() { stack_alignment } else { widest };
+        let bytes = saves.finish(end.min(1 << 62), align);
+        offsets[INCOMING.index()] = bytes as i64;
+        for slot in 0..slots.len() {
+            offsets[slot] = offsets[host(SlotId(slot as u32))];
+        }
+        let exists = |slot: usize| slot == INCOMING.index() || mentions[host(SlotId(slot as u32))] > 0;
+        let count = if function.frame.variables.is_empty() { 0 } else { slots.len() };
+        let described = (0..count).map(|slot| exists(slot).then_some(offsets[slot])).collect();
+        Layout { described, offsets, bytes }
+    }
+}

@@ -1,0 +1,409 @@
+//! Turns moves and accesses of slots into the target's instructions.
+//!
+//! What is live says whether the flags may be destroyed, and which register can
+//! serve as a temporary. If none is free, one is put on the stack meanwhile.
+
+use super::layout::Layout;
+use crate::error::{Error, Result};
+use crate::ir::lir::{Memory, OUTGOING, SlotId};
+use crate::ir::mir::Recipe;
+use crate::ir::physical::{Function, Inst, Move, Place, What};
+use crate::model::{Fit, Leaf, Model};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use tdl_tables::{Op, Reg, RegSet, Type};
+
+pub struct Lowerer<'a> {
+    model: &'a Model,
+    layout: &'a Layout,
+    /// The register that slots are reached from.
+    base: Reg,
+    /// How far the stack pointer is below its usual place while a temporary is on the stack.
+    borrowed: i64,
+    pub most_borrowed: i64,
+    /// How often each constant or symbol is made.
+    leaves: FxHashMap<Leaf, u32>,
+    /// Units that are never free.
+    pub always: RegSet,
+    /// What is live after each instruction of the block in hand, last first.
+    after: Vec<RegSet>,
+    pub out: Vec<Inst>,
+    pub source: u32,
+}
+
+fn leaf(recipe: Recipe) -> Option<Leaf> {
+    match recipe {
+        Recipe::Constant(constant) => Some((None, constant)),
+        Recipe::Symbol(symbol, offset) => Some((Some(symbol), offset.into())),
+        _ => None,
+    }
+}
+
+impl<'a> Lowerer<'a> {
+    pub fn new(model: &'a Model, layout: &'a Layout, function: &Function) -> Lowerer<'a> {
+        let mut leaves = FxHashMap::default();
+        for inst in function.blocks.iter().flat_map(|block| &block.insts) {
+            if let What::Move(Move { from: Place::Recipe(recipe), .. }) = inst.what
+                && let Some(leaf) = leaf(recipe).filter(|leaf| leaf.0.is_some() || !(0..32).contains(&leaf.1))
+            {
+                *leaves.entry(leaf).or_default() += 1;
+            }
+        }
+        let frame = &model.target.frame;
+        let base = if function.frame.dynamic { frame.base_pointer } else { frame.stack_pointer };
+        let always = super::dedicated_registers(&function.frame, model);
+        Lowerer {
+            model,
+            layout,
+            base,
+            borrowed: 0,
+            most_borrowed: 0,
+            leaves,
+            always,
+            after: Vec::new(),
+            out: Vec::new(),
+            source: 0,
+        }
+    }
+
+    /// Whether the stack is aligned for a call.
+    pub fn is_aligned(&self) -> bool {
+        self.layout.bytes.is_multiple_of(self.model.convention.stack_alignment.into())
+    }
+
+    pub fn cost(&self, inst: &Inst) -> u32 {
+        let model = self.model;
+        inst.code().map_or(0, |code| {
+            model.cost(model.forms.bytes(code, RegSet::EMPTY).unwrap_or(0), model.info(code.instruction).cycles)
+        })
+    }
+
+    /// `live` is what is live after the block.
+    pub fn lower_block(&mut self, insts: &mut Vec<Inst>, mut live: RegSet) -> Result<()> {
+        if !insts.iter().any(|inst| matches!(inst.what, What::Move(_) | What::Frame { .. })) {
+            return Ok(());
+        }
+        self.out.reserve(insts.len() + 2);
+        let mut after = std::mem::take(&mut self.after);
+        for inst in insts.iter().rev() {
+            after.push(live);
+            live = inst.live_before(live) | self.always;
+        }
+        for (inst, live) in insts.iter().zip(after.drain(..).rev()) {
+            let start = self.out.len();
+            self.source = inst.source;
+            match inst.what {
+                What::Move(each) => self.lower_move(each, live | inst.uses)?,
+                What::Frame { op, ty, register, slot, offset } => {
+                    let (base, offset) = self.address(slot, offset);
+                    self.access(op, ty, register, base, offset, live | inst.uses)?;
+                    self.out[start..].iter_mut().for_each(|made| made.memory = inst.memory);
+                }
+                _ => self.out.push(*inst),
+            }
+        }
+        self.after = after;
+        std::mem::swap(insts, &mut self.out);
+        self.out.clear();
+        Ok(())
+    }
+
+    fn address(&self, slot: SlotId, offset: i32) -> (Reg, i64) {
+        let base = if slot == OUTGOING { self.model.stack_pointer() } else { self.base };
+        (base, self.layout.offsets[slot.index()] + i64::from(offset))
+    }
+
+    fn shifted(&self, base: Reg, offset: i64) -> i64 {
+        if base == self.model.stack_pointer() { offset + self.borrowed } else { offset }
+    }
+
+    fn lack<T>(&self, what: &str) -> Result<T> {
+        Err(Error::new(
+            self.source,
+            format!("the description of {} has no {what} that fits here", self.model.target.name),
+        ))
+    }
+
+    fn push(&mut self, code: tdlc_machine::Inst) {
+        self.out.push(Inst::new(self.model, code, self.source));
+    }
+
+    /// Emits an instruction that ought to exist.
+    pub fn fitted(&mut self, fit: Option<Fit>, what: &str) -> Result<()> {
+        let Some(fit) = fit else { return self.lack(what) };
+        self.push(fit.inst);
+        Ok(())
+    }
+
+    /// Runs `work` with a register of this type that holds nothing `live`, and with what is then live. The register
+    /// is none of the `spared` units, which the work itself reads or writes.
+    fn with_temporary(
+        &mut self,
+        ty: Type,
+        live: RegSet,
+        spared: RegSet,
+        work: impl FnOnce(&mut Self, Reg, RegSet) -> Result<()>,
+    ) -> Result<()> {
+        let (model, class) = (self.model, self.model.class(ty));
+        let always = self.always;
+        let usable = |avoided: RegSet| {
+            let free = class.order.iter().copied().filter(move |&each| !model.units(each).intersects(avoided | always));
+            free.clone()
+                .find(|&each| class.cheap_to_spill.contains(each))
+                .or(free.clone().find(|&each| class.spillable.contains(each)))
+        };
+        if let Some(register) = usable(live | spared) {
+            return work(self, register, live | model.units(register));
+        }
+        let stack = model.stack_pointer();
+        let Some(register) = usable(spared).filter(|_| !spared.contains(stack)) else {
+            return self.lack("free register");
+        };
+        // What it holds now may be wider than what the work puts there.
+        let holding = model.classes.iter().filter(|it| !it.order.is_empty() && it.spillable.contains(register));
+        let wider = holding.map(|it| it.ty).filter(|other| other.bits > ty.bits && model.has_class(*other));
+        let ty = wider.max_by_key(|other| other.bits).unwrap_or(ty);
+        let room = i64::from(model.convention.stack_alignment).max(ty.bytes().into());
+        self.fitted(model.add_immediate(model.word, stack, stack, -room, live), "addition")?;
+        self.fitted(model.access(Op::Store, ty, register, stack, 0, live), "store")?;
+        self.borrowed += room;
+        self.most_borrowed = self.most_borrowed.max(self.borrowed);
+        work(self, register, live)?;
+        self.borrowed -= room;
+        self.fitted(model.access(Op::Load, ty, register, stack, 0, live), "load")?;
+        self.fitted(model.add_immediate(model.word, stack, stack, room, live), "addition")
+    }
+
+    /// `live` must hold the move's source, and everything that it may not destroy.
+    pub fn lower_move(&mut self, Move { to, from, ty }: Move, live: RegSet) -> Result<()> {
+        let model = self.model;
+        let start = self.out.len();
+        match (to, from) {
+            (Place::Register(to), Place::Register(from)) => self.copy(ty, to, from, live)?,
+            (Place::Register(to), Place::Slot(slot)) => {
+                let (base, offset) = self.address(slot, 0);
+                self.access(Op::Load, ty, to, base, offset, live)?;
+            }
+            (Place::Register(to), Place::Recipe(recipe)) => return self.follow(recipe, ty, to, live),
+            (Place::Slot(slot), Place::Register(from)) => {
+                let (base, offset) = self.address(slot, 0);
+                self.access(Op::Store, ty, from, base, offset, live)?;
+            }
+            (_, Place::Recipe(Recipe::Constant(0))) if model.zero.is_some() && !ty.float => {
+                self.lower_move(Move { to, from: model.zero.map_or(from, Place::Register), ty }, live)?;
+            }
+            _ => self.with_temporary(ty, live, RegSet::EMPTY, |lowerer, temporary, live| {
+                lowerer.lower_move(Move { to: Place::Register(temporary), from, ty }, live)?;
+                lowerer.lower_move(Move { to, from: Place::Register(temporary), ty }, live)
+            })?,
+        }
+        let align_log2 = ty.bytes().min(model.convention.stack_alignment.into()).ilog2() as u8;
+        self.out[start..].iter_mut().for_each(|made| made.memory = Memory { align_log2, ..Memory::default() });
+        Ok(())
+    }
+
+    fn copy(&mut self, ty: Type, to: Reg, from: Reg, live: RegSet) -> Result<()> {
+        let model = self.model;
+        let fit = model.copy(ty, to, from, live);
+        let (parts, from_parts) = (model.target[to].parts, model.target[from].parts);
+        if fit.is_some() || parts.is_empty() || parts.len() != from_parts.len() {
+            return self.fitted(fit, "copy");
+        }
+        let part = Type { bits: model.target[parts[0]].bits, ..ty };
+        parts.iter().zip(from_parts).try_for_each(|(&to, &from)| self.fitted(model.copy(part, to, from, live), "copy"))
+    }
+
+    /// Does `work` on a temporary that instructions take more readily than `to`, and copies the result.
+    fn through_temporary(
+        &mut self,
+        ty: Type,
+        to: Reg,
+        live: RegSet,
+        work: impl FnOnce(&mut Self, Reg, RegSet) -> Result<()>,
+    ) -> Result<()> {
+        if self.model.class(ty).spillable.contains(to) {
+            return self.lack("way to make a value");
+        }
+        self.with_temporary(ty, live, self.model.units(to), |lowerer, temporary, live| {
+            work(lowerer, temporary, live)?;
+            lowerer.copy(ty, to, temporary, live)
+        })
+    }
+
+    fn follow(&mut self, recipe: Recipe, ty: Type, to: Reg, live: RegSet) -> Result<()> {
+        match recipe {
+            Recipe::Undefined => Ok(()),
+            Recipe::Address(slot, offset) => {
+                let (base, offset) = self.address(slot, offset);
+                self.add_constant(to, base, offset, live)
+            }
+            Recipe::Argument(op, offset) => {
+                let (base, offset) = self.address(crate::ir::lir::INCOMING, offset);
+                self.access(op, ty, to, base, offset, live)?;
+                let align_log2 = self.model.convention.slot_bytes.max(1).ilog2() as u8;
+                self.out
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|made| made.memory = Memory { align_log2, ..Memory::default() });
+                Ok(())
+            }
+            Recipe::Distant(symbol, offset) => match self.model.literal(to, (Some(symbol), offset.into()), live) {
+                Some(fit) => self.fitted(Some(fit), "literal"),
+                None => self.make(ty, to, (Some(symbol), offset.into()), live),
+            },
+            Recipe::Constant(_) | Recipe::Symbol(..) => self.make(ty, to, leaf(recipe).unwrap_or_default(), live),
+        }
+    }
+
+    fn make(&mut self, ty: Type, to: Reg, leaf: Leaf, live: RegSet) -> Result<()> {
+        let sharers = self.leaves.get(&leaf).map_or(1, |&count| count.min(4));
+        match self.model.materialise(to, ty, leaf, live, sharers) {
+            Some((steps, _)) => {
+                steps.into_iter().for_each(|step| self.push(step));
+                Ok(())
+            }
+            None if ty.float && self.model.float_of_bits(ty, to, to).is_some() => {
+                let model = self.model;
+                self.with_temporary(model.word, live, RegSet::EMPTY, |lowerer, temporary, live| {
+                    lowerer.make(model.word, temporary, leaf, live)?;
+                    let moved = model.float_of_bits(ty, to, temporary).and_then(|inst| model.fit(inst, live));
+                    lowerer.fitted(moved, "move to a float register")
+                })
+            }
+            None => {
+                self.through_temporary(ty, to, live, |lowerer, temporary, live| lowerer.make(ty, temporary, leaf, live))
+            }
+        }
+    }
+
+    /// One instruction or a few with immediates that add a constant, and their size.
+    fn short_addition(
+        &self,
+        to: Reg,
+        from: Reg,
+        amount: i64,
+        live: RegSet,
+    ) -> Option<(SmallVec<[tdlc_machine::Inst; 3]>, u32)> {
+        let model = self.model;
+        let step = |from: Reg, amount: i64| match amount {
+            0 => model.copy(model.word, to, from, live),
+            _ => model.add_immediate(model.word, to, from, amount, live),
+        };
+        if let Some(fit) = step(from, amount) {
+            return Some((smallvec::smallvec![fit.inst], fit.bytes));
+        }
+        if amount.unsigned_abs() / 3 > model.roles.largest_addend {
+            return None;
+        }
+        // The stack pointer stays aligned on the way.
+        let grain = if to == model.stack_pointer() && self.model.roles.multiples.is_empty() {
+            model.convention.stack_alignment.into()
+        } else {
+            4
+        };
+        let rounded = [3, 0xff, 0xfff].map(|low| amount.signum() * (amount.abs() & !low));
+        let largest =
+            (7..=12).map(|bits| amount.signum() * ((1 << bits) - grain)).filter(|part| part.abs() < amount.abs());
+        let plans = rounded.into_iter().chain(largest).filter_map(|part| {
+            let first = step(from, part).filter(|_| part != 0 || to != from)?;
+            if let Some(second) = step(to, amount - part) {
+                return Some((smallvec::smallvec![first.inst, second.inst], first.bytes + second.bytes));
+            }
+            let (second, third) = (step(to, part)?, step(to, amount - 2 * part)?);
+            let bytes = first.bytes + second.bytes + third.bytes;
+            (bytes <= 3 * model.roles.plain_bytes)
+                .then(|| (smallvec::smallvec![first.inst, second.inst, third.inst], bytes))
+        });
+        plans.min_by_key(|plan| plan.1)
+    }
+
+    /// `to = from + amount`.
+    pub fn add_constant(&mut self, to: Reg, from: Reg, amount: i64, live: RegSet) -> Result<()> {
+        let (model, shifted) = (self.model, self.shifted(from, amount));
+        if to == from && shifted == 0 {
+            return Ok(());
+        }
+        if let Some((steps, _)) = self.short_addition(to, from, shifted, live) {
+            steps.into_iter().for_each(|step| self.push(step));
+            return Ok(());
+        }
+        let class = model.class(model.word);
+        if to != from && class.spillable.contains(to) {
+            self.make(model.word, to, (None, shifted), live)?;
+            return self.fitted(model.add(to, to, from, live), "addition");
+        }
+        if to != from {
+            return self.through_temporary(model.word, to, live, |lowerer, temporary, live| {
+                lowerer.add_constant(temporary, from, amount, live)
+            });
+        }
+        self.with_temporary(model.word, live, model.units(to), |lowerer, temporary, live| {
+            lowerer.make(model.word, temporary, (None, amount), live)?;
+            lowerer.fitted(model.add(to, to, temporary, live), "addition")
+        })
+    }
+
+    /// A load or store at any offset from a base.
+    pub fn access(&mut self, op: Op, ty: Type, register: Reg, base: Reg, offset: i64, live: RegSet) -> Result<()> {
+        let (model, class) = (self.model, self.model.class(ty));
+        let memory = Memory { align_log2: op.access_bytes(ty).ilog2() as u8, ..Memory::default() };
+        if let Some(fit) = model.access(op, ty, register, base, self.shifted(base, offset), live) {
+            self.out.push(Inst { memory, ..Inst::new(model, fit.inst, self.source) });
+            return Ok(());
+        }
+        if !class.spillable.contains(register) && model.zero != Some(register) {
+            return self.with_temporary(ty, live, model.units(register), |lowerer, temporary, live| {
+                if op.is_store() {
+                    lowerer.copy(ty, temporary, register, live)?;
+                }
+                lowerer.access(op, ty, temporary, base, offset, live)?;
+                if op.is_load() { lowerer.copy(ty, register, temporary, live) } else { Ok(()) }
+            });
+        }
+        if op.is_load() && !ty.float {
+            return self.far_access(op, ty, register, register, (base, offset), live);
+        }
+        self.with_temporary(model.word, live, model.units(register), |lowerer, temporary, live| {
+            lowerer.far_access(op, ty, register, temporary, (base, offset), live)
+        })
+    }
+
+    /// Puts most of the address in `near`, and leaves the access what its offset can hold.
+    fn far_access(
+        &mut self,
+        op: Op,
+        ty: Type,
+        register: Reg,
+        near: Reg,
+        (base, offset): (Reg, i64),
+        live: RegSet,
+    ) -> Result<()> {
+        let (model, whole) = (self.model, self.shifted(base, offset));
+        let rests = [0, 3, 0x1f, 0x7f, 0xff, 0x7ff, 0xfff].into_iter().map(|mask| whole & mask);
+        let best = |addition: &dyn Fn(i64) -> Option<u32>| {
+            let plans = rests.clone().filter_map(|rest| {
+                let added = addition(whole - rest)?;
+                let access = model.access(op, ty, register, near, rest, live)?;
+                Some((rest, access, added + access.bytes))
+            });
+            plans.min_by_key(|plan| plan.2)
+        };
+        // The search for longer additions is slow, and hardly ever beats a single one.
+        let in_one = |amount: i64| Some(model.add_immediate(model.word, near, base, amount, live)?.bytes);
+        let in_any =
+            |amount: i64| Some(self.short_addition(near, base, amount, live).map_or(u32::MAX / 2, |plan| plan.1));
+        if let Some((rest, access, _)) = best(&in_one).or_else(|| best(&in_any)) {
+            self.add_constant(near, base, offset - rest, live)?;
+            self.push(access.inst);
+            return Ok(());
+        }
+        // A load that has no offset form at all is done as a plain one and an extension.
+        let (unsigned, extension) = match op {
+            Op::LoadS8 => (Op::LoadU8, Op::SExt8),
+            Op::LoadS16 => (Op::LoadU16, Op::SExt16),
+            _ => return self.lack("load or store"),
+        };
+        self.far_access(unsigned, ty, register, near, (base, offset), live)?;
+        self.fitted(model.in_place(extension, ty, register, live), "sign extension")
+    }
+}

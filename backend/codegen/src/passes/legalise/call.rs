@@ -1,0 +1,172 @@
+//! Calls of functions, and when one can take the place of a return.
+
+use super::convention::Argument;
+use super::emitter::Parts;
+use super::function::Translator;
+use super::memory::BlockCall;
+use super::passing::Prepared;
+use crate::ir::lir::{Slot, Terminator};
+use smallvec::SmallVec;
+use tdl_tables::ArgumentKind;
+use tdlc_ir as ir;
+use tdlc_ir::{Callee, Flags, FunctionFlags, InstructionId, Intrinsic, Linkage, Opcode};
+
+/// What follows a call.
+#[derive(Clone, Copy, PartialEq)]
+enum Sequel {
+    Work,
+    /// The function returns nothing that matters.
+    Return,
+    ReturnOf(ir::Value),
+}
+
+impl Translator<'_> {
+    pub fn call(&mut self, id: InstructionId, call: &ir::Call) {
+        let body = self.body;
+        let (flags, operands) = (body[id].flags, body.operands(id));
+        let mut may_be_absent = false;
+        let callee = match &call.callee {
+            Callee::Intrinsic(intrinsic, global) => return self.intrinsic(id, call, *intrinsic, *global),
+            Callee::InlineAsm(assembly) => return self.assembly(id, call, assembly),
+            Callee::Indirect(value) => {
+                if let Some(message) = call.strings.as_ref().and_then(|own| super::refusal(own, self.emit.model)) {
+                    self.emit.fail(message);
+                }
+                self.value(*value)
+            }
+            Callee::Direct(global) => {
+                self.check_callee(*global);
+                // A linker turns a call of an absent weak function into nothing, which would not do for a jump.
+                may_be_absent = self.module[*global].linkage == Linkage::ExternWeak;
+                let (symbol, offset) = self.emit.symbols.address(*global);
+                self.emit.build.symbol(symbol, offset)
+            }
+        };
+        let convention = self.convention(&call.convention, call.variadic);
+        self.check_passed(&call.convention, operands.iter().map(|&operand| body.type_of(operand)).chain([body[id].ty]));
+        let mut returned = None;
+        let mut arguments: SmallVec<[Argument; 4]> = SmallVec::new();
+        for (index, &operand) in operands.iter().enumerate() {
+            let attributes = body.argument_attributes(call, index);
+            returned = returned.or(attributes.returned.then_some(operand));
+            let mut argument = self.argument(body.type_of(operand), &attributes);
+            argument.unnamed = index >= call.fixed_arguments as usize;
+            argument.parts = self.passed_parts(operand, &argument);
+            argument.extension = None;
+            arguments.push(argument);
+        }
+        let result = self.result(body[id].ty, &call.result);
+        let mut prepared = self.emit.prepare_call(convention, callee, &mut arguments, result.as_ref());
+        if call.flags.contains(FunctionFlags::COLD) {
+            let block = self.emit.build.block;
+            self.emit.build.function[block].cold = true;
+        }
+
+        let required = flags.contains(Flags::MUSTTAIL);
+        if required && self.emit.build.function.frame.handler_return.is_some() {
+            return self.emit.fail("an interrupt handler cannot end in a `musttail` call");
+        }
+        let never_returns = call.flags.contains(FunctionFlags::NORETURN);
+        if required || (!may_be_absent && !never_returns && self.may_leave_frame(flags)) {
+            let agrees = match self.sequel(id) {
+                Sequel::Work => false,
+                Sequel::Return => true,
+                Sequel::ReturnOf(value) => {
+                    let own = self.signature.result.as_ref().and_then(|own| own.extension);
+                    (value == ir::Value::Instruction(id) || Some(value) == returned)
+                        && self.signature.hidden_result.is_none()
+                        && prepared.result_pieces == self.signature.result_pieces
+                        && (own.is_none() || own == result.as_ref().and_then(|result| result.extension))
+                }
+            };
+            let saves_as_much = convention.callee_saved == self.signature.convention.callee_saved;
+            if agrees && saves_as_much && !prepared.uses_memory && !(required && call.variadic) {
+                return self.tail_call(id, prepared, required);
+            }
+            if required {
+                return self.emit.fail("a `musttail` call with arguments in memory, or unnamed ones, is not supported");
+            }
+        }
+        // Values defined after the call may be used in later blocks, so only a block without successors ends here.
+        self.ended = never_returns && body.successors(self.current).is_empty();
+        prepared.call.never_returns = self.ended;
+        if self.ended {
+            prepared.call.results.clear();
+            self.emit.finish_call(prepared, None);
+            return self.emit.build.terminate(Terminator::Unreachable);
+        }
+        let parts = self.emit.finish_call(prepared, result.as_ref());
+        self.define(id, &parts);
+    }
+
+    /// The parts of an argument or a result, extended here, where most is known about them.
+    pub fn passed_parts(&mut self, value: ir::Value, argument: &Argument) -> Parts {
+        match argument.extension.filter(|_| argument.kind == ArgumentKind::Integer) {
+            Some(signed) => {
+                let number = self.number(value);
+                self.emit.extended(&number, signed)
+            }
+            None => self.parts_of(value),
+        }
+    }
+
+    fn tail_call(&mut self, id: InstructionId, mut prepared: Prepared, required: bool) {
+        if self.sequel(id) == Sequel::Return {
+            prepared.call.results.clear();
+        }
+        self.emit.finish_as_tail_call(prepared, required);
+        self.ended = true;
+    }
+
+    /// Whether the frame may be given up before a call with these flags.
+    fn may_leave_frame(&self, flags: Flags) -> bool {
+        flags.contains(Flags::TAIL) && self.emit.build.function.frame.tail_calls
+    }
+
+    /// Makes the call that does a `memcpy` or the like.
+    pub fn block_call(&mut self, id: InstructionId, mut call: BlockCall) {
+        let prepared = self.emit.prepare_libcall(&call.libcall, &mut call.arguments, None);
+        let frame = &self.emit.build.function.frame;
+        let nothing_in_frame = frame.tail_calls
+            && self.body.block_count() == 1
+            && !frame.dynamic
+            && !self.header.variadic
+            && frame.slots.iter().all(|slot| !matches!(slot, Slot::Local { .. }))
+            && self.header.parameters.iter().all(|parameter| parameter.1.by_value.is_none());
+        if (nothing_in_frame || self.may_leave_frame(self.body[id].flags))
+            && !prepared.uses_memory
+            && self.sequel(id) == Sequel::Return
+        {
+            return self.tail_call(id, prepared, false);
+        }
+        self.emit.finish_call(prepared, None);
+    }
+
+    fn is_marker(&self, id: InstructionId) -> bool {
+        use Intrinsic::{Assume, LifetimeEnd, NoAliasScopeDecl, VaEnd};
+        let Opcode::Call(call) = self.body[id].opcode else { return false };
+        matches!(self.body.call(call).callee, Callee::Intrinsic(Assume | LifetimeEnd | NoAliasScopeDecl | VaEnd, _))
+    }
+
+    /// Looks past markers, and through a jump to a block that only returns.
+    fn sequel(&self, call: InstructionId) -> Sequel {
+        let body = self.body;
+        let next = (call.0 + 1..).map(InstructionId).find(|&id| !self.is_marker(id)).unwrap_or(call);
+        let (mut last, mut phi) = (next, None);
+        if body[next].opcode == Opcode::Jump {
+            let mut ids = body.instructions(body.successors(self.current)[0]).peekable();
+            phi = ids.next_if(|&id| matches!(body[id].opcode, Opcode::Phi(_)));
+            last = ids.find(|&id| !self.is_marker(id)).unwrap_or(next);
+        }
+        if body[last].opcode != Opcode::Return {
+            return Sequel::Work;
+        }
+        let mut value = body.operands(last).first().copied();
+        if let Some(phi) = phi.filter(|&phi| value == Some(ir::Value::Instruction(phi))) {
+            value = body.phi_inputs(phi).find(|input| input.0 == self.current).map(|input| input.1);
+        }
+        let matters =
+            |&value: &ir::Value| !matches!(body.constant(value), Some(ir::Constant::Undef | ir::Constant::Poison));
+        value.filter(matters).map_or(Sequel::Return, Sequel::ReturnOf)
+    }
+}

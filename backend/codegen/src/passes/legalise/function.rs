@@ -1,0 +1,238 @@
+//! Translates a function block by block, and joins the blocks up.
+//!
+//! One block of the input may become several. So phis get their inputs last, from the edges that were really made.
+
+use super::emitter::{Emitter, Number};
+use super::frame::Signature;
+use super::memory::Place;
+use super::values::Span;
+use crate::data::Symbols;
+use crate::error::{Error, Result};
+use crate::ir::lir::{Block, Function, Terminator, Unroll, Value};
+use crate::model::Model;
+use tdl_tables::Op;
+use tdlc_ir as ir;
+use tdlc_ir::{BlockId, Body, CastOp, Flags, GlobalId, InstructionId, Module, Opcode};
+
+pub struct Translator<'a> {
+    pub emit: Emitter<'a>,
+    pub module: &'a Module<'a>,
+    pub body: &'a Body,
+    pub header: &'a ir::Function,
+    pub signature: Signature,
+    /// The block of the input that is being translated.
+    pub current: BlockId,
+    /// Set once a call has taken the place of the block's terminator.
+    pub ended: bool,
+    /// For each value of the input, where its parts are in `parts`.
+    pub spans: Vec<Span>,
+    pub parts: Vec<Value>,
+    /// For each new block, the block of the input that it is part of.
+    origins: Vec<BlockId>,
+    /// The phis that live in memory, because an indirect branch leads to their block.
+    demoted: Vec<(InstructionId, Place)>,
+}
+
+/// Translates a function into operations on the target's own types, whether or not the target has those operations.
+pub fn legalise(module: &Module, id: GlobalId, body: &Body, model: &Model, symbols: &Symbols) -> Result<Function> {
+    let source = module[id].offset;
+    if body.types.layout().pointer_bits != model.word.bits.into() {
+        return Err(Error::new(source, "the data layout's pointers are not as wide as the target's"));
+    }
+    let mut function = Function::new(source);
+    function.reserve(2 * body.instruction_count() + 16);
+    function.blocks.resize_with(body.block_count(), Default::default);
+    for &(address, block) in &body.address_taken {
+        function[Block(block.0)].symbol = Some(symbols.block_address(address));
+    }
+    let mut translator = Translator::new(&mut function, module, id, body, model, symbols)?;
+    translator.enter();
+    translator.emit.check()?;
+    for &block in body.reverse_post_order() {
+        translator.block(block)?;
+    }
+    translator.connect_phis();
+    translator.note_variables();
+    translator.emit.check()?;
+    Ok(function)
+}
+
+impl<'a> Translator<'a> {
+    pub fn new(
+        function: &'a mut Function,
+        module: &'a Module<'a>,
+        id: GlobalId,
+        body: &'a Body,
+        model: &'a Model,
+        symbols: &'a Symbols,
+    ) -> Result<Translator<'a>> {
+        let header = module[id].function().ok_or_else(|| Error::new(function.source, "only a function has a body"))?;
+        /// A wide product done inline is some twenty instructions longer than its libcall.
+        const MOST_INLINE_PRODUCTS: usize = 16;
+        let mut emit = Emitter::new(function, model, symbols);
+        if !emit.has_wide_multiply() {
+            let all = body.reverse_post_order().iter().flat_map(|&block| body.instructions(block));
+            let products = all.filter(|&id| body[id].opcode == tdlc_ir::Opcode::Binary(tdlc_ir::BinaryOp::Mul));
+            emit.many_products = products.count() > MOST_INLINE_PRODUCTS;
+        }
+        Ok(Translator {
+            emit,
+            module,
+            body,
+            header,
+            signature: Signature::new(model.convention),
+            current: BlockId(0),
+            ended: false,
+            spans: vec![Span::ABSENT; body.value_count()],
+            parts: Vec::with_capacity(body.value_count()),
+            origins: (0..body.block_count() as u32).map(BlockId).collect(),
+            demoted: Vec::new(),
+        })
+    }
+
+    fn block(&mut self, block: BlockId) -> Result<()> {
+        let body = self.body;
+        (self.current, self.ended) = (block, false);
+        self.emit.shared_calls.clear();
+        self.emit.build.block = Block(block.0);
+        self.emit.build.function[Block(block.0)].nodes.reserve(body.instructions(block).len());
+        for id in body.instructions(block) {
+            self.emit.build.source = body[id].offset;
+            match body[id].opcode {
+                Opcode::Phi(_) => self.phi(id),
+                opcode if opcode.is_terminator() => self.terminator(id),
+                _ => self.instruction(id),
+            }
+            self.emit.check()?;
+            if self.ended {
+                break;
+            }
+        }
+        self.origins.resize(self.emit.build.function.blocks.len(), block);
+        Ok(())
+    }
+
+    fn phis(&self, block: BlockId) -> impl Iterator<Item = InstructionId> + Clone {
+        self.body.instructions(block).take_while(|&id| matches!(self.body[id].opcode, Opcode::Phi(_)))
+    }
+
+    fn phi(&mut self, id: InstructionId) {
+        let body = self.body;
+        let ty = body[id].ty;
+        let is_indirect = |&from: &BlockId| body[body.terminator(from)].opcode == Opcode::IndirectBranch;
+        if !body.address_taken.is_empty() && body.predecessors(self.current).iter().any(is_indirect) {
+            let place = self.emit.temporary(body.types.size(ty) as u32, body.types.align(ty));
+            self.demoted.push((id, place));
+            let parts = self.load(ty, place);
+            return self.define(id, &parts);
+        }
+        let start = self.parts.len();
+        for member in self.members(ty) {
+            let part = self.emit.shape(member.scalar).0;
+            self.parts.extend(member.parts().map(|_| self.emit.build.phi(part)));
+        }
+        self.spans[body.value_index(ir::Value::Instruction(id))] = Span::since(start, &self.parts);
+    }
+
+    fn connect_phis(&mut self) {
+        let body = self.body;
+        let mut edges = Vec::new();
+        for (from, data) in (0..).map(Block).zip(&self.emit.build.function.blocks) {
+            let originals = data.terminator.successors().iter().filter(|to| to.index() < body.block_count());
+            edges.extend(originals.filter(|to| self.phis(BlockId(to.0)).next().is_some()).map(|&to| (to, from)));
+        }
+        edges.sort_unstable();
+        edges.dedup();
+        self.demoted.sort_unstable_by_key(|entry| entry.0);
+        let mut by_origin = vec![ir::Value::Argument(0); if edges.is_empty() { 0 } else { body.block_count() }];
+        for edges in edges.chunk_by(|a, b| a.0 == b.0) {
+            let ids = body.instructions(BlockId(edges[0].0.0));
+            for id in ids.take_while(|&id| matches!(body[id].opcode, Opcode::Phi(_))) {
+                body.phi_inputs(id).for_each(|(from, value)| by_origin[from.index()] = value);
+                self.emit.build.source = body[id].offset;
+                let demoted = self.demoted.binary_search_by_key(&id, |entry| entry.0).map(|at| self.demoted[at].1);
+                let phis = self.parts_of(ir::Value::Instruction(id));
+                for &(_, from) in edges {
+                    self.emit.build.block = from;
+                    self.emit.shared_calls.clear();
+                    let inputs = self.parts_of(by_origin[self.origins[from.index()].index()]);
+                    match demoted {
+                        Ok(place) => self.store(body[id].ty, &inputs, place),
+                        Err(_) => phis.iter().zip(inputs).for_each(|(&phi, input)| {
+                            self.emit.build.function.inputs_mut(phi).push((from, input));
+                        }),
+                    }
+                }
+                if self.emit.build.function.blocks.len() > self.origins.len() {
+                    return self.emit.fail("a wide division in a constant input of a phi is not supported");
+                }
+            }
+        }
+    }
+
+    /// A boolean that will only be tested.
+    pub fn condition(&mut self, value: ir::Value) -> Value {
+        // Testing all of a C `bool` is cheaper than testing its lowest bit.
+        if let ir::Value::Instruction(id) = value
+            && self.body[id].opcode == Opcode::Cast(CastOp::Trunc)
+            && self.body[id].flags.contains(Flags::NUW)
+        {
+            let whole: Number = self.number(self.body.operands(id)[0]);
+            if whole.parts.len() == 1 && self.emit.is_extended(&whole, false) {
+                return self.emit.compare_with(Op::Ne, &whole, 0);
+            }
+        }
+        self.value(value)
+    }
+
+    fn terminator(&mut self, id: InstructionId) {
+        let body = self.body;
+        let (operands, successors) = (body.operands(id), body.successors(self.current));
+        let target = |index: usize| Block(successors[index].0);
+        let hints = body.loop_hints(id);
+        let block = self.emit.build.block;
+        self.emit.build.function[block].unroll = match hints.unroll {
+            None if hints.no_runtime_unroll => Unroll::NoRuntime,
+            None => Unroll::Unspecified,
+            Some(ir::Unroll::Disable) => Unroll::Disable,
+            Some(ir::Unroll::Enable) => Unroll::Enable,
+            Some(ir::Unroll::Full) => Unroll::Full,
+            Some(ir::Unroll::Count(count)) => Unroll::Count(count),
+        };
+        let terminator = match body[id].opcode {
+            Opcode::Return => Terminator::Return(self.leave(operands.first().copied())),
+            Opcode::Jump => Terminator::Jump(target(0)),
+            Opcode::Branch if target(0) == target(1) => Terminator::Jump(target(0)),
+            Opcode::Branch => {
+                let likelihood = match body.branch_weights(id) {
+                    Some(&[yes, no]) => likelihood(yes.into(), no.into()),
+                    _ => None,
+                };
+                Terminator::Branch {
+                    condition: self.condition(operands[0]),
+                    targets: [target(0), target(1)],
+                    likelihood,
+                }
+            }
+            Opcode::Switch => return self.switch(id),
+            Opcode::IndirectBranch => {
+                let blocks = &self.emit.build.function.blocks;
+                let mut targets: Vec<_> = (0..successors.len()).map(target).collect();
+                targets.retain(|target| blocks[target.index()].symbol.is_some());
+                targets.sort_unstable();
+                targets.dedup();
+                match targets.is_empty() {
+                    true => Terminator::Unreachable,
+                    false => Terminator::Indirect { address: self.value(operands[0]), targets },
+                }
+            }
+            _ => Terminator::Unreachable,
+        };
+        self.emit.build.terminate(terminator);
+    }
+}
+
+/// The first weight's share of 256.
+pub fn likelihood(yes: u64, no: u64) -> Option<u8> {
+    (256 * yes).checked_div(yes + no).map(|share| share.clamp(1, 255) as u8)
+}

@@ -1,0 +1,151 @@
+//! The passes on innermost loops: rotation, hoisting, strength reduction and unrolling.
+//!
+//! Reduction comes before unrolling, and is told how many copies to expect. It then works on a small body, and its
+//! result serves the odd trips as well as the main loop.
+
+mod choose;
+mod count;
+mod demand;
+mod hoist;
+mod present;
+mod pressure;
+mod prices;
+mod recurrence;
+mod reduce;
+mod rotate;
+mod shape;
+mod sum;
+mod unroll;
+
+use crate::ir::graph::Graph;
+use crate::ir::lir::{Block, Builder, Flow, Function, Uses};
+use crate::model::Model;
+use crate::remarks::Remarks;
+use count::Plan;
+use demand::Demand;
+use recurrence::Recurrences;
+use shape::Body;
+use tdl_tables::Goal;
+
+const UNROLL: &str = "loop-unroll";
+
+/// The innermost loops of a function, in shape for the passes.
+pub struct LoopPasses<'a> {
+    model: &'a Model,
+    flow: Flow,
+    uses: Uses,
+    bodies: Vec<Body>,
+    /// How each body is to be unrolled, and its size.
+    plans: Vec<Option<(Plan, u32)>>,
+    added_preheaders: Vec<Block>,
+}
+
+impl<'a> LoopPasses<'a> {
+    /// The function must be clean, and [`LoopPasses::finish`] must follow.
+    pub fn new(function: &mut Function, model: &'a Model, graph: &Graph, uses: Uses) -> LoopPasses<'a> {
+        let added_preheaders = shape::add_preheaders(function, graph, model.goal == Goal::Speed);
+        let (flow, bodies) = analyse(function, function.graph());
+        LoopPasses { model, flow, uses, bodies, plans: Vec::new(), added_preheaders }
+    }
+
+    pub fn rotate(&mut self, function: &mut Function) {
+        let mut builder = Builder::new(function, self.model);
+        if self.bodies.iter().filter(|body| rotate::rotate(&mut builder, &self.flow, &self.uses, body)).count() > 0 {
+            let graph = function.graph();
+            self.uses = function.clean(&graph);
+            (self.flow, self.bodies) = analyse(function, graph);
+        }
+    }
+
+    pub fn hoist(&mut self, function: &mut Function, remarks: &mut Remarks) {
+        for body in self.bodies.iter().filter(|_| self.model.goal == Goal::Speed) {
+            let moved = hoist::hoist(function, self.model, &self.flow, &self.uses, body);
+            if moved > 0 {
+                remarks
+                    .made("hoist", function[body.latch].source, || format!("moved {moved} operations out of the loop"));
+            }
+        }
+    }
+
+    /// Plans the `unrolling`, and does the `reducing` to suit it. Says whether that changed a loop.
+    pub fn reduce(&mut self, function: &mut Function, reducing: bool, unrolling: bool, remarks: &mut Remarks) -> bool {
+        let (model, flow, uses) = (self.model, &self.flow, &self.uses);
+        let mut builder = Builder::new(function, model);
+        let (for_speed, mut reduced) = (model.goal == Goal::Speed, false);
+        for body in self.bodies.iter_mut().filter(|_| reducing || unrolling && for_speed) {
+            let found = Recurrences::find(&mut builder, flow, body, for_speed);
+            let demand = Demand::of(builder.function, flow, uses, body, &found);
+            let plan = (unrolling && for_speed)
+                .then(|| count::plan(builder.function, model, flow, body, &found, demand.as_ref()));
+            let source = builder.function[body.latch].source;
+            let plan = plan.and_then(|plan| {
+                plan.map_err(|why| remarks.missed(UNROLL, source, || format!("not unrolled: {why}"))).ok()
+            });
+            self.plans.push(plan);
+            // Writing out every trip turns the counters into constants, which no choice of counters can beat.
+            if reducing && !found.phis.is_empty() && !matches!(plan, Some((Plan::Full(_), _))) {
+                match &demand {
+                    Some(demand) => {
+                        let copies = plan.map_or(1, |plan| plan.0.trips_per_test());
+                        reduced |= reduce::reduce(&mut builder, (flow, uses), body, (&found, demand), copies, remarks);
+                    }
+                    None => remarks.missed("loop-reduce", source, || "left alone: it has too many recurrences".into()),
+                }
+            }
+        }
+        reduced
+    }
+
+    /// Carries out the plans that [`LoopPasses::reduce`] made.
+    pub fn unroll(&mut self, function: &mut Function, remarks: &mut Remarks) {
+        let mut builder = Builder::new(function, self.model);
+        for (body, &plan) in self.bodies.iter().zip(&self.plans) {
+            let Some((plan, size)) = plan else { continue };
+            let found = Recurrences::find(&mut builder, &self.flow, body, true);
+            // Reduction may have put the test on another counter, but the count of trips is the same.
+            let plan = match (plan, &found.test) {
+                (Plan::Tested(_), _) | (Plan::RunTime(_), Some(_)) => plan,
+                (Plan::Full(trips), Some(test)) if test.trips() == Some(trips.into()) => plan,
+                (Plan::Partial { copies, odd }, Some(test))
+                    if test
+                        .trips()
+                        .is_some_and(|trips| trips > copies.into() && trips % u64::from(copies) == odd.into()) =>
+                {
+                    plan
+                }
+                _ => Plan::Tested(plan.trips_per_test()),
+            };
+            remarks.made(UNROLL, builder.function[body.latch].source, || {
+                let how = match plan {
+                    Plan::Full(trips) => format!("fully, {trips} trips"),
+                    Plan::Partial { copies, odd } => format!("by {copies}, after {odd} odd trips"),
+                    Plan::RunTime(copies) => format!("by {copies}, with a remainder at run time"),
+                    Plan::Tested(copies) => format!("by {copies}, with a test in each copy"),
+                };
+                format!(
+                    "unrolled {how}: a body of {size} against a threshold of {}",
+                    self.model.tuning.unroll_threshold
+                )
+            });
+            unroll::unroll(&mut builder, &self.flow, body, &found, plan);
+        }
+    }
+
+    /// The function needs cleaning afterwards.
+    pub fn finish(self, function: &mut Function) {
+        let mut graph = self.flow.graph;
+        function.settle(&mut graph);
+        // For speed, an empty preheader is still the place for the constants that the loop needs.
+        let spare = if self.model.goal == Goal::Speed { &[][..] } else { &self.added_preheaders };
+        shape::join_blocks(function, &graph, spare);
+    }
+}
+
+fn analyse(function: &mut Function, graph: Graph) -> (Flow, Vec<Body>) {
+    let flow = Flow::new(function, graph);
+    let mut bodies = shape::innermost_bodies(function, &flow, &shape::own_blocks(&flow));
+    if !bodies.is_empty() {
+        shape::close(function, &flow, &mut bodies);
+    }
+    (flow, bodies)
+}

@@ -1,0 +1,51 @@
+//! What the outliner must know of a function that its list of instructions no longer shows.
+
+use crate::ir::graph::{Dominators, Graph, Loops};
+use crate::ir::physical::{Function, Liveness};
+use crate::model::Model;
+use tdl_tables::{Goal, RegSet};
+use tdlc_machine::SymbolId;
+
+pub struct Survey {
+    /// By label.
+    pub(super) blocks: Vec<BlockSurvey>,
+    pub(super) loop_count: u32,
+    /// Sorted.
+    stack_callees: Vec<Option<SymbolId>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct BlockSurvey {
+    pub live_in: RegSet,
+    pub frequency: f32,
+    /// The innermost loop that it is in, counted from 1; or 0.
+    pub region: u32,
+}
+
+impl Survey {
+    /// None for a function that is to stay as it is. A second return must find the frame that made the call.
+    pub fn new(function: &Function, graph: &Graph, liveness: &Liveness, model: &Model) -> Option<Survey> {
+        if model.goal != Goal::MinSize || !model.optimise || function.frame.naked || function.frame.returns_twice {
+            return None;
+        }
+        let unreached = BlockSurvey { live_in: RegSet::ALL, frequency: 0.0, region: 0 };
+        let mut blocks = vec![unreached; function.blocks.len()];
+        let goes_back = |&from| graph.successors(from).iter().any(|&to| graph.rank(to) <= graph.rank(from));
+        let loops = graph.order.iter().any(goes_back).then(|| Loops::new(graph, &Dominators::new(graph)));
+        for &block in &graph.order {
+            let region = loops.as_ref().and_then(|loops| loops.of(block)).map_or(0, |id| id.0 + 1);
+            let live_in = liveness.live_in[block.index()] | liveness.always();
+            blocks[block.index()] = BlockSurvey { live_in, frequency: function[block].frequency, region };
+        }
+        let mut stack_callees = function.frame.stack_callees.clone();
+        stack_callees.sort_unstable();
+        Some(Survey { blocks, loop_count: loops.map_or(0, |loops| loops.loops.len() as u32), stack_callees })
+    }
+
+    /// Whether a call of this symbol, or through a register, may have arguments on the stack.
+    pub(super) fn passes_on_stack(&self, callee: Option<SymbolId>) -> bool {
+        self.stack_callees.first().is_some_and(|first| {
+            first.is_none() || callee.is_none() || self.stack_callees.binary_search(&callee).is_ok()
+        })
+    }
+}

@@ -1,0 +1,355 @@
+//! A module's code as one sequence of numbers, equal where the instructions and their forms are.
+
+use super::Input;
+use super::labels::{Labels, leading_to};
+use super::linkage::Linkage;
+use super::spellings::{Spelling, Spellings};
+use crate::ir::physical;
+use crate::model::{Fit, Model};
+use rustc_hash::FxHashMap;
+use tdl_tables::{Body, Expr, OperandKind, RegSet, Role, Statement};
+use tdlc_machine::{Inst, Item, Label, Referent, SymbolId};
+
+/// In the place of a token: something that must stay where it is, such as a far branch.
+pub const FIXED: u32 = u32::MAX;
+
+/// The item of a slot that only marks the end of a function.
+const END: u32 = u32::MAX;
+
+/// What a call is taken to add to the time of the loop that makes it.
+const CALL_CYCLES: f32 = 16.0;
+
+/// The share of a loop's time that calls of outlined code may add to it.
+const LOOP_SLOWDOWN: f32 = 0.25;
+
+/// The same for the rest of a function, which may well be called from a loop; and what may be added on top.
+/// Without this limit, code is up to 1% smaller, and code of many short functions up to 7% slower.
+const FUNCTION_SLOWDOWN: f32 = 0.15;
+const FREE_CYCLES: f32 = 6.0;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Plain,
+    /// It sets the link register, which its `defs` do not say.
+    Call,
+    /// Control does not come back from it.
+    Leave,
+    /// To the label so many slots on. It moves only with that label, or with all that lies before it.
+    Branch {
+        distance: i32,
+        always: bool,
+    },
+    /// It moves only with all the branches that lead to it.
+    Label {
+        references: u32,
+    },
+}
+
+/// An instruction in one form.
+#[derive(Clone)]
+pub struct Token {
+    pub inst: Inst,
+    pub kind: Kind,
+    pub bytes: u32,
+    pub cycles: u32,
+    /// The size of its entry in a literal pool.
+    pub literal_bytes: u32,
+    pub uses: RegSet,
+    pub defs: RegSet,
+    /// For a call, the jump to the same place.
+    pub as_jump: Option<Box<Fit>>,
+    /// For one that uses the stack pointer, what does the same inside a frame.
+    pub under_frame: Option<Box<Fit>>,
+}
+
+impl Token {
+    /// One that touches no register.
+    pub fn new(inst: Inst, kind: Kind, bytes: u32) -> Token {
+        let (uses, defs) = (RegSet::EMPTY, RegSet::EMPTY);
+        Token { inst, kind, bytes, cycles: 1, literal_bytes: 0, uses, defs, as_jump: None, under_frame: None }
+    }
+}
+
+/// One place in the text.
+#[derive(Clone, Copy)]
+pub struct Slot {
+    /// What is live.
+    pub before: RegSet,
+    pub after: RegSet,
+    pub function: u32,
+    pub source: u32,
+    /// Its index among the function's items, for when it has no token.
+    pub item: u32,
+    /// An index into [`Text::budgets`].
+    pub region: u32,
+    pub frequency: f32,
+    /// About where it lay in the module at first, in bytes.
+    pub offset: u32,
+    /// An index into [`Text::literal_uses`], if it loads a literal.
+    pub literal: u32,
+}
+
+pub struct Function {
+    /// The units that it may change where they are dead.
+    pub spare: RegSet,
+    /// The input that it is, or that it is placed after.
+    pub home: u32,
+    /// About where that ends.
+    pub end: u32,
+    pub changed: bool,
+    /// The labels and branches of an outlined function.
+    pub items: Vec<Item>,
+    pub stack_bytes: u32,
+    pub is_tail: bool,
+}
+
+pub struct Text<'a> {
+    pub model: &'a Model,
+    pub linkage: &'a Linkage,
+    /// For each slot, an index into `tokens`, or [`FIXED`]. Every function ends in the latter.
+    pub letters: Vec<u32>,
+    pub slots: Vec<Slot>,
+    pub tokens: Vec<Token>,
+    /// The inputs, and then the outlined functions.
+    pub functions: Vec<Function>,
+    /// For each loop, and for the rest of each function, the cycles that may still be added to it.
+    pub budgets: Vec<f32>,
+    /// How often a function loads a literal.
+    pub literal_uses: Vec<u32>,
+    literals: FxHashMap<(u32, i64, Option<Referent>), u32>,
+    spellings: Spellings,
+    /// For each instruction, the units whose being live bears on its form; none if it cannot move at all.
+    sensitive: Vec<Option<Option<RegSet>>>,
+    /// The token of a label, by the number of branches to it.
+    labels: FxHashMap<u32, u32>,
+    may_be_absent: &'a dyn Fn(SymbolId) -> bool,
+}
+
+fn depends_on_place(statement: &Statement) -> bool {
+    fn names_place(expr: &Expr) -> bool {
+        match expr {
+            Expr::Here(_) | Expr::Next(_) => true,
+            Expr::Apply(_, _, operands) => operands.iter().any(names_place),
+            _ => false,
+        }
+    }
+    match statement {
+        Statement::SetOperand(_, value) | Statement::SetRegister(_, value) | Statement::Jump(value) => {
+            names_place(value)
+        }
+        Statement::LoadList { address, .. } | Statement::StoreList { address, .. } => names_place(address),
+        Statement::Store { address, value } => names_place(address) || names_place(value),
+        Statement::If(condition, statements) => names_place(condition) || statements.iter().any(depends_on_place),
+        Statement::Trap | Statement::Opaque => true,
+    }
+}
+
+fn symbol_of(inst: &Inst) -> Option<SymbolId> {
+    if let Referent::Symbol(symbol) = inst.reference?.to { Some(symbol) } else { None }
+}
+
+impl<'a> Text<'a> {
+    pub fn new(
+        model: &'a Model,
+        linkage: &'a Linkage,
+        inputs: &[Input],
+        may_be_absent: &'a dyn Fn(SymbolId) -> bool,
+    ) -> Text<'a> {
+        let length = inputs.iter().map(|input| input.code.items.len() + 1).sum();
+        let mut text = Text {
+            model,
+            linkage,
+            letters: Vec::with_capacity(length),
+            slots: Vec::with_capacity(length),
+            tokens: Vec::with_capacity(length / 2),
+            functions: Vec::with_capacity(inputs.len()),
+            budgets: Vec::new(),
+            literal_uses: Vec::new(),
+            literals: FxHashMap::default(),
+            spellings: Spellings::default(),
+            sensitive: vec![None; model.target.instructions.len()],
+            labels: FxHashMap::default(),
+            may_be_absent,
+        };
+        inputs.iter().for_each(|input| text.add_input(input));
+        text
+    }
+
+    fn add_input(&mut self, Input { code, survey, clobbers }: &Input) {
+        let (model, function, regions) = (self.model, self.functions.len() as u32, self.budgets.len() as u32);
+        self.budgets.resize((regions + 1 + survey.loop_count) as usize, 0.0);
+        self.budgets[regions as usize] = FREE_CYCLES;
+        let offset = self.functions.last().map_or(0, |last| last.end);
+        let (before, after, region) = (RegSet::ALL, RegSet::ALL, regions);
+        let mut slot = Slot { before, after, function, source: 0, item: 0, region, frequency: 1.0, offset, literal: 0 };
+        let (labels, first_slot) = (Labels::new(code), self.slots.len());
+        // A call between an exclusive load and its store could keep that from ever succeeding.
+        let mut exclusive = false;
+        for (index, item) in (0..).zip(&code.items) {
+            (slot.before, slot.after, slot.item) = (slot.after, RegSet::ALL, index);
+            let mut letter = FIXED;
+            match *item {
+                Item::Label(label) => {
+                    let block = survey.blocks[label.0 as usize];
+                    (slot.before, slot.after) = (block.live_in, block.live_in);
+                    (slot.frequency, slot.region) = (block.frequency, regions + block.region);
+                    match labels.references(label) {
+                        Some(0) => continue,
+                        Some(references) if !exclusive => letter = self.label_letter(references),
+                        _ => {}
+                    }
+                }
+                Item::Inst { ref inst, live, source } => {
+                    let instruction = &model.target[inst.instruction];
+                    let is_call = matches!(instruction.role, Role::Call { .. } | Role::CallIndirect { .. });
+                    if instruction.effects.opaque {
+                        exclusive = instruction.effects.loads && !instruction.effects.stores;
+                    } else if !exclusive {
+                        letter = match labels.distance(inst, self.slots.len() - first_slot) {
+                            Some(distance) => self.branch_letter(inst, live, distance),
+                            None => self.letter(inst, live, is_call && survey.passes_on_stack(symbol_of(inst))),
+                        };
+                    }
+                    let (bytes, cycles) =
+                        self.token(letter).map_or((model.roles.plain_bytes, 2), |it| (it.bytes, it.cycles));
+                    let cycles = if is_call { CALL_CYCLES } else { cycles as f32 };
+                    let share = if slot.region == regions { FUNCTION_SLOWDOWN } else { LOOP_SLOWDOWN };
+                    self.budgets[slot.region as usize] += share * cycles * slot.frequency;
+                    (slot.after, slot.source, slot.offset) = (live, source, slot.offset.saturating_add(bytes));
+                }
+                Item::Assembly { .. } => {}
+            }
+            self.push(letter, slot);
+        }
+        let (spare, end) = (*clobbers | model.preserved, slot.offset);
+        let function =
+            Function { spare, home: function, end, changed: false, items: Vec::new(), stack_bytes: 0, is_tail: false };
+        self.end_function(slot, function);
+    }
+
+    fn label_letter(&mut self, references: u32) -> u32 {
+        *self.labels.entry(references).or_insert_with(|| {
+            let token = Token::new(Inst::new(self.linkage.links[0].call.instruction), Kind::Label { references }, 0);
+            self.tokens.push(token);
+            self.tokens.len() as u32 - 1
+        })
+    }
+
+    fn branch_letter(&mut self, inst: &Inst, live: RegSet, distance: i32) -> u32 {
+        let (model, role) = (self.model, self.model.target[inst.instruction].role);
+        if !matches!(role, Role::Branch { .. } | Role::Jump { .. }) || inst.predicate.is_some() {
+            return FIXED;
+        }
+        let inst = leading_to(inst, Label(distance as u32));
+        let bearing = live & model.flags & model.info(inst.instruction).may_clobber;
+        if let Some(known) = self.spellings.find(&inst, &self.tokens, |known, _| known.live == bearing) {
+            return known;
+        }
+        let Some(bytes) = model.forms.bytes(&inst, live) else { return FIXED };
+        let physical::Inst { uses, defs, .. } = physical::Inst::new(model, inst, 0);
+        let (kind, letter) =
+            (Kind::Branch { distance, always: matches!(role, Role::Jump { .. }) }, self.tokens.len() as u32);
+        self.tokens.push(Token { uses, defs, cycles: 2, ..Token::new(inst, kind, bytes) });
+        self.spellings.add(&inst, Spelling { live: bearing, destroys: RegSet::EMPTY, stack_arguments: false, letter });
+        letter
+    }
+
+    /// Once slots have come or gone, the distances of branches no longer hold.
+    pub fn fix_branches(&mut self) {
+        let is_fixed = |token: &Token| matches!(token.kind, Kind::Branch { .. } | Kind::Label { .. });
+        let fixed: Vec<bool> = self.tokens.iter().map(is_fixed).collect();
+        self.letters.iter_mut().filter(|letter| fixed.get(**letter as usize) == Some(&true)).for_each(|it| *it = FIXED);
+    }
+
+    pub fn token(&self, letter: u32) -> Option<&Token> {
+        self.tokens.get(letter as usize)
+    }
+
+    /// Appends a slot, and counts its literal.
+    pub fn push(&mut self, letter: u32, mut slot: Slot) {
+        if let Some(Token { inst, .. }) = self.token(letter).filter(|token| token.literal_bytes > 0) {
+            let mut operands = self.model.target[inst.instruction].operands.iter().zip(inst.operands);
+            let value = operands.find(|(operand, _)| matches!(operand.kind, OperandKind::Literal(_)));
+            let key = (slot.function, value.map_or(0, |found| found.1), inst.reference.map(|it| it.to));
+            slot.literal = *self.literals.entry(key).or_insert(self.literal_uses.len() as u32);
+            self.literal_uses.resize(self.literals.len(), 0);
+            self.literal_uses[slot.literal as usize] += 1;
+        }
+        self.letters.push(letter);
+        self.slots.push(slot);
+    }
+
+    pub fn end_function(&mut self, last: Slot, function: Function) {
+        self.push(FIXED, Slot { item: END, ..last });
+        self.functions.push(function);
+    }
+
+    /// The token for an instruction after which `live` is live.
+    pub fn letter(&mut self, inst: &Inst, live: RegSet, stack_arguments: bool) -> u32 {
+        let (model, id) = (self.model, inst.instruction);
+        let sensitive = *self.sensitive[id.index()].get_or_insert_with(|| {
+            let (instruction, info) = (&model.target[id], model.info(id));
+            let is_call = matches!(instruction.role, Role::Call { .. } | Role::CallIndirect { .. });
+            let has_steps = model.forms.of(id).iter().any(|form| matches!(form.body, Body::Sequence(_)));
+            let movable = !info.has_label && (is_call || !instruction.meaning.iter().any(depends_on_place));
+            movable.then_some(info.may_clobber | if has_steps { model.flags } else { RegSet::EMPTY })
+        });
+        let Some(sensitive) = sensitive else { return FIXED };
+        let live = live & sensitive;
+        let in_context = |known: &Spelling, _: &Token| known.live == live && known.stack_arguments == stack_arguments;
+        if let Some(known) = self.spellings.find(inst, &self.tokens, in_context) {
+            return known;
+        }
+        let Some((token, destroys)) = self.describe(inst, live, stack_arguments) else { return FIXED };
+        let in_form = |known: &Spelling, its: &Token| {
+            (its.bytes, known.destroys, known.stack_arguments) == (token.bytes, destroys, stack_arguments)
+        };
+        let letter = self.spellings.find(inst, &self.tokens, in_form).unwrap_or_else(|| {
+            self.tokens.push(token);
+            self.tokens.len() as u32 - 1
+        });
+        self.spellings.add(inst, Spelling { live, destroys, stack_arguments, letter });
+        letter
+    }
+
+    /// Also gives what its form destroys.
+    fn describe(&self, inst: &Inst, live: RegSet, stack_arguments: bool) -> Option<(Token, RegSet)> {
+        let (model, linkage) = (self.model, self.linkage);
+        let (instruction, info) = (&model.target[inst.instruction], model.info(inst.instruction));
+        let form = model.forms.smallest(inst, live)?;
+        let physical::Inst { mut uses, mut defs, .. } = physical::Inst::new(model, *inst, 0);
+        let counter = model.target.frame.program_counter.map_or(RegSet::EMPTY, |counter| model.units(counter));
+        let kind = match instruction.role {
+            Role::Call { .. } | Role::CallIndirect { .. } => Kind::Call,
+            Role::Return | Role::TailCall { .. } | Role::JumpIndirect { .. } => Kind::Leave,
+            _ if instruction.effects.jumps || uses.intersects(counter) => return None,
+            _ if defs.intersects(counter) => Kind::Leave,
+            _ => Kind::Plain,
+        };
+        let is_local = inst.reference.is_some() && symbol_of(inst).is_none();
+        if is_local || model.forms.shares_addend(inst) || kind != Kind::Plain && inst.predicate.is_some() {
+            return None;
+        }
+        let bytes = match (instruction.role, form.body) {
+            (Role::Call { .. }, _) => linkage.links[0].call.size.bytes,
+            (Role::TailCall { .. }, _) => linkage.jump?.size.bytes,
+            (_, Body::Encoded(_)) => u32::from(form.bytes) + model.forms.delay_bytes(inst.instruction),
+            _ => model.forms.bytes(inst, live)?,
+        };
+        defs |= form.clobbers;
+        let mut as_jump = None;
+        if kind == Kind::Call {
+            defs = (defs | model.volatile) - linkage.link();
+            uses |= if stack_arguments { linkage.stack } else { RegSet::EMPTY };
+            as_jump =
+                linkage.as_jump(model, inst).filter(|_| !symbol_of(inst).is_some_and(self.may_be_absent)).map(Box::new);
+        }
+        let under_frame =
+            uses.intersects(linkage.stack).then(|| linkage.under_frame(model, inst)).flatten().map(Box::new);
+        let (cycles, literal_bytes) = (info.cycles.max(1), info.literal_bytes);
+        Some((
+            Token { inst: *inst, kind, bytes, cycles, literal_bytes, uses, defs, as_jump, under_frame },
+            form.clobbers,
+        ))
+    }
+}
