@@ -3,7 +3,7 @@
 #![no_main]
 
 use tdl_language::Source;
-use tdl_language::tools::{Depth, check, format};
+use tdl_tools::{Depth, check, format};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let source = Source { path: "input.tdl".into(), name: "input.tdl".into(), text: text.into() };

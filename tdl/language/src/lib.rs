@@ -2,20 +2,24 @@
 //!
 //! A description goes through `syntax` (text to trees), `evaluate` (statements to records), `check` (types and
 //! widths), `build` (records to tables) and [`derive`] (what follows from meanings). This crate reads no files: the
-//! caller supplies a [`Loader`].
+//! caller supplies a [`Loader`]. A compiler calls [`load`]; an author's tools work from a [`Draft`] and the [`tree`].
 
 mod build;
 mod check;
 pub mod derive;
 mod diagnostic;
+mod draft;
 mod evaluate;
+mod outline;
 mod source;
 mod syntax;
-#[cfg(feature = "tools")]
-pub mod tools;
 
 pub use diagnostic::{Diagnostic, Diagnostics};
+pub use draft::{Draft, Site};
+pub use evaluate::Kind;
+pub use outline::Symbol;
 pub use source::{Loader, Source, Span};
+pub use syntax::{Node, syntax_errors, tree};
 
 use evaluate::{Evaluator, Value};
 use tdl_tables::Target;

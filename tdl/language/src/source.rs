@@ -48,7 +48,7 @@ impl Source {
     }
 
     /// Without a byte-order mark, and with plain line ends.
-    pub(crate) fn cleaned(mut self) -> Source {
+    pub fn cleaned(mut self) -> Source {
         if self.text.starts_with('\u{feff}') || self.text.contains('\r') {
             self.text = self.text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         }

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clap::{Arg, ArgAction, ArgMatches};
-use tdl_language::tools::{self, Depth, Failure, Job};
+use tdl_tools::{Depth, Failure, Job};
 use tdlc_codegen::{Controls, FileType, Options};
 
 use super::Subcommand;
@@ -34,7 +34,7 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
     for word in matches.get_many::<PathBuf>("target").into_iter().flatten() {
         let depth = Depth { compiler: (!matches.get_flag("quick")).then_some(&compile_all), symbols: false };
         let report = match target_file::root(word) {
-            Ok(root) => tools::check(root, &mut target_file::include, depth),
+            Ok(root) => tdl_tools::check(root, &mut target_file::include, depth),
             Err(message) => {
                 crate::say(&message);
                 passed = false;

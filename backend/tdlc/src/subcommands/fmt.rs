@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
-use tdl_language::{Source, tools};
+use tdl_language::Source;
 
 use super::Subcommand;
 use crate::{cannot, files, target_file};
@@ -60,7 +60,7 @@ fn format(path: &Path, only_check: bool) -> Result<(), String> {
     if source.text.contains(char::REPLACEMENT_CHARACTER) && (is_piped || fs::read_to_string(path).is_err()) {
         return Err(format!("{}: error: formatting would lose what is not UTF-8; save it as UTF-8\n", source.path));
     }
-    let formatted = tools::format(source.clone());
+    let formatted = tdl_tools::format(source.clone());
     let formatted = formatted.map_err(|mistakes| mistakes.render(target_file::colour(&io::stderr())) + "\n")?;
     let output = Some(path).filter(|_| !is_piped && !source.is_built_in());
     // A file keeps its line ends and its mark, which its author's system or version control may have chosen.

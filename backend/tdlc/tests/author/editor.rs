@@ -141,7 +141,7 @@ fn the_textmate_grammar_has_every_keyword_and_kind() {
     let text = include_str!("../../../../docs/editors/tdl.tmLanguage.json");
     assert_eq!(serde_json::from_str::<Value>(text).unwrap()["scopeName"], "source.tdl");
     let words: Vec<_> = text.split(['(', '|', ')']).collect();
-    for (word, kind) in tdl_language::tools::vocabulary().filter(|entry| entry.1 != Some("Libcall")) {
+    for (word, kind) in tdl_tools::vocabulary().filter(|entry| entry.1 != Some("Libcall")) {
         assert!(words.contains(&kind.unwrap_or(word)), "{}", kind.unwrap_or(word));
     }
 }

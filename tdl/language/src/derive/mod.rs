@@ -9,7 +9,7 @@ mod normalise;
 mod pattern;
 mod roles;
 mod rules;
-pub(crate) mod samples;
+pub mod samples;
 mod simplify;
 mod tree;
 mod trial;

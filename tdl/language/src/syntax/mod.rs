@@ -6,10 +6,8 @@ mod parse;
 mod recover;
 
 use crate::Span;
-pub use parse::parse;
-#[cfg(feature = "tools")]
-pub use parse::{Node, tree};
-pub use recover::parse_around_mistakes;
+pub use parse::{Node, parse, tree};
+pub use recover::{parse_around_mistakes, syntax_errors};
 use std::rc::Rc;
 
 pub type Text = Rc<str>;

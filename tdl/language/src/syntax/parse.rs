@@ -47,9 +47,9 @@ pub fn parse(file: u32, text: &str) -> Parsed<Block> {
     Ok(Block { span: at(0), statements: builder.statements(children)? })
 }
 
-/// The grammar's own tree, of a text that [`parse`] takes.
-#[cfg(feature = "tools")]
+/// The grammar's own tree, of a text without mistakes of syntax.
 pub fn tree(text: &str) -> Option<Pair<'_>> {
+    parse(0, text).ok()?;
     grammar::Grammar::parse(Node::file, text).ok()?.next()
 }
 

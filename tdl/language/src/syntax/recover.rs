@@ -4,6 +4,7 @@
 //! apart by indentation, since the brackets are just what may be wrong.
 
 use super::{Block, SyntaxError, parse};
+use crate::Diagnostic;
 
 const MAX_MISTAKES: usize = 20;
 const KEYWORDS: &str = "include let fn class def extend foreach if requires rule rewrite libcall";
@@ -37,6 +38,11 @@ pub fn parse_around_mistakes(file: u32, text: &str) -> (Option<Block>, Vec<Synta
         }
     }
     (None, mistakes)
+}
+
+pub fn syntax_errors(text: &str) -> Vec<Diagnostic> {
+    let mistakes = parse_around_mistakes(0, text).1.into_iter();
+    mistakes.map(|SyntaxError(span, message)| Diagnostic::new(span, message)).collect()
 }
 
 fn statement_starts(text: &str) -> Vec<usize> {

@@ -1,9 +1,5 @@
 //! The language, through its public entry: what descriptions build, and how their mistakes are reported.
 
-#[cfg(feature = "tools")]
-mod catalogue;
-#[cfg(feature = "tools")]
-mod format;
 mod mistakes;
 mod tables;
 

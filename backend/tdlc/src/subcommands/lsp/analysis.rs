@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
-use tdl_language::tools::{self, Depth, Report};
 use tdl_language::{Diagnostic, Source, Span};
+use tdl_tools::{Depth, Report};
 
 use super::{Outcome, places};
 use crate::subcommands::check::compile_all;
@@ -96,7 +96,7 @@ pub fn serve_one() -> Outcome {
         opened(&Path::new(&from.path).with_file_name(name), name).map_or_else(|| target_file::include(from, name), Ok)
     };
     let depth = Depth { compiler: (order["thorough"] == true).then_some(&compile_all), symbols: true };
-    let report = tools::check(root, &mut loader, depth);
+    let report = tdl_tools::check(root, &mut loader, depth);
     Ok(crate::files::write(None, to_json(&report, &documents).to_string().as_bytes())?)
 }
 

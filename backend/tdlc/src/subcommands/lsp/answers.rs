@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use tdl_language::Source;
-use tdl_language::tools::{self, Local};
+use tdl_tools::Local;
 
 use super::analysis::{Documents, included_name};
 use super::places;
@@ -43,7 +43,7 @@ impl Question<'_> {
     }
 
     fn local(&self) -> Option<Local<'_>> {
-        tools::locals_at(self.text, self.offset).into_iter().rfind(|local| local.name == self.word())
+        tdl_tools::locals_at(self.text, self.offset).into_iter().rfind(|local| local.name == self.word())
     }
 
     fn global(&self) -> Option<&Value> {
@@ -76,7 +76,7 @@ pub fn hover(question: &Question) -> Value {
 /// All the names in force that start as the word does. Later ones hide earlier ones.
 pub fn completion(question: &Question) -> Value {
     let mut names: BTreeMap<&str, (u8, String)> = BTreeMap::new();
-    for (word, owner) in tools::vocabulary() {
+    for (word, owner) in tdl_tools::vocabulary() {
         let (_, detail) = names.entry(word).or_insert((if owner.is_some() { FIELD } else { KEYWORD }, String::new()));
         detail.extend(owner.map(|kind| format!("{}{kind}", if detail.is_empty() { "field of " } else { ", " })));
     }
@@ -89,8 +89,9 @@ pub fn completion(question: &Question) -> Value {
     let start = question.text[..question.offset].rfind('\n').map_or(0, |at| at + 1);
     let end = question.text[start..].find('\n').map_or(question.text.len(), |length| start + length);
     let without_line = [&question.text[..start], &question.text[end..]].concat();
-    let locals =
-        tools::locals_at(question.text, question.offset).into_iter().chain(tools::locals_at(&without_line, start));
+    let locals = tdl_tools::locals_at(question.text, question.offset)
+        .into_iter()
+        .chain(tdl_tools::locals_at(&without_line, start));
     names.extend(locals.map(|local| (local.name, (VARIABLE, "local".to_owned()))));
     let typed =
         question.text[..question.offset].rsplit(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').next();
@@ -104,5 +105,5 @@ pub fn formatting(question: &Question) -> Value {
     let edit = |text: String| {
         (text != question.text.replace("\r\n", "\n")).then(|| json!({ "range": whole, "newText": text }))
     };
-    json!(tools::format(question.source()).ok().map(|text| Vec::from_iter(edit(text))))
+    json!(tdl_tools::format(question.source()).ok().map(|text| Vec::from_iter(edit(text))))
 }

@@ -1,0 +1,85 @@
+//! Checks that rules are true and can be chosen, and that instructions are of some use.
+
+use crate::finding::Finding;
+use crate::rivals::{Fate, fates};
+use tdl_language::Site;
+use tdl_language::derive::{Verdict, show_rule, try_lowering, try_rule, try_rule_times};
+use tdl_tables::{Body, InstructionId, Role, Target};
+
+/// A rule that comes from a meaning should be true by construction, and there are thousands.
+const DERIVED_TRIALS: u64 = 16;
+
+/// The first `written` rules are the author's.
+pub fn check(target: &'static Target, written: usize, findings: &mut Vec<Finding>) -> Vec<Fate> {
+    let fates = fates(target);
+    for (index, rule) in target.rules.iter().enumerate() {
+        let place = Site::Rule(index);
+        let verdict =
+            if index < written { try_rule(target, rule) } else { try_rule_times(target, rule, DERIVED_TRIALS) };
+        if let Verdict::Fails(example) = verdict {
+            let finding = Finding::error(place, "this rule's instructions do not compute its pattern".into());
+            findings.push(finding.help(format!("for example, {example}")));
+            continue;
+        }
+        let beaten = |message: &str, winner: usize| {
+            let finding = Finding::error(place, message.into()).beside(Site::Rule(winner), "this wins");
+            finding.help(format!("the winner is {}", show_rule(target, &target.rules[winner])))
+        };
+        let finding = match fates[index] {
+            _ if index >= written => continue,
+            // An instruction without forms stands in for one whose mistake has been reported.
+            _ if rule.steps.iter().any(|step| target[step.instruction].forms.is_empty()) => continue,
+            Fate::MayWin => continue,
+            Fate::Unavailable => Finding::error(place, "this rule can never apply".into())
+                .help("no set of features meets its conditions and gives the compiler a form of each step"),
+            Fate::Ties(winner) => beaten("this rule ties with an earlier one, so it is never chosen", winner),
+            Fate::LosesTo(winner) => beaten("this rule can never win: another always costs less", winner),
+        };
+        findings.push(Finding { is_for_owner: true, ..finding });
+    }
+    for lowering in target.lowerings {
+        if let Verdict::Fails(example) = try_lowering(target, lowering) {
+            let message = format!("this rewrite does not compute `{}`", lowering.signature.op.name());
+            findings.push(Finding::error(Site::Line(lowering.origin), message).help(format!("for example, {example}")));
+        }
+    }
+    fates
+}
+
+pub fn check_selected(target: &Target, fates: &[Fate], findings: &mut Vec<Finding>) {
+    let ids = || (0..=u16::MAX).map(InstructionId).zip(target.instructions);
+    let winners = target.rules.iter().zip(fates).filter(|(_, fate)| **fate == Fate::MayWin);
+    let mut pending: Vec<_> = winners.flat_map(|(rule, _)| rule.steps).map(|step| step.instruction).collect();
+    pending.extend(target.firmware.intrinsics.iter().flat_map(|rule| rule.steps).map(|step| step.instruction));
+    pending.extend(target.prefixes.iter().map(|prefix| prefix.instruction));
+    pending.extend(ids().filter(|(_, each)| each.role != Role::Other || each.intrinsic.is_some()).map(|each| each.0));
+    let mut used = vec![false; target.instructions.len()];
+    while let Some(id) = pending.pop() {
+        if !std::mem::replace(&mut used[id.index()], true) {
+            pending.extend(target[id].flag_setter.map(|setter| setter.instruction));
+            for form in target[id].forms {
+                if let Body::Sequence(steps) = form.body {
+                    pending.extend(steps.iter().map(|step| step.instruction));
+                }
+            }
+        }
+    }
+    for (id, instruction) in ids().filter(|(id, _)| !used[id.index()]) {
+        // No pattern could ask for an opaque effect, so such an instruction is there for inline assembly.
+        if instruction.effects.opaque || instruction.forms.iter().all(|form| form.assembler_only) {
+            continue;
+        }
+        let finding = Finding::warning(Site::instruction(id), format!("nothing selects `{}`", instruction.name));
+        let mut own =
+            target.rules.iter().zip(fates).filter(|(rule, _)| rule.steps.iter().any(|step| step.instruction == id));
+        findings.push(match own.next() {
+            Some((_, &Fate::Ties(winner))) => finding
+                .beside(Site::Rule(winner), "this costs the same, and comes first")
+                .help("its rule ties with another; correct its `cycles`, or mark its forms `assembler_only`"),
+            Some((_, &Fate::LosesTo(winner))) => finding
+                .beside(Site::Rule(winner), "this always costs less")
+                .help("its rule can never win; correct its `cycles`, or mark its forms `assembler_only`"),
+            _ => finding.help("write a rule that uses it, or mark its forms `assembler_only`"),
+        });
+    }
+}
