@@ -1,7 +1,7 @@
-@head = dso_local global i32 0, align 4
+@head = internal global i32 0, align 4
 @tail = internal global i32 0, align 4
 @full = internal global i8 0, align 1
-@replaceable = weak global i32 0, align 4
+@replaceable = dso_local global i32 0, align 4
 
 define void @reset(i32 %start) nounwind minsize optsize {
   store i32 %start, ptr @head

@@ -27,6 +27,8 @@ pub struct Forms {
     /// Whether layout moves instructions into delay slots.
     pub(crate) fills_slots: bool,
     pub(crate) lists: bool,
+    /// Whether layout checks the control flow of its result.
+    pub verifies: bool,
     pub(crate) code_alignment: u32,
     /// The units that some form destroys. No others bear on which forms fit.
     pub(crate) fragile: RegSet,
@@ -66,6 +68,7 @@ impl Forms {
             slot_nop,
             fills_slots: true,
             lists: false,
+            verifies: false,
             code_alignment,
             module_assembly: None,
             templates,

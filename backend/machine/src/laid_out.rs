@@ -137,6 +137,8 @@ pub enum LayoutError {
     NeedsRegisters { source: u32, units: RegSet },
     /// No form fits or reaches.
     Invalid { source: u32, message: String },
+    /// The check of control flow has found a fault in layout itself.
+    Broken { source: u32, fault: &'static str },
     /// A mistake in inline assembly, on this line of it (from 1), which reads `text`.
     Assembly { source: u32, line: u32, text: String, message: String },
 }
@@ -146,6 +148,7 @@ impl LayoutError {
         match *self {
             LayoutError::NeedsRegisters { source, .. }
             | LayoutError::Invalid { source, .. }
+            | LayoutError::Broken { source, .. }
             | LayoutError::Assembly { source, .. } => source,
         }
     }
@@ -156,6 +159,7 @@ impl fmt::Display for LayoutError {
         match self {
             LayoutError::NeedsRegisters { .. } => out.write_str("a far branch needs a register that is in use"),
             LayoutError::Invalid { message, .. } => out.write_str(message),
+            LayoutError::Broken { fault, .. } => write!(out, "internal error in layout: {fault}"),
             LayoutError::Assembly { line, text, message, .. } => {
                 write!(out, "{message}, in line {line} of the assembly: `{text}`")
             }

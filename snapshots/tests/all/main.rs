@@ -3,6 +3,7 @@
 mod allocation;
 mod assembler;
 mod assembly;
+mod assumptions;
 mod debugging;
 mod delay_slots;
 mod firmware;

@@ -4,6 +4,10 @@
 //! one section lie where we put them, so those near each other can all be reached from one symbol, and each still
 //! keeps its own symbol and size.
 //!
+//! This assumes that a variable stays at its offset from the base. That holds for a local one in `.data` or `.bss`: a
+//! linker moves sections whole, and cannot redirect a local symbol. Hand-written assembly finds it by its own symbol.
+//! A global variable stays alone, since `--wrap` or a linker script may give its name to another.
+//!
 //! A group starts with the variable that has the most uses for its size. It grows by the one that, for its size, is
 //! used by the most functions that need the group's base anyway, until the offsets run out.
 
@@ -16,7 +20,7 @@ use tdlc_machine::{Section, SymbolId};
 
 use super::Symbols;
 use super::mentions::Mentions;
-use super::variables::{Variable, is_final};
+use super::variables::{Variable, is_local};
 
 /// The most variables of one function that are considered, which keeps the work linear.
 const MOST_PER_FUNCTION: usize = 256;
@@ -46,7 +50,7 @@ pub fn group(
         let mut candidates = vec![None; module.globals.len()];
         for (index, variable) in variables.iter().enumerate() {
             let global = &module[variable.id];
-            let movable = is_final(global) && global.section.is_none() && Some(&variable.section) == section.as_ref();
+            let movable = is_local(global) && global.section.is_none() && Some(&variable.section) == section.as_ref();
             // More alignment than any scalar has would spend the offsets on padding.
             if movable && variable.size > 0 && variable.alignment <= 2 * word {
                 candidates[variable.id.index()] = Some(index);

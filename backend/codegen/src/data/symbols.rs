@@ -73,6 +73,12 @@ impl Symbols {
         self.absent.get(symbol.0 as usize) == Some(&true)
     }
 
+    /// Whether a symbol is sure to be typed as a function when the program is linked. Any other may be a bare label.
+    pub fn is_local_function(&self, symbol: SymbolId) -> bool {
+        let is_local = |it: &Symbol| matches!(it.binding, Binding::Local | Binding::Private);
+        self.symbols.get(symbol.0 as usize).is_some_and(|it| is_local(it) && it.kind == SymbolKind::Function)
+    }
+
     /// What a symbol's address is known to be a multiple of.
     pub fn alignment(&self, symbol: SymbolId) -> u32 {
         self.alignments.get(symbol.0 as usize).copied().unwrap_or(1)

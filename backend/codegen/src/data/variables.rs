@@ -28,12 +28,17 @@ pub fn is_emitted(global: &Global) -> bool {
     !global.is_declaration() && global.linkage != Linkage::AvailableExternally
 }
 
-/// Whether the definition here is the one that the program will use.
+/// Whether the program is sure to hold the definition here, under its name.
 pub fn is_final(global: &Global) -> bool {
     let local = global.dso_local || global.visibility != tdlc_ir::Visibility::Default;
-    let strong = matches!(global.linkage, Linkage::Private | Linkage::Internal)
-        || (global.linkage == Linkage::External && local);
-    strong && global.comdat.is_none() && !global.is_declaration()
+    let is_strong = global.linkage == Linkage::External && local;
+    is_local(global) || is_strong && global.comdat.is_none() && !global.is_declaration()
+}
+
+/// Whether this module's references to it are sure to reach the definition here. A linker can redirect those to any
+/// global symbol, whatever its visibility: by `--wrap`, by `--defsym`, or by an assignment in its script.
+pub fn is_local(global: &Global) -> bool {
+    matches!(global.linkage, Linkage::Private | Linkage::Internal) && global.comdat.is_none()
 }
 
 /// The alignment of a variable's address: what the IR states, and never more. Of other globals, 1.
@@ -53,17 +58,11 @@ pub fn alignment(module: &Module, global: &Global) -> u32 {
     .max(1)
 }
 
-/// A writable variable this large that asks for no alignment starts at a word. That costs little, and lets libraries copy it
-/// by words; programs that point into packed structs also tend to rely on it.
-const WORD_ALIGNED_BYTES: u64 = 64;
-
 /// In the order of the input.
 pub fn define(module: &Module, target: &Target, symbols: &Symbols, sections: &Sections) -> Result<Vec<Variable>> {
     let mut variables = Vec::new();
     for (id, global) in (0..).map(GlobalId).zip(&module.globals) {
-        let GlobalKind::Variable(tdlc_ir::Variable { initializer: Some(constant), constant: is_constant, .. }) =
-            global.kind
-        else {
+        let GlobalKind::Variable(tdlc_ir::Variable { initializer: Some(constant), .. }) = global.kind else {
             continue;
         };
         if !is_emitted(global) || is_common(global) || lists::is_for_the_compiler(global)? {
@@ -77,9 +76,7 @@ pub fn define(module: &Module, target: &Target, symbols: &Symbols, sections: &Se
             return Err(fault("it is larger than the address space"));
         }
         let data = initialiser::encode(module, target, symbols, constant).map_err(|message| fault(&message))?;
-        let is_large =
-            size >= WORD_ALIGNED_BYTES && global.align == Some(1) && !is_constant && global.section.is_none();
-        let alignment = alignment(module, global).max(if is_large { target.word().bytes() } else { 1 });
+        let alignment = alignment(module, global);
         let section = sections.of_variable(id, alignment, &data)?;
         if section.kind == SectionKind::Zeros && !matches!(*data, [Datum::Zeros(_)]) {
             return Err(fault("its section can hold nothing but zeros"));

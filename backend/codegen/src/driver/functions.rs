@@ -3,6 +3,11 @@
 //! Layout is part of the task because it may send a function back to be compiled with more registers free, which
 //! changes what its callers may assume. It waits only for a function that may yet share code with others, and
 //! to which that cannot happen.
+//!
+//! A call is taken to change only the registers that its callee really writes, if that is a local function. No linker
+//! can put another in its place, and what a veneer may change on the way is counted in. A global function gets no such
+//! trust, even a hidden one, because `--wrap` and linker scripts redirect calls within a module too. Nor does one with
+//! inline assembly, which often changes more than it declares.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -18,7 +23,7 @@ use super::subtargets::{Subtargets, goal};
 use super::{FileType, Options, StackGrowth};
 use crate::data::Symbols;
 use crate::data::mentions::Mentions;
-use crate::data::variables::{is_emitted, is_final};
+use crate::data::variables::{is_emitted, is_local};
 use crate::debug::Record;
 use crate::driver::pipeline::{Job, compile_function};
 use crate::driver::timing::IDLE;
@@ -83,7 +88,8 @@ impl<'a> Functions<'a> {
             let subtarget = subtargets.of(attributes);
             let optimise = options.optimise && !attributes.flags.contains(FunctionFlags::OPTNONE);
             let goal: Goal = goal(attributes);
-            let variant = *known.entry((subtarget.features, goal, optimise)).or_insert(variants.len());
+            let avoids_calls = module[id].section.is_some();
+            let variant = *known.entry((subtarget.features, goal, optimise, avoids_calls)).or_insert(variants.len());
             if variant == variants.len() {
                 let mut model = Model::new(subtarget, goal, optimise).map_err(|lack| {
                     Error::new(
@@ -93,6 +99,7 @@ impl<'a> Functions<'a> {
                 })?;
                 let fills = optimise && !options.controls.disabled.iter().any(|pass| pass == super::FILL_SLOTS);
                 model.forms = model.forms.filling_slots(fills).listing(described);
+                (model.forms.verifies, model.avoids_calls) = (options.controls.verify, avoids_calls);
                 variants.push(model);
             }
             // Most functions share one list of attributes.
@@ -129,7 +136,7 @@ impl<'a> Functions<'a> {
         let mut task_of = vec![None; self.module.globals.len()];
         for (task, &id) in (0u32..).zip(&self.ids) {
             let naked = header(self.module, id).attributes.flags.contains(FunctionFlags::NAKED);
-            task_of[id.index()] = (is_final(&self.module[id]) && !naked).then_some(task);
+            task_of[id.index()] = (is_local(&self.module[id]) && !naked).then_some(task);
         }
         let callees = |function: &Mentions| function.callees.iter().filter_map(|id| task_of[id.index()]).collect();
         let work = |task: usize, inputs: Inputs<Outcome>| {

@@ -127,13 +127,14 @@ fn compile_text(
         promises::frame_warnings(module, id, function.frame_bytes, &mut |message| note(Note::Warning(message)));
     }
 
-    let sharing = Sharing { module, functions: &functions, workers: &workers, controls };
+    let sharing = Sharing { module, functions: &functions, workers: &workers };
     controls.enter(FOLD);
-    if runs(FOLD) {
+    if runs(FOLD) && !options.function_sections {
         sharing.fold_identical(&mut finished);
     }
     controls.enter(OUTLINE);
-    let mut outlined = if runs(OUTLINE) { sharing.outline(&mut finished, &mut symbols) } else { Vec::new() };
+    let outlined = runs(OUTLINE).then(|| sharing.outline(&mut finished, &mut symbols));
+    let mut outlined = outlined.transpose().map_err(placed)?.unwrap_or_default();
     sharing.lay_out_the_rest(&mut finished).map_err(placed)?;
 
     controls.enter("describe");

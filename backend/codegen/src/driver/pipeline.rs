@@ -23,7 +23,7 @@ use crate::remarks::Remarks;
 use regex_lite::Regex;
 use std::rc::Rc;
 use tdl_tables::RegSet;
-use tdlc_ir::{Body, GlobalId, Module};
+use tdlc_ir::{Body, FunctionFlags, GlobalId, InstructionId, Module, Opcode};
 use tdlc_machine::{Code, SymbolId};
 
 /// The names that `-print-after` and `-disable-pass` take, and whether each pass is optional.
@@ -112,6 +112,8 @@ pub fn compile_function(job: &Job, body: Rc<Body>) -> Result<Compiled> {
         function.frame.unwinds = unwind::wants_table(header.attributes.flags, &body);
         frame::protect_stack(&mut function, &header.attributes, model, job.symbols);
     }
+    let keeps_calls_apart = has_call_with(&body, FunctionFlags::NOMERGE);
+    let may_copy_calls = !has_call_with(&body, FunctionFlags::NODUPLICATE);
     let described_body = job.described.then_some(body);
     frame::align_slots(&mut function, model);
     run.dump("legalise", || function.to_string());
@@ -185,7 +187,7 @@ pub fn compile_function(job: &Job, body: Rc<Body>) -> Result<Compiled> {
         run.dump("hoist-moves", || function.print(model));
     }
     if run.starts("share-calls") {
-        share_call_addresses(&mut function, &graph, model, withheld);
+        share_call_addresses(&mut function, &graph, model, job.symbols, withheld);
         run.dump("share-calls", || function.print(model));
     }
 
@@ -207,7 +209,7 @@ pub fn compile_function(job: &Job, body: Rc<Body>) -> Result<Compiled> {
         tidy::reuse_flags(&mut function, &graph, &mut liveness, model);
         run.dump("peephole", || function.print(model));
     }
-    if run.starts("merge-tails") {
+    if !keeps_calls_apart && run.starts("merge-tails") {
         tidy::merge_tails(&mut function, &mut graph, model);
         run.dump("merge-tails", || function.print(model));
     }
@@ -217,7 +219,7 @@ pub fn compile_function(job: &Job, body: Rc<Body>) -> Result<Compiled> {
     }
     run.enter("emit");
     let mut order = tidy::order_blocks(&function, &graph, model);
-    if run.wants("merge-tails") {
+    if may_copy_calls && run.wants("merge-tails") {
         tidy::copy_small_exits(&mut function, &mut order, model);
     }
     let liveness = Liveness::new(&function, &graph, model);
@@ -225,14 +227,14 @@ pub fn compile_function(job: &Job, body: Rc<Body>) -> Result<Compiled> {
     let written =
         graph.order.iter().flat_map(|&block| &function[block].insts).fold(RegSet::EMPTY, |all, inst| all | inst.defs);
     let clobbers = (written | model.far_jump_clobbers() | model.flags) & model.volatile;
-    // Assembly may do anything that the convention allows, if it is the whole function.
-    let clobbers = if function.frame.naked { model.volatile } else { clobbers };
+    // Assembly may do anything that the convention allows.
+    let clobbers = if function.frame.naked || !function.assemblies.is_empty() { model.volatile } else { clobbers };
     let record = described_body.map(|body| {
         let facts = unwind::Facts::new(&function, &order, written, frame_bytes, model);
         Box::new(Record::new(&function, &body, model, facts, first_spill))
     });
     let growth = StackGrowth::of(&function.frame);
-    let survey = Survey::new(&function, &graph, &liveness, model);
+    let survey = Survey::new(&function, &graph, &liveness, model).filter(|_| !keeps_calls_apart);
     Ok(Compiled {
         code,
         reduced: run.reduced,
@@ -243,6 +245,11 @@ pub fn compile_function(job: &Job, body: Rc<Body>) -> Result<Compiled> {
         survey,
         dumps: run.dumps + &run.remarks.text,
     })
+}
+
+fn has_call_with(body: &Body, flag: FunctionFlags) -> bool {
+    let mut opcodes = (0..body.instruction_count() as u32).map(|index| body[InstructionId(index)].opcode);
+    opcodes.any(|opcode| matches!(opcode, Opcode::Call(call) if body.call(call).flags.contains(flag)))
 }
 
 /// What far jumps destroy, if a function is all but sure to need them. Layout would find that out, but only after

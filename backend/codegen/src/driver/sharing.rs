@@ -1,4 +1,10 @@
 //! Lets the functions that are compiled for size share code: whole, where they are identical, and else by outlining.
+//!
+//! Both assume that a function may run code that lies elsewhere in `.text`. So a function with a section of its own,
+//! which may run while flash is busy, shares nothing; nor does one in a comdat, which the linker may drop. Folding also
+//! assumes that two functions may have one place. `-function-sections` promises a linker script that it can place each,
+//! so nothing is folded there. A folded function keeps its symbol, and shared code calls what the original did by the
+//! same symbols, so `--wrap` and interposition still see every call.
 
 use std::hash::{Hash, Hasher};
 
@@ -9,7 +15,6 @@ use tdlc_machine::{Code, Item, LaidOut, LayoutError, SymbolId};
 use super::functions::{Finished, Functions};
 use crate::data::variables::is_final;
 use crate::data::{Symbols, lists};
-use crate::driver::pipeline::Controls;
 use crate::driver::workers::Workers;
 use crate::error::Result;
 use crate::passes::outline::{Input, outline};
@@ -18,7 +23,6 @@ pub struct Sharing<'a> {
     pub module: &'a Module<'a>,
     pub functions: &'a Functions<'a>,
     pub workers: &'a Workers,
-    pub controls: &'a Controls,
 }
 
 /// A function that outlining has made.
@@ -91,14 +95,14 @@ impl Sharing<'_> {
     }
 
     /// Functions share code only with those that are compiled for the same features.
-    pub fn outline(&self, finished: &mut [Finished], symbols: &mut Symbols) -> Vec<Outlined> {
+    pub fn outline(&self, finished: &mut [Finished], symbols: &mut Symbols) -> Result<Vec<Outlined>> {
         let mut tasks: Vec<usize> = (0..finished.len()).filter(|&task| finished[task].shareable.is_some()).collect();
         tasks.sort_by_key(|&task| self.functions.variant(task));
         let mut outlined = Vec::new();
         for tasks in tasks.chunk_by(|&left, &right| self.functions.variant(left) == self.functions.variant(right)) {
-            self.outline_among(tasks, finished, symbols, &mut outlined);
+            self.outline_among(tasks, finished, symbols, &mut outlined)?;
         }
-        outlined
+        Ok(outlined)
     }
 
     /// Changes nothing unless all the new functions can be laid out.
@@ -108,7 +112,7 @@ impl Sharing<'_> {
         finished: &mut [Finished],
         symbols: &mut Symbols,
         outlined: &mut Vec<Outlined>,
-    ) -> Option<()> {
+    ) -> Result<()> {
         let inputs = tasks.iter().filter_map(|&task| {
             let (code, survey) = finished[task].shareable.as_ref()?;
             Some(Input { code, survey, clobbers: finished[task].clobbers })
@@ -118,17 +122,21 @@ impl Sharing<'_> {
         };
         let model = self.functions.model(tasks[0]);
         let inputs: Vec<Input> = inputs.collect();
-        let outlining = outline(model, &inputs, symbols.next(), &may_be_absent, self.workers)?;
+        let Some(outlining) = outline(model, &inputs, symbols.next(), &may_be_absent, self.workers) else {
+            return Ok(());
+        };
 
-        let mut changed = self.workers.map(outlining.function_count(), |index| {
-            let changed = outlining.changed(index, &inputs)?;
-            let result = self.functions.lay_out(tasks[0], &changed.code);
-            let is_fault = matches!(result, Err(LayoutError::Invalid { .. }));
-            assert!(!(self.controls.verify && is_fault), "outlining has made code that has no form");
-            Some((result.ok()?, changed.stack_bytes))
+        let changed = self.workers.map(outlining.function_count(), |index| {
+            let Some(changed) = outlining.changed(index, &inputs) else { return Ok(None) };
+            match self.functions.lay_out(tasks[0], &changed.code) {
+                Err(error @ LayoutError::Broken { .. }) => Err(self.functions.layout_error(tasks[0], &error)),
+                result => Ok(result.ok().map(|laid_out| (laid_out, changed.stack_bytes))),
+            }
         });
+        let mut changed = changed.into_iter().collect::<Result<Vec<_>>>()?;
         let made: Option<Vec<(LaidOut, u32)>> = changed.split_off(tasks.len()).into_iter().collect();
-        for (index, (laid_out, stack_bytes)) in (tasks.len()..).zip(made?) {
+        let Some(made) = made else { return Ok(()) };
+        for (index, (laid_out, stack_bytes)) in (tasks.len()..).zip(made) {
             let (symbol, name) = symbols.add_local_function(format!("OUTLINED_FUNCTION_{}", outlined.len()));
             let (follows, frame_bytes) = (tasks[outlining.home(index)], stack_bytes.into());
             outlined.push(Outlined { symbol, name, follows, laid_out, frame_bytes, is_tail: outlining.is_tail(index) });
@@ -140,7 +148,7 @@ impl Sharing<'_> {
                 finished[task].frame_bytes += u64::from(stack_bytes);
             }
         }
-        Some(())
+        Ok(())
     }
 
     /// Lays out the functions that have waited, and have not changed.

@@ -2,7 +2,7 @@
 
 use super::{Bindings, Key, Model, Test, Variant, Want, members};
 use smallvec::SmallVec;
-use tdl_tables::{Expr, Op, Reg, RegSet, Rule, Signature, Type};
+use tdl_tables::{Argument, Expr, Op, Reg, RegSet, Rule, Signature, Type};
 use tdlc_machine::{Inst, Referent, SymbolId};
 
 impl Bindings {
@@ -97,6 +97,13 @@ impl Bindings {
 
 /// A constant, or a symbol plus a constant.
 pub type Leaf = (Option<SymbolId>, i64);
+
+/// The second operand of an operation.
+#[derive(Clone, Copy)]
+pub enum Second {
+    Register(Reg),
+    Constant(i64),
+}
 
 /// The arguments of [`Model::materialise`], without the symbol's identity, and its result.
 pub(super) type Wanted = (Reg, Type, bool, i64, RegSet, u32);
@@ -200,6 +207,33 @@ impl Model {
             let [step] = variant.rule.steps else { return None };
             let (mut inst, unassigned) = self.instantiate(step, &Bindings::default())?;
             members(unassigned.into()).for_each(|operand| inst.operands[operand] = register.0.into());
+            Some(inst)
+        });
+        self.smallest(candidates, live)
+    }
+
+    /// One instruction that applies an operation to a register and a second one, or a constant, and leaves the
+    /// result in the first.
+    pub fn in_place_with(&self, op: Op, register: Reg, other: Second, live: RegSet) -> Option<super::Fit> {
+        let variants = self.variants(op, Want::Value).iter().filter(|variant| variant.types.0 == self.word);
+        let candidates = variants.filter_map(|variant| {
+            let ([step], [_, first, second]) = (variant.rule.steps, &*variant.checks) else { return None };
+            let mut bindings = Bindings::default();
+            let other = match (first.test, second.test, other) {
+                (Test::Value(..), Test::Value(_, variable), Second::Register(other)) => {
+                    Some((Argument::Variable(variable), other))
+                }
+                (Test::Value(..), test, Second::Constant(value)) if bindings.take_constant(test, self.word, value) => {
+                    None
+                }
+                _ => return None,
+            };
+            let (mut inst, unassigned) =
+                self.instantiate(step, &bindings).filter(|_| bindings.satisfy(variant.rule))?;
+            for operand in members(unassigned.into()) {
+                let other = other.filter(|other| other.0 == step.arguments[operand]);
+                inst.operands[operand] = other.map_or(register, |other| other.1).0.into();
+            }
             Some(inst)
         });
         self.smallest(candidates, live)

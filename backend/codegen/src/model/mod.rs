@@ -11,7 +11,7 @@ mod rules;
 mod transfers;
 
 pub use classes::Class;
-pub use constants::Leaf;
+pub use constants::{Leaf, Second};
 pub use instructions::{Info, members};
 pub use roles::{Fit, Roles, Shape};
 pub use rules::{Bindings, Check, Key, Silhouette, Test, Variant, Want};
@@ -20,7 +20,9 @@ pub use transfers::LinkedSize;
 use memo::Memo;
 use rustc_hash::FxHashMap;
 use std::sync::{Arc, OnceLock};
-use tdl_tables::{ClassId, Convention, Goal, Lowering, Op, Reg, RegSet, Signature, Subtarget, Target, Tuning, Type};
+use tdl_tables::{
+    ClassId, Convention, Goal, How, Lowering, Op, Reg, RegSet, Signature, Subtarget, Target, Tuning, Type,
+};
 use tdlc_machine::Forms;
 
 pub struct Model {
@@ -30,6 +32,9 @@ pub struct Model {
     pub goal: Goal,
     /// False at `-O0`, and for `optnone`.
     pub optimise: bool,
+    /// The code has a section of its own, and so may run while the runtime's memory is busy. What can be done in
+    /// line then is, whatever the goal.
+    pub avoids_calls: bool,
     pub tuning: Tuning,
     /// Every call goes through a register.
     pub long_calls: bool,
@@ -139,6 +144,7 @@ impl Model {
             forms,
             goal,
             optimise,
+            avoids_calls: false,
             tuning: subtarget.tuning(),
             vectors_refused: tdl_tables::holding(target.firmware.unsupported, subtarget.features)
                 .find(|it| it.0 == "<vector>")
@@ -234,10 +240,23 @@ impl Model {
                     by_signature.entry(lowering.signature).or_default().push(lowering);
                 }
             }
+            if self.avoids_calls {
+                by_signature.values_mut().for_each(|all| all.sort_by_key(|it| matches!(it.how, How::Call(_))));
+            }
             by_signature
         });
         let candidates = by_signature.get(&signature).into_iter().flatten().copied();
         candidates.filter(|lowering| lowering.needs.iter().all(|&need| self.is_native(need)))
+    }
+
+    /// Whether code of some length is better than a call of the runtime.
+    pub fn prefers_inline(&self) -> bool {
+        self.goal == Goal::Speed || self.avoids_calls
+    }
+
+    /// The registers among these that have no part in some units.
+    pub fn clear_of(&self, registers: RegSet, units: RegSet) -> RegSet {
+        registers.iter().filter(|&register| !self.units(register).intersects(units)).collect()
     }
 
     /// Whether the target can jump through a table.

@@ -3,18 +3,27 @@
 //! A direct call can be longer than an indirect one, so loading the address once pays after a few calls, but only if
 //! a register that survives calls is free across all of them. That is known after allocation, so this runs then: just
 //! before the frame is made, which saves the register if it must.
+//!
+//! This assumes that a call of an address does what a call of its symbol does. `--wrap` and interposition redirect both
+//! alike. Two cases differ. A linker turns a call of an absent weak symbol into nothing, so such calls stay direct.
+//! And where the addresses of code carry mode bits, a linker sets those only for a symbol that is typed as a function,
+//! which a label in hand-written assembly need not be; so the code sets them itself, unless the callee is local.
 
+use crate::data::Symbols;
 use crate::ir::graph::{Dominators, Graph};
 use crate::ir::lir::Block;
 use crate::ir::mir::Recipe;
 use crate::ir::physical::{Callee, Function, Inst, Liveness, Move, Place};
-use crate::model::Model;
+use crate::model::{Model, Second};
 use crate::passes::frame::SavePrices;
-use tdl_tables::{Goal, Reg, RegSet, Role};
+use tdl_tables::{Goal, Op, Reg, RegSet, Role};
 use tdlc_machine::{Referent, SymbolId};
 
 /// No address is loaded in fewer bytes than two calls save.
 const FEWEST_CALLS: usize = 3;
+
+/// How many instructions before its first call an address may be loaded, to find a spare register for its mode bits.
+const EARLIEST_LOAD: usize = 12;
 
 /// How many blocks the search may visit for each instruction of the function, which keeps it linear.
 const VISITS_PER_INSTRUCTION: usize = 16;
@@ -32,6 +41,8 @@ struct Call {
 struct Range {
     block: Block,
     index: usize,
+    /// The units that hold nothing there.
+    idle: RegSet,
     parts: Vec<(Block, std::ops::Range<usize>)>,
     busy: RegSet,
 }
@@ -39,29 +50,39 @@ struct Range {
 struct Sharer<'a> {
     function: &'a mut Function,
     model: &'a Model,
+    symbols: &'a Symbols,
     graph: &'a Graph,
+    liveness: Liveness,
     dominators: Dominators,
     /// For each block, the units that are live or written at each instruction and at its end; and all of those.
     busy: Vec<(Vec<RegSet>, RegSet)>,
     /// The units that the frame will save.
     saved: RegSet,
+    withheld: RegSet,
     visits: usize,
     /// For each block, how far into it the range in hand reaches.
     reached: Vec<Option<usize>>,
     /// The blocks that it has yet to visit, each with how far; and those that it has reached.
     pending: Vec<(Block, usize)>,
     blocks: Vec<Block>,
-    loads: Vec<(Block, usize, Inst)>,
+    loads: Vec<(Block, usize, Vec<Inst>)>,
 }
 
 /// `withheld` are the units that allocation had to leave alone.
-pub fn share_call_addresses(function: &mut Function, graph: &Graph, model: &Model, withheld: RegSet) {
+pub fn share_call_addresses(
+    function: &mut Function,
+    graph: &Graph,
+    model: &Model,
+    symbols: &Symbols,
+    withheld: RegSet,
+) {
     let (Some(direct), Some(indirect)) = (model.roles.call, model.roles.call_indirect) else { return };
     let is_shorter = u32::from(model.forms.of(indirect)[0].bytes) < model.linked_size(direct).near_bytes;
     if model.goal != Goal::MinSize || !is_shorter || function.frame.naked || function.frame.returns_twice {
         return;
     }
     let mut calls = direct_calls(function, graph, model);
+    calls.retain(|call| !symbols.may_be_absent(call.callee));
     calls.sort_by_key(|call| call.callee);
     let callees = calls.chunk_by_mut(|left, right| left.callee == right.callee);
     let mut callees: Vec<&mut [Call]> = callees.filter(|calls| calls.len() >= FEWEST_CALLS).collect();
@@ -72,11 +93,11 @@ pub fn share_call_addresses(function: &mut Function, graph: &Graph, model: &Mode
     callees.sort_by_key(|calls| (std::cmp::Reverse(calls.len()), graph.rank(calls[0].block), calls[0].index));
     callees.iter_mut().for_each(|calls| mark_twins(function, calls));
 
-    let mut sharer = Sharer::new(function, model, graph, withheld);
+    let mut sharer = Sharer::new(function, model, symbols, graph, withheld);
     callees.into_iter().for_each(|calls| sharer.share(calls));
     let mut loads = sharer.loads;
     loads.sort_by_key(|&(block, index, _)| (block, std::cmp::Reverse(index)));
-    loads.into_iter().for_each(|(block, index, load)| function[block].insts.insert(index, load));
+    loads.into_iter().for_each(|(block, index, load)| _ = function[block].insts.splice(index..index, load));
 }
 
 /// In reverse post-order.
@@ -107,7 +128,13 @@ fn mark_twins(function: &Function, calls: &mut [Call]) {
 }
 
 impl<'a> Sharer<'a> {
-    fn new(function: &'a mut Function, model: &'a Model, graph: &'a Graph, withheld: RegSet) -> Sharer<'a> {
+    fn new(
+        function: &'a mut Function,
+        model: &'a Model,
+        symbols: &'a Symbols,
+        graph: &'a Graph,
+        withheld: RegSet,
+    ) -> Sharer<'a> {
         let liveness = Liveness::new(function, graph, model);
         let mut busy = vec![(Vec::new(), RegSet::EMPTY); function.blocks.len()];
         let (mut written, mut instructions) = (withheld, 0);
@@ -126,10 +153,13 @@ impl<'a> Sharer<'a> {
             reached: vec![None; function.blocks.len()],
             function,
             model,
+            symbols,
             graph,
+            liveness,
             dominators: Dominators::new(graph),
             busy,
             saved: written & (model.preserved | model.units(model.target.frame.link_register)),
+            withheld,
             visits: instructions * VISITS_PER_INSTRUCTION,
             pending: Vec::new(),
             blocks: Vec::new(),
@@ -141,7 +171,8 @@ impl<'a> Sharer<'a> {
     fn share(&mut self, mut calls: &[Call]) {
         while calls.len() >= FEWEST_CALLS && self.visits > 0 {
             let at_first = calls[..FEWEST_CALLS].iter().map(|call| self.busy[call.block.index()].0[call.index]);
-            let at_best = self.cheapest_register(calls, at_first.fold(RegSet::EMPTY, |all, busy| all | busy));
+            let at_best =
+                self.cheapest_register(calls, at_first.fold(RegSet::EMPTY, |all, busy| all | busy), RegSet::ALL);
             if at_best.is_none_or(|best| best.0 <= 0)
                 || calls.len() > FEWEST_CALLS && self.range(&calls[..FEWEST_CALLS]).is_none()
             {
@@ -152,7 +183,8 @@ impl<'a> Sharer<'a> {
             let (mut best, mut fits, mut fails, mut count) = (None, FEWEST_CALLS - 1, calls.len() + 1, calls.len());
             while count > fits {
                 let range = self.range(&calls[..count]);
-                let choice = range.as_ref().and_then(|range| self.cheapest_register(&calls[..count], range.busy));
+                let choice =
+                    range.as_ref().and_then(|range| self.cheapest_register(&calls[..count], range.busy, range.idle));
                 match choice.filter(|choice| choice.0 > 0).zip(range) {
                     Some(((gain, register), range)) if best.as_ref().is_none_or(|&(most, _, _, _)| gain > most) => {
                         (best, fits) = (Some((gain, register, count, range)), count);
@@ -178,7 +210,12 @@ impl<'a> Sharer<'a> {
             free -= self.busy[call.block.index()].0[call.index];
         }
         let top = calls.iter().fold(calls[0].block, |top, call| self.dominators.common(top, call.block));
-        let index = if calls[0].block == top { calls[0].index } else { self.function[top].body_len() };
+        let latest = if calls[0].block == top { calls[0].index } else { self.function[top].body_len() };
+        let place = |index| (index, self.idle_before(top, index));
+        let has_room = |&(_, idle): &(usize, RegSet)| {
+            free.iter().any(|register| self.mode_setter(calls[0].callee, register, idle).is_some())
+        };
+        let (index, idle) = (0..=latest).rev().take(EARLIEST_LOAD).map(place).find(has_room)?;
         let (pending, blocks) = (&mut self.pending, &mut self.blocks);
         pending.clear();
         pending.extend(calls.iter().map(|call| (call.block, call.index + 1)));
@@ -200,7 +237,7 @@ impl<'a> Sharer<'a> {
                 pending.extend(before.map(|&from| (from, self.busy[from.index()].0.len())));
             }
         }
-        let mut range = Range { block: top, index, parts: Vec::with_capacity(blocks.len()), busy: RegSet::EMPTY };
+        let mut range = Range { block: top, index, idle, parts: Vec::with_capacity(blocks.len()), busy: RegSet::EMPTY };
         for block in blocks.drain(..) {
             let part = if block == top { index } else { 0 }..self.reached[block.index()].take().unwrap_or(0);
             let (each, all) = &self.busy[block.index()];
@@ -215,8 +252,35 @@ impl<'a> Sharer<'a> {
         (!free.is_subset(range.busy)).then_some(range)
     }
 
+    /// The units that may be changed just before an instruction.
+    fn idle_before(&self, block: Block, index: usize) -> RegSet {
+        let (each, _) = &self.busy[block.index()];
+        let before = index.checked_sub(1).map_or(self.liveness.live_in[block.index()] | self.saved, |last| each[last]);
+        // A call's own clobbers make it look busy, but only its arguments are.
+        let here =
+            self.function[block].insts.get(index).map_or(each[index], |inst| (each[index] - inst.defs) | inst.uses);
+        (self.model.volatile | self.saved) - (before & here) - self.withheld
+    }
+
+    /// What sets the mode bits of a callee's address, and its size. It may change the `idle` units.
+    fn mode_setter(&self, callee: SymbolId, register: Reg, idle: RegSet) -> Option<(Vec<tdlc_machine::Inst>, u32)> {
+        let (model, bits, live) = (self.model, self.model.target.elf.code_address_bits.into(), RegSet::ALL - idle);
+        if bits == 0 || self.symbols.is_local_function(callee) {
+            return Some(Default::default());
+        }
+        let through = |other: Reg| {
+            let or = model.in_place_with(Op::Or, register, Second::Register(other), live)?;
+            let (steps, _) = model.materialise(other, model.word, (None, bits), live, 1)?;
+            let bytes = steps.iter().map(|step| model.forms.bytes(step, live)).sum::<Option<u32>>()?;
+            Some((steps.into_iter().chain([or.inst]).collect(), bytes + or.bytes))
+        };
+        let others = model.clear_of(model.class(model.word).allocatable, live | model.units(register));
+        let direct = model.in_place_with(Op::Or, register, Second::Constant(bits), live);
+        direct.map(|or| (vec![or.inst], or.bytes)).or_else(|| others.iter().find_map(through))
+    }
+
     /// The bytes that the best free register saves, which may be none.
-    fn cheapest_register(&self, calls: &[Call], busy: RegSet) -> Option<(i32, Reg)> {
+    fn cheapest_register(&self, calls: &[Call], busy: RegSet, idle: RegSet) -> Option<(i32, Reg)> {
         let (model, class) = (self.model, self.model.class(self.model.word));
         let direct = model.linked_size(model.roles.call?).near_bytes as i32;
         let count = calls.iter().filter(|call| !call.is_twin).count() as i32;
@@ -225,7 +289,8 @@ impl<'a> Sharer<'a> {
             let indirect = model.fit(model.call(Callee::Register(register), false)?, RegSet::ALL)?.bytes as i32;
             let (steps, _) = model.materialise(register, model.word, (Some(calls[0].callee), 0), RegSet::ALL, 1)?;
             let bytes = |step| Some(model.forms.bytes(step, RegSet::ALL)? + model.info(step.instruction).literal_bytes);
-            let load = steps.iter().map(bytes).sum::<Option<u32>>()? as i32;
+            let load = steps.iter().map(bytes).sum::<Option<u32>>()?;
+            let load = (load + self.mode_setter(calls[0].callee, register, idle)?.1) as i32;
             let is_new = (model.units(register) - self.saved).intersects(model.preserved);
             let save = if is_new { saves.of(register).0.ceil() as i32 } else { 0 };
             Some((count * (direct - indirect) - load - save, !is_new, register))
@@ -250,6 +315,8 @@ impl<'a> Sharer<'a> {
         let from = Place::Recipe(Recipe::Symbol(calls[0].callee, 0));
         let source = self.function[calls[0].block].insts[calls[0].index].source;
         let load = Inst::of_move(model, Move { to: Place::Register(register), from, ty: model.word }, source);
-        self.loads.push((range.block, range.index, load));
+        let (setter, _) = self.mode_setter(calls[0].callee, register, range.idle).expect("it has been priced");
+        let steps = setter.into_iter().map(|code| Inst::new(model, code, source));
+        self.loads.push((range.block, range.index, [load].into_iter().chain(steps).collect()));
     }
 }

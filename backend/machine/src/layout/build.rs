@@ -271,7 +271,7 @@ fn longest_prefix(target: &Target, forms: &crate::Forms, run: &[Waiting]) -> Opt
     candidates.max_by_key(|&(_, count)| count)
 }
 
-fn may_jump(target: &Target, inst: &Inst) -> bool {
+pub(super) fn may_jump(target: &Target, inst: &Inst) -> bool {
     target[inst.instruction].effects.jumps || writes_program_counter(target, inst)
 }
 

@@ -4,6 +4,7 @@
 //! whatever does not reach grows, until all reaches. Nothing ever goes back to an earlier choice, so this ends.
 
 mod build;
+mod check;
 mod emit;
 mod listing;
 mod pools;
@@ -23,23 +24,37 @@ use tdl_tables::{Form, OperandKind, RegSet, Relaxation, TableFormat, Target};
 
 /// Chooses forms, places literal pools and jump tables, and encodes one function.
 pub fn lay_out(forms: &Forms, code: &Code, output: Output) -> Result<LaidOut, LayoutError> {
-    let mut layout = Layout::new(forms, code.label_count, true);
-    let mut inline = Inline::new(forms, code, output, &mut layout)?;
-    layout.add_code(code, &mut inline)?;
-    let has_assembly = !layout.raws.is_empty() || !layout.statements.is_empty();
-    layout.settle(&code.label_symbols)?;
-    if code.relays
-        && !has_assembly
-        && let Some(relayed) = layout.with_relays(code)
-        && let Ok(laid_out) = lay_out(forms, &relayed, output)
-        && laid_out.size() < layout.size
+    let relayed;
+    let (mut layout, mut inline, has_assembly) = settled(forms, code, output)?;
+    let mut split = &[][..];
+    relayed = (code.relays && !has_assembly).then(|| layout.with_relays(code)).flatten();
+    if let Some(relayed) = &relayed
+        && let Ok((shorter, its_inline, _)) = settled(forms, &relayed.code, output)
+        && shorter.size < layout.size
     {
-        return Ok(laid_out);
+        (layout, inline, split) = (shorter, its_inline, &relayed.split);
+    }
+    if forms.verifies {
+        check::check(&layout, code, split)?;
     }
     let mut laid_out = emit::emit(&layout, output, &code.label_symbols)?;
     laid_out.has_assembly = has_assembly;
     laid_out.assembled = inline.finish()?;
     Ok(laid_out)
+}
+
+/// A layout in which all reaches, the reader of its inline assembly, and whether there was any.
+fn settled<'a>(
+    forms: &'a Forms,
+    code: &'a Code,
+    output: Output,
+) -> Result<(Layout<'a>, Inline<'a>, bool), LayoutError> {
+    let mut layout = Layout::new(forms, code.label_count, true);
+    let mut inline = Inline::new(forms, code, output, &mut layout)?;
+    layout.add_code(code, &mut inline)?;
+    let has_assembly = !layout.raws.is_empty() || !layout.statements.is_empty();
+    layout.settle(&code.label_symbols)?;
+    Ok((layout, inline, has_assembly))
 }
 
 /// After this many rounds, what barely reaches grows too. Otherwise each round might push out just one more branch.

@@ -1,8 +1,9 @@
 //! Shortens far branches by sending them to a near one that goes to the same place.
 //!
 //! A jump will do for any branch, and so will the jump inside a branch that has become its inverse over a jump. A
-//! branch on the very same condition will do too, since that still holds on arrival. It costs cycles, so it is only
-//! done on request. The distances come from a first layout; the new code is laid out afresh.
+//! branch on the very same condition will do too, since that still holds on arrival. But a jump that leads to such
+//! a branch then serves only that condition. Relays cost cycles, so they are only made on request. The distances come
+//! from a first layout; the new code is laid out afresh.
 //!
 //! ```text
 //!   if a goto far (long)           if a goto relay (short)
@@ -10,11 +11,12 @@
 //!   goto far                       relay: goto far
 //! ```
 
+use super::slots::Footprint;
 use super::variants::jump_to;
-use super::{Flexible, Layout, SKIP, indices};
+use super::{Flexible, Layout, Leaf, SKIP, indices};
 use crate::{Code, Inst, Item, Label, Reference, Referent};
 use std::collections::BTreeMap;
-use tdl_tables::{MAX_OPERANDS, Role};
+use tdl_tables::{MAX_OPERANDS, RegSet, Role};
 
 /// How many relays a branch may pass on its way.
 const MAX_HOPS: u8 = 2;
@@ -31,9 +33,18 @@ struct Station {
     hops: u8,
 }
 
+/// Code with relays.
+pub(super) struct Relayed {
+    pub code: Code,
+    /// The branches and jumps of the first code, counted from zero, that have become two: an inverse over a jump.
+    pub split: Vec<usize>,
+}
+
 #[derive(Clone, Copy, Default)]
 struct Change {
     goes_to: Option<Label>,
+    /// What it must leave alone on its way there, because it will be tested again.
+    spared: RegSet,
     at_start: Option<Label>,
     inside: Option<Label>,
 }
@@ -44,7 +55,7 @@ fn leading_to(inst: &Inst, label: Label) -> Inst {
 
 impl Layout<'_> {
     /// The label that a branch or jump leads to.
-    fn goal_of(&self, inst: &Inst) -> Option<Label> {
+    pub(super) fn goal_of(&self, inst: &Inst) -> Option<Label> {
         let (Role::Branch { target, .. } | Role::Jump { target }) = self.target[inst.instruction].role else {
             return None;
         };
@@ -52,8 +63,13 @@ impl Layout<'_> {
         (inst.predicate.is_none() && inst.operands[usize::from(target)] == 0).then_some(label)
     }
 
+    /// The units that a branch's decision depends on.
+    pub(super) fn tested_by(&self, inst: &Inst) -> RegSet {
+        Footprint::of(self.target, &Leaf::new(*inst, self.forms.of(inst.instruction)[0])).reads
+    }
+
     /// The code with relays, if any pays. It must have been laid out, and hold no assembly.
-    pub(super) fn with_relays(&mut self, code: &Code) -> Option<Code> {
+    pub(super) fn with_relays(&mut self, code: &Code) -> Option<Relayed> {
         self.flexibles.iter().find(|it| it.variant > 0 && self.goal_of(&it.inst).is_some())?;
         let is_branch = |item: &Item| matches!(item, Item::Inst { inst, .. } if self.goal_of(inst).is_some());
         let items: Vec<usize> = (0..code.items.len()).filter(|&index| is_branch(&code.items[index])).collect();
@@ -82,13 +98,14 @@ impl Layout<'_> {
         let mut relayed =
             Code { items: Vec::with_capacity(code.items.len() + 8), label_count, tables, label_symbols, relays: false };
         let mut copied = 0;
+        let split = (0..in_order.len()).filter(|&number| changes[in_order[number]].inside.is_some()).collect();
         for (item, index) in items.into_iter().zip(in_order) {
             relayed.items.extend_from_slice(&code.items[copied..item]);
             self.rewrite(&self.flexibles[index], changes[index], &mut relayed)?;
             copied = item + 1;
         }
         relayed.items.extend_from_slice(&code.items[copied..]);
-        Some(relayed)
+        Some(Relayed { code: relayed, split })
     }
 
     /// `branches` have one goal, and the nearest to it comes first. Each uses only those before it, so none loops.
@@ -106,12 +123,14 @@ impl Layout<'_> {
                 ]
             });
             let mut best = None;
-            for (&(_, place), &station) in nearest.flatten() {
-                if let Some(shorter) = self.shape_towards(branch, place).filter(|shorter| shorter.0 < shape.0) {
-                    (shape, best) = (shorter, Some(station));
+            for (&(serves, place), &station) in nearest.flatten() {
+                let spared = if serves.is_some() { self.tested_by(&inst) } else { RegSet::EMPTY };
+                if let Some(shorter) = self.shape_towards(branch, place, spared).filter(|shorter| shorter.0 < shape.0) {
+                    (shape, best) = (shorter, Some((station, serves, spared)));
                 }
             }
-            if let Some(station) = best {
+            if let Some((station, _, spared)) = best {
+                changes[branch].spared = spared;
                 let change = &mut changes[station.branch];
                 let label = if station.inside { &mut change.inside } else { &mut change.at_start };
                 let label = *label.get_or_insert(Label(*label_count));
@@ -120,7 +139,8 @@ impl Layout<'_> {
             }
             if hops < MAX_HOPS {
                 let inside = shape.1.is_some();
-                let key = shape.1.map_or((test, offset), |skip| (None, offset + skip));
+                let onward_serves = best.and_then(|(_, serves, _)| serves);
+                let key = shape.1.map_or((test, offset), |skip| (onward_serves, offset + skip));
                 stations.insert(key, Station { branch, inside, hops });
             }
         }
@@ -132,17 +152,17 @@ impl Layout<'_> {
     }
 
     /// The same if it led to this offset instead.
-    fn shape_towards(&mut self, branch: usize, place: u32) -> Option<(u32, Option<u32>)> {
+    fn shape_towards(&mut self, branch: usize, place: u32, spared: RegSet) -> Option<(u32, Option<u32>)> {
         let trial = self.labels.len() - 1;
         self.labels[trial] = place;
         let Flexible { ref inst, live, offset, .. } = self.flexibles[branch];
-        let mut variants = self.variants(&leading_to(inst, Label(trial as u32)), live, 0);
+        let mut variants = self.variants(&leading_to(inst, Label(trial as u32)), live | spared, 0);
         let (_, reaching) = variants.find(|(_, variant)| self.reaches(&variant.leaves, offset, None, 0))?;
         Some(shape_of(&reaching.leaves))
     }
 
     fn rewrite(&self, flexible: &Flexible, change: Change, code: &mut Code) -> Option<()> {
-        let (live, source) = (flexible.live, flexible.origin.source);
+        let (live, source) = (flexible.live | change.spared, flexible.origin.source);
         let goal = change.goes_to.or(self.goal_of(&flexible.inst))?;
         code.items.extend(change.at_start.map(Item::Label));
         let Some(inside) = change.inside else {
@@ -162,7 +182,7 @@ impl Layout<'_> {
     }
 }
 
-fn shape_of(leaves: &[super::Leaf]) -> (u32, Option<u32>) {
+fn shape_of(leaves: &[Leaf]) -> (u32, Option<u32>) {
     let skip = leaves.iter().position(|leaf| leaf.inst.reference.is_some_and(|it| it.to == Referent::Label(SKIP)));
     (super::size_of_leaves(leaves), skip.map(|skip| super::size_of_leaves(&leaves[..=skip])))
 }

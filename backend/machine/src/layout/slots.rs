@@ -23,16 +23,16 @@ const WINDOW: usize = 12;
 
 /// What one instruction, or several, depend on and change.
 #[derive(Clone, Copy, Default)]
-struct Footprint {
-    reads: RegSet,
-    writes: RegSet,
+pub(super) struct Footprint {
+    pub reads: RegSet,
+    pub writes: RegSet,
     /// Accesses keep their order, since any may be volatile; and none may find its frame gone.
     memory: bool,
     moves_stack: bool,
 }
 
 impl Footprint {
-    fn of(target: &Target, leaf: &Leaf) -> Footprint {
+    pub fn of(target: &Target, leaf: &Leaf) -> Footprint {
         let instruction = &target[leaf.inst.instruction];
         let (mut reads, mut writes) = (instruction.reads, instruction.writes | leaf.form.clobbers);
         for (index, operand) in (0..).zip(instruction.operands) {
@@ -41,6 +41,9 @@ impl Footprint {
             match operand.kind {
                 OperandKind::Input(_) => reads |= units(),
                 OperandKind::Output(_) | OperandKind::EarlyOutput(_) => writes |= units(),
+                OperandKind::Condition => {
+                    reads |= target.conditions[leaf.inst.operands[usize::from(index)] as usize].reads
+                }
                 OperandKind::List(class) => writes |= target.units(target[class].members),
                 _ => {}
             }

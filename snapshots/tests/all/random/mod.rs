@@ -3,6 +3,7 @@
 //! `TDLC_SEED` and `TDLC_FUNCTIONS` start a longer hunt. Functions grow from one statement up, so the first failure,
 //! which is the one that is shown in full, is most often small already.
 
+mod far;
 mod floats;
 mod function;
 mod integers;

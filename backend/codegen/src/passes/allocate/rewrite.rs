@@ -253,9 +253,11 @@ impl Rewriter<'_> {
                     registers[position] = self.allocator.register_at(operand.partner);
                 }
                 Role::Source | Role::Callee => {
-                    let free = || operand.allowed & model.volatile & model.class(model.word).spillable;
-                    let other =
-                        || free().first().or((operand.allowed & model.volatile).first()).or(operand.allowed.first());
+                    let other = || {
+                        let volatile = model.clear_of(operand.allowed, RegSet::ALL - model.volatile);
+                        let free = volatile & model.class(model.word).spillable;
+                        free.first().or(volatile.first()).or(operand.allowed.first())
+                    };
                     let register = registers[position].filter(|&each| operand.allowed.contains(each)).or_else(other);
                     let register = register.expect("a register is left for the callee's address");
                     self.moves.push(self.between(self.place(site), in_register(register)));

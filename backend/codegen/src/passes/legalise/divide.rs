@@ -2,7 +2,7 @@
 
 use super::emitter::{Emitter, Number, Parts, Scalar, Upper};
 use crate::ir::lir::{Terminator, Value};
-use tdl_tables::{Goal, Op, Type};
+use tdl_tables::{Op, Type};
 
 /// Division of a number below `1 << significant` as `(x * multiplier) >> shift`.
 #[derive(Clone, Copy, Debug)]
@@ -79,7 +79,7 @@ impl Emitter<'_> {
             let result = self.divide(if is_remainder(op) { Op::URem } else { Op::UDiv }, &a, &b);
             return self.resize(&result, left.bits(), false);
         }
-        let multiplies = self.model.optimise && self.model.goal == Goal::Speed && self.has_wide_multiply();
+        let multiplies = self.model.optimise && self.model.prefers_inline() && self.has_wide_multiply();
         if let Some(plan) = self.plan_division(op, &left, &right).filter(|plan| plan.is_shift() || multiplies) {
             if !is_remainder(op) {
                 return self.quotient(&left, plan);
@@ -92,8 +92,11 @@ impl Emitter<'_> {
             return self.arithmetic(Op::Sub, &left, &product);
         }
         let operands = [left, right];
+        // Other compilers multiply where the divisor is a constant, and so make no call.
+        let stays_in_line = self.model.avoids_calls && multiplies && self.is_constant(&operands[1]);
         // Runtimes stop at two words, or at C's `long long`.
         if (top == 1 || operands[0].bits() <= 64)
+            && !stays_in_line
             && let Some(result) = self.try_libcall(op, operands[0].ty, &operands)
         {
             return result;

@@ -166,6 +166,26 @@ impl Emitter<'_> {
         self.float_arithmetic(Op::FAdd, &[product, operands[2].clone()])
     }
 
+    /// A float to a constant power, by squaring, if that is short or else wanted.
+    pub fn constant_power(&mut self, base: &Number, exponent: &Number) -> Option<Number> {
+        /// Under a goal of size, as other compilers have it.
+        const MOST_PRODUCTS: u32 = 5;
+        let exponent = Type::int(exponent.bits().min(64) as u8).wrap(self.as_constant(exponent)? as i64);
+        let magnitude = exponent.unsigned_abs();
+        let top = magnitude.checked_ilog2()?;
+        (self.model.prefers_inline() || top + magnitude.count_ones() - 1 <= MOST_PRODUCTS).then_some(())?;
+        let (mut square, mut power) = (base.clone(), None::<Number>);
+        for bit in 0..=top {
+            if magnitude >> bit & 1 != 0 {
+                let times = |power| self.float_arithmetic(Op::FMul, &[power, square.clone()]);
+                power = Some(power.map_or_else(|| square.clone(), times));
+            }
+            square = self.float_arithmetic(Op::FMul, &[square.clone(), square]);
+        }
+        let one = self.power_of_two(base.ty, 0);
+        Some(if exponent < 0 { self.float_arithmetic(Op::FDiv, &[one, power?]) } else { power? })
+    }
+
     pub fn convert_float(&mut self, number: &Number, to: Scalar) -> Number {
         if number.ty == to {
             return number.clone();
@@ -220,6 +240,11 @@ impl Emitter<'_> {
     }
 
     pub fn integer_to_float(&mut self, number: &Number, to: Scalar, signed: bool) -> Number {
+        if number.bits() == 1 && !self.is_hard(to) {
+            let one = power_of_two(to, 0) | u128::from(signed) << (to.bits - 1);
+            let [one, zero] = [one, 0].map(|bits| self.float_constant(to, bits));
+            return self.select(number.low(), &one, &zero);
+        }
         let direct = if self.is_promoted(to) { SINGLE } else { to };
         let bits = self.conversion_bits(number.bits(), direct);
         let number = self.resize(number, bits, signed);

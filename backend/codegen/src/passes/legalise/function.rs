@@ -14,6 +14,9 @@ use tdl_tables::Op;
 use tdlc_ir as ir;
 use tdlc_ir::{BlockId, Body, CastOp, Flags, GlobalId, InstructionId, Module, Opcode};
 
+/// The product of the widest integers takes three quarters of this on a 32-bit target, and under a second.
+const MOST_NODES_PER_INSTRUCTION: usize = 1 << 16;
+
 pub struct Translator<'a> {
     pub emit: Emitter<'a>,
     pub module: &'a Module<'a>,
@@ -27,6 +30,8 @@ pub struct Translator<'a> {
     /// For each value of the input, where its parts are in `parts`.
     pub spans: Vec<Span>,
     pub parts: Vec<Value>,
+    /// How often each instruction's result is used, once that has been asked.
+    pub use_counts: std::cell::OnceCell<Vec<u32>>,
     /// For each new block, the block of the input that it is part of.
     origins: Vec<BlockId>,
     /// The phis that live in memory, because an indirect branch leads to their block.
@@ -46,8 +51,7 @@ pub fn legalise(module: &Module, id: GlobalId, body: &Body, model: &Model, symbo
         function[Block(block.0)].symbol = Some(symbols.block_address(address));
     }
     let mut translator = Translator::new(&mut function, module, id, body, model, symbols)?;
-    translator.enter();
-    translator.emit.check()?;
+    translator.bounded(Translator::enter)?;
     for &block in body.reverse_post_order() {
         translator.block(block)?;
     }
@@ -87,7 +91,20 @@ impl<'a> Translator<'a> {
             parts: Vec::with_capacity(body.value_count()),
             origins: (0..body.block_count() as u32).map(BlockId).collect(),
             demoted: Vec::new(),
+            use_counts: Default::default(),
         })
+    }
+
+    /// Translates one instruction, or the parameters.
+    #[inline]
+    fn bounded(&mut self, translate: impl FnOnce(&mut Self)) -> Result<()> {
+        let before = self.emit.build.function.nodes.len();
+        translate(self);
+        if self.emit.build.function.nodes.len() - before > MOST_NODES_PER_INSTRUCTION {
+            let limit = format!("it takes more than the limit of {MOST_NODES_PER_INSTRUCTION} operations on registers");
+            self.emit.fail(format!("this is too wide for the target: {limit}"));
+        }
+        self.emit.check()
     }
 
     fn block(&mut self, block: BlockId) -> Result<()> {
@@ -99,9 +116,11 @@ impl<'a> Translator<'a> {
         for id in body.instructions(block) {
             self.emit.build.source = body[id].offset;
             match body[id].opcode {
-                Opcode::Phi(_) => self.phi(id),
-                opcode if opcode.is_terminator() => self.terminator(id),
-                _ => self.instruction(id),
+                Opcode::Phi(_) => self.bounded(|this| this.phi(id))?,
+                // Its size is that of its text.
+                Opcode::Switch => self.terminator(id),
+                opcode if opcode.is_terminator() => self.bounded(|this| this.terminator(id))?,
+                _ => self.bounded(|this| this.instruction(id))?,
             }
             self.emit.check()?;
             if self.ended {

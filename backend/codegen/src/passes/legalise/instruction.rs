@@ -15,6 +15,9 @@ impl<'a> Translator<'a> {
         let (&ir::Instruction { opcode, flags, ty, .. }, operands) = (&body[id], body.operands(id));
         let volatile = flags.contains(Flags::VOLATILE);
         let parts = match opcode {
+            Opcode::Call(call) if let Some(result) = self.compare_memory(id, body.call(call)) => {
+                return self.define_number(id, &result);
+            }
             Opcode::Call(call) => return self.call(id, body.call(call)),
             Opcode::Load(access) | Opcode::Store(access) if access.ordering.is_some() => self.atomic(id),
             Opcode::AtomicRmw(..) | Opcode::CmpXchg { .. } | Opcode::Fence(_) => self.atomic(id),

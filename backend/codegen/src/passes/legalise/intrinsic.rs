@@ -253,6 +253,7 @@ fn on_numbers(emit: &mut Emitter, intrinsic: Intrinsic, numbers: &[Number], to: 
             let exponent = emit.resize(last, emit.c_int().bits, true);
             emit.call_libm("ldexp", to, &[first.clone(), exponent], true)
         }
+        PowI if let Some(power) = emit.is_hard(to).then(|| emit.constant_power(first, last)).flatten() => power,
         PowI => {
             let (base, name) = match to.bits {
                 ..=32 => (emit.convert_float(first, Scalar::float(32)), "__powisf2"),

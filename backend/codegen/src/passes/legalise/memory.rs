@@ -42,7 +42,7 @@ impl Emitter<'_> {
     }
 
     /// The place with all the alignment, up to a word's, that its address has or can be given.
-    fn best_aligned(&mut self, mut place: Place) -> Place {
+    pub fn best_aligned(&mut self, mut place: Place) -> Place {
         let word = self.word.bytes();
         if place.align() >= word {
             return place;
@@ -62,11 +62,11 @@ impl Emitter<'_> {
         place
     }
 
-    fn widest_access(&self, align: u32) -> u32 {
+    pub fn widest_access(&self, align: u32) -> u32 {
         if self.model.tuning.misaligned_access { self.word.bytes() } else { align.min(self.word.bytes()) }
     }
 
-    fn chunks(&self, bytes: u32, align: u32, may_overlap: bool) -> Chunks {
+    pub fn chunks(&self, bytes: u32, align: u32, may_overlap: bool) -> Chunks {
         let widest = self.widest_access(align);
         let mut chunks = Chunks::new();
         let mut done = 0;
@@ -88,7 +88,7 @@ impl Emitter<'_> {
         chunks
     }
 
-    fn load_chunk(&mut self, ty: Type, bytes: u32, place: Place) -> Value {
+    pub fn load_chunk(&mut self, ty: Type, bytes: u32, place: Place) -> Value {
         let op = match bytes {
             _ if bytes == ty.bytes() => Op::Load,
             1 => Op::LoadU8,
@@ -263,6 +263,9 @@ impl Emitter<'_> {
         // A call takes three or four instructions, and the registers that it destroys often cost as much again.
         let most = match (self.model.goal, op) {
             _ if forbidden => 1 << 20,
+            // Other compilers do at most this many accesses in line.
+            (_, Op::MemCopy | Op::MemSet) if self.model.avoids_calls => 8 * self.word.bytes(),
+            _ if self.model.avoids_calls => 4 * self.word.bytes(),
             (_, Op::MemMove) if self.model.goal != Goal::MinSize => GROUP as u32,
             (Goal::Speed, _) if self.model.optimise => 16,
             (Goal::MinSize, Op::MemSet) => 4,
@@ -285,7 +288,8 @@ impl Emitter<'_> {
         let Some(chunks) = self.inline_chunks(op, bytes, worse, always_inline) else {
             return Some(self.block_call(op, worse.align(), &[to.address, from.address, bytes]));
         };
-        for group in chunks.chunks(GROUP) {
+        // Blocks that may overlap are read whole before any part is written.
+        for group in chunks.chunks(if op == Op::MemMove { chunks.len().max(1) } else { GROUP }) {
             let mut values = Parts::new();
             for &(offset, size) in group {
                 let place = self.at(from, offset);
@@ -335,7 +339,7 @@ impl Emitter<'_> {
 
     pub fn copy_now(&mut self, to: Place, from: Place, bytes: u32) {
         let bytes = self.build.constant(self.word, bytes.into());
-        if let Some(mut call) = self.copy(Op::MemCopy, to, from, bytes, false) {
+        if let Some(mut call) = self.copy(Op::MemCopy, to, from, bytes, self.model.avoids_calls) {
             let prepared = self.prepare_libcall(&call.libcall, &mut call.arguments, None);
             self.finish_call(prepared, None);
         }

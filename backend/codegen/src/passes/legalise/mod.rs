@@ -7,6 +7,7 @@ mod assembly;
 mod atomic;
 mod attributes;
 mod call;
+mod compare_memory;
 mod convention;
 mod divide;
 mod emitter;

@@ -51,7 +51,7 @@ impl Emitter<'_> {
 
     /// What an operation costs that goes through a libcall, beyond its operands.
     pub fn libcall_cost(&self) -> u32 {
-        self.model.plain_cost() * if self.model.goal == Goal::Speed { 40 } else { 4 }
+        self.model.plain_cost() * if self.model.prefers_inline() { 40 } else { 4 }
     }
 
     pub fn cost(&self, op: Op, ty: Type) -> u32 {
@@ -96,7 +96,7 @@ impl Emitter<'_> {
         let has_wide = self.has_wide_multiply();
         if let Some(multiplier) = self.as_constant(right).filter(|_| left.bits() <= 128) {
             let terms = terms(multiplier, left.bits());
-            let most = if has_wide || self.model.goal == Goal::MinSize { 1 } else { 2 };
+            let most = if has_wide || self.model.goal == Goal::MinSize && !self.model.avoids_calls { 1 } else { 2 };
             if terms.len() <= most {
                 return self.sum_of_terms(left, &terms);
             }

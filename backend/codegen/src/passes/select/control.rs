@@ -120,11 +120,12 @@ impl Emitter<'_> {
             return Ok((Callee::Direct(symbol), clobbers, outputs));
         }
         let indirect = self.role(model.roles.call_indirect, "indirect call")?;
-        let mut allowed = self.any_form_allows(indirect) - inputs;
+        let mut allowed = model.clear_of(self.any_form_allows(indirect), inputs);
         if tail {
             // The epilogue comes between the move and the jump.
             let jump = self.role(model.roles.jump_indirect, "indirect jump")?;
-            allowed &= self.any_form_allows(jump) & (model.volatile - model.units(frame.link_register));
+            let restored = RegSet::ALL - (model.volatile - model.units(frame.link_register));
+            allowed &= model.clear_of(self.any_form_allows(jump), restored);
         }
         let register = self.register(call.callee);
         self.operand(register, Role::Callee, allowed);
@@ -138,8 +139,7 @@ impl Emitter<'_> {
     fn assembly(&mut self, index: u32, rest: &[Value]) {
         let assembly = &self.cover.function.assemblies[index as usize];
         let spared = |registers: RegSet| {
-            let free: RegSet =
-                registers.iter().filter(|&each| !self.model.units(each).intersects(assembly.clobbers)).collect();
+            let free = self.model.clear_of(registers, assembly.clobbers);
             if free.is_empty() { registers } else { free }
         };
         let has_ties = assembly.inputs.iter().any(|input| input.tied.is_some());
