@@ -65,7 +65,7 @@ macro_rules! plain_enums {
     )*};
 }
 
-plain_enums!(Op Goal ArgumentKind TableBase);
+plain_enums!(Op Goal ArgumentKind TableBase Absent);
 
 // It is packed, so its field cannot be borrowed.
 implement!(RegSet, |value, statics, out| {
@@ -136,8 +136,11 @@ structs! {
     Signature { op result operand };
     Libcall { name convention arguments results result test alignment };
 
-    Relocation { name number modifier value relaxable low_part completes };
-    Elf { machine flags rela code_address_bits mapping_symbols absolute relative relaxation attributes eh_frame unwind_index };
+    Relocation { name number modifier value relaxable low_part completes application };
+    Application { datum adds fills got origin absent absolute };
+    Linking { abi_choices symbol_aliases global_pointer runtime_features };
+    AbiChoice { stated_by values warns };
+    Elf { machine flags rela code_address_bits mapping_symbols absolute relative relaxation attributes eh_frame unwind_index linking };
     UnwindIndex {
         section section_type overflow_section relocation marker short_routine long_routine finish add subtract add_far
         from_register pop_masks pop_runs start_directive opcodes_directive cannot_directive end_directive
@@ -180,6 +183,8 @@ enums! {
     Parameter: Value(a b) | Constant(a) | Number(a) | Name(a);
     Handler: Ordinary | ReturnsBy(a);
 
+    DatumWidth: Bits(a) | Leb128;
+    AbiStatement: Flags(a) | Tag { tag zero_with } | Byte { section offset otherwise };
     AttributeValue: Number(a) | Text(a) | Parts(a) | ModuleFlag(a b);
     ConstraintKind: Registers(a) | Immediate(a) | Memory | Symbol;
     OperandModifier: As(a) | Word(a) | Bare | Computed(a) | IfConstant;

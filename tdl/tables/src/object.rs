@@ -20,6 +20,7 @@ pub struct Relocation {
     /// Its symbol only marks an instruction that has this other relocation. `value` reads that one's symbol, addend
     /// and place.
     pub completes: Option<RelocationId>,
+    pub application: crate::Application,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,6 +43,7 @@ pub struct Elf {
     /// Whether unwind tables go in `.eh_frame`.
     pub eh_frame: bool,
     pub unwind_index: Option<crate::UnwindIndex>,
+    pub linking: crate::Linking,
 }
 
 /// A linker that shrinks code: every distance across a relaxable instruction is left to it.

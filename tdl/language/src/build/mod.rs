@@ -6,6 +6,7 @@ mod form;
 mod formula;
 mod immediate;
 mod instruction;
+mod linking;
 mod object;
 mod register;
 mod rule;
@@ -117,7 +118,7 @@ impl Evaluator<'_, '_> {
                 firmware: this.firmware(record, intrinsics)?,
                 modifiers: modifiers?,
                 relocations: relocations?,
-                elf: elf?,
+                elf: linking::with_mapping_symbols(elf?, &this.immediates),
                 assembly: assembly?,
             })
         })?;

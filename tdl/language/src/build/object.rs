@@ -33,6 +33,7 @@ impl Evaluator<'_, '_> {
             relaxable: self.or(record, "relaxable", false)?,
             low_part: self.optional(record, "low_part")?,
             completes: self.optional(record, "completes")?,
+            application: self.application(record)?,
         })
     }
 
@@ -51,6 +52,7 @@ impl Evaluator<'_, '_> {
             attributes: attributes?,
             eh_frame: self.or(record, "eh_frame", false)?,
             unwind_index: self.unwind_index(record)?,
+            linking: self.linking(record)?,
         })
     }
 

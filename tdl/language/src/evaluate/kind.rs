@@ -48,8 +48,11 @@ kinds! {
  variadic va_list banks",
     Libcall 0 "convention arguments results result test alignment",
     Modifier 1 "syntax",
-    Relocation 1 "number name modifier value relaxable low_part completes",
+    Relocation 1 "number name modifier value relaxable low_part completes bits leb128 adds fills got origin absent \
+                  absolute",
+    AbiChoice 0 "flags tag zero_with byte otherwise value[] warns",
     Elf 0 "machine flags? rela code_address_bits mapping_symbols absolute[] relative[] \
+           symbol_alias[] global_pointer runtime_features \
            eh_frame unwind_index unwind_overflow unwind_relocations unwind_routines unwind_directives unwind_finish \
            unwind_add unwind_subtract unwind_add_far unwind_from_register unwind_pop_mask[] unwind_pop_run[]",
     Relaxation 0 "marker align difference[]",
