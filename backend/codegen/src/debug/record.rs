@@ -71,13 +71,13 @@ impl Record {
         };
         let mut place = |home: Home| match home {
             Home::Slot { slot, offset, align } => {
-                let top = offset_of(slot)? + i64::from(align.saturating_sub(frame.slot_alignment(model)));
+                let top = offset_of(slot)? + i64::from(align.saturating_sub(model.slot_alignment(frame)));
                 Some(Placed::Address { top, align, offset: offset.into() })
             }
             Home::Stacked(offset) => Some(Placed::Stored(offset.into())),
             Home::Register(register, bits) => Some(Placed::Followed(follow(Origin::Entry(register), bits)?, 0)),
             Home::Allocation(source) => {
-                let outgoing = frame.outgoing_bytes.next_multiple_of(stack);
+                let outgoing = frame.calls.outgoing_bytes.next_multiple_of(stack);
                 Some(Placed::Followed(follow(Origin::Allocation(source), model.word.bits)?, outgoing.into()))
             }
         };
@@ -96,6 +96,6 @@ impl Record {
         facts.spills.sort_unstable();
         let instructions = (0..body.instruction_count() as u32).map(|id| &body[InstructionId(id)]);
         let locations = instructions.filter_map(|it| Some((it.offset, it.debug_location?))).collect();
-        Record { facts, wants_table: frame.unwinds, variables, locations }
+        Record { facts, wants_table: frame.entry.unwinds, variables, locations }
     }
 }

@@ -20,7 +20,7 @@ use tdlc_machine::{Code, LaidOut, LayoutError, ModuleAssembly, SymbolId};
 use super::diagnostic::guarded;
 use super::schedule::{Inputs, Schedule};
 use super::subtargets::{Subtargets, goal};
-use super::{FileType, Options, StackGrowth};
+use super::{FileType, Options};
 use crate::data::Symbols;
 use crate::data::mentions::Mentions;
 use crate::data::variables::{is_emitted, is_local};
@@ -29,6 +29,7 @@ use crate::driver::pipeline::{Job, compile_function};
 use crate::driver::timing::IDLE;
 use crate::driver::workers::Workers;
 use crate::error::{Error, Result};
+use crate::ir::frame::Growth;
 use crate::model::Model;
 use crate::passes::outline::{self, Survey};
 
@@ -62,7 +63,7 @@ pub struct Finished {
     /// The block addresses that it defines.
     pub label_symbols: Vec<SymbolId>,
     pub frame_bytes: u64,
-    pub growth: StackGrowth,
+    pub growth: Growth,
     pub record: Option<Box<Record>>,
     pub clobbers: RegSet,
 }

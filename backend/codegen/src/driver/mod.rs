@@ -15,7 +15,6 @@ pub mod workers;
 
 pub use diagnostic::Diagnostic;
 pub use options::{FileType, FunctionSummary, Note, Options, Output};
-pub use stack_usage::StackGrowth;
 pub use subtargets::subtarget_for;
 
 use tdl_tables::Target;

@@ -3,8 +3,8 @@
 use crate::data::Symbols;
 use crate::debug::Record;
 use crate::debug::unwind;
-use crate::driver::StackGrowth;
 use crate::error::Result;
+use crate::ir::frame::Growth;
 use crate::ir::lir::{self, Flow};
 use crate::ir::mir;
 use crate::ir::physical::Liveness;
@@ -91,7 +91,7 @@ pub struct Compiled {
     /// The units that a call of it may change.
     pub clobbers: RegSet,
     pub frame_bytes: u64,
-    pub growth: StackGrowth,
+    pub growth: Growth,
     pub record: Option<Box<Record>>,
     /// Whether strength reduction changed a loop.
     pub reduced: bool,
@@ -109,7 +109,7 @@ pub fn compile_function(job: &Job, body: Rc<Body>) -> Result<Compiled> {
     run.enter("legalise");
     let mut function = legalise(job.module, job.function, &body, model, job.symbols)?;
     if let Some(header) = job.module[job.function].function() {
-        function.frame.unwinds = unwind::wants_table(header.attributes.flags, &body);
+        function.frame.entry.unwinds = unwind::wants_table(header.attributes.flags, &body);
         frame::protect_stack(&mut function, &header.attributes, model, job.symbols);
     }
     let keeps_calls_apart = has_call_with(&body, FunctionFlags::NOMERGE);
@@ -162,12 +162,11 @@ pub fn compile_function(job: &Job, body: Rc<Body>) -> Result<Compiled> {
         select::explain(&function, &uses, &flow, surroundings, inquiry);
     }
     run.enter("select");
-    let mut function = select::select(function, &uses, flow, surroundings)?;
+    let function = select::select(function, &uses, flow, surroundings)?;
     run.dump("select", || function.print(model));
 
-    function.frame.frame_pointer |= function.frame.frame_pointer_unless_leaf && function.calls;
     let layout_scratch = job.layout_scratch | foreseen_scratch(&function, model);
-    let withheld = layout_scratch | frame::dedicated_registers(&function.frame, model);
+    let withheld = layout_scratch | function.frame.dedicated(model.target);
     let first_spill = function.frame.slots.len();
     run.enter("allocate");
     let (mut function, mut graph) = allocate(function, model, withheld, job.controls.verify)?;
@@ -228,12 +227,13 @@ pub fn compile_function(job: &Job, body: Rc<Body>) -> Result<Compiled> {
         graph.order.iter().flat_map(|&block| &function[block].insts).fold(RegSet::EMPTY, |all, inst| all | inst.defs);
     let clobbers = (written | model.far_jump_clobbers() | model.flags) & model.volatile;
     // Assembly may do anything that the convention allows.
-    let clobbers = if function.frame.naked || !function.assemblies.is_empty() { model.volatile } else { clobbers };
+    let clobbers =
+        if function.frame.entry.naked || !function.assemblies.is_empty() { model.volatile } else { clobbers };
     let record = described_body.map(|body| {
         let facts = unwind::Facts::new(&function, &order, written, frame_bytes, model);
         Box::new(Record::new(&function, &body, model, facts, first_spill))
     });
-    let growth = StackGrowth::of(&function.frame);
+    let growth = function.frame.growth;
     let survey = Survey::new(&function, &graph, &liveness, model).filter(|_| !keeps_calls_apart);
     Ok(Compiled {
         code,
@@ -259,7 +259,7 @@ fn foreseen_scratch(function: &mir::Function, model: &Model) -> RegSet {
     const INSTRUCTIONS: usize = 4000;
     const BLOCKS: usize = 64;
     let is_huge = function.insts.len() > INSTRUCTIONS && function.flow.graph.order.len() > BLOCKS;
-    let is_huge_leaf = is_huge && !function.calls && !function.frame.naked;
+    let is_huge_leaf = is_huge && !function.calls && !function.frame.entry.naked;
     let jumps_far = is_huge_leaf && function.insts.len() as u64 > 2 * model.harmless_jump_reach();
     if jumps_far { model.far_jump_clobbers() - model.flags } else { RegSet::EMPTY }
 }

@@ -7,20 +7,7 @@ use tdlc_ir::{Global, GlobalId, MetadataValue, Module};
 use super::functions::Finished;
 use super::sharing::Outlined;
 use crate::data::symbols::symbol_name;
-use crate::ir::lir::FrameNeeds;
-
-/// How far the stack may grow beyond a function's frame.
-#[derive(Clone, Copy, Debug)]
-pub struct StackGrowth {
-    bounded_bytes: u32,
-    unbounded: bool,
-}
-
-impl StackGrowth {
-    pub(crate) fn of(needs: &FrameNeeds) -> StackGrowth {
-        StackGrowth { bounded_bytes: needs.passing_bytes, unbounded: needs.dynamic && !needs.only_realigns }
-    }
-}
+use crate::ir::frame::Growth;
 
 /// A line for each function: `file:line:column:name`, the bytes, and whether they are all that it takes.
 pub fn report(module: &Module, ids: &[GlobalId], finished: &[Finished], outlined: &[Outlined]) -> Vec<u8> {
@@ -38,8 +25,8 @@ pub fn report(module: &Module, ids: &[GlobalId], finished: &[Finished], outlined
         let function =
             function.same_as.and_then(|other| ids.binary_search(&other).ok()).map_or(function, |at| &finished[at]);
         let kind = match function.growth {
-            StackGrowth { unbounded: true, .. } => "dynamic",
-            StackGrowth { bounded_bytes: 1.., .. } => "dynamic,bounded",
+            Growth { unbounded: true, .. } => "dynamic",
+            Growth { bounded_bytes: 1.., .. } => "dynamic,bounded",
             _ => "static",
         };
         let bytes = function.frame_bytes + u64::from(function.growth.bounded_bytes);

@@ -4,7 +4,8 @@
 //! not know what an instruction is. Values that only have to be *moved* somewhere (arguments, results, inputs of
 //! phis, tied inputs) demand no register of their own.
 
-use crate::ir::lir::{Block, Flow, FrameNeeds, Memory, SlotId, index};
+use crate::ir::frame::Frame;
+use crate::ir::lir::{Block, Flow, Memory, SlotId, index};
 use crate::model::Model;
 use smallvec::SmallVec;
 use std::fmt::Write;
@@ -176,7 +177,7 @@ pub struct Function {
     pub blocks: Vec<BlockData>,
     pub flow: Flow,
     pub assemblies: Vec<crate::ir::lir::Assembly>,
-    pub frame: FrameNeeds,
+    pub frame: Frame,
     /// Whether it makes a call other than a tail call.
     pub calls: bool,
     pub source: u32,

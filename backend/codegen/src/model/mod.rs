@@ -8,6 +8,7 @@ mod instructions;
 mod memo;
 mod roles;
 mod rules;
+mod saves;
 mod transfers;
 
 pub use classes::Class;
@@ -15,6 +16,7 @@ pub use constants::{Leaf, Second};
 pub use instructions::{Info, members};
 pub use roles::{Fit, Roles, Shape};
 pub use rules::{Bindings, Check, Key, Silhouette, Test, Variant, Want};
+pub use saves::SavePrices;
 pub use transfers::LinkedSize;
 
 use memo::Memo;

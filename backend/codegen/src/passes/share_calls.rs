@@ -14,8 +14,7 @@ use crate::ir::graph::{Dominators, Graph};
 use crate::ir::lir::Block;
 use crate::ir::mir::Recipe;
 use crate::ir::physical::{Callee, Function, Inst, Liveness, Move, Place};
-use crate::model::{Model, Second};
-use crate::passes::frame::SavePrices;
+use crate::model::{Model, SavePrices, Second};
 use tdl_tables::{Goal, Op, Reg, RegSet, Role};
 use tdlc_machine::{Referent, SymbolId};
 
@@ -78,7 +77,7 @@ pub fn share_call_addresses(
 ) {
     let (Some(direct), Some(indirect)) = (model.roles.call, model.roles.call_indirect) else { return };
     let is_shorter = u32::from(model.forms.of(indirect)[0].bytes) < model.linked_size(direct).near_bytes;
-    if model.goal != Goal::MinSize || !is_shorter || function.frame.naked || function.frame.returns_twice {
+    if model.goal != Goal::MinSize || !is_shorter || function.frame.entry.naked || function.frame.calls.returns_twice {
         return;
     }
     let mut calls = direct_calls(function, graph, model);

@@ -69,14 +69,13 @@ impl Facts {
         let taken = order.iter().filter(|&&block| function[block].symbol.is_some()).map(|block| Label(block.0));
         let insts = order.iter().filter(|_| !function.assemblies.is_empty()).flat_map(|&block| &function[block].insts);
         let assemblies = insts.filter(|inst| matches!(inst.what, What::Assembly(_)));
-        let frame =
-            crate::passes::frame::dedicated_registers(&function.frame, model) | model.units(model.stack_pointer());
+        let frame = function.frame.dedicated(model.target) | model.units(model.stack_pointer());
         let units = assemblies.fold(RegSet::EMPTY, |all, inst| all | inst.defs) - frame;
         Facts {
             written: Some(written),
             assembly_writes: units.iter().fold(RegSet::EMPTY, |all, unit| all | model.target[unit].overlaps),
-            keeps_all: function.frame.handler_return.is_some(),
-            dynamic: function.frame.dynamic,
+            keeps_all: function.frame.entry.handler_return.is_some(),
+            dynamic: function.frame.growth.dynamic,
             has_frame: frame_bytes > 0,
             cut_off,
             taken: taken.collect(),
@@ -163,7 +162,7 @@ fn simulate(subject: &Subject, outlines: &[Subject], entry: Option<State>) -> Un
     let link = entry.as_ref().map_or(frame.link_register, |entry| entry.link);
     let usual: RegSet = model.convention.callee_saved.iter().copied().chain([frame.link_register]).collect();
     let (kept, kept_bits) = match facts.keeps_all {
-        true => (crate::passes::frame::handler_registers(model), u8::MAX),
+        true => (model.handler_registers(), u8::MAX),
         false => (usual, model.convention.preserved_bits),
     };
     let (kept, stack) = (kept | RegSet::of(link), RegSet::of(frame.stack_pointer));

@@ -12,13 +12,15 @@ mod print;
 mod renumber;
 mod simplify;
 
+pub use super::frame::{INCOMING, OUTGOING, Slot, SlotId};
 pub use builder::Builder;
 pub use clean::Uses;
 pub use flow::Flow;
 pub use known::{Known, low_mask};
 
+use super::frame::Frame;
 use smallvec::SmallVec;
-use tdl_tables::{ClassId, InstructionId, Op, Reg, RegSet, Type};
+use tdl_tables::{ClassId, Op, Reg, RegSet, Type};
 use tdlc_machine::SymbolId;
 
 /// Declares a dense index.
@@ -43,7 +45,6 @@ index! {
     Value;
     /// Block 0 is the entry, and no edge leads to it.
     Block;
-    SlotId;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -276,60 +277,6 @@ pub struct BlockData {
     pub cold: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Slot {
-    Local {
-        bytes: u64,
-        align: u32,
-    },
-    /// Starts where the stack pointer stood on entry.
-    Incoming,
-    /// Starts where the stack pointer stands at a call.
-    Outgoing,
-}
-
-pub const INCOMING: SlotId = SlotId(0);
-pub const OUTGOING: SlotId = SlotId(1);
-
-/// What a function asks of its frame.
-#[derive(Clone, Debug)]
-pub struct FrameNeeds {
-    pub slots: Vec<Slot>,
-    /// The stack protector's slot, which lies above all others.
-    pub guard: Option<SlotId>,
-    pub outgoing_bytes: u32,
-    /// What it passes arguments to on the stack; none stands for any callee.
-    pub stack_callees: Vec<Option<SymbolId>>,
-    /// Bytes just below the incoming slot (at negative offsets in it) for arguments that came in registers but must
-    /// lie beside those on the stack.
-    pub below_incoming_bytes: u32,
-    /// The most stack that it may take beyond its frame, where that has a bound.
-    pub passing_bytes: u32,
-    /// It sets the stack pointer itself.
-    pub dynamic: bool,
-    /// It does so only to align it.
-    pub only_realigns: bool,
-    /// It must have a frame pointer and a frame record.
-    pub frame_pointer: bool,
-    /// It must have them if it makes a call.
-    pub frame_pointer_unless_leaf: bool,
-    /// It calls a function that returns twice, so no slot may be shared.
-    pub returns_twice: bool,
-    /// It has no prologue or epilogue.
-    pub naked: bool,
-    /// It has an unwind table, so it saves registers even on a path that never returns.
-    pub unwinds: bool,
-    /// Those of the debug information; and, if there are any, the offset of each slot that the frame has come to hold.
-    pub variables: Vec<crate::debug::Declared>,
-    pub offsets: Vec<Option<i64>>,
-    /// It may end in a tail call.
-    pub tail_calls: bool,
-    /// It is an interrupt handler, which leaves every register as it found it and ends in this instruction.
-    pub handler_return: Option<InstructionId>,
-    /// The stack pointer is only a multiple of a word on entry, and must be made a multiple of this.
-    pub realignment: Option<u32>,
-}
-
 #[derive(Clone, Debug)]
 pub struct Function {
     pub nodes: Vec<Node>,
@@ -341,7 +288,7 @@ pub struct Function {
     pub assemblies: Vec<Assembly>,
     /// Instructions for intrinsics, each with the mask of the register operands that are still open.
     pub instructions: Vec<(tdlc_machine::Inst, u8)>,
-    pub frame: FrameNeeds,
+    pub frame: Frame,
     /// Of the function's header.
     pub source: u32,
     /// Of each node.
@@ -353,26 +300,7 @@ pub struct Function {
 impl Function {
     /// A function with no blocks yet.
     pub fn new(source: u32) -> Function {
-        let frame = FrameNeeds {
-            slots: vec![Slot::Incoming, Slot::Outgoing],
-            guard: None,
-            outgoing_bytes: 0,
-            stack_callees: Vec::new(),
-            below_incoming_bytes: 0,
-            passing_bytes: 0,
-            only_realigns: false,
-            unwinds: false,
-            variables: Vec::new(),
-            offsets: Vec::new(),
-            dynamic: false,
-            frame_pointer: false,
-            frame_pointer_unless_leaf: false,
-            returns_twice: false,
-            naked: false,
-            tail_calls: false,
-            handler_return: None,
-            realignment: None,
-        };
+        let frame = Frame::default();
         let (nodes, blocks, phis, calls, assemblies, known, floating) = Default::default();
         Function { instructions: Vec::new(), nodes, blocks, phis, calls, assemblies, frame, source, known, floating }
     }

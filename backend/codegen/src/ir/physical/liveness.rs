@@ -19,7 +19,7 @@ impl Liveness {
             - model.flags
             - model.transient
             - model.units(model.target.frame.link_register);
-        let always = always | crate::passes::frame::dedicated_registers(&function.frame, model);
+        let always = always | function.frame.dedicated(model.target);
         let mut liveness = Liveness { live_in: vec![RegSet::EMPTY; function.blocks.len()], always };
         let mut killed = vec![RegSet::EMPTY; function.blocks.len()];
         for &block in &graph.order {

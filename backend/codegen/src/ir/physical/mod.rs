@@ -8,8 +8,9 @@ mod print;
 
 pub use liveness::Liveness;
 
+use crate::ir::frame::Frame;
 use crate::ir::graph::Graph;
-use crate::ir::lir::{Block, FrameNeeds, Memory, SlotId, indexed};
+use crate::ir::lir::{Block, Memory, SlotId, indexed};
 use crate::ir::mir::{Exit, Recipe};
 use crate::model::{Model, members};
 use smallvec::SmallVec;
@@ -89,7 +90,7 @@ pub struct Function {
     /// Some may be unreachable.
     pub blocks: Vec<BlockData>,
     pub assemblies: Vec<Box<[u8]>>,
-    pub frame: FrameNeeds,
+    pub frame: Frame,
     /// For each slot, the slot whose storage it uses: itself, unless their lifetimes let them share.
     pub shared_slots: Vec<SlotId>,
     pub source: u32,

@@ -28,7 +28,7 @@ impl Allocator<'_> {
             }
         }
         // After a second return, a slot must hold what it held at the first, whatever a phi has become since.
-        copies.retain(|_| !self.frame.returns_twice);
+        copies.retain(|_| !self.frame.calls.returns_twice);
         copies.sort_by(|left, right| right.0.total_cmp(&left.0));
         for (_, site) in copies {
             let (from, to) = (self.find(self.root_at(site)), self.find(self.root_at(self.operand(site).partner)));

@@ -74,8 +74,8 @@ impl Allocator<'_> {
         };
         let index = slots.iter().position(fits).unwrap_or(slots.len());
         if index == slots.len() {
-            let id = self.frame.add_spill_slot(self.model, bundle.ty);
-            if slots.len() == MAX_SHARED_SLOTS || self.frame.returns_twice {
+            let id = self.model.add_spill_slot(&mut self.frame, bundle.ty);
+            if slots.len() == MAX_SHARED_SLOTS || self.frame.calls.returns_twice {
                 return id;
             }
             slots.push(SharedSlot { id, bytes, busy: vec![0; self.function.insts.len().div_ceil(32)] });

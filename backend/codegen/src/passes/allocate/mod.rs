@@ -18,6 +18,7 @@ mod parallel;
 mod price;
 mod recolour;
 mod rewrite;
+mod slots;
 mod split;
 mod transitions;
 
@@ -109,7 +110,7 @@ struct Allocator<'a> {
     save_cost: std::sync::Arc<[f32]>,
     /// The registers for which that is more than nothing.
     costly: RegSet,
-    frame: crate::ir::lir::FrameNeeds,
+    frame: crate::ir::frame::Frame,
     room: split::Room,
 }
 

@@ -81,7 +81,7 @@ fn save_costs(model: &Model, saved: RegSet) -> (Arc<[f32]>, RegSet) {
     let kept = model.preserved | model.units(model.target.frame.link_register);
     let mut costs = vec![0.0; model.target.registers.len()];
     for class in model.classes.iter().filter(|class| !class.order.is_empty()) {
-        let saves = crate::passes::frame::SavePrices::new(model, class, saved);
+        let saves = crate::model::SavePrices::new(model, class, saved);
         for &register in class.order.iter().filter(|&&each| (model.units(each) - saved).intersects(kept)) {
             let (bytes, cycles) = saves.of(register);
             let cycles = if class.waived.contains(register) { 0.0 } else { cycles };

@@ -80,7 +80,7 @@ impl Allocator<'_> {
             edge_moves.clear();
         }
 
-        let shared_slots = crate::passes::frame::share_slots(function, &rewriter.allocator.frame);
+        let shared_slots = super::slots::share_slots(function, &rewriter.allocator.frame);
         let Rewriter { allocator, assemblies, .. } = rewriter;
         let mut result = Function { blocks, assemblies, frame: allocator.frame, shared_slots, source: function.source };
         place_edge_code(&mut result, function, edges);
@@ -178,7 +178,7 @@ impl Rewriter<'_> {
                     taken |= model.units(register);
                     Place::Register(register)
                 }
-                None => Place::Slot(allocator.frame.add_spill_slot(model, ty)),
+                None => Place::Slot(model.add_spill_slot(&mut allocator.frame, ty)),
             }
         });
         for index in 0..self.ordered.len() {

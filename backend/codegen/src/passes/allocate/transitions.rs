@@ -41,7 +41,7 @@ impl Allocator<'_> {
             let definitions = if exits.is_empty() { Vec::new() } else { self.definitions(piece) };
             let cost = |spots: &[Spot]| spots.iter().map(|&spot| self.store_cost_at(piece.root, spot)).sum::<f32>();
             let store = Move { to: home, from: register, ty };
-            let can_use_exits = !self.frame.returns_twice && exits.iter().all(|&spot| self.can_hold_code(spot));
+            let can_use_exits = !self.frame.calls.returns_twice && exits.iter().all(|&spot| self.can_hold_code(spot));
             for spot in if can_use_exits && cost(&exits) < cost(&definitions) { exits } else { definitions } {
                 match spot {
                     Spot::Gap(inst) => all.in_blocks.push((inst, false, store)),

@@ -4,28 +4,20 @@
 //! nothing in the functions that have none.
 
 use crate::debug::Home;
-use crate::ir::lir::{Block, Builder, FrameNeeds, Function, Kind, Node, Slot, Value};
+use crate::ir::lir::{Block, Builder, Function, Kind, Node, Slot, Value};
 use crate::model::Model;
 use tdl_tables::{Op, Type};
-
-impl FrameNeeds {
-    /// The most alignment that a place in the frame is sure to have.
-    pub fn slot_alignment(&self, model: &Model) -> u32 {
-        let usual = u32::from(model.convention.stack_alignment);
-        if self.realignment.is_some() { usual.min(model.word.bytes()) } else { usual }
-    }
-}
 
 /// Rounds the stack pointer down on entry, if the function asks for that and anything could tell. The frame is then
 /// one that grows at run time, so its slots stay in reach.
 pub fn realign_stack(function: &mut Function, model: &Model) {
-    let Some(align) = function.frame.realignment else { return };
+    let Some(align) = function.frame.entry.realignment else { return };
     let sees_stack = |node: &Node| matches!(node.kind, Kind::Call(_) | Kind::Assembly(_) | Kind::ReadRegister(_));
     if !function.nodes.iter().any(sees_stack) {
         return;
     }
-    function.frame.only_realigns = !std::mem::replace(&mut function.frame.dynamic, true);
-    function.frame.passing_bytes += align.saturating_sub(model.word.bytes());
+    function.frame.growth.dynamic = true;
+    function.frame.growth.bounded_bytes += align.saturating_sub(model.word.bytes());
     let rest = function.split_after_parameters();
     let mut builder = Builder::new(function, model);
     let found = builder.push(Kind::ReadRegister(model.stack_pointer()), model.word, &[]);
@@ -35,7 +27,7 @@ pub fn realign_stack(function: &mut Function, model: &Model) {
 }
 
 pub fn align_slots(function: &mut Function, model: &Model) {
-    let stack = function.frame.slot_alignment(model);
+    let stack = model.slot_alignment(&function.frame);
     let excess = |slot: &Slot| matches!(*slot, Slot::Local { align, .. } if align > stack);
     if !function.frame.slots.iter().any(excess) {
         return;

@@ -6,20 +6,7 @@
 use crate::ir::graph::Graph;
 use crate::ir::physical::Function;
 use crate::model::Model;
-use tdl_tables::{Reg, RegSet};
-
-/// Every register that code may change, each as the widest one that overlaps it. The hardware keeps the flags.
-pub fn registers(model: &Model) -> RegSet {
-    let classes = model.classes.iter().filter(|class| !class.order.is_empty() && model.has_class(class.ty));
-    let all = classes.fold(RegSet::of(model.target.frame.link_register), |all, class| all | class.allocatable);
-    let all = all | (model.target.frame.veneer_clobbers - model.subtarget.reserved());
-    let is_part = |register: Reg| {
-        (model.target[register].overlaps & all)
-            .iter()
-            .any(|other| model.target[other].bits > model.target[register].bits)
-    };
-    all.iter().filter(|&register| !is_part(register)).collect()
-}
+use tdl_tables::RegSet;
 
 /// The units to save beyond those that the handler's instructions write.
 pub fn also_written(function: &Function, graph: &Graph, model: &Model, is_large: bool) -> RegSet {
@@ -30,7 +17,9 @@ pub fn also_written(function: &Function, graph: &Graph, model: &Model, is_large:
             model.class(model.word).spillable & (model.volatile - model.units(model.target.frame.link_register));
         return spare.first().filter(|_| is_large).map_or(RegSet::EMPTY, |register| model.units(register));
     }
-    let kept_in_part =
-        registers(model).iter().filter(|&each| model.saved_type(each, u8::MAX).bits > model.convention.preserved_bits);
+    let kept_in_part = model
+        .handler_registers()
+        .iter()
+        .filter(|&each| model.saved_type(each, u8::MAX).bits > model.convention.preserved_bits);
     model.volatile | model.target.units(kept_in_part.collect())
 }

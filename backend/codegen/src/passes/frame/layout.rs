@@ -44,13 +44,14 @@ impl Layout {
         used.sort_by_key(|slot| function.frame.guard == Some(SlotId(slot.0 as u32)));
 
         let stack_alignment = u64::from(model.convention.stack_alignment);
-        let outgoing = u64::from(function.frame.outgoing_bytes);
+        let outgoing = u64::from(function.frame.calls.outgoing_bytes);
         // A tail call hands on the room that this function's own caller has left.
-        let is_unused = !calls && !function.frame.dynamic && outgoing == model.convention.home_bytes.into();
+        let is_unused = !calls && !function.frame.growth.dynamic && outgoing == model.convention.home_bytes.into();
         let outgoing = if is_unused { 0 } else { outgoing };
-        let outgoing = if function.frame.dynamic { outgoing.next_multiple_of(stack_alignment) } else { outgoing };
+        let outgoing =
+            if function.frame.growth.dynamic { outgoing.next_multiple_of(stack_alignment) } else { outgoing };
         let roughly = used.iter().fold(0u64, |sum, slot| sum.saturating_add(slot.1).saturating_add(slot.2));
-        let mut end = outgoing + saves.choose_place(outgoing == 0 && !function.frame.dynamic, roughly);
+        let mut end = outgoing + saves.choose_place(outgoing == 0 && !function.frame.growth.dynamic, roughly);
         // An address of a slot has a short form only if it is a multiple of the word.
         let least_align = if saves.can_push() { model.word.bytes().into() } else { 1 };
         let mut offsets = vec![0; slots.len()];
@@ -61,7 +62,7 @@ impl Layout {
         }
         // Where pushes move the stack pointer by a word at a time, only calls need more alignment than that.
         let widest = used.iter().map(|slot| slot.2).fold(least_align, u64::max);
-        let align = if calls || function.frame.dynamic || !saves.can_push() { stack_alignment } else { widest };
+        let align = if calls || function.frame.growth.dynamic || !saves.can_push() { stack_alignment } else { widest };
         let bytes = saves.finish(end.min(1 << 62), align);
         offsets[INCOMING.index()] = bytes as i64;
         for slot in 0..slots.len() {

@@ -50,8 +50,8 @@ impl<'a> Lowerer<'a> {
             }
         }
         let frame = &model.target.frame;
-        let base = if function.frame.dynamic { frame.base_pointer } else { frame.stack_pointer };
-        let always = super::dedicated_registers(&function.frame, model);
+        let base = if function.frame.growth.dynamic { frame.base_pointer } else { frame.stack_pointer };
+        let always = function.frame.dedicated(model.target);
         Lowerer {
             model,
             layout,

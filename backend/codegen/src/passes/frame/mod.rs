@@ -12,27 +12,24 @@ mod align;
 mod handler;
 mod layout;
 mod lower;
+mod prologue;
 mod protect;
 mod saves;
-mod share;
 mod wrap;
 
 pub use align::{align_slots, realign_stack};
-pub use handler::registers as handler_registers;
 pub use protect::protect_stack;
-pub use saves::SavePrices;
-pub use share::share_slots;
 
 use crate::error::{Error, Result};
 use crate::ir::graph::Graph;
-use crate::ir::lir::{Block, FrameNeeds, Slot, SlotId};
+use crate::ir::lir::{Block, Slot};
 use crate::ir::mir::Exit;
 use crate::ir::physical::{BlockData, Function, Inst, Liveness, What};
 use crate::model::Model;
 use layout::Layout;
 use lower::Lowerer;
 use saves::Saves;
-use tdl_tables::{Goal, RegSet, Type};
+use tdl_tables::{Goal, RegSet};
 
 /// No target needs a temporary to make a frame with fewer bytes of slots than this.
 const FAR_BYTES: u64 = 512;
@@ -44,21 +41,6 @@ impl Model {
     }
 }
 
-impl FrameNeeds {
-    pub fn add_spill_slot(&mut self, model: &Model, ty: Type) -> SlotId {
-        let align = ty.bytes().min(self.slot_alignment(model));
-        self.slots.push(Slot::Local { bytes: ty.bytes().into(), align });
-        SlotId(self.slots.len() as u32 - 1)
-    }
-}
-
-/// The units that this frame keeps for itself.
-pub fn dedicated_registers(needs: &FrameNeeds, model: &Model) -> RegSet {
-    let frame = &model.target.frame;
-    let wanted = [(needs.frame_pointer, frame.frame_pointer), (needs.dynamic, frame.base_pointer)];
-    wanted.into_iter().filter(|entry| entry.0).fold(RegSet::EMPTY, |all, entry| all | model.units(entry.1))
-}
-
 /// Adds the prologue and the epilogues, and makes every instruction one of the target's. `scratch` are units that
 /// layout may destroy. With `wrap`, early ways out may go without the frame. Gives the frame's size.
 pub fn make_frame(
@@ -68,7 +50,7 @@ pub fn make_frame(
     scratch: RegSet,
     wrap: bool,
 ) -> Result<u64> {
-    let wrap = wrap && function.frame.handler_return.is_none();
+    let wrap = wrap && function.frame.entry.handler_return.is_none();
     let wrapping = (wrap && scratch.is_empty()).then(|| wrap::shrink_wrap(function, graph, model)).flatten();
     if wrapping.is_some() {
         *graph = function.graph();
@@ -77,7 +59,7 @@ pub fn make_frame(
     let is_bare = |block: Block| wrapping.as_ref().is_some_and(|wrapping| wrapping.bare[block.index()]);
     let link = model.units(model.target.frame.link_register);
     // A block that ends in a call which never returns has nobody to give registers back to.
-    let may_forget = model.goal == Goal::MinSize && !function.frame.unwinds;
+    let may_forget = model.goal == Goal::MinSize && !function.frame.entry.unwinds;
     let is_dead_end = |data: &BlockData| data.exit == Exit::Jump && data.successors.is_empty() && may_forget;
     let insts = graph
         .order
@@ -85,22 +67,23 @@ pub fn make_frame(
         .map(|&block| &function[block])
         .filter(|data| !is_dead_end(data))
         .flat_map(|data| &data.insts);
-    let mut written = insts.fold(scratch | dedicated_registers(&function.frame, model), |all, inst| match inst.what {
+    let mut written = insts.fold(scratch | function.frame.dedicated(model.target), |all, inst| match inst.what {
         What::TailCall { callee, .. } if model.call(callee, true).is_some() => all,
         _ => all | inst.defs,
     });
-    written |= if function.frame.frame_pointer { link } else { RegSet::EMPTY };
+    written |= if function.frame.has_pointer() { link } else { RegSet::EMPTY };
     let exits: Vec<_> = graph.order.iter().copied().filter(|&block| function[block].exit == Exit::Leave).collect();
-    if function.frame.naked || exits.is_empty() && may_forget && !function.frame.frame_pointer {
+    if function.frame.entry.naked || exits.is_empty() && may_forget && !function.frame.has_pointer() {
         written = RegSet::EMPTY;
     }
 
     // Moving the stack pointer far takes a temporary, and the arguments may leave none that is not callee-saved.
-    let bytes = function.frame.slots.iter().fold(function.frame.outgoing_bytes.into(), |sum: u64, slot| match *slot {
-        Slot::Local { bytes, .. } => sum.saturating_add(bytes),
-        _ => sum,
-    });
-    let temporaries = model.class(model.word).spillable - dedicated_registers(&function.frame, model);
+    let bytes =
+        function.frame.slots.iter().fold(function.frame.calls.outgoing_bytes.into(), |sum: u64, slot| match *slot {
+            Slot::Local { bytes, .. } => sum.saturating_add(bytes),
+            _ => sum,
+        });
+    let temporaries = model.class(model.word).spillable - function.frame.dedicated(model.target);
     if bytes > FAR_BYTES
         && (temporaries & model.volatile).len() <= model.argument_registers()
         && !written.intersects(temporaries & model.preserved)
@@ -108,7 +91,7 @@ pub fn make_frame(
         written |= (temporaries & model.preserved).first().map_or(RegSet::EMPTY, RegSet::of);
     }
 
-    if function.frame.handler_return.is_some() && !(exits.is_empty() && written.is_empty()) {
+    if function.frame.entry.handler_return.is_some() && !(exits.is_empty() && written.is_empty()) {
         written |= handler::also_written(function, graph, model, bytes > FAR_BYTES);
     }
 
@@ -136,12 +119,12 @@ pub fn make_frame(
             liveness.live_out(function, block) | if is_bare(block) { model.preserved | link } else { RegSet::EMPTY };
         lowerer.lower_block(&mut function[block].insts, live)?;
     }
-    let on_entry = if function.frame.naked { &[][..] } else { &[Block(0)] };
+    let on_entry = if function.frame.entry.naked { &[][..] } else { &[Block(0)] };
     for &entry in wrapping.as_ref().map_or(on_entry, |wrapping| &wrapping.entries) {
         let prologue: Vec<Inst> = saves.prologue(&mut lowerer, liveness.live_in[entry.index()], function.source)?;
         function[entry].insts.splice(0..0, prologue);
     }
-    function.frame.passing_bytes += lowerer.most_borrowed as u32;
+    function.frame.growth.bounded_bytes += lowerer.most_borrowed as u32;
     function.frame.offsets = layout.described;
     Ok(layout.bytes)
 }

@@ -12,14 +12,14 @@ const BUFFER_BYTES: u64 = 8;
 /// A slot that is left after optimisation has its address taken, so any slot calls for the strong protector.
 pub fn protect_stack(function: &mut Function, attributes: &FunctionAttributes, model: &Model, symbols: &Symbols) {
     let has_slot = |least: u64| {
-        function.frame.dynamic
+        function.frame.growth.dynamic
             || function.frame.slots.iter().any(|slot| matches!(*slot, Slot::Local { bytes, .. } if bytes >= least))
     };
     let (flags, size) = (attributes.flags, || attributes.string("stack-protector-buffer-size")?.parse().ok());
     let is_wanted = flags.contains(FunctionFlags::SSPREQ)
         || flags.contains(FunctionFlags::SSPSTRONG) && has_slot(0)
         || flags.contains(FunctionFlags::SSP) && has_slot(size().unwrap_or(BUFFER_BYTES));
-    if !is_wanted || function.frame.naked {
+    if !is_wanted || function.frame.entry.naked {
         return;
     }
     let (word, count) = (model.word, function.blocks.len() as u32);

@@ -30,7 +30,12 @@ pub struct Wrapping {
 /// None, with the function as it was, if the frame is best made on entry.
 pub fn shrink_wrap(function: &mut Function, graph: &Graph, model: &Model) -> Option<Wrapping> {
     let needs = &function.frame;
-    if needs.frame_pointer || needs.dynamic || needs.naked || needs.returns_twice || needs.below_incoming_bytes > 0 {
+    if needs.has_pointer()
+        || needs.growth.dynamic
+        || needs.entry.naked
+        || needs.calls.returns_twice
+        || needs.entry.below_incoming_bytes > 0
+    {
         return None;
     }
     let frame = &model.target.frame;

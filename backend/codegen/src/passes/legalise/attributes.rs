@@ -77,8 +77,8 @@ impl Translator<'_> {
         let realigned = attributes.string("stackrealign").map(|_| usual);
         self.emit.may_use_tables = attributes.string("no-jump-tables") != Some("true");
         let frame = &mut self.emit.build.function.frame;
-        frame.realignment = attributes.stack_align.map(|align| align.max(usual)).or(realigned);
-        frame.tail_calls &= frame.realignment.is_none();
+        frame.entry.realignment = attributes.stack_align.map(|align| align.max(usual)).or(realigned);
+        frame.calls.may_be_tail &= frame.entry.realignment.is_none();
         let Some(kind) = attributes.string("interrupt") else { return };
         let handlers = || holding(model.target.firmware.handlers, model.subtarget.features);
         match handlers().find(|handler| handler.0 == kind) {
@@ -86,7 +86,7 @@ impl Translator<'_> {
             Some(&(_, Handler::ReturnsBy(leave)))
                 if header.parameters.is_empty() && header.result_type == TypeId::VOID =>
             {
-                (frame.handler_return, frame.tail_calls) = (Some(leave), false);
+                (frame.entry.handler_return, frame.calls.may_be_tail) = (Some(leave), false);
             }
             Some(_) => self.emit.fail("an interrupt handler can have no parameters and no result"),
             None => {

@@ -63,7 +63,7 @@ impl Translator<'_> {
         }
 
         let required = flags.contains(Flags::MUSTTAIL);
-        if required && self.emit.build.function.frame.handler_return.is_some() {
+        if required && self.emit.build.function.frame.entry.handler_return.is_some() {
             return self.emit.fail("an interrupt handler cannot end in a `musttail` call");
         }
         let never_returns = call.flags.contains(FunctionFlags::NORETURN);
@@ -120,16 +120,16 @@ impl Translator<'_> {
 
     /// Whether the frame may be given up before a call with these flags.
     fn may_leave_frame(&self, flags: Flags) -> bool {
-        flags.contains(Flags::TAIL) && self.emit.build.function.frame.tail_calls
+        flags.contains(Flags::TAIL) && self.emit.build.function.frame.calls.may_be_tail
     }
 
     /// Makes the call that does a `memcpy` or the like.
     pub fn block_call(&mut self, id: InstructionId, mut call: BlockCall) {
         let prepared = self.emit.prepare_libcall(&call.libcall, &mut call.arguments, None);
         let frame = &self.emit.build.function.frame;
-        let nothing_in_frame = frame.tail_calls
+        let nothing_in_frame = frame.calls.may_be_tail
             && self.body.block_count() == 1
-            && !frame.dynamic
+            && !frame.growth.dynamic
             && !self.header.variadic
             && frame.slots.iter().all(|slot| !matches!(slot, Slot::Local { .. }))
             && self.header.parameters.iter().all(|parameter| parameter.1.by_value.is_none());

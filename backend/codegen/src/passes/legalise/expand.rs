@@ -45,7 +45,8 @@ pub fn expand(function: &mut Function, model: &Model, symbols: &Symbols, kept: &
 fn make_tail_libcall(function: &mut Function, block: Block) {
     let Terminator::Return(returned) = &function[block].terminator else { return };
     let live = |value: &Value| !matches!(function[*value].kind, Kind::Result(_) | Kind::Alias);
-    let Some(position) = function[block].nodes.iter().rposition(live).filter(|_| function.frame.tail_calls) else {
+    let Some(position) = function[block].nodes.iter().rposition(live).filter(|_| function.frame.calls.may_be_tail)
+    else {
         return;
     };
     let node = function[block].nodes[position];

@@ -4,6 +4,7 @@ use super::convention::{Argument, Assignment, Pieces};
 use super::emitter::{Parts, Scalar, Upper};
 use super::function::Translator;
 use super::memory::Place;
+use crate::ir::frame::FramePointer;
 use crate::ir::lir::{INCOMING, InRegisters, Kind, Slot, Value};
 use smallvec::SmallVec;
 use tdl_tables::{ArgumentKind, Convention, Op, Reg, Type, VaField, VaList};
@@ -92,18 +93,20 @@ impl Translator<'_> {
         self.emit.may_use_floats =
             !attributes.flags.contains(FunctionFlags::NOIMPLICITFLOAT) && attributes.string("interrupt").is_none();
         let frame = &mut self.emit.build.function.frame;
-        frame.naked = attributes.flags.contains(FunctionFlags::NAKED);
-        frame.frame_pointer = attributes.string("frame-pointer") == Some("all");
-        frame.frame_pointer_unless_leaf =
-            attributes.string("frame-pointer").is_some_and(|how| how.starts_with("non-leaf"));
-        frame.tail_calls = self.emit.model.optimise && attributes.string("disable-tail-calls") != Some("true");
-        if frame.naked {
+        frame.entry.naked = attributes.flags.contains(FunctionFlags::NAKED);
+        frame.pointer = match attributes.string("frame-pointer") {
+            Some("all") => FramePointer::Kept,
+            Some(how) if how.starts_with("non-leaf") => FramePointer::UnlessLeaf,
+            _ => FramePointer::Omitted,
+        };
+        frame.calls.may_be_tail = self.emit.model.optimise && attributes.string("disable-tail-calls") != Some("true");
+        if frame.entry.naked {
             return;
         }
         self.note_entry();
         let starts_va_list = self.survey_calls();
         // A `va_list` points into this frame, and LLVM marks a call that gets one through memory as `tail` all the same.
-        self.emit.build.function.frame.tail_calls &= !starts_va_list;
+        self.emit.build.function.frame.calls.may_be_tail &= !starts_va_list;
 
         let convention = self.convention(&header.convention, header.variadic);
         let result = self.result(header.result_type, &header.result);
@@ -133,7 +136,7 @@ impl Translator<'_> {
         self.signature.hidden_result = hidden.then(|| parameters[0].parts[0]);
         let address = parameters.iter().find(|parameter| parameter.kind == ArgumentKind::StructReturn);
         self.signature.returned_address = address.map(|address| address.parts[0]).zip(convention.returns_address);
-        self.emit.build.function.frame.tail_calls &= self.signature.returned_address.is_none();
+        self.emit.build.function.frame.calls.may_be_tail &= self.signature.returned_address.is_none();
         for (index, parameter) in (0..).zip(&parameters[usize::from(hidden)..]) {
             self.define_value(ir::Value::Argument(index), &parameter.parts, Upper::default());
         }
@@ -158,7 +161,7 @@ impl Translator<'_> {
                 || matches!(call.callee, Callee::Intrinsic(Intrinsic::SjLjSetjmp, _))
             {
                 let frame = &mut self.emit.build.function.frame;
-                (frame.returns_twice, frame.tail_calls) = (true, false);
+                (frame.calls.returns_twice, frame.calls.may_be_tail) = (true, false);
             }
         }
         starts_va_list
@@ -267,7 +270,8 @@ impl Translator<'_> {
     }
 
     pub fn set_stack_pointer(&mut self, value: Value) {
-        self.emit.build.function.frame.dynamic = true;
+        let growth = &mut self.emit.build.function.frame.growth;
+        (growth.dynamic, growth.unbounded) = (true, true);
         self.emit.build.push(Kind::WriteRegister(self.emit.model.target.frame.stack_pointer), Type::NONE, &[value]);
     }
 
@@ -318,7 +322,7 @@ impl Translator<'_> {
         if depth > DEEPEST {
             self.emit.fail(format!("a frame more than {DEEPEST} calls up is not supported"));
         }
-        self.emit.build.function.frame.frame_pointer = true;
+        self.emit.build.function.frame.pointer = FramePointer::Kept;
         let own = self.read_register(self.emit.model.target.frame.frame_pointer);
         (0..depth.min(DEEPEST)).fold(own, |frame, _| self.frame_record(frame, 0))
     }

@@ -4,6 +4,7 @@
 
 use super::emitter::{Emitter, Parts, Scalar};
 use super::function::Translator;
+use crate::ir::frame::FramePointer;
 use crate::ir::lir::{Kind, Value};
 use crate::model::{Bindings, members};
 use smallvec::SmallVec;
@@ -206,7 +207,9 @@ impl Translator<'_> {
             Some(_) => return self.emit.fail("only a reserved register can be read or written by name"),
             None => return self.emit.fail(format!("`{}` has no register `{name}` to {verb}", model.subtarget.cpu)),
         };
-        self.emit.build.function.frame.frame_pointer |= register == model.target.frame.frame_pointer;
+        if register == model.target.frame.frame_pointer {
+            self.emit.build.function.frame.pointer = FramePointer::Kept;
+        }
         let Some(number) = written else {
             let value = self.read_register(register);
             let read = self.emit.resize(&self.emit.whole(value), body.types.bits(body[id].ty).max(1), false);

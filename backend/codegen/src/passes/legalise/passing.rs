@@ -167,7 +167,7 @@ impl Emitter<'_> {
     pub fn save_below_incoming(&mut self, values: &[Value], to_end: u32) -> Value {
         let word = self.word.bytes() as i32;
         let start = i32::from(self.model.convention.home_bytes) - to_end as i32 * word;
-        let below = &mut self.build.function.frame.below_incoming_bytes;
+        let below = &mut self.build.function.frame.entry.below_incoming_bytes;
         *below = (*below).max((-start).max(0) as u32);
         for (index, &value) in (0..).zip(values) {
             let place = self.stack_place(INCOMING, start + index * word);
@@ -275,12 +275,12 @@ impl Emitter<'_> {
                 }
             }
         }
-        let outgoing = &mut self.build.function.frame.outgoing_bytes;
+        let outgoing = &mut self.build.function.frame.calls.outgoing_bytes;
         *outgoing = assignment.stack_bytes.max(*outgoing);
         if assignment.stack_bytes > 0 {
             let function = &mut self.build.function;
             let symbol = if let Kind::Symbol(symbol, 0) = function[callee].kind { Some(symbol) } else { None };
-            function.frame.stack_callees.push(symbol);
+            function.frame.calls.stack_callees.push(symbol);
         }
         prepared.uses_memory = assignment.uses_memory() || prepared.hidden_result.is_some();
         prepared

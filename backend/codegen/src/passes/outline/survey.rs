@@ -25,7 +25,11 @@ pub(super) struct BlockSurvey {
 impl Survey {
     /// None for a function that is to stay as it is. A second return must find the frame that made the call.
     pub fn new(function: &Function, graph: &Graph, liveness: &Liveness, model: &Model) -> Option<Survey> {
-        if model.goal != Goal::MinSize || !model.optimise || function.frame.naked || function.frame.returns_twice {
+        if model.goal != Goal::MinSize
+            || !model.optimise
+            || function.frame.entry.naked
+            || function.frame.calls.returns_twice
+        {
             return None;
         }
         let unreached = BlockSurvey { live_in: RegSet::ALL, frequency: 0.0, region: 0 };
@@ -37,7 +41,7 @@ impl Survey {
             let live_in = liveness.live_in[block.index()] | liveness.always();
             blocks[block.index()] = BlockSurvey { live_in, frequency: function[block].frequency, region };
         }
-        let mut stack_callees = function.frame.stack_callees.clone();
+        let mut stack_callees = function.frame.calls.stack_callees.clone();
         stack_callees.sort_unstable();
         Some(Survey { blocks, loop_count: loops.map_or(0, |loops| loops.loops.len() as u32), stack_callees })
     }

@@ -114,8 +114,8 @@ impl Emitter<'_> {
             && !model.long_calls
         {
             self.role(model.roles.call, "direct call")?;
-            let known =
-                (self.cover.surroundings.clobbers_of)(symbol).filter(|_| !self.cover.function.frame.returns_twice);
+            let known = (self.cover.surroundings.clobbers_of)(symbol)
+                .filter(|_| !self.cover.function.frame.calls.returns_twice);
             let clobbers = known.unwrap_or(model.volatile) | always | model.target.units(frame.veneer_clobbers);
             return Ok((Callee::Direct(symbol), clobbers, outputs));
         }

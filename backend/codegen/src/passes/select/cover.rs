@@ -215,7 +215,7 @@ impl<'a> Cover<'a> {
             Kind::Undefined => Recipe::Undefined,
             Kind::OutgoingBytes => {
                 let align = self.surroundings.model.convention.stack_alignment;
-                Recipe::Constant(self.function.frame.outgoing_bytes.next_multiple_of(align.into()).into())
+                Recipe::Constant(self.function.frame.calls.outgoing_bytes.next_multiple_of(align.into()).into())
             }
             Kind::Memory(op, memory) if memory.invariant && !memory.volatile && op.is_load() => {
                 let Kind::Slot(INCOMING, offset) = self.function[node.operand(0)].kind else { return None };

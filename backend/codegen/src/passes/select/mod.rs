@@ -23,6 +23,7 @@ pub use sink::sink;
 
 use crate::data::Symbols;
 use crate::error::Result;
+use crate::ir::frame::FramePointer;
 use crate::ir::lir::{Flow, Function, Uses};
 use crate::ir::mir;
 use crate::model::Model;
@@ -40,5 +41,9 @@ pub struct Surroundings<'a> {
 /// The function must be clean, with only native operations and with its branches made.
 pub fn select(function: Function, uses: &Uses, flow: Flow, surroundings: Surroundings) -> Result<mir::Function> {
     let emitted = emit::emit(&cover::Cover::new(&function, uses, &flow, surroundings))?;
-    Ok(place::finish(emitted, function, flow, surroundings.model))
+    let mut function = place::finish(emitted, function, flow, surroundings.model);
+    if function.frame.pointer == FramePointer::UnlessLeaf && function.calls {
+        function.frame.pointer = FramePointer::Kept;
+    }
+    Ok(function)
 }

@@ -34,7 +34,7 @@ pub fn finish(mut out: Emitted, function: lir::Function, flow: Flow, model: &Mod
         inst.operands.clone().for_each(|operand| out.operands[operand as usize].inst = index);
     }
     let mut placer = Placer { out, flow: &flow, model, definitions: Vec::new() };
-    placer.place_all(frame.dynamic);
+    placer.place_all(frame.growth.dynamic);
     let Placer { out, mut definitions, .. } = placer;
     definitions.sort_unstable();
 

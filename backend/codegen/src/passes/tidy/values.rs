@@ -53,7 +53,7 @@ struct Tracker<'a> {
 
 pub fn reuse_values(function: &mut Function, graph: &Graph, liveness: &Liveness, model: &Model) {
     // In a frame that grows, the outgoing area moves, and so one recipe has several values.
-    if function.frame.returns_twice || function.frame.dynamic {
+    if function.frame.calls.returns_twice || function.frame.growth.dynamic {
         return;
     }
     let plain = model.variants(Op::Eq, Want::Condition).iter().find(|variant| {

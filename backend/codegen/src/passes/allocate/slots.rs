@@ -1,7 +1,7 @@
 //! Lets local slots whose lifetimes never overlap use the same storage.
 
+use crate::ir::frame::{Frame, Slot, SlotId};
 use crate::ir::graph::Groups;
-use crate::ir::lir::{FrameNeeds, Slot, SlotId};
 use crate::ir::mir::{Function, What};
 use std::ops::Range;
 
@@ -11,14 +11,14 @@ const MAX_HOSTS: usize = 32;
 const MAX_BLOCKS: usize = 4096;
 
 /// For each slot, the one whose storage it uses, which is at least as large and as aligned.
-pub fn share_slots(function: &Function, frame: &FrameNeeds) -> Vec<SlotId> {
+pub fn share_slots(function: &Function, frame: &Frame) -> Vec<SlotId> {
     let mut shared: Vec<SlotId> = (0..frame.slots.len() as u32).map(SlotId).collect();
     let markers = function.insts.iter().enumerate().filter_map(|(index, inst)| match inst.what {
         What::Lifetime(slot, starts) => Some((slot.index(), (index as u32, starts))),
         _ => None,
     });
     let markers: Vec<_> = markers.collect();
-    if markers.len() < 3 || frame.returns_twice {
+    if markers.len() < 3 || frame.calls.returns_twice {
         return shared;
     }
     let markers = Groups::new(frame.slots.len(), markers.iter().copied());

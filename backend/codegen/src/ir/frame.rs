@@ -1,0 +1,110 @@
+//! What a function asks of its stack frame. It is gathered from legalisation on, and goes with every form of the IR.
+
+use tdl_tables::{InstructionId, RegSet, Target};
+use tdlc_machine::SymbolId;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SlotId(pub u32);
+
+impl SlotId {
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    Local {
+        bytes: u64,
+        align: u32,
+    },
+    /// Starts where the stack pointer stood on entry.
+    Incoming,
+    /// Starts where the stack pointer stands at a call.
+    Outgoing,
+}
+
+pub const INCOMING: SlotId = SlotId(0);
+pub const OUTGOING: SlotId = SlotId(1);
+
+#[derive(Clone, Debug)]
+pub struct Frame {
+    pub slots: Vec<Slot>,
+    /// The stack protector's slot, which lies above all others.
+    pub guard: Option<SlotId>,
+    pub entry: Entry,
+    pub calls: Calls,
+    pub growth: Growth,
+    pub pointer: FramePointer,
+    /// Those of the debug information; and, if there are any, the offset of each slot that the frame has come to hold.
+    pub variables: Vec<crate::debug::Declared>,
+    pub offsets: Vec<Option<i64>>,
+}
+
+/// How the function is entered and left.
+#[derive(Clone, Debug, Default)]
+pub struct Entry {
+    /// It has no prologue or epilogue.
+    pub naked: bool,
+    /// It is an interrupt handler, which leaves every register as it found it and ends in this instruction.
+    pub handler_return: Option<InstructionId>,
+    /// The stack pointer is only a multiple of a word on entry, and must be made a multiple of this.
+    pub realignment: Option<u32>,
+    /// It has an unwind table, so it saves registers even on a path that never returns.
+    pub unwinds: bool,
+    /// Bytes just below the incoming slot (at negative offsets in it) for arguments that came in registers but must
+    /// lie beside those on the stack.
+    pub below_incoming_bytes: u32,
+}
+
+/// What its calls need.
+#[derive(Clone, Debug, Default)]
+pub struct Calls {
+    pub outgoing_bytes: u32,
+    /// What it passes arguments to on the stack; none stands for any callee.
+    pub stack_callees: Vec<Option<SymbolId>>,
+    /// One of them returns twice, so no slot may be shared.
+    pub returns_twice: bool,
+    /// One may take the place of a return.
+    pub may_be_tail: bool,
+}
+
+/// How far the stack may grow beyond the frame.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Growth {
+    /// The function sets the stack pointer itself, and so reaches its slots from the base pointer.
+    pub dynamic: bool,
+    /// It does so by amounts that have no bound.
+    pub unbounded: bool,
+    pub bounded_bytes: u32,
+}
+
+/// Whether there is a frame pointer and a frame record.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum FramePointer {
+    #[default]
+    Omitted,
+    /// Selection settles this.
+    UnlessLeaf,
+    Kept,
+}
+
+impl Default for Frame {
+    fn default() -> Frame {
+        let (guard, entry, calls, growth, pointer, variables, offsets) = Default::default();
+        Frame { slots: vec![Slot::Incoming, Slot::Outgoing], guard, entry, calls, growth, pointer, variables, offsets }
+    }
+}
+
+impl Frame {
+    pub fn has_pointer(&self) -> bool {
+        self.pointer == FramePointer::Kept
+    }
+
+    /// The units that it keeps for itself.
+    pub fn dedicated(&self, target: &Target) -> RegSet {
+        let pointer = self.has_pointer().then_some(target.frame.frame_pointer);
+        target.units(pointer.into_iter().chain(self.growth.dynamic.then_some(target.frame.base_pointer)).collect())
+    }
+}

@@ -1,0 +1,121 @@
+//! How registers are kept on the stack, and what that costs: asked by the allocator, and later by the frame.
+
+use super::{Class, Fit, Model};
+use crate::ir::frame::{Frame, Slot, SlotId};
+use tdl_tables::{Base, InstructionId, Multiple, Reg, RegSet, Type};
+
+impl Model {
+    pub fn stack_lists(&self, store: bool) -> impl Iterator<Item = (InstructionId, Multiple)> {
+        let on_stack = Base::Fixed(self.stack_pointer());
+        let lists = self.roles.multiples.iter().copied();
+        lists.filter(move |(_, each)| each.store == store && each.below == store && each.update == Some(on_stack))
+    }
+
+    /// A push, or a pop, of exactly these registers.
+    pub fn stack_list(&self, store: bool, registers: RegSet) -> Option<Fit> {
+        let candidates = self.stack_lists(store).filter_map(|(id, multiple)| {
+            let mut inst = tdlc_machine::Inst::new(id);
+            inst.operands[usize::from(multiple.list)] = self.list_mask(registers);
+            (self.list_registers(&inst, multiple.list) == registers).then_some(inst)
+        });
+        self.memos.stack_lists.get((store, registers), || self.smallest(candidates, RegSet::ALL))
+    }
+
+    /// For each form of a push, the registers that it takes and its size.
+    pub fn push_forms(&self) -> impl Iterator<Item = (InstructionId, RegSet, u32)> {
+        self.stack_lists(true).flat_map(move |(id, multiple)| {
+            self.forms.of(id).iter().map(move |form| {
+                (id, form.registers(multiple.list.into()) & self.allocatable_or_link(id, multiple), form.bytes.into())
+            })
+        })
+    }
+
+    fn allocatable_or_link(&self, id: InstructionId, multiple: Multiple) -> RegSet {
+        match self.target[id].operands[usize::from(multiple.list)].kind {
+            tdl_tables::OperandKind::List(class) => self.target[class].members - self.subtarget.reserved(),
+            _ => RegSet::EMPTY,
+        }
+    }
+
+    /// What an interrupt handler keeps: every register that code may change, each as the widest one that overlaps it.
+    /// The hardware keeps the flags.
+    pub fn handler_registers(&self) -> RegSet {
+        let classes = self.classes.iter().filter(|class| !class.order.is_empty() && self.has_class(class.ty));
+        let all = classes.fold(RegSet::of(self.target.frame.link_register), |all, class| all | class.allocatable);
+        let all = all | (self.target.frame.veneer_clobbers - self.subtarget.reserved());
+        let is_part = |register: Reg| {
+            (self.target[register].overlaps & all)
+                .iter()
+                .any(|other| self.target[other].bits > self.target[register].bits)
+        };
+        all.iter().filter(|&register| !is_part(register)).collect()
+    }
+
+    /// The most alignment that a place in a frame is sure to have.
+    pub fn slot_alignment(&self, frame: &Frame) -> u32 {
+        let usual = u32::from(self.convention.stack_alignment);
+        if frame.entry.realignment.is_some() { usual.min(self.word.bytes()) } else { usual }
+    }
+
+    pub fn add_spill_slot(&self, frame: &mut Frame, ty: Type) -> SlotId {
+        frame.slots.push(Slot::Local { bytes: ty.bytes().into(), align: ty.bytes().min(self.slot_alignment(frame)) });
+        SlotId(frame.slots.len() as u32 - 1)
+    }
+
+    /// The type at which a callee-saved register is kept.
+    pub fn saved_type(&self, register: Reg, kept_bits: u8) -> Type {
+        let holding =
+            self.classes.iter().filter(|class| !class.order.is_empty() && class.allocatable.contains(register));
+        let types = holding.map(|class| class.ty).filter(|&ty| ty.bits <= kept_bits && self.has_class(ty));
+        types.max().unwrap_or(self.word)
+    }
+}
+
+/// What saving one more register of a class would add to the prologue and the epilogue.
+pub struct SavePrices {
+    /// The registers that a push takes, and the bytes that taking one of them adds.
+    pushes: smallvec::SmallVec<[(RegSet, f32); 4]>,
+    spillable: RegSet,
+    stored: (f32, f32),
+    copied: (f32, f32),
+    cycles: f32,
+}
+
+impl SavePrices {
+    pub fn new(model: &Model, class: &Class, saved: RegSet) -> SavePrices {
+        let (plain, cycles) = (model.roles.plain_bytes as f32, (class.load_cycles + class.store_cycles) as f32);
+        let forms = || {
+            model.push_forms().map(|(_, registers, bytes)| (registers | model.target.units(registers), bytes as f32))
+        };
+        let forms: smallvec::SmallVec<[_; 4]> = forms().filter(|form| form.0.intersects(class.allocatable)).collect();
+        let pushable = forms.iter().fold(RegSet::EMPTY, |all, form| all | form.0);
+        let pushed = saved & pushable;
+        let able = forms.iter().filter(|form| pushed.is_subset(form.0));
+        // The first pop takes the place of the return.
+        let now = able.clone().next().map_or(0.0, |form| if pushed.is_empty() { plain / 2.0 } else { form.1 });
+        let pushes = able.map(|form| (form.0, 2.0 * (form.1 - now))).collect();
+
+        let pairs = model.roles.accesses.iter().any(|shape| shape.ty == class.ty && shape.access.second.is_some());
+        let has_partner = pairs && (saved & class.allocatable).len() % 2 == 1;
+        let frame = if saved.is_empty() && !pairs { 2.0 } else { 0.0 };
+        let stored =
+            if has_partner { (0.0, 0.0) } else { (2.0 * class.spill_bytes.0 as f32 + frame * plain, cycles + frame) };
+        let first_copied = if saved.intersects(class.allocatable - pushable) { 0.0 } else { 2.0 };
+        SavePrices {
+            pushes,
+            spillable: class.spillable,
+            stored,
+            copied: ((2.0 + first_copied) * plain, 4.0 + first_copied),
+            cycles: 2.0,
+        }
+    }
+
+    /// Bytes and cycles.
+    pub fn of(&self, register: Reg) -> (f32, f32) {
+        match self.pushes.iter().find(|push| push.0.contains(register)) {
+            Some(push) => (push.1, self.cycles),
+            None if self.spillable.contains(register) => self.stored,
+            None => self.copied,
+        }
+    }
+}
