@@ -84,7 +84,7 @@ structs! {
         assembly
     };
     Origin { file line };
-    Firmware { intrinsics atomic_bits handlers long_calls unsupported };
+    Firmware { intrinsics atomic_bits handlers long_calls unsupported harmless };
     IntrinsicRule { name origin requires goals parameters guard steps results values };
 
     Requires { all none };

@@ -1,4 +1,4 @@
-//! The attributes of functions, parameters and calls that change the code. The reader skips the rest.
+//! The attributes of functions, parameters and calls that may change the code.
 
 use std::sync::Arc;
 
@@ -84,9 +84,6 @@ bitflags::bitflags! {
         const READNONE = 1 << 25;
         /// Also `memory(read)`.
         const READONLY = 1 << 26;
-        const SAFESTACK = 1 << 27;
-        const SHADOWCALLSTACK = 1 << 28;
-        const SPECULATIVE_LOAD_HARDENING = 1 << 29;
     }
 }
 
@@ -105,8 +102,25 @@ impl FunctionAttributes {
         self.strings.iter().rev().find(|entry| entry.0 == key).map(|entry| entry.1.as_str())
     }
 
-    /// All string attributes. Functions with the same single group share the very same slice.
+    /// All string attributes, and the keywords that the reader does not know. Functions with the same single group
+    /// share the very same slice.
     pub fn strings(&self) -> &[(String, String)] {
         &self.strings
     }
+
+    /// Adds a string attribute, unless one with its key is there.
+    pub fn set_default(&mut self, key: &str, value: &str) {
+        if self.string(key).is_none() {
+            Arc::make_mut(&mut self.strings).push((key.into(), value.into()));
+        }
+    }
+}
+
+/// An attribute, or with a `!` before its key a kind of metadata, that the reader neither keeps nor knows to be
+/// harmless.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unread {
+    pub offset: u32,
+    pub key: String,
+    pub value: String,
 }

@@ -28,6 +28,7 @@ pub struct Body {
     pub debug_assigns: Vec<DebugDeclare>,
     /// Each `#dbg_value` and `#dbg_assign` record.
     pub debug_values: Vec<DebugValue>,
+    pub unread: Vec<crate::Unread>,
     pub(crate) instructions: Vec<Instruction>,
     pub(crate) blocks: Vec<Block>,
     pub(crate) operands: Vec<Value>,
@@ -65,7 +66,7 @@ pub struct Call {
     pub convention: CallingConvention,
     /// The call's own attributes, together with those of a direct callee.
     pub flags: FunctionFlags,
-    /// The string attributes of an indirect call, which stand in for those of its callee.
+    /// The string attributes of a trap, or of an indirect call, where they stand in for those of its callee.
     pub strings: Option<crate::FunctionAttributes>,
     pub result: ParameterAttributes,
     pub(crate) arguments: List,

@@ -21,7 +21,7 @@ mod read;
 mod types;
 mod verify;
 
-pub use attributes::{CallingConvention, FunctionAttributes, FunctionFlags, ParameterAttributes};
+pub use attributes::{CallingConvention, FunctionAttributes, FunctionFlags, ParameterAttributes, Unread};
 pub use body::{AddressStep, Body, Call, Callee, DebugDeclare, DebugValue, InlineAsm, LoopHints, Unroll};
 pub use constants::{Constant, Constants, Expression, Packed};
 pub use error::{Error, line_and_column};

@@ -7,7 +7,7 @@ use crate::ids::keywords;
 use crate::read::Index;
 use crate::{
     CallingConvention, ComdatId, ConstantId, Constants, FunctionAttributes, GlobalId, Intrinsic, MetadataId,
-    MetadataValue, ParameterAttributes, TypeId, Types,
+    MetadataValue, ParameterAttributes, TypeId, Types, Unread,
 };
 
 /// A module, which borrows its text. It is `Sync`, so bodies can be read from many threads.
@@ -31,6 +31,8 @@ pub struct Module<'t> {
     pub block_addresses: Vec<BlockAddress<'t>>,
     /// The key and value of each entry of `!llvm.module.flags`.
     pub flags: Vec<(String, MetadataValue<'t>)>,
+    /// Outside bodies and lists of function attributes.
+    pub unread: Vec<Unread>,
     pub(crate) index: Index<'t>,
 }
 
@@ -56,6 +58,10 @@ pub struct Global<'t> {
     pub value_type: TypeId,
     /// The first `!dbg` attachment.
     pub debug_info: Option<MetadataId>,
+    /// `!associated`: the linker keeps or drops it with the global that this node names.
+    pub associated: Option<MetadataId>,
+    /// `!exclude`: its section stays out of the linked program.
+    pub excluded: bool,
     pub kind: GlobalKind,
 }
 
@@ -94,6 +100,8 @@ pub struct Variable {
     pub externally_initialized: bool,
     /// In [`Module::constants`]; `None` for a declaration.
     pub initializer: Option<ConstantId>,
+    /// Only the strings.
+    pub attributes: FunctionAttributes,
 }
 
 keywords! {

@@ -7,6 +7,7 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use tdlc_codegen::{Controls, FileType, MODULE_PASSES, Options, PASSES, Regex};
 
+use crate::llc_flags::{self, is_on, switch};
 use crate::subcommands::{self, Subcommand};
 
 /// What the user asked for.
@@ -20,6 +21,8 @@ pub struct Compile {
     pub input: Option<PathBuf>,
     /// Standard output, if none.
     pub output: Option<PathBuf>,
+    /// `-filetype=null`: an object is made, and not written.
+    pub discards: bool,
     pub target_file: Option<PathBuf>,
     pub statistics: Option<PathBuf>,
     pub stack_usage: Option<PathBuf>,
@@ -38,7 +41,6 @@ Examples:
 
 /// The command without its subcommands.
 pub fn command() -> Command {
-    let flag = |name: &'static str, help: &'static str| Arg::new(name).long(name).help(help).action(ArgAction::SetTrue);
     let value = |name: &'static str, what: &'static str, help: &'static str| {
         Arg::new(name).long(name).value_name(what).help(help)
     };
@@ -66,9 +68,9 @@ pub fn command() -> Command {
                 .value_parser(["0", "1", "2", "3"])
                 .default_value("2")
                 .help("0 turns optimisation off; the other levels are alike"),
-            value("filetype", "TYPE", "What to write").value_parser(["asm", "obj"]).default_value("asm"),
-            flag("function-sections", "Put each function in a section of its own"),
-            flag("data-sections", "Put each variable in a section of its own"),
+            value("filetype", "TYPE", "What to write").value_parser(["asm", "obj", "null"]).default_value("asm"),
+            switch("function-sections", "Put each function in a section of its own"),
+            switch("data-sections", "Put each variable in a section of its own"),
             value("stack-usage", "FILE", "Write each function's stack use [default: the output's name with .su]")
                 .num_args(0..=1)
                 .require_equals(true)
@@ -84,18 +86,21 @@ pub fn command() -> Command {
             value("target-abi", "ABI", "Replace the module's `target-abi` flag"),
             value("target-file", "FILE.tdl", "Use this description instead of the built-in ones").value_parser(path()),
             value("relocation-model", "MODEL", "How code refers to symbols").value_parser(["static"]),
+            list("harmless", "NAME", "Vouch that this attribute, +feature or !flag may be passed over")
+                .allow_hyphen_values(true),
         ])
+        .args(llc_flags::arguments())
         .next_help_heading("Looking inside")
         .args([
             list("print-after", "PASS", "Print each function after this pass")
                 .value_parser(PossibleValuesParser::new(PASSES.iter().map(|pass| pass.0))),
-            flag("print-after-all", "Print each function after every pass"),
+            switch("print-after-all", "Print each function after every pass"),
             list("disable-pass", "PASS", "Leave out an optional pass")
                 .value_parser(PossibleValuesParser::new(optional)),
             value("pass-remarks", "REGEX", "Say what the passes that match chose, and why").value_parser(Regex::new),
             value("pass-remarks-missed", "REGEX", "Say what they left undone, and why").value_parser(Regex::new),
-            flag("verify-machineinstrs", "Check the work of every pass, and the register allocation"),
-            flag("time-passes", "Print the time that each pass took"),
+            switch("verify-machineinstrs", "Check the work of every pass, and the register allocation"),
+            switch("time-passes", "Print the time that each pass took"),
             value("stats-file", "FILE", "Write each function's bytes and cycles as JSON").value_parser(path()),
         ])
 }
@@ -175,7 +180,8 @@ pub fn compile_request(matches: &ArgMatches) -> Compile {
         let entries = matches.get_many::<String>(name).into_iter().flatten();
         entries.filter(|entry| !entry.is_empty()).cloned().collect()
     };
-    let file_type = if text("filetype").as_deref() == Some("obj") { FileType::Object } else { FileType::Assembly };
+    let file_type = if text("filetype").as_deref() == Some("asm") { FileType::Assembly } else { FileType::Object };
+    let discards = text("filetype").as_deref() == Some("null");
     let is_file = |path: &PathBuf| path.as_os_str() != "-";
     let input = path("input").filter(is_file);
     let output = path("output").or_else(|| input.as_deref().map(|input| default_output(input, file_type)));
@@ -183,32 +189,35 @@ pub fn compile_request(matches: &ArgMatches) -> Compile {
         let beside = output.clone().filter(|path| is_file(path) && !crate::files::is_stream(path)).or(input.clone());
         path("stack-usage").unwrap_or_else(|| beside.unwrap_or("stdin".into()).with_extension("su"))
     });
-    let options = Options {
+    let mut options = Options {
         triple: text("mtriple"),
         cpu: text("mcpu"),
         features: list("mattr"),
         abi: text("target-abi"),
+        harmless: list("harmless"),
         optimise: text("level").as_deref() != Some("0"),
         file_type,
-        function_sections: matches.get_flag("function-sections"),
-        data_sections: matches.get_flag("data-sections"),
+        function_sections: is_on(matches, "function-sections"),
+        data_sections: is_on(matches, "data-sections"),
         stack_usage: stack_usage.is_some(),
         ignore_pic: text("relocation-model").is_some(),
         threads: matches.get_one::<u16>("threads").map(|&threads| threads.into()),
         files: crate::included::Included::shared(input.as_deref(), Vec::new()),
         controls: Controls {
             print_after: list("print-after"),
-            print_after_all: matches.get_flag("print-after-all"),
+            print_after_all: is_on(matches, "print-after-all"),
             disabled: list("disable-pass"),
             remarks: matches.get_one("pass-remarks").cloned(),
             remarks_missed: matches.get_one("pass-remarks-missed").cloned(),
-            verify: matches.get_flag("verify-machineinstrs"),
+            verify: is_on(matches, "verify-machineinstrs"),
             inquiry: None,
-            timings: matches.get_flag("time-passes").then(Default::default),
+            timings: is_on(matches, "time-passes").then(Default::default),
         },
+        ..Options::default()
     };
+    llc_flags::apply(matches, &mut options);
     let (target_file, statistics) = (path("target-file"), path("stats-file"));
-    Compile { input, output: output.filter(is_file), target_file, statistics, stack_usage, options }
+    Compile { input, output: output.filter(is_file), discards, target_file, statistics, stack_usage, options }
 }
 
 /// Only `.ll` is replaced, so that the output never has the input's own name.

@@ -1,8 +1,32 @@
-//! Reads the input, and writes the output so that a failure never leaves half a file.
+//! Reads the input, and writes the output so that a failure never leaves half a file, and an input is never lost.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use tempfile::TempPath;
+#[cfg(target_os = "linux")]
+use {
+    rustix::fs::{AtFlags, CWD, OFlags},
+    std::os::fd::AsRawFd,
+};
+
+/// The real paths of the files that this command has read.
+static INPUTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// From now on, no output may replace this file.
+pub fn note_input(path: &Path) {
+    INPUTS.lock().unwrap_or_else(PoisonError::into_inner).extend(fs::canonicalize(path));
+}
+
+pub fn check_output(path: &Path) -> io::Result<()> {
+    let is_input = |path: PathBuf| INPUTS.lock().unwrap_or_else(PoisonError::into_inner).contains(&path);
+    if !is_stream(path) && fs::canonicalize(path).is_ok_and(is_input) {
+        return Err(io::Error::other("it is both an input and an output"));
+    }
+    Ok(())
+}
 
 /// Reads a file, or standard input.
 pub fn read(path: Option<&Path>) -> io::Result<Vec<u8>> {
@@ -11,6 +35,7 @@ pub fn read(path: Option<&Path>) -> io::Result<Vec<u8>> {
 
 pub fn read_at_most(path: Option<&Path>, limit: usize) -> io::Result<Vec<u8>> {
     let file = path.map(File::open).transpose()?;
+    note_input(path.unwrap_or("/dev/stdin".as_ref()));
     let length = file.as_ref().and_then(|file| file.metadata().ok()).map_or(0, |metadata| metadata.len());
     let (mut bytes, most) = (Vec::new(), limit as u64 + 1);
     if length < most {
@@ -26,8 +51,13 @@ pub fn read_at_most(path: Option<&Path>, limit: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Writes a file, or standard output. A reader that has closed its pipe has all that it wants, so that is no error.
+/// Writes a file that is not an input, or standard output.
 pub fn write(path: Option<&Path>, bytes: &[u8]) -> io::Result<()> {
+    path.map_or(Ok(()), check_output).and_then(|()| rewrite(path, bytes))
+}
+
+/// Also writes a file that was read. A reader that has closed its pipe has all that it wants, so that is no error.
+pub fn rewrite(path: Option<&Path>, bytes: &[u8]) -> io::Result<()> {
     let written = match path {
         None => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
         Some(path) if is_stream(path) => fs::write(path, bytes),
@@ -42,7 +72,7 @@ pub fn write(path: Option<&Path>, bytes: &[u8]) -> io::Result<()> {
 
 /// Writes a file that must not exist yet.
 pub fn create(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    File::create_new(path)?.write_all(bytes).inspect_err(|_| drop(fs::remove_file(path)))
+    Ok(written_beside(path, bytes)?.persist_noclobber(path)?)
 }
 
 /// Whether the path is a device, a pipe or an open descriptor, none of which can be replaced.
@@ -52,17 +82,28 @@ pub fn is_stream(path: &Path) -> bool {
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut attempt = 0;
-    let (partial, mut file) = loop {
-        let partial = path.with_file_name(format!(".tdlc-{}-{attempt}.tmp", std::process::id()));
-        match File::create_new(&partial) {
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => attempt += 1,
-            created => break (partial, created?),
+    Ok(written_beside(path, bytes)?.persist(path)?)
+}
+
+/// A temporary file in the folder of `path`. Where the system allows, it has no name until it is whole, so that not
+/// even a kill leaves a part of it behind.
+fn written_beside(path: &Path, bytes: &[u8]) -> io::Result<TempPath> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(".".as_ref());
+    let mut names = tempfile::Builder::new();
+    names.prefix(".tdlc-");
+    #[cfg(target_os = "linux")]
+    if let Ok(file) = rustix::fs::open(folder, OFlags::WRONLY | OFlags::TMPFILE | OFlags::CLOEXEC, 0o666.into()) {
+        let mut file = File::from(file);
+        file.write_all(bytes)?;
+        let unnamed = format!("/proc/self/fd/{}", file.as_raw_fd());
+        let link = |name: &Path| Ok(rustix::fs::linkat(CWD, &unnamed, CWD, name, AtFlags::SYMLINK_FOLLOW)?);
+        if let Ok(named) = names.make_in(folder, link) {
+            return Ok(named.into_temp_path());
         }
-    };
-    let written = file.write_all(bytes);
-    drop(file);
-    written.and_then(|()| fs::rename(&partial, path)).inspect_err(|_| drop(fs::remove_file(&partial)))
+    }
+    let mut file = names.make_in(folder, |name| File::create_new(name))?;
+    file.write_all(bytes)?;
+    Ok(file.into_temp_path())
 }
 
 /// A file as it was before another program wrote over it. Linkers remove their output when they fail.
@@ -80,7 +121,7 @@ impl<'a> Kept<'a> {
 
     /// With its time, so that a build still sees it as out of date. If that cannot be done, it is removed.
     pub fn restore(self) {
-        let restored = write(Some(self.path), &self.bytes).and_then(|()| {
+        let restored = rewrite(Some(self.path), &self.bytes).and_then(|()| {
             let file = File::options().write(true).open(self.path)?;
             file.set_modified(self.metadata.modified()?)
                 .and_then(|()| file.set_permissions(self.metadata.permissions()))

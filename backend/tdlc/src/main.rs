@@ -4,6 +4,7 @@ mod arguments;
 mod files;
 mod included;
 mod listing;
+mod llc_flags;
 mod memory;
 mod processor;
 mod program;
@@ -46,7 +47,11 @@ fn main() -> ExitCode {
 /// The error is ready to print.
 fn compile(request: &Compile) -> Result<(), String> {
     let output = request.output.as_deref();
-    if output.is_none() && request.options.file_type == FileType::Object && io::stdout().is_terminal() {
+    if output.is_none()
+        && !request.discards
+        && request.options.file_type == FileType::Object
+        && io::stdout().is_terminal()
+    {
         return Err("tdlc: error: an object is not for a terminal; name a file with -o\n".into());
     }
     memory::expect_input(request.input.as_deref().and_then(|path| path.metadata().ok()).map_or(0, |file| file.len()));
@@ -58,6 +63,9 @@ fn compile(request: &Compile) -> Result<(), String> {
     if let (Some(path), Some(report)) = (request.stack_usage.as_deref(), &compiled.stack_usage) {
         let path = Some(path).filter(|path| path.as_os_str() != "-");
         files::write(path, report).map_err(|error| cannot("write", path, &error))?;
+    }
+    if request.discards {
+        return Ok(());
     }
     let written = files::write(output, &compiled.bytes).map_err(|error| cannot("write", output, &error));
     // The process is about to end, which frees them sooner.

@@ -15,7 +15,7 @@ use crate::subcommands::assemble::Assembler;
 use crate::{arguments, cannot, files, say, target_file};
 
 /// The flags of the compiler that apply here too.
-const COMPILER_FLAGS: [&str; 9] = [
+const COMPILER_FLAGS: [&str; 10] = [
     "level",
     "threads",
     "mtriple",
@@ -23,6 +23,7 @@ const COMPILER_FLAGS: [&str; 9] = [
     "mattr",
     "target-abi",
     "target-file",
+    "harmless",
     "disable-pass",
     "verify-machineinstrs",
 ];
@@ -154,6 +155,7 @@ fn compiler_options(matches: &ArgMatches) -> Options {
         cpu: text("mcpu"),
         features: list("mattr"),
         abi: text("target-abi"),
+        harmless: list("harmless"),
         optimise: text("level").as_deref() != Some("0"),
         file_type: FileType::Object,
         function_sections: apart,
@@ -161,7 +163,7 @@ fn compiler_options(matches: &ArgMatches) -> Options {
         threads: matches.get_one::<u16>("threads").map(|&threads| threads.into()),
         controls: Controls {
             disabled: list("disable-pass"),
-            verify: matches.get_flag("verify-machineinstrs"),
+            verify: crate::llc_flags::is_on(matches, "verify-machineinstrs"),
             ..Controls::default()
         },
         files: crate::included::Included::shared(None, Vec::new()),

@@ -123,9 +123,70 @@ fn mistakes_on_the_command_line_are_named() {
 }
 
 #[test]
-fn an_unknown_feature_is_only_a_warning() {
-    let output = Folder::new().run("-mattr=+wings good.ll");
-    assert!(output.status.success() && text(&output.stderr).contains("warning: `riscv32` has no feature `wings`"));
+fn an_unknown_feature_is_an_error_unless_the_description_lists_none_as_harmless() {
+    let folder = Folder::new();
+    assert!(folder.fails("-mattr=+wings good.ll").contains("-harmless='+wings'"));
+    folder.succeeds("-mattr=+wings,+zicntr -harmless +wings good.ll");
+    folder.write("mine.tdl", include_str!("../../../docs/examples/toy.tdl"));
+    let output = folder.run("--target-file mine.tdl -mattr=+wings good.ll");
+    assert!(output.status.success() && text(&output.stderr).contains("warning: the feature `+wings`"), "{output:?}");
+}
+
+#[test]
+fn llc_s_flags_do_what_they_do_there() {
+    let folder = Folder::new();
+    let ir = "declare void @g()\ndefine float @f(float %a, float %b) nounwind {\n  ret float %b\n}\n\
+              define ptr @h() nounwind {\n  tail call void @g()\n  ret ptr @g\n}";
+    folder.write("f.ll", ir);
+    for (target, flag, sign) in [
+        ("-mtriple=thumbv7em-none-eabi", "-float-abi=hard", "s0, s1"),
+        ("-mtriple=thumbv7em-none-eabihf", "-float-abi=soft", "r0, r1"),
+        ("-mtriple=aarch64", "-frame-pointer=all", "x29, sp"),
+        ("-mtriple=riscv64", "-code-model=medium", "la\t"),
+        ("-mtriple=riscv32", "-march=thumb", ".thumb"),
+        ("-mtriple=riscv32 -function-sections=false", "-function-sections=true", ".text.f"),
+    ] {
+        let has_sign = |flag| folder.succeeds(&format!("{target} {flag} f.ll -o -")).contains(sign);
+        assert!(has_sign(flag) && !has_sign(""), "{flag}");
+    }
+    assert!(folder.fails("-mtriple=mipsel -float-abi=hard f.ll").contains("hard-float ABI"));
+    assert!(folder.fails("-mtriple=thumbv7m-apple-macho f.ll").contains("no target serves"));
+    folder.succeeds("-filetype=null -fast-isel=0 good.ll");
+    assert_eq!(folder.file_count(), 3);
+}
+
+#[test]
+fn no_command_replaces_an_input() {
+    let folder = Folder::new();
+    folder.write("x.s", "nop");
+    folder.succeeds("-filetype=obj good.ll");
+    for (words, input) in [
+        ("good.ll -o", "good.ll"),
+        ("good.ll -stats-file", "good.ll"),
+        ("explain good.ll -o", "good.ll"),
+        ("as -mtriple=riscv32 x.s -o", "x.s"),
+        ("dis good.o -o", "good.o"),
+        ("link --no-runtime --entry product --defsym __mulsi3=0x10000 good.o -o", "good.o"),
+    ] {
+        let before = folder.read(input);
+        assert!(folder.fails(&format!("{words} ./{input}")).contains("both an input and"), "{words}");
+        assert_eq!(folder.read(input), before);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_write_that_a_signal_ends_leaves_nothing_behind() {
+    let folder = Folder::new();
+    folder.write("large.ll", &format!("{GOOD}@g = constant [100000 x i8] zeroinitializer"));
+    let mut capped = Command::new("sh");
+    capped.args([
+        "-c",
+        r#"ulimit -c 0 && ulimit -f 8 && exec "$0" -filetype=obj large.ll"#,
+        env!("CARGO_BIN_EXE_tdlc"),
+    ]);
+    assert!(!capped.current_dir(&folder.0).status().unwrap().success());
+    assert_eq!(folder.file_count(), 3);
 }
 
 #[test]

@@ -17,4 +17,5 @@ mod random;
 mod sharing;
 mod simulator;
 mod tables;
+mod vetting;
 mod wide_registers;

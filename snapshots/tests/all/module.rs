@@ -31,7 +31,8 @@ fn each_kind_of_variable_has_its_section() {
         assert!(listing.section_of(symbol).starts_with(section), "{symbol}: {}", listing.section_of(symbol));
     }
     assert!(listing.text.contains(".init_array.200") && !listing.text.contains("llvm."));
-    assert!(listing.text.find("\nword:") < listing.text.find("\nbyte:"), "the most aligned comes first");
+    let place = |symbol: &str| listing.text.find(&format!("\n{symbol}:")).expect("it is defined");
+    assert!(place("word") < place("byte"), "the most aligned comes first");
     assert!(listing.text.len() < 4000 && M3.object(&input("sections")).len() < 4000, "zeros are only counted");
 }
 
@@ -72,7 +73,7 @@ fn features_come_from_attributes_and_then_from_flags() {
     assert!(!divides("", &[]));
     assert!(divides("", &["+m"]));
     assert!(divides(r#""target-cpu"="sifive-e31""#, &[]));
-    assert!(divides(r#""target-cpu"="yet-to-be-made" "target-features"="+m,+yet-to-be-made""#, &[]));
+    assert!(divides(r#""target-cpu"="rp2350-hazard3" "target-features"="+m,+zicntr""#, &[]));
     assert!(!divides(r#""target-features"="+m""#, &["-m"]));
 }
 

@@ -13,8 +13,11 @@ pub struct Firmware {
     /// Whether every call goes through a register, so that it reaches any address.
     pub long_calls: &'static [When<bool>],
     /// What must not be ignored, and what it is in words: an attribute, `attribute=value`, `+feature`, `!flag`,
-    /// or `<vector>` for a vector among the arguments or results of a function that other compilers may call.
+    /// `attribute +feature` for both together, `<float>` for any float, or `<vector>` for a vector among the arguments
+    /// or results of a function that other compilers may call.
     pub unsupported: &'static [When<(&'static str, &'static str)>],
+    /// What may be ignored: such names, with spaces between. None if the description does not say.
+    pub harmless: Option<&'static [When<&'static str>]>,
 }
 
 /// How a function that an interrupt enters differs from others.

@@ -42,7 +42,8 @@ impl Target {
     }
 }
 
-fn matches_pattern(pattern: &str, text: &str) -> bool {
+/// `*` matches any text.
+pub fn matches_pattern(pattern: &str, text: &str) -> bool {
     match pattern.split_once('*') {
         None => pattern == text,
         Some((head, tail)) => text.strip_prefix(head).is_some_and(|rest| {

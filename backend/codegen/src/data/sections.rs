@@ -23,8 +23,9 @@ impl<'a> Sections<'a> {
     }
 
     pub fn of_function(&self, id: GlobalId) -> Result<Section> {
-        let name = self.module[id].section.as_deref().unwrap_or(b".text");
-        self.complete(id, Section::new(name, SectionKind::Bytes, SectionFlags::CODE), self.options.function_sections)
+        let named = self.module[id].section.as_deref();
+        let section = Section::new(named.unwrap_or(b".text"), SectionKind::Bytes, SectionFlags::CODE);
+        self.complete(id, section, named.is_none().then_some(self.options.function_sections))
     }
 
     /// For a function that the compiler has made.
@@ -37,17 +38,18 @@ impl<'a> Sections<'a> {
         let global = &self.module[id];
         let constant = matches!(&global.kind, GlobalKind::Variable(variable) if variable.constant && !variable.externally_initialized);
         let zeros = matches!(data, [Datum::Zeros(_)]);
-        let usual: &[u8] = match (global.thread_local.is_some(), zeros) {
-            (true, true) => b".tbss",
-            (true, false) => b".tdata",
-            _ if constant => b".rodata",
-            (false, true) => b".bss",
-            (false, false) => b".data",
+        let (usual, pragma): (&[u8], _) = match (global.thread_local.is_some(), zeros) {
+            (true, true) => (b".tbss", ""),
+            (true, false) => (b".tdata", ""),
+            _ if constant => (b".rodata", "rodata-section"),
+            (false, true) => (b".bss", "bss-section"),
+            (false, false) => (b".data", "data-section"),
         };
         let mut section = Section::by_name(usual).expect("the usual sections are known");
-        if let Some(name) = &global.section {
-            let implied =
-                Section::by_name(name).unwrap_or_else(|| Section::new(name, SectionKind::Bytes, section.flags));
+        let named = self.named(id, pragma);
+        if let Some(name) = named {
+            let kind = if global.section.is_some() { SectionKind::Bytes } else { section.kind };
+            let implied = Section::by_name(name).unwrap_or_else(|| Section::new(name, kind, section.flags));
             section = Section { flags: implied.flags | section.flags, ..implied };
         } else if usual == b".rodata"
             && !self.must_stand_alone(id)
@@ -55,7 +57,13 @@ impl<'a> Sections<'a> {
         {
             return Ok(mergeable);
         }
-        self.complete(id, section, self.options.data_sections)
+        self.complete(id, section, named.is_none().then_some(self.options.data_sections))
+    }
+
+    /// The section that a variable names, or else that which `#pragma clang section` gave it in this attribute.
+    fn named(&self, id: GlobalId, attribute: &str) -> Option<&'a [u8]> {
+        let GlobalKind::Variable(variable) = &self.module[id].kind else { return None };
+        self.module[id].section.as_deref().or_else(|| variable.attributes.string(attribute).map(str::as_bytes))
     }
 
     /// The name of the group that a global's sections are in.
@@ -72,12 +80,13 @@ impl<'a> Sections<'a> {
         self.retained[id.index()] || self.module[id].comdat.is_some()
     }
 
-    fn complete(&self, id: GlobalId, mut section: Section, own_section: bool) -> Result<Section> {
+    /// `own_section` is none if the programmer has named the section.
+    fn complete(&self, id: GlobalId, mut section: Section, own_section: Option<bool>) -> Result<Section> {
         let global = &self.module[id];
         if section.name.is_empty() || section.name.contains(&0) {
             return Err(Error::new(global.offset, "a section's name cannot be empty or hold a NUL byte"));
         }
-        if global.section.is_none() && (own_section || self.must_stand_alone(id)) {
+        if own_section.is_some_and(|own| own || self.must_stand_alone(id)) {
             let separator: &[u8] = if global.linkage == Linkage::Private { b"..L" } else { b"." };
             section.name = [&section.name, separator, &symbol_name(global)].concat().into();
         }

@@ -12,12 +12,13 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use tdl_tables::{Goal, RegSet, Subtarget};
 use tdlc_ir::{Function, FunctionFlags, GlobalId, Module};
 use tdlc_machine::{Code, LaidOut, LayoutError, ModuleAssembly, SymbolId};
 
 use super::diagnostic::guarded;
+use super::judge::Judge;
 use super::schedule::{Inputs, Schedule};
 use super::subtargets::{Subtargets, goal};
 use super::{FileType, Options};
@@ -82,7 +83,7 @@ impl<'a> Functions<'a> {
     pub fn new(module: &'a Module<'a>, options: &'a Options, mut subtargets: Subtargets<'a>) -> Result<Functions<'a>> {
         let ids: Vec<GlobalId> = module.defined_functions().filter(|&id| is_emitted(&module[id])).collect();
         let (mut variants, mut variant_of) = (Vec::<Model>::new(), Vec::with_capacity(ids.len()));
-        let (mut known, mut checked) = (FxHashMap::default(), FxHashSet::default());
+        let mut known = FxHashMap::default();
         let described = super::describe::is_wanted(module, &ids);
         for &id in &ids {
             let attributes = &header(module, id).attributes;
@@ -102,12 +103,6 @@ impl<'a> Functions<'a> {
                 model.forms = model.forms.filling_slots(fills).listing(described);
                 (model.forms.verifies, model.avoids_calls) = (options.controls.verify, avoids_calls);
                 variants.push(model);
-            }
-            // Most functions share one list of attributes.
-            if checked.insert(attributes.strings().as_ptr())
-                && let Some(message) = crate::passes::legalise::refusal(attributes, &variants[variant])
-            {
-                return Err(Error::new(module[id].offset, message));
             }
             variant_of.push(variant);
         }
@@ -164,7 +159,10 @@ impl<'a> Functions<'a> {
     ) -> Result<Finished> {
         let (module, function, controls) = (self.module, self.ids[task], &self.options.controls);
         let model = &self.variants[self.variant_of[task]];
-        let read = || module.read_body(function).map(Rc::new).map_err(super::from_reader);
+        let read = || {
+            let body = module.read_body(function).map_err(super::from_reader)?;
+            Judge::new(model.subtarget, self.options).unread(&body.unread).map(|()| Rc::new(body))
+        };
         let kept = (self.weight(task) < MAX_BYTES_KEPT).then(read).transpose()?;
         let body = || kept.clone().map_or_else(read, Ok);
         let layout_scratch = RegSet::EMPTY;

@@ -3,6 +3,7 @@
 mod describe;
 mod diagnostic;
 mod functions;
+mod judge;
 mod options;
 pub mod pipeline;
 mod promises;
@@ -11,11 +12,12 @@ mod sharing;
 mod stack_usage;
 mod subtargets;
 pub mod timing;
+mod vetting;
 pub mod workers;
 
 pub use diagnostic::Diagnostic;
 pub use options::{FileType, FunctionSummary, Note, Options, Output};
-pub use subtargets::subtarget_for;
+pub use subtargets::{CODE_MODELS, subtarget_for};
 
 use tdl_tables::Target;
 use tdlc_ir::{BlockAddressId, Module};
@@ -71,24 +73,26 @@ fn compile_text(
     note: &mut dyn FnMut(Note),
 ) -> std::result::Result<Output, Diagnostic> {
     let placed = |error| Diagnostic::at(text, error);
-    let triple = options.triple.clone().or_else(|| tdlc_ir::target_triple(text));
+    let triple = subtargets::triple(targets, options, text).map_err(Diagnostic::new)?;
     let stand_in = options.triple.is_none() && subtargets::is_stand_in(targets, triple.as_deref());
-    let base = subtargets::for_triple(targets, triple.as_deref().filter(|_| !stand_in));
+    let base = subtargets::base(targets, triple.as_deref().filter(|_| !stand_in), options);
     // The reader speaks first, since what is not IR at all has no triple either.
     let default_layout = base.as_ref().map_or("", |base| base.target.data_layout);
-    let module = &Module::read_with_layout(text, default_layout).map_err(from_reader).map_err(placed)?;
+    let mut module = Module::read_with_layout(text, default_layout).map_err(from_reader).map_err(placed)?;
+    vetting::add_default_attributes(&mut module, options);
+    let module = &module;
     let base = base.map_err(Diagnostic::new)?;
     if let Some(triple) = triple.as_deref().filter(|_| stand_in) {
         subtargets::check_stand_in(base.target, module, triple).map_err(Diagnostic::new)?;
     }
     subtargets::check_layout(base.target, module.types.layout()).map_err(Diagnostic::new)?;
+    let mut subtargets = Subtargets::new(base, module, stand_in, options).map_err(Diagnostic::new)?;
     let mut warn = |message| note(Note::Warning(message));
-    let subtargets = Subtargets::new(base, module, stand_in, options, &mut warn).map_err(Diagnostic::new)?;
+    vetting::check_module(module, &mut subtargets, options, &mut warn).map_err(placed)?;
 
     let controls = &options.controls;
     controls.enter("prepare");
     let functions = Functions::new(module, options, subtargets).map_err(placed)?;
-    promises::check_flags(module, functions.subtarget).map_err(Diagnostic::new)?;
     if options.file_type == FileType::Object {
         if let Some(Remark { line, message }) = &functions.assembly.error {
             return Err(placed(Error::new(diagnostic::module_assembly_offset(text, *line), message.clone())));
@@ -123,7 +127,8 @@ fn compile_text(
         for warning in function.laid_out.iter().flat_map(LaidOut::warnings) {
             note(Note::Warning(format!("in function `{}`: {warning}", module[id].name.escape_ascii())));
         }
-        promises::frame_warnings(module, id, function.frame_bytes, &mut |message| note(Note::Warning(message)));
+        promises::check_frame(module, id, function, options, &mut |message| note(Note::Warning(message)))
+            .map_err(placed)?;
     }
 
     let sharing = Sharing { module, functions: &functions, workers: &workers };

@@ -16,12 +16,22 @@ pub enum FileType {
 pub struct Options {
     /// Replaces the module's triple.
     pub triple: Option<String>,
+    /// Replaces the triple's architecture, as `-march` does.
+    pub architecture: Option<String>,
     /// For functions without a `target-cpu` attribute.
     pub cpu: Option<String>,
     /// Each is `+name` or `-name`. They apply after a function's `target-features` attribute.
     pub features: Vec<String>,
     /// Replaces the module's `target-abi` flag.
     pub abi: Option<String>,
+    /// Replaces the module's `Code Model` flag: `small`, `medium` and so on.
+    pub code_model: Option<String>,
+    /// Whether floats are passed in their own registers, whatever the triple says.
+    pub hard_float: Option<bool>,
+    /// String attributes for each function that has none with the key, such as `("frame-pointer", "all")`.
+    pub attributes: Vec<(String, String)>,
+    /// The attributes, features, module flags and metadata that the user vouches may be passed over.
+    pub harmless: Vec<String>,
     pub optimise: bool,
     pub file_type: FileType,
     pub function_sections: bool,
@@ -41,9 +51,14 @@ impl Default for Options {
     fn default() -> Options {
         Options {
             triple: None,
+            architecture: None,
             cpu: None,
             features: Vec::new(),
             abi: None,
+            code_model: None,
+            hard_float: None,
+            attributes: Vec::new(),
+            harmless: Vec::new(),
             optimise: true,
             file_type: FileType::default(),
             function_sections: false,

@@ -8,16 +8,27 @@
 //! to share would mean something else there.
 
 use rustc_hash::FxHashMap;
-use tdl_tables::{Cpu, Features, Goal, Subtarget, Target};
+use tdl_tables::{Cpu, Features, Goal, Subtarget, Target, Type};
 use tdlc_ir::{DataLayout, FunctionAttributes, FunctionFlags, Module};
 
 use super::Options;
+use super::judge::{Doubt, Judge};
 
 /// The feature that the attribute `use-soft-float` turns on, in a description that has it.
 const SOFT_FLOAT: &str = "soft-float";
 
-/// By the value of the module flag `Code Model`. Each turns on the feature `code-model-NAME`, if there is one.
-const CODE_MODELS: [&str; 5] = ["tiny", "small", "kernel", "medium", "large"];
+/// `-float-abi=soft` turns this feature off. `-float-abi=hard` makes it the last part of the triple instead, since
+/// what else it takes depends on the rest.
+const HARD_FLOAT: &str = "hard-float";
+
+/// On, in a description that has it, for a function that names its CPU or features and does not ask for soft floats.
+const FLOAT_UNIT_EXPECTED: &str = "float-unit-expected";
+
+/// Parts of a triple that ask for another object format than ELF, and with it another ABI.
+const OTHER_FORMATS: [&str; 7] = ["apple", "darwin", "macho", "windows", "uefi", "coff", "goff"];
+
+/// By the value of the module flag `Code Model`. Each stands for the feature `code-model-NAME`.
+pub const CODE_MODELS: [&str; 5] = ["tiny", "small", "kernel", "medium", "large"];
 
 /// The target that serves a triple, with the triple's default CPU and its own features. Without a triple, a lone
 /// target serves with its first CPU.
@@ -35,6 +46,7 @@ pub fn for_triple(targets: &[&'static Target], triple: Option<&str>) -> Result<S
     let spelling = triple.to_ascii_lowercase();
     let found = targets
         .iter()
+        .filter(|_| !spelling.split('-').any(|part| OTHER_FORMATS.iter().any(|other| part.starts_with(other))))
         .find_map(|&target| target.for_triple(&spelling).map(|(cpu, features)| Subtarget { target, cpu, features }));
     found.ok_or_else(|| {
         format!(
@@ -43,6 +55,31 @@ pub fn for_triple(targets: &[&'static Target], triple: Option<&str>) -> Result<S
             served(targets)
         )
     })
+}
+
+/// The triple that is in force: the options', or else the module's, with the architecture that the options name.
+pub fn triple(targets: &[&'static Target], options: &Options, text: &[u8]) -> Result<Option<String>, String> {
+    let triple = options.triple.clone().or_else(|| tdlc_ir::target_triple(text));
+    let Some(name) = options.architecture.as_deref() else { return Ok(triple) };
+    if triple.as_ref().is_some_and(|triple| triple.starts_with(name)) {
+        return Ok(triple);
+    }
+    let mut patterns = targets.iter().flat_map(|target| target.triples.iter().map(move |entry| (target, entry)));
+    let found = patterns.find(|(target, it)| it.cpu.is_some() && (target.name == name || it.pattern.starts_with(name)));
+    let (_, entry) = found.ok_or_else(|| format!("no target has the architecture `{name}` ({})", served(targets)))?;
+    let rest = triple.as_deref().and_then(|triple| triple.find('-').map(|at| &triple[at..])).unwrap_or_default();
+    Ok(Some(format!("{}{rest}", entry.pattern.split(['-', '*']).next().unwrap_or(name))))
+}
+
+/// What [`for_triple`] gives, under the float ABI that the options ask for.
+pub fn base(targets: &[&'static Target], triple: Option<&str>, options: &Options) -> Result<Subtarget, String> {
+    let mut base = for_triple(targets, triple)?;
+    if let Some(is_hard) = options.hard_float {
+        let hard = triple.filter(|_| is_hard).and_then(|it| base.target.for_triple(&format!("{it}-{HARD_FLOAT}")));
+        base.features.0 |= hard.map_or(0, |(_, features)| features.0);
+        base.features = base.target.with_feature(base.features, HARD_FLOAT, is_hard).unwrap_or(base.features);
+    }
+    Ok(base)
 }
 
 /// The subtarget that options alone choose, as for a function without attributes. A CPU that only one of `targets`
@@ -58,8 +95,10 @@ pub fn subtarget_for(
     if options.triple.is_none() && candidates.len() > 1 {
         return Err(format!("name the target with -mtriple ({}) or --target-file", served(targets)));
     }
-    let base = for_triple(candidates, options.triple.as_deref())?;
-    Ok(Subtargets::with_abi(base, None, false, options, warn)?.resolve([None; 3]))
+    let base = base(candidates, options.triple.as_deref(), options)?;
+    let subtargets = Subtargets::with_flags(base, None, None, false, options)?;
+    let subtarget = subtargets.resolve(Stated::default());
+    subtargets.check(Stated::default(), &Judge::new(subtarget, options), warn).map(|()| subtarget)
 }
 
 /// Whether the module was made for a triple that stands in for the one target given.
@@ -117,68 +156,73 @@ pub fn goal(attributes: &FunctionAttributes) -> Goal {
     }
 }
 
+/// What a function's attributes say of its processor.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub struct Stated<'a> {
+    cpu: Option<&'a str>,
+    features: Option<&'a str>,
+    soft_float: bool,
+}
+
 /// Gives the subtarget for a function's attributes.
 pub struct Subtargets<'a> {
     /// The default CPU, and only the features that the triple and the ABI add to it.
     base: Subtarget,
-    overrides: &'a [String],
+    options: &'a Options,
+    /// The ABI, if one was named, and the features that it needs.
+    abi: Option<(&'static str, Features)>,
+    /// As a change of features.
+    code_model: Option<String>,
     stand_in: bool,
     /// By the address of a shared list of attributes, which saves even hashing the text.
     by_list: FxHashMap<*const (String, String), Subtarget>,
-    by_text: FxHashMap<[Option<&'a str>; 3], Subtarget>,
+    by_text: FxHashMap<Stated<'a>, Subtarget>,
 }
 
 impl<'a> Subtargets<'a> {
-    /// `base` is what [`for_triple`] gave.
+    /// `base` is what [`base`] gave.
     pub fn new(
-        mut base: Subtarget,
+        base: Subtarget,
         module: &Module,
         stand_in: bool,
         options: &'a Options,
-        warn: &mut dyn FnMut(String),
     ) -> Result<Subtargets<'a>, String> {
-        let model = module.flag("Code Model").filter(|_| !stand_in).and_then(|flag| flag.integer());
-        if let Some(name) = model.and_then(|number| CODE_MODELS.get(number as usize)) {
-            base.features = apply(base.target, base.features, &format!("code-model-{name}")).unwrap_or(base.features);
-        }
-        let flag =
-            module.flag("target-abi").filter(|_| !stand_in).and_then(|flag| flag.string()).map(String::from_utf8_lossy);
-        Subtargets::with_abi(base, flag.as_deref(), stand_in, options, warn)
+        let flag = |key| module.flag(key).filter(|_| !stand_in);
+        let model = flag("Code Model").and_then(|flag| flag.integer());
+        let model = model.map(|number| CODE_MODELS.get(number as usize).copied().unwrap_or("unknown"));
+        let abi = flag("target-abi").and_then(|flag| flag.string()).map(String::from_utf8_lossy);
+        Subtargets::with_flags(base, abi.as_deref(), model, stand_in, options)
     }
 
-    fn with_abi(
+    fn with_flags(
         mut base: Subtarget,
-        flag: Option<&str>,
+        abi: Option<&str>,
+        code_model: Option<&str>,
         stand_in: bool,
         options: &'a Options,
-        warn: &mut dyn FnMut(String),
     ) -> Result<Subtargets<'a>, String> {
         let target = base.target;
-        if let Some(name) = options.cpu.as_deref().filter(|&name| name != "generic") {
-            let known = || target.cpus.iter().map(|cpu| cpu.name).collect::<Vec<_>>().join(", ");
-            let missing = || format!("`{}` has no CPU `{name}`; it has {}", target.name, known());
-            base.cpu = find_cpu(target, name).ok_or_else(missing)?.name;
-        }
         // A description that lists no ABIs has only one.
-        if let Some(name) = options.abi.as_deref().or(flag).filter(|_| !target.abis.is_empty()) {
+        let abi = options.abi.as_deref().or(abi).filter(|_| !target.abis.is_empty()).map(|name| {
             let known = || target.abis.iter().map(|abi| abi.0).collect::<Vec<_>>().join(", ");
             let missing = || format!("`{}` has no ABI `{name}`; it has {}", target.name, known());
-            base.features.0 |= target.abis.iter().find(|abi| abi.0 == name).ok_or_else(missing)?.1.0;
+            target.abis.iter().copied().find(|abi| abi.0 == name).ok_or_else(missing)
+        });
+        let abi = abi.transpose()?;
+        base.features.0 |= abi.map_or(0, |abi| abi.1.0);
+        let code_model = options.code_model.as_deref().or(code_model).map(|name| format!("+code-model-{name}"));
+        let (by_list, by_text) = Default::default();
+        let mut subtargets = Subtargets { base, options, abi, code_model, stand_in, by_list, by_text };
+        if let Some(name) = options.cpu.as_deref().filter(|&name| name != "generic") {
+            match find_cpu(target, name) {
+                Some(cpu) => subtargets.base.cpu = cpu.name,
+                None => Judge::new(subtargets.resolve(Stated::default()), options).cpu(name).map_err(|_| {
+                    let known = target.cpus.iter().map(|cpu| cpu.name).collect::<Vec<_>>().join(", ");
+                    format!("`{}` has no CPU `{name}`; it has {known}", target.name)
+                })?,
+            }
         }
-        for change in options.features.iter().filter(|change| apply(target, base.features, change).is_none()) {
-            warn(format!(
-                "`{}` has no feature `{}`; it is ignored",
-                target.name,
-                change.trim_start_matches(['+', '-'])
-            ));
-        }
-        Ok(Subtargets {
-            base,
-            overrides: &options.features,
-            stand_in,
-            by_list: FxHashMap::default(),
-            by_text: FxHashMap::default(),
-        })
+        Ok(subtargets)
     }
 
     /// For a module that defines no function.
@@ -186,7 +230,7 @@ impl<'a> Subtargets<'a> {
         let mut all = module.globals.iter().filter_map(|global| Some(&global.function()?.attributes));
         match all.find(|attributes| attributes.string("target-features").is_some()) {
             Some(attributes) => self.of(attributes),
-            None => self.resolve([None; 3]),
+            None => self.resolve(Stated::default()),
         }
     }
 
@@ -195,29 +239,82 @@ impl<'a> Subtargets<'a> {
         if let Some(&known) = self.by_list.get(&list) {
             return known;
         }
-        let text = ["target-cpu", "target-features", "use-soft-float"].map(|key| attributes.string(key));
-        let text = if self.stand_in { [None; 3] } else { text };
-        let subtarget = self.by_text.get(&text).copied().unwrap_or_else(|| self.resolve(text));
-        self.by_text.insert(text, subtarget);
+        let stated = self.stated(attributes);
+        let subtarget = self.by_text.get(&stated).copied().unwrap_or_else(|| self.resolve(stated));
+        self.by_text.insert(stated, subtarget);
         self.by_list.insert(list, subtarget);
         subtarget
     }
 
-    /// A front end names far more CPUs and features than a description needs, so unknown ones are passed over.
-    fn resolve(&self, [cpu, changes, soft_float]: [Option<&str>; 3]) -> Subtarget {
+    pub fn stated(&self, attributes: &'a FunctionAttributes) -> Stated<'a> {
+        let string = |key| attributes.string(key).filter(|text| !self.stand_in && !text.is_empty());
+        let soft_float = string("use-soft-float") == Some("true");
+        Stated { cpu: string("target-cpu"), features: string("target-features"), soft_float }
+    }
+
+    /// Each `+name` and `-name` that applies, in order.
+    fn changes(&self, stated: Stated<'a>) -> impl Iterator<Item = &str> + Clone {
+        let own = stated.features.into_iter().flat_map(|list| list.split(',')).filter(|change| !change.is_empty());
+        self.code_model.as_deref().into_iter().chain(own).chain(self.options.features.iter().map(String::as_str))
+    }
+
+    /// The features that are turned on by name and stay so, whether or not the description has them.
+    pub fn turned_on(&self, stated: Stated<'a>) -> Vec<&str> {
+        let mut names = Vec::new();
+        for change in self.changes(stated) {
+            match change.strip_prefix('-') {
+                Some(off) => names.retain(|name| *name != off),
+                None => names.push(change.trim_start_matches('+')),
+            }
+        }
+        names
+    }
+
+    fn resolve(&self, stated: Stated<'a>) -> Subtarget {
         let target = self.base.target;
-        let cpu = cpu.and_then(|name| find_cpu(target, name)).or_else(|| find_cpu(target, self.base.cpu));
+        let cpu = stated.cpu.and_then(|name| find_cpu(target, name)).or_else(|| find_cpu(target, self.base.cpu));
         let start = Features(self.base.features.0 | cpu.map_or(0, |cpu| cpu.features.0));
-        let changes = changes.into_iter().flat_map(|list| list.split(','));
-        let changes = changes.chain((soft_float == Some("true")).then_some(SOFT_FLOAT));
-        let changes = changes.chain(self.overrides.iter().map(String::as_str));
+        let is_soft = stated.soft_float || self.changes(stated).any(|it| it.strip_prefix('+') == Some(SOFT_FLOAT));
+        let expects_unit = !is_soft && (stated.cpu.is_some() || stated.features.is_some());
+        let floats = stated.soft_float.then_some(SOFT_FLOAT).or(expects_unit.then_some(FLOAT_UNIT_EXPECTED));
+        let (flags, attributes) = (self.options.features.iter(), self.changes(stated).count());
+        let changes = self.changes(stated).take(attributes - flags.len()).chain(floats).chain(flags.map(|it| &**it));
         let features = changes.fold(start, |features, change| apply(target, features, change).unwrap_or(features));
         Subtarget { target, cpu: cpu.map_or(self.base.cpu, |cpu| cpu.name), features }
     }
+
+    /// Fails unless all that [`Subtargets::of`] passes over is harmless, and the ABI that was asked for can be had.
+    pub fn check(&self, stated: Stated<'a>, judge: &Judge, warn: &mut dyn FnMut(String)) -> Result<(), String> {
+        let subtarget @ Subtarget { target, features, .. } = self.resolve(stated);
+        let lost =
+            |needed: Features| (0..).zip(target.features).find(|(bit, _)| (needed.0 & !features.0) >> bit & 1 != 0);
+        if let Some((abi, (_, feature))) = self.abi.and_then(|(name, needed)| Some((name, lost(needed)?))) {
+            return Err(format!("the ABI `{abi}` needs the feature `{}`, which is turned off", feature.name));
+        }
+        let has_feature = target.features.iter().any(|feature| feature.name == HARD_FLOAT);
+        if self.options.hard_float == Some(true) && !has_feature && subtarget.class_for(Type::float(32)).is_none() {
+            return Err(format!("the hard-float ABI needs float registers, which `{}` lacks here", target.name));
+        }
+        let cpu = stated.cpu.filter(|&name| name != "generic" && find_cpu(target, name).is_none());
+        let on = self.turned_on(stated);
+        let off = stated.features.into_iter().flat_map(|list| list.split(',')).filter(|change| change.starts_with('-'));
+        let mut verdicts = (cpu.iter().map(|name| judge.cpu(name)))
+            .chain(on.iter().map(|name| judge.feature(&format!("+{name}"))))
+            .chain(off.map(|change| judge.feature(change)));
+        verdicts.try_for_each(|verdict| match verdict {
+            // A description that lists nothing as harmless gives no way to tell.
+            Err(Doubt::Unknown(why)) if target.firmware.harmless.is_none() => {
+                warn(why);
+                Ok(())
+            }
+            verdict => verdict.map_err(String::from),
+        })
+    }
 }
 
+/// A description may declare a CPU again that a file which it includes has too.
 fn find_cpu(target: &'static Target, name: &str) -> Option<&'static Cpu> {
-    target.cpus.iter().find(|cpu| cpu.name == name)
+    target.cpus.iter().rfind(|cpu| cpu.name == name)
 }
 
 fn apply(target: &Target, features: Features, change: &str) -> Option<Features> {

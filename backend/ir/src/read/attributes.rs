@@ -1,14 +1,14 @@
 //! Flags, attributes and calling conventions.
 //!
-//! Every release of LLVM adds attributes that only help an optimiser, so an unknown one is skipped with its brackets.
-//! A list of them ends at the first word that is known to be something else.
+//! Every release of LLVM adds attributes, so an unknown one is no mistake of syntax: its name is kept, and its brackets
+//! are skipped. A list of them ends at the first word that is known to be something else.
 
 use std::sync::Arc;
 
 use super::constants::is_constant_word;
 use super::cursor::Cursor;
 use super::instructions::is_opcode;
-use super::{Parser, Result, unsupported};
+use super::{Parser, Result, harmless, unsupported};
 use crate::{CallingConvention, Error, Flags, FunctionAttributes, FunctionFlags, ParameterAttributes};
 
 /// The contents of `attributes #N = { ... }`, or the attributes written on a function or call.
@@ -16,6 +16,7 @@ use crate::{CallingConvention, Error, Flags, FunctionAttributes, FunctionFlags, 
 pub(super) struct Group {
     pub(super) attributes: FunctionAttributes,
     pub(super) align: Option<u32>,
+    pub(super) offset: u32,
 }
 
 impl Group {
@@ -28,7 +29,7 @@ impl Group {
         } else if !added.strings.is_empty() {
             Arc::make_mut(&mut own.strings).extend_from_slice(&added.strings);
         }
-        self.align = self.align.or(other.align);
+        (self.align, self.offset) = (self.align.or(other.align), other.offset);
     }
 }
 
@@ -85,8 +86,8 @@ impl Cursor<'_> {
         Ok(Some(match word {
             b"" => {
                 *self = start;
-                let key = self.utf8_string()?;
-                Attribute::String(key, if self.eat(b'=') { self.utf8_string()? } else { String::new() })
+                let (key, value) = self.string_attribute()?;
+                Attribute::String(key, value)
             }
             b"align" => Attribute::Align(self.alignment_argument()?),
             b"alignstack" => Attribute::StackAlign(self.alignment_argument()?),
@@ -97,9 +98,17 @@ impl Cursor<'_> {
                     _ => keyword_flag(word),
                 };
                 self.skip_arguments()?;
-                Attribute::Flags(flags)
+                if flags.is_empty() && !harmless::is_function_attribute(word) {
+                    Attribute::String(String::from_utf8_lossy(word).into(), String::new())
+                } else {
+                    Attribute::Flags(flags)
+                }
             }
         }))
+    }
+
+    fn string_attribute(&mut self) -> Result<(String, String)> {
+        Ok((self.utf8_string()?, if self.eat(b'=') { self.utf8_string()? } else { String::new() }))
     }
 
     /// `N`, `=N` or `(N)`.
@@ -164,6 +173,11 @@ impl Parser<'_, '_> {
 
     fn parameter_attribute(&mut self, word: &[u8], attributes: &mut ParameterAttributes) -> Result<()> {
         let offset = self.offset();
+        if word.is_empty() {
+            let (key, value) = self.string_attribute()?;
+            self.leave_unread(offset, "", key.as_bytes(), value);
+            return Ok(());
+        }
         self.skip_token()?;
         match word {
             b"zeroext" => attributes.zero_extend = true,
@@ -185,8 +199,12 @@ impl Parser<'_, '_> {
             b"inalloca" | b"preallocated" | b"nest" | b"swiftself" | b"swifterror" | b"swiftasync" => {
                 return Err(unsupported(offset, &format!("the attribute `{}`", word.escape_ascii())));
             }
-            b"" if self.eat(b'=') => self.skip_token()?,
-            _ => self.skip_arguments()?,
+            _ => {
+                if !harmless::is_parameter_attribute(word) {
+                    self.leave_unread(offset, "", word, String::new());
+                }
+                self.skip_arguments()?;
+            }
         }
         Ok(())
     }

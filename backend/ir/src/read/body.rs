@@ -75,6 +75,7 @@ pub(super) fn read(module: &Module, id: GlobalId) -> Result<Body> {
         }
     }
     let resumes = std::mem::take(&mut reader.resumes);
+    reader.body.unread = std::mem::take(&mut reader.parser.unread);
     let mut body = reader.finish()?;
     verify::flow::check(&mut body)?;
     match resumes.into_iter().find(|&block| body.is_reachable(block)) {
@@ -93,6 +94,7 @@ fn empty_body(module: &Module, id: GlobalId, function: &Function, expected: usiz
         debug_declares: Vec::new(),
         debug_assigns: Vec::new(),
         debug_values: Vec::new(),
+        unread: Vec::new(),
         instructions: Vec::with_capacity(expected),
         blocks: Vec::with_capacity(expected / 4),
         operands: Vec::with_capacity(expected * 2),
@@ -305,11 +307,13 @@ impl<'t> BodyReader<'_, 't> {
         instruction.operands = List::since(first_operand, &self.body.operands);
         let id = InstructionId(self.body.instructions.len() as u32);
         while self.eat(b',') {
+            let start = self.offset();
             match self.checked_attachment()? {
                 (b"dbg", node) => instruction.debug_location = Some(node),
                 (b"prof", node) => self.attach_weights(id, instruction.opcode, first_target, node)?,
                 (b"llvm.loop", node) => self.attach_loop_hints(id, node)?,
-                _ => {}
+                (name, _) if super::harmless::is_metadata_kind(name) => {}
+                (name, _) => self.leave_unread(start, "!", name, String::new()),
             }
         }
         if instruction.ty != TypeId::VOID {

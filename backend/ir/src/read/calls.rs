@@ -167,16 +167,23 @@ impl<'m> BodyReader<'m, '_> {
 
     fn call_attributes(&mut self, callee: &Callee) -> Result<(FunctionFlags, Option<FunctionAttributes>)> {
         let (mut flags, mut strings) = (FunctionFlags::empty(), Vec::new());
-        let is_indirect = matches!(callee, Callee::Indirect(_));
+        let start = self.offset();
+        let is_kept = matches!(
+            callee,
+            Callee::Indirect(_) | Callee::Intrinsic(Intrinsic::Trap | Intrinsic::UbsanTrap | Intrinsic::DebugTrap, _)
+        );
         while let Some(attribute) = self.function_attribute(false)? {
             match attribute {
                 Attribute::Flags(more) => flags |= more,
                 Attribute::Group { number, offset } => {
                     let group = self.module.index.groups.get(&number).ok_or_else(|| undefined_group(number, offset))?;
                     flags |= group.attributes.flags;
-                    strings.extend_from_slice(if is_indirect { group.attributes.strings() } else { &[] });
+                    strings.extend_from_slice(if is_kept { group.attributes.strings() } else { &[] });
                 }
-                Attribute::String(key, value) if is_indirect => strings.push((key, value)),
+                Attribute::String(key, value) => {
+                    self.leave_unread(start, "", key.as_bytes(), value.clone());
+                    strings.extend(is_kept.then_some((key, value)));
+                }
                 _ => {}
             }
         }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::cursor::Name;
 use super::index::Indexer;
-use super::{Result, at, unsupported};
+use super::{Result, at, harmless, unsupported};
 use crate::verify::operations;
 use crate::{
     CallingConvention, ConstantId, Error, Function, Global, GlobalId, GlobalKind, Intrinsic, Linkage,
@@ -27,6 +27,8 @@ fn blank<'t>(offset: u32) -> Global<'t> {
         align: None,
         value_type: TypeId::VOID,
         debug_info: None,
+        associated: None,
+        excluded: false,
         kind: GlobalKind::Alias(ConstantId(0)),
     }
 }
@@ -87,8 +89,10 @@ impl<'t> Indexer<'_, 't> {
                 self.expect(b')')?;
             }
             self.comdat_uses.push((self.next_global(), name, offset));
-        } else if self.eat_word("partition") || self.eat_word("code_model") {
-            self.string()?;
+        } else if let word @ (b"partition" | b"code_model") = self.peek_word() {
+            self.advance(word.len());
+            let value = self.utf8_string()?;
+            self.leave_unread(offset, "", word, value);
         } else {
             return Ok(false);
         }
@@ -98,9 +102,15 @@ impl<'t> Indexer<'_, 't> {
     fn global_attachment(&mut self, global: &mut Global) -> Result<()> {
         let (offset, (name, node)) = (self.offset(), self.attachment()?);
         self.node_uses.push((node, offset));
-        if name == b"dbg" && *global.debug_info.get_or_insert(node) != node {
-            let id = self.next_global();
-            self.module.index.further_debug_info.push((id, node));
+        match name {
+            b"dbg" if *global.debug_info.get_or_insert(node) != node => {
+                let id = self.next_global();
+                self.module.index.further_debug_info.push((id, node));
+            }
+            b"associated" => global.associated = Some(node),
+            b"exclude" => global.excluded = true,
+            _ if harmless::is_metadata_kind(name) => {}
+            _ => self.leave_unread(offset, "!", name, String::new()),
         }
         Ok(())
     }
@@ -120,14 +130,20 @@ impl<'t> Indexer<'_, 't> {
             self.variable(&mut global, external)?;
         }
         while self.eat(b',') {
-            let word = self.peek_word();
+            let (offset, word) = (self.offset(), self.peek_word());
             if word.starts_with(b"sanitize_") || word.starts_with(b"no_sanitize_") {
+                if !harmless::is_variable_attribute(word) {
+                    self.leave_unread(offset, "", word, String::new());
+                }
                 self.skip_token()?;
             } else if !self.placement(&mut global)? {
                 self.global_attachment(&mut global)?;
             }
         }
-        self.attribute_list(false, Some(self.next_global()))?;
+        let group = self.attribute_list(false, Some(self.next_global()))?;
+        if let GlobalKind::Variable(variable) = &mut global.kind {
+            variable.attributes = group.attributes;
+        }
         self.module.globals.push(global);
         Ok(())
     }
@@ -151,7 +167,8 @@ impl<'t> Indexer<'_, 't> {
         }
         global.value_type = if external { self.ty()? } else { self.object_type()? };
         let initializer = if external { None } else { Some(self.constant(global.value_type)?) };
-        global.kind = GlobalKind::Variable(Variable { constant, externally_initialized, initializer });
+        let attributes = self.no_attributes.clone();
+        global.kind = GlobalKind::Variable(Variable { constant, externally_initialized, initializer, attributes });
         Ok(())
     }
 

@@ -47,6 +47,7 @@ pub(super) fn read<'t>(text: &'t [u8], default_layout: &str) -> Result<Module<'t
         comdats: Vec::new(),
         block_addresses: Vec::new(),
         flags: Vec::new(),
+        unread: Vec::new(),
         index: Index::default(),
     };
     let mut indexer = Indexer {
@@ -147,7 +148,7 @@ impl<'t> Indexer<'_, 't> {
 
     /// The attributes of a group, or of the function `owner`, which alone may name groups.
     pub(super) fn attribute_list(&mut self, bracketed: bool, owner: Option<GlobalId>) -> Result<Group> {
-        let mut group = Group { attributes: self.no_attributes.clone(), align: None };
+        let mut group = Group { attributes: self.no_attributes.clone(), align: None, offset: self.offset() };
         while let Some(attribute) = self.function_attribute(bracketed)? {
             match attribute {
                 Attribute::Flags(flags) => group.attributes.flags |= flags,
@@ -173,6 +174,7 @@ impl<'t> Indexer<'_, 't> {
     }
 
     fn named_metadata(&mut self) -> Result<()> {
+        let start = self.offset();
         self.position += 1;
         let name = self.text_name()?;
         b"=!{".iter().try_for_each(|&byte| self.expect(byte))?;
@@ -181,6 +183,9 @@ impl<'t> Indexer<'_, 't> {
             let (offset, node) = (self.offset(), self.node()?);
             self.node_uses.push((node, offset));
             nodes.push(node);
+        }
+        if !nodes.is_empty() {
+            self.leave_unread(start, "!", &name, String::new());
         }
         self.module.index.named_metadata.entry(name).or_default().extend(nodes);
         Ok(())
@@ -227,7 +232,7 @@ impl<'t> Indexer<'_, 't> {
         self.resolve_groups_and_comdats()?;
         let Indexer { parser, mut module, node_uses, .. } = self;
         module.types = Arc::new(parser.types);
-        module.constants = parser.constants;
+        (module.constants, module.unread) = (parser.constants, parser.unread);
         module.index.named_types = parser.forward.types.finish();
         for (node, offset) in node_uses {
             module.index.nodes.check(node, offset)?;
@@ -267,11 +272,14 @@ impl<'t> Indexer<'_, 't> {
         for &(owner, number, offset) in &self.group_uses {
             let group = self.module.index.groups.get(&number).ok_or_else(|| undefined_group(number, offset))?;
             let global = &mut self.module.globals[owner.index()];
-            if let GlobalKind::Function(function) = &mut global.kind {
-                let mut merged = Group { attributes: function.attributes.clone(), align: global.align };
-                merged.merge(group);
-                (function.attributes, global.align) = (merged.attributes, merged.align);
-            }
+            let attributes = match &mut global.kind {
+                GlobalKind::Function(function) => &mut function.attributes,
+                GlobalKind::Variable(variable) => &mut variable.attributes,
+                GlobalKind::Alias(_) => continue,
+            };
+            let mut merged = Group { attributes: attributes.clone(), align: global.align, offset };
+            merged.merge(group);
+            (*attributes, global.align) = (merged.attributes, merged.align);
         }
         for (owner, name, offset) in &self.comdat_uses {
             let undefined =

@@ -12,6 +12,7 @@ mod cursor;
 mod debug;
 mod encoding;
 mod globals;
+mod harmless;
 mod index;
 mod instructions;
 mod memory;
@@ -27,7 +28,8 @@ use rustc_hash::FxHashMap;
 use self::cursor::{Cursor, Name};
 pub use self::encoding::{decode_text, target_triple};
 use crate::{
-    BlockAddressId, Body, ConstantId, Constants, Error, GlobalId, Metadata, MetadataId, Module, TypeId, Types, limits,
+    BlockAddressId, Body, ConstantId, Constants, Error, FunctionAttributes, GlobalId, Metadata, MetadataId, Module,
+    TypeId, Types, Unread, limits,
 };
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
@@ -58,6 +60,7 @@ struct Parser<'m, 't> {
     module: Option<&'m Module<'t>>,
     forward: Forward<'t>,
     depth: u32,
+    unread: Vec<Unread>,
 }
 
 /// Names that are used while indexing, perhaps before their definitions.
@@ -94,7 +97,20 @@ layer!(body::BodyReader<'m, 't>, parser: Parser<'m, 't>);
 
 impl<'m, 't> Parser<'m, 't> {
     fn new(cursor: Cursor<'t>, types: Types, module: Option<&'m Module<'t>>) -> Self {
-        Parser { cursor, types, constants: Constants::default(), module, forward: Forward::default(), depth: 0 }
+        Parser {
+            cursor,
+            types,
+            constants: Constants::default(),
+            module,
+            forward: Forward::default(),
+            depth: 0,
+            unread: Vec::new(),
+        }
+    }
+
+    #[cold]
+    fn leave_unread(&mut self, offset: u32, prefix: &str, key: &[u8], value: String) {
+        self.unread.push(Unread { offset, key: format!("{prefix}{}", String::from_utf8_lossy(key)), value });
     }
 
     /// Runs a parser that may come back here, and bounds the recursion.
@@ -154,6 +170,11 @@ impl<'t> Module<'t> {
     pub fn debug_attachments(&self) -> impl Iterator<Item = (GlobalId, MetadataId)> {
         let first = (0..).map(GlobalId).zip(&self.globals).filter_map(|(id, global)| Some((id, global.debug_info?)));
         first.chain(self.index.further_debug_info.iter().copied())
+    }
+
+    /// Each `attributes #N`, with its place, in no order. Calls name these too.
+    pub fn attribute_groups(&self) -> impl Iterator<Item = (u32, &FunctionAttributes)> {
+        self.index.groups.values().map(|group| (group.offset, &group.attributes))
     }
 
     /// The nodes of named metadata, such as `llvm.dbg.cu`; empty if there is none.

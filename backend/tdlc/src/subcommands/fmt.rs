@@ -73,7 +73,7 @@ fn format(path: &Path, only_check: bool) -> Result<(), String> {
         (false, true) if output.is_some() => Ok(()),
         (false, _) => {
             let permissions = output.and_then(|path| Some((path, fs::metadata(path).ok()?.permissions())));
-            files::write(output, formatted.as_bytes())
+            files::rewrite(output, formatted.as_bytes())
                 .and_then(|()| permissions.map_or(Ok(()), |(path, old)| fs::set_permissions(path, old)))
                 .map_err(|error| cannot("write", output, &error))
         }

@@ -87,6 +87,11 @@ fn cc_refuses_what_it_cannot_do() {
     folder.write("catch.cpp", "void f();\nvoid g() { try { f(); } catch (...) {} }\n");
     for (flags, expected) in [
         ("-flto -c main.c", "-flto) is not supported"),
+        ("-falign-loops=16 -c main.c", "-harmless='-falign-loops=16'"),
+        ("-mllvm -trap-unreachable -c main.c", "-trap-unreachable"),
+        ("-mabi=apcs-gnu -c main.c", "no ABI `apcs-gnu`"),
+        ("-c main.c -o main.c", "both an input and"),
+        ("-E twice.S -o twice.S", "both an input and"),
         ("-fPIC -c main.c", "position-independent"),
         ("-fexceptions -c catch.cpp", "-fno-exceptions"),
         ("-c bad.S", "bad.S:3:3: error: the instruction is unknown"),

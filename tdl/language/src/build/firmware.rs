@@ -40,7 +40,9 @@ impl Evaluator<'_, '_> {
                 None => this.mismatch(entry.span, "an instruction without operands, or \"ordinary\"", value),
             },
         });
+        let lists_harmless = !self.entries(target, "harmless")?.is_empty();
         Ok(Firmware {
+            harmless: lists_harmless.then_some(leak(self.all_holding(target, "harmless")?)),
             intrinsics: leak(intrinsics),
             atomic_bits: with_default(self.first_holding(target, "atomic_bits")?, word.bits),
             handlers: handlers?,

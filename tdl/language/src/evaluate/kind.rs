@@ -29,7 +29,7 @@ macro_rules! kinds {
 // `[]` marks a field with a key, and `?` one that may depend on features.
 kinds! {
     Target 0 "name data_layout big_endian encoding_unit code_alignment? triple[] abi[] \
-              atomic_bits? interrupt[]? long_calls? unsupported[]?",
+              atomic_bits? interrupt[]? long_calls? unsupported[]? harmless?",
     Feature 2 "name implies",
     Cpu 2 "name features",
     Tuning 0 "taken_branch misaligned_access unroll_count unroll_threshold unroll_always_below unroll_live_out_limit",

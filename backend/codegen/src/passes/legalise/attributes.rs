@@ -1,47 +1,9 @@
-//! The attributes that change how a function is entered and left, and those that would if they were supported.
-//!
-//! Most attributes are hints, which are safe to pass over. One that promises something of the code is an error
-//! unless it is honoured. Those that belong to one architecture are listed in its description.
+//! The attributes that change how a function is entered and left, and the values that a target cannot pass.
 
+use super::emitter::Scalar;
 use super::function::Translator;
-use crate::model::Model;
 use tdl_tables::{Handler, holding};
-use tdlc_ir::{CallingConvention, FunctionAttributes, FunctionFlags, GlobalId, TypeId};
-
-/// What asks any target for code that is not made here: an attribute, its harmless values, and what it is in words.
-const UNSUPPORTED: &[(&str, &[&str], &str)] = &[
-    ("patchable-function-entry", &["0"], "a patchable function entry"),
-    ("patchable-function-prefix", &["0"], "a patchable function entry"),
-    ("patchable-function", &[], "a patchable function"),
-    ("function-instrument", &["xray-never"], "XRay instrumentation"),
-    ("xray-instruction-threshold", &[], "XRay instrumentation"),
-    ("fentry-call", &["false"], "a profiling call on entry"),
-    ("instrument-function-entry", &[], "instrumentation that the optimiser has not inserted"),
-    ("instrument-function-entry-inlined", &[], "a profiling call on entry"),
-    ("instrument-function-exit", &[], "instrumentation that the optimiser has not inserted"),
-    ("instrument-function-exit-inlined", &[], "a profiling call on exit"),
-    ("zero-call-used-regs", &["skip"], "clearing registers on return"),
-    ("split-stack", &[], "a split stack"),
-];
-
-/// The first of these attributes that the model's target cannot honour, as a message.
-pub fn refusal(attributes: &FunctionAttributes, model: &Model) -> Option<String> {
-    let described = || holding(model.target.firmware.unsupported, model.subtarget.features);
-    attributes.strings().iter().find_map(|(key, value)| {
-        if key == "target-features" {
-            let is_on = |feature: &str| value.contains(feature) && value.split(',').any(|each| each == feature);
-            let (feature, what) = described().find(|entry| entry.0.starts_with('+') && is_on(entry.0))?;
-            return Some(format!("{what} (the feature `{feature}`) is not supported"));
-        }
-        let is_named = |name: &str| match name.strip_prefix(key.as_str()) {
-            Some("") => value != "false" && value != "none",
-            rest => rest.and_then(|rest| rest.strip_prefix('=')) == Some(value),
-        };
-        let general = UNSUPPORTED.iter().find(|entry| entry.0 == key && !entry.1.contains(&value.as_str()));
-        let what = general.map(|entry| entry.2).or_else(|| Some(described().find(|entry| is_named(entry.0))?.1))?;
-        Some(format!("{what} (the attribute `{key}`) is not supported"))
-    })
-}
+use tdlc_ir::{CallingConvention, GlobalId, InstructionId, TypeId};
 
 impl Translator<'_> {
     /// Only functions within one module use the fast convention, so there any way of passing will do.
@@ -52,6 +14,30 @@ impl Translator<'_> {
         if types.filter(|&ty| ty != TypeId::VOID).any(|ty| self.members(ty).iter().any(|member| member.lanes > 0)) {
             self.emit.fail(format!("{what} is not supported"));
         }
+    }
+
+    /// Where the ABI wants floats in registers that are not there, any use of one may end in a call that passes it.
+    fn check_floats(&mut self) {
+        let (model, body) = (self.emit.model, self.body);
+        let mut refusals = holding(model.target.firmware.unsupported, model.subtarget.features);
+        let Some((_, what)) = refusals.find(|entry| entry.0 == "<float>") else { return };
+        let ids = (0..body.instruction_count() as u32).map(InstructionId);
+        let operands = ids.clone().flat_map(|id| body.operands(id)).map(|&value| body.type_of(value));
+        let mut types: Vec<TypeId> = ids.map(|id| body[id].ty).chain(operands).chain(body.parameters.clone()).collect();
+        types.retain(|&ty| ty != TypeId::VOID && ty != TypeId::METADATA);
+        if types.into_iter().any(|ty| self.members(ty).iter().any(|member| member.scalar.float)) {
+            self.emit.fail(format!("{what} is not supported"));
+        }
+    }
+
+    /// Calls the function that stands for a trap, if there is one. That of a sanitiser is given its code.
+    pub fn call_trap_function(&mut self, id: InstructionId, call: &tdlc_ir::Call) -> bool {
+        let mut lists = call.strings.iter().chain([&self.header.attributes]);
+        let Some(name) = lists.find_map(|list| list.string("trap-func-name")) else { return false };
+        let codes = self.body.operands(id).iter().filter_map(|&code| self.integer(code)).collect::<Vec<_>>();
+        let codes: Vec<_> = codes.into_iter().map(|code| self.emit.constant(self.emit.c_int(), code.into())).collect();
+        self.emit.call_runtime(name, Scalar::int(0), &codes, false);
+        true
     }
 
     /// C's `error` attribute forbids any call that the optimiser has left.
@@ -67,11 +53,7 @@ impl Translator<'_> {
     /// Notes what an interrupt handler, or another function that cannot trust the stack's alignment, needs.
     pub fn note_entry(&mut self) {
         let (model, header, attributes) = (self.emit.model, self.header, &self.header.attributes);
-        let hardening =
-            FunctionFlags::SAFESTACK | FunctionFlags::SHADOWCALLSTACK | FunctionFlags::SPECULATIVE_LOAD_HARDENING;
-        if let Some((name, _)) = (attributes.flags & hardening).iter_names().next() {
-            self.emit.fail(format!("the attribute `{}` is not supported", name.to_lowercase()));
-        }
+        self.check_floats();
         self.check_passed(&header.convention, header.parameters.iter().map(|each| each.0).chain([header.result_type]));
         let usual = u32::from(model.convention.stack_alignment);
         let realigned = attributes.string("stackrealign").map(|_| usual);

@@ -28,12 +28,7 @@ impl Translator<'_> {
         let callee = match &call.callee {
             Callee::Intrinsic(intrinsic, global) => return self.intrinsic(id, call, *intrinsic, *global),
             Callee::InlineAsm(assembly) => return self.assembly(id, call, assembly),
-            Callee::Indirect(value) => {
-                if let Some(message) = call.strings.as_ref().and_then(|own| super::refusal(own, self.emit.model)) {
-                    self.emit.fail(message);
-                }
-                self.value(*value)
-            }
+            Callee::Indirect(value) => self.value(*value),
             Callee::Direct(global) => {
                 self.check_callee(*global);
                 // A linker turns a call of an absent weak function into nothing, which would not do for a jump.

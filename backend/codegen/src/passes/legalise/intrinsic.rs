@@ -67,7 +67,9 @@ impl Translator<'_> {
             SjLjSetjmp | SjLjLongjmp => self.non_local_jump(intrinsic, ty, operands[0]),
             Trap | UbsanTrap | DebugTrap => {
                 let op = if intrinsic == DebugTrap { Op::DebugTrap } else { Op::Trap };
-                self.emit.build.push(Kind::Effect(op), Type::NONE, &[]);
+                if !self.call_trap_function(id, call) {
+                    self.emit.build.push(Kind::Effect(op), Type::NONE, &[]);
+                }
                 if op == Op::Trap && body.successors(self.current).is_empty() {
                     self.ended = true;
                     self.emit.build.terminate(Terminator::Unreachable);

@@ -31,7 +31,6 @@ mod switch;
 mod va_arg;
 mod values;
 
-pub use attributes::refusal;
 pub use expand::expand;
 pub use function::legalise;
 pub use placement::{Passed, Placement, place_signature};

@@ -3,6 +3,7 @@
 //! Build systems use hundreds of flags, and only clang knows what all of them mean. So clang is asked what it would
 //! run, and each step of that plan is run from here: as it is, except that tdlc makes the code and assembles.
 
+mod backend_flags;
 mod clang;
 mod own_link;
 mod plan;

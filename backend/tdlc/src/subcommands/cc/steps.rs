@@ -13,6 +13,7 @@ use tdl_tables::Target;
 use tdlc_codegen::{FileType, Options};
 use tempfile::TempDir;
 
+use super::backend_flags;
 use super::plan::Job;
 use crate::arguments::Compile;
 use crate::included::Included;
@@ -22,20 +23,6 @@ use crate::{cannot, files, target_file};
 /// The backend unrolls by the description's own figures, and would only take vectors apart again.
 const LEAVE_LOOPS_ROLLED: [&str; 4] = ["-mllvm", "-unroll-runtime=false", "-mllvm", "-unroll-allow-partial=false"];
 const VECTORISERS: [&str; 2] = ["-vectorize-loops", "-vectorize-slp"];
-
-/// Flags that clang hands to its own backend rather than put in the IR, and what the user wrote to get each.
-const UNSUPPORTED: [(&str, &str); 10] = [
-    ("-flto", "link-time optimisation (-flto)"),
-    ("-femulated-tls", "-femulated-tls"),
-    ("-fno-use-init-array", "-fno-use-init-array"),
-    ("-fno-zero-initialized-in-bss", "-fno-zero-initialized-in-bss"),
-    ("-fno-unique-section-names", "-fno-unique-section-names"),
-    ("-fbasic-block-sections", "-fbasic-block-sections"),
-    ("-fsplit-machine-functions", "-fsplit-machine-functions"),
-    ("-fstack-size-section", "-fstack-size-section"),
-    ("-split-dwarf-file", "-gsplit-dwarf"),
-    ("--compress-debug-sections", "-gz"),
-];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
@@ -91,6 +78,7 @@ impl Runner {
     /// As clang does, it goes on to the other files after a mistake in one, but does not link.
     pub fn run(mut self, jobs: &[Job]) -> Result<(), String> {
         jobs.iter().try_for_each(|job| self.check(job))?;
+        spare_inputs(jobs)?;
         let folder = self.folder.as_ref().map(|it| it.path().to_owned()).unwrap_or_default();
         let interrupted = Arc::new(AtomicBool::new(false));
         if jobs.iter().any(|job| step_of(job) == Step::Other) {
@@ -127,14 +115,13 @@ impl Runner {
     fn check(&self, job: &Job) -> Result<(), String> {
         let step = step_of(job);
         let is_ours = matches!(step, Step::Compile(_) | Step::Assemble);
-        let checked = if is_ours { &UNSUPPORTED[..] } else { &UNSUPPORTED[..usize::from(job.has("-emit-llvm-bc"))] };
-        let is_given = |flag| job.joined(flag).any(|rest| rest.is_empty() || rest.starts_with('=') && rest != "=none");
-        if let Some((_, what)) = checked.iter().find(|it| is_given(it.0)) {
-            return Err(format!("tdlc: error: {what} is not supported\n"));
+        if (is_ours || job.has("-emit-llvm-bc")) && job.joined("-flto").any(|rest| !rest.starts_with('-')) {
+            return Err("tdlc: error: link-time optimisation (-flto) is not supported\n".into());
         }
         if !is_ours {
             return Ok(());
         }
+        backend_flags::check(job, &self.request.options)?;
         let triple = job.text("-triple").unwrap_or_default();
         if self.described.is_none() && self.serving(&triple).is_none() {
             let options = Options { triple: Some(triple), ..Options::default() };
@@ -181,15 +168,16 @@ impl Runner {
         self.targets().iter().copied().find(|target| target.for_triple(&triple.to_ascii_lowercase()).is_some())
     }
 
-    /// The user's options, after what the job says of the processor. Clang names many features that no description has.
+    /// The user's options, after what the job says of the processor.
     fn with_processor(&self, job: &Job, mut options: Options) -> Options {
         let Some(target) = job.text("-triple").and_then(|triple| self.serving(&triple)) else { return options };
         let changes = job.values("-target-feature").filter_map(OsStr::to_str);
-        let known = changes.filter(|change| target.features.iter().any(|it| change.get(1..) == Some(it.name)));
-        options.features.splice(..0, known.map(str::to_owned));
+        options.features.splice(..0, changes.map(str::to_owned));
         options.triple = options.triple.or(job.text("-triple"));
-        options.cpu =
-            options.cpu.or(job.text("-target-cpu").filter(|name| target.cpus.iter().any(|it| it.name == name)));
+        let is_judged = target.firmware.harmless.is_some();
+        options.cpu = options
+            .cpu
+            .or(job.text("-target-cpu").filter(|name| is_judged || target.cpus.iter().any(|it| it.name == name)));
         options.abi = options.abi.or(job.text("-target-abi"));
         options
     }
@@ -201,16 +189,10 @@ impl Runner {
         let ir = self.capture(job, &words)?;
 
         let stack_usage = job.values("-stack-usage-file").last().map(Path::new);
-        let asked = self.request.options.clone();
-        let mut options = Options {
-            optimise: asked.optimise && job.joined("-O").last().is_some_and(|level| level != "0"),
-            file_type,
-            function_sections: asked.function_sections || job.has("-ffunction-sections"),
-            data_sections: asked.data_sections || job.has("-fdata-sections"),
-            stack_usage: stack_usage.is_some(),
-            files: Included::shared(job.input(), job.folders()),
-            ..asked
-        };
+        let files = Included::shared(job.input(), job.folders());
+        let mut options =
+            Options { file_type, stack_usage: stack_usage.is_some(), files, ..self.request.options.clone() };
+        backend_flags::apply(job, job.text("-triple").and_then(|triple| self.serving(&triple)), &mut options)?;
         // Functions state their own processor, which flags would override.
         const STATED: &[u8] = b"\"target-features\"=";
         if !ir.windows(STATED.len()).rev().any(|window| window == STATED) {
@@ -263,6 +245,20 @@ impl Runner {
             crate::say(&format!(" \"{}\"{}\n", program.display(), quoted.collect::<String>()));
         }
     }
+}
+
+/// Other programs read and write most of the files, so this is checked before any of them runs.
+fn spare_inputs(jobs: &[Job]) -> Result<(), String> {
+    let mut made = Vec::new();
+    for job in jobs {
+        let after_others = job.words.windows(2).filter(|pair| pair[0] != "-o").map(|pair| Path::new(&pair[1]));
+        let inputs: Vec<_> = if is_outside(job) { after_others.collect() } else { job.input().into_iter().collect() };
+        let included = job.values("-include").map(Path::new);
+        inputs.into_iter().chain(included).filter(|input| !made.contains(input)).for_each(files::note_input);
+        made.extend(job.output());
+        made.extend(["-dependency-file", "-stack-usage-file"].iter().flat_map(|flag| job.values(flag)).map(Path::new));
+    }
+    made.into_iter().try_for_each(|path| files::check_output(path).map_err(|error| cannot("write", Some(path), &error)))
 }
 
 pub fn run_program(program: &OsStr, words: &[OsString]) -> Result<(), String> {

@@ -58,7 +58,7 @@ pub fn on_disk(source: &Source) -> PathBuf {
     let Some(copy) = copy else { return source.path.clone().into() };
     if fs::read_to_string(&copy).ok().as_ref() != Some(&source.text) {
         let _ = fs::create_dir_all(copy.with_file_name(""))
-            .and_then(|()| files::write(Some(&copy), source.text.as_bytes()));
+            .and_then(|()| files::rewrite(Some(&copy), source.text.as_bytes()));
     }
     copy
 }
