@@ -1,7 +1,7 @@
 //! An instruction in one encoded form, as bits.
 
 use crate::Inst;
-use tdl_tables::{Accepts, Body, Encoding, Form, Immediate, MAX_OPERANDS, OperandKind, Target};
+use tdl_tables::{Accepts, Body, Encoding, Form, Immediate, MAX_OPERANDS, Target};
 
 /// The encoding of a form that is not a sequence.
 #[inline]
@@ -34,27 +34,12 @@ pub fn encode(target: &Target, form: &'static Form, inst: &Inst, resolved: Optio
     let Some(encoding) = encoding_of(form) else { return };
     let mut values = [0; MAX_OPERANDS];
     for (index, operand) in target[inst.instruction].operands.iter().enumerate() {
-        let value = inst.operands[index];
-        values[index] = match operand.kind {
-            OperandKind::Input(_) | OperandKind::Output(_) | OperandKind::EarlyOutput(_) => {
-                target[inst.register(index as u8)].number.into()
-            }
-            OperandKind::Condition => target.conditions[value as usize].number.into(),
-            OperandKind::Immediate(ty) => match immediate_at(target, form, index as u8) {
-                Some(immediate) if !immediate.table.is_empty() => immediate.encode(ty.wrap(value)).unwrap_or(0),
-                _ => ty.wrap(value),
-            },
-            _ => value,
-        };
+        values[index] = target.reading(operand.kind, form.accepts[index], inst.operands[index]);
     }
     if let Some((operand, value)) = resolved {
         values[usize::from(operand)] = value;
     }
-    let bits = encoding.fields.iter().fold(encoding.fixed, |bits, field| {
-        let value = field.value.evaluate(&values).unwrap_or(0) >> field.from.min(63);
-        bits | (value as u64 & u64::MAX >> (64 - field.width)) << field.at
-    });
-    write_encoding(target, bits, form.bytes, out);
+    write_encoding(target, encoding.bits(&values), form.bytes, out);
 }
 
 /// Appends an encoding in the target's units and byte order.

@@ -26,6 +26,15 @@ impl Expr {
             Expr::Here(ty) | Expr::Next(ty) | Expr::Apply(ty, ..) => ty,
         }
     }
+
+    /// The operands that it reads, as a mask of their indices.
+    pub fn operand_mask(&self) -> u32 {
+        match *self {
+            Expr::Operand(_, index) => 1u32.checked_shl(index.into()).unwrap_or(0),
+            Expr::Apply(_, _, operands) => operands.iter().fold(0, |mask, operand| mask | operand.operand_mask()),
+            _ => 0,
+        }
+    }
 }
 
 /// The statements of a meaning act at once: every expression sees the state from before the instruction.

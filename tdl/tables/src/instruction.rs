@@ -82,6 +82,22 @@ pub enum OperandKind {
     List(ClassId),
 }
 
+impl OperandKind {
+    /// The class of an operand that is one register.
+    #[inline]
+    pub fn class(self) -> Option<ClassId> {
+        match self {
+            OperandKind::Input(class) | OperandKind::Output(class) | OperandKind::EarlyOutput(class) => Some(class),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn is_output(self) -> bool {
+        matches!(self, OperandKind::Output(_) | OperandKind::EarlyOutput(_))
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Form {
     pub origin: Origin,
@@ -129,6 +145,23 @@ pub struct Encoding {
     /// The bits outside the fields.
     pub fixed: u64,
     pub fields: &'static [Field],
+}
+
+impl Encoding {
+    /// The bits for operands that read so in the fields.
+    #[inline]
+    pub fn bits(&self, readings: &[i64]) -> u64 {
+        self.fields.iter().fold(self.fixed, |bits, field| bits | field.bits(readings))
+    }
+}
+
+impl Field {
+    /// Its share of [`Encoding::bits`].
+    #[inline]
+    pub fn bits(&self, readings: &[i64]) -> u64 {
+        let value = self.value.evaluate(readings).unwrap_or(0) >> self.from.min(63);
+        (value as u64 & Type::int(self.width).mask()) << self.at
+    }
 }
 
 /// Bits `from..from + width` of `value` go to bits `at..at + width` of the encoding.

@@ -3,12 +3,14 @@
 //! Everything here is `'static` and `Copy`, so that the same types serve tables baked into the binary and tables
 //! built (and leaked) at run time. Fields marked *derived* are computed from meanings, never written by an author.
 
+mod canonical;
 mod convention;
 mod evaluate;
 mod expression;
 mod feature;
 mod firmware;
 mod instruction;
+mod interpret;
 mod linking;
 mod object;
 mod operation;
@@ -18,12 +20,14 @@ mod rule;
 mod subtarget;
 mod unwind;
 
+pub use canonical::*;
 pub use convention::*;
 pub use evaluate::*;
 pub use expression::*;
 pub use feature::*;
 pub use firmware::*;
 pub use instruction::*;
+pub use interpret::*;
 pub use linking::*;
 pub use object::*;
 pub use operation::*;

@@ -1,8 +1,8 @@
 //! A target with its features fixed: the questions whose answers depend on them.
 
 use crate::{
-    Accepts, Body, ClassId, Convention, Features, Form, Goal, InstructionId, MAX_SEQUENCE_DEPTH, Order, Reg, RegSet,
-    Step, Target, Tuning, Type, holding,
+    Accepts, Body, ClassId, Convention, Features, Form, Goal, InstructionId, MAX_SEQUENCE_DEPTH, OperandKind, Order,
+    Reg, RegSet, Step, Target, Tuning, Type, holding,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +30,26 @@ impl Target {
         let implying = all().filter(|(_, feature)| feature.implies.0 & own != 0);
         let without = || implying.fold(features.0 & !own, |left, (other, _)| left & !(1 << other));
         (own != 0).then(|| Features(if on { features.0 | own | implied } else { without() }))
+    }
+
+    /// The features, with all that they imply.
+    pub fn implied(&self, features: Features) -> Features {
+        let members = self.features.iter().enumerate().filter(|(index, _)| features.0 >> index & 1 != 0);
+        Features(members.fold(features.0, |all, (_, feature)| all | feature.implies.0))
+    }
+
+    /// What an operand of a form reads as in its fields, given a register's or a condition's index, or a number.
+    #[inline]
+    pub fn reading(&self, kind: OperandKind, accepts: Accepts, value: i64) -> i64 {
+        match (kind, accepts) {
+            _ if kind.class().is_some() => self[Reg(value as u8)].number.into(),
+            (OperandKind::Condition, _) => self.conditions[value as usize].number.into(),
+            (OperandKind::Immediate(ty), Accepts::Immediate(set)) if !self[set].table.is_empty() => {
+                self[set].encode(ty.wrap(value)).unwrap_or(0)
+            }
+            (OperandKind::Immediate(ty), _) => ty.wrap(value),
+            _ => value,
+        }
     }
 
     pub fn word(&self) -> Type {

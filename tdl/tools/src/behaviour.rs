@@ -3,7 +3,7 @@
 
 use crate::operands::{Choice, Encoded};
 use tdl_language::derive::samples::random;
-use tdl_tables::{ConditionId, Expr, OperandKind, Reg, RegSet, Statement, Target, Type, truncate};
+use tdl_tables::{ConditionId, Effect, Expr, Machine, Op, OperandKind, Reg, RegSet, Target, Type, apply, truncate};
 
 const MACHINES: u64 = 6;
 const HERE: u128 = 0x1000;
@@ -22,8 +22,9 @@ pub fn differ(a: (&Encoded, &Choice), b: (&Encoded, &Choice)) -> Option<bool> {
     let (target, clobbered) = (a.0.target, a.0.form.clobbers | b.0.form.clobbers);
     for seed in 0..MACHINES {
         let run = |(form, choice): (&Encoded, &Choice)| {
-            let mut effects = Effects::default();
-            Machine { form, choice, seed }.run(form.instruction.meaning, &mut effects).map(|()| effects)
+            let mut trial = Trial { form, choice, seed, effects: Some(Effects::default()) };
+            trial.run(form.instruction.meaning, None);
+            trial.effects
         };
         let (a, b) = (run(a)?, run(b)?);
         let agree = |a, b| writes_agree(target, seed, clobbered, a, b);
@@ -60,70 +61,89 @@ fn initial(target: &Target, seed: u64, register: Reg) -> u128 {
     truncate(Type::int(target[register].bits), value)
 }
 
-struct Machine<'a> {
+/// One instruction on a made-up machine. A value is `None` where the meaning does not say enough.
+struct Trial<'a> {
     form: &'a Encoded,
     choice: &'a Choice,
     seed: u64,
+    effects: Option<Effects>,
 }
 
-impl Machine<'_> {
-    fn value(&self, expr: &Expr) -> Option<u128> {
-        let target = self.form.target;
+impl Trial<'_> {
+    fn record(&mut self, effect: Effect<Option<u128>>) -> Option<()> {
+        let (target, effects) = (self.form.target, self.effects.as_mut()?);
+        let (register, bits, value) = match effect {
+            Effect::SetOperand(index, value) => {
+                let class = &target[self.form.instruction.operands[usize::from(index)].kind.class()?];
+                let register = Reg(self.choice[usize::from(index)] as u8);
+                (register, if class.clears_rest { target[register].bits } else { class.ty.bits }, value)
+            }
+            Effect::SetRegister(register, value) => (register, target[register].bits, value),
+            Effect::Store { address, ty, value } => {
+                effects.stores.push((address?, Type::int(ty.bits), value?));
+                return Some(());
+            }
+            Effect::Jump(_) | Effect::Trap => {
+                *if matches!(effect, Effect::Trap) { &mut effects.traps } else { &mut effects.jumps } = true;
+                return Some(());
+            }
+            Effect::Opaque => return None,
+        };
+        match Some(register) == target.frame.program_counter {
+            true => effects.jumps = true,
+            false => effects.writes.push((register, bits, value?)),
+        }
+        Some(())
+    }
+}
+
+impl Machine for Trial<'_> {
+    type Value = Option<u128>;
+
+    fn leaf(&mut self, leaf: &Expr) -> Option<u128> {
+        let (target, seed) = (self.form.target, self.seed);
         let register =
-            |register| (Some(register) != target.frame.program_counter).then(|| initial(target, self.seed, register));
-        expr.evaluate_with(&mut |leaf, address| match *leaf {
+            |register| (Some(register) != target.frame.program_counter).then(|| initial(target, seed, register));
+        let value = match *leaf {
+            Expr::Constant(_, value) => i128::from(value) as u128,
             Expr::Operand(_, index) => {
                 let value = self.choice[usize::from(index)];
                 match self.form.instruction.operands[usize::from(index)].kind {
-                    _ if self.form.is_register(index.into()) => register(Reg(value as u8)),
-                    OperandKind::Condition => self.value(&target[ConditionId(value as u8)].holds),
-                    OperandKind::Immediate(_) | OperandKind::List(_) => Some(i128::from(value) as u128),
-                    _ => None,
+                    kind if kind.class().is_some() => register(Reg(value as u8))?,
+                    OperandKind::Condition => self.value(&target[ConditionId(value as u8)].holds)?,
+                    OperandKind::Immediate(_) | OperandKind::List(_) => i128::from(value) as u128,
+                    _ => return None,
                 }
             }
-            Expr::Register(_, named) => register(named),
-            Expr::Here(_) => Some(HERE),
-            Expr::Next(_) => Some(HERE + u128::from(self.form.form.bytes)),
-            _ => Some(random(address as u64, self.seed)),
-        })
+            Expr::Register(_, named) => register(named)?,
+            Expr::Next(_) => HERE + u128::from(self.form.form.bytes),
+            _ => HERE,
+        };
+        Some(truncate(leaf.ty(), value))
     }
 
-    fn write(&self, register: Reg, bits: u8, value: &Expr, effects: &mut Effects) -> Option<()> {
-        if Some(register) == self.form.target.frame.program_counter {
-            effects.jumps = true;
+    fn load(&mut self, ty: Type, address: Option<u128>) -> Option<u128> {
+        Some(truncate(ty, random(address? as u64, self.seed)))
+    }
+
+    fn apply(&mut self, op: Op, ty: Type, from: Type, operands: &[Option<u128>]) -> Option<u128> {
+        let at = |place: usize| operands.get(place).copied().unwrap_or(Some(0));
+        if op == Op::Select {
+            at(if at(0)? != 0 { 1 } else { 2 })
         } else {
-            effects.writes.push((register, bits, self.value(value)?));
+            apply(op, ty, from, [at(0)?, at(1)?, at(2)?, at(3)?])
         }
-        Some(())
     }
 
-    fn run(&self, statements: &[Statement], effects: &mut Effects) -> Option<()> {
-        let target = self.form.target;
-        for statement in statements {
-            match statement {
-                Statement::SetOperand(index, value) => {
-                    let register = Reg(self.choice[usize::from(*index)] as u8);
-                    let (OperandKind::Output(class) | OperandKind::EarlyOutput(class)) =
-                        self.form.instruction.operands[usize::from(*index)].kind
-                    else {
-                        return None;
-                    };
-                    let bits = if target[class].clears_rest { target[register].bits } else { target[class].ty.bits };
-                    self.write(register, bits, value, effects)?;
-                }
-                Statement::SetRegister(register, value) => {
-                    self.write(*register, target[*register].bits, value, effects)?;
-                }
-                Statement::Store { address, value } => {
-                    effects.stores.push((self.value(address)?, Type::int(value.ty().bits), self.value(value)?));
-                }
-                Statement::Jump(_) => effects.jumps = true,
-                Statement::Trap => effects.traps = true,
-                Statement::If(condition, body) if self.value(condition)? != 0 => self.run(body, effects)?,
-                Statement::If(..) => {}
-                Statement::LoadList { .. } | Statement::StoreList { .. } | Statement::Opaque => return None,
-            }
+    fn list(&mut self, _: u8) -> Vec<(Reg, Type)> {
+        self.effects = None;
+        Vec::new()
+    }
+
+    fn effect(&mut self, effect: Effect<Option<u128>>, guard: Option<Option<u128>>) {
+        if guard.unwrap_or(Some(1)).and_then(|holds| if holds == 0 { Some(()) } else { self.record(effect) }).is_none()
+        {
+            self.effects = None;
         }
-        Some(())
     }
 }

@@ -3,7 +3,7 @@
 use super::normalise::Normaliser;
 use super::tree::{apply, constant};
 use tdl_tables::Expr::{Apply, Constant};
-use tdl_tables::{Expr, Op, Type};
+use tdl_tables::{Expr, Op, Reduced, Type};
 
 impl Normaliser<'_> {
     /// Whether its value is known when an instruction is selected: it is made of constants and immediates alone.
@@ -102,14 +102,18 @@ impl Normaliser<'_> {
 
     fn by_constant(&self, ty: Type, op: Op, left: Expr, right: i64) -> Option<Expr> {
         use Op::*;
-        let power_of_two = right > 0 && right.count_ones() == 1;
+        match op.reduced(ty, right) {
+            Some(Reduced::Operand) => return Some(left),
+            // An immediate less a constant is left as it is, and a pattern keeps its variables.
+            Some(Reduced::With(Add, _) | Reduced::Zero) | None => {}
+            Some(Reduced::With(op, right)) => return Some(self.with_constant(op, left, right)),
+            Some(Reduced::Negation) => return Some(self.node(ty, Sub, &[constant(ty, 0), left])),
+        }
         let keeps = |mask: i64, bits: u64| ty.bits <= 64 && bits & ty.mask() & !(mask as u64) == 0;
         Some(match (op, left, right) {
-            (Add | Sub | Or | Xor | Shl | LShr | AShr | RotR, _, 0) | (And, _, -1) => left,
-            (Mul, ..) if power_of_two => self.with_constant(Shl, left, right.trailing_zeros().into()),
-            (URem, ..) if power_of_two => self.with_constant(And, left, right - 1),
-            (And, Apply(_, And, &[inner, Constant(_, mask)]), _) => self.with_constant(And, inner, mask & right),
-            (Xor, Apply(_, Xor, &[inner, Constant(_, mask)]), _) => self.with_constant(Xor, inner, mask ^ right),
+            (And | Or | Xor, Apply(_, first, &[inner, Constant(_, mask)]), _) if first == op => {
+                self.with_constant(op, inner, op.merged(mask, right)?)
+            }
             (And, Apply(_, LShr, &[_, Constant(_, shift @ 0..64)]), _) if keeps(right, ty.mask() >> shift) => left,
             (Shl, Apply(_, And, &[inner, Constant(_, mask)]), 0..64) if keeps(mask, ty.mask() >> right) => {
                 self.with_constant(Shl, inner, right)

@@ -5,7 +5,7 @@
 //! register through any copy, with no knowledge of which instructions a target uses for them.
 
 use smallvec::SmallVec;
-use tdl_tables::{Expr, Op, OperandKind, Reg, RegSet, Statement, Type, apply, truncate};
+use tdl_tables::{Effect, Expr, Machine as _, Op, OperandKind, Reg, RegSet, Type, apply, truncate};
 use tdlc_machine::Inst;
 
 use crate::model::Model;
@@ -53,9 +53,11 @@ pub struct Machine<'a> {
     pub floor: i64,
 }
 
-/// The effects of one instruction, which happen at once.
-#[derive(Default)]
-struct Effects {
+/// One instruction's meaning being run, and its effects, which happen at once.
+struct Execution<'a> {
+    machine: Machine<'a>,
+    state: &'a State,
+    inst: &'a Inst,
     writes: SmallVec<[(Reg, Option<Value>); 4]>,
     stores: SmallVec<[(i64, i64, Option<Value>); 4]>,
 }
@@ -105,12 +107,13 @@ impl Machine<'_> {
 
     /// `allocation` is its source, if that is an `alloca` whose address is followed.
     pub fn execute(&self, state: &mut State, inst: &Inst, allocation: Option<u32>) {
-        let mut effects = Effects::default();
-        self.gather(state, inst, self.model.target[inst.instruction].meaning, &mut effects);
-        for (offset, bytes, value) in effects.stores {
+        let mut execution = Execution { machine: *self, state, inst, writes: SmallVec::new(), stores: SmallVec::new() };
+        execution.run(self.model.target[inst.instruction].meaning, None);
+        let Execution { writes, stores, .. } = execution;
+        for (offset, bytes, value) in stores {
             self.store(state, offset, bytes, value);
         }
-        for (register, value) in effects.writes {
+        for (register, value) in writes {
             match allocation.filter(|_| register == self.model.stack_pointer()) {
                 Some(source) => self.allocate(state, inst, Origin::Allocation(source)),
                 None => self.write(state, register, value),
@@ -176,47 +179,24 @@ impl Machine<'_> {
         saved.map(|entry| Value::From(Origin::Entry(entry.0), 0)).or_else(other)
     }
 
-    fn gather(&self, state: &State, inst: &Inst, statements: &[Statement], effects: &mut Effects) {
-        let value = |expr: &Expr| self.evaluate(state, inst, expr);
-        for statement in statements {
-            match statement {
-                Statement::SetOperand(operand, expr) => effects.writes.push((inst.register(*operand), value(expr))),
-                Statement::SetRegister(register, _) if self.model.target[*register].bits == 1 => {}
-                Statement::SetRegister(register, expr) => effects.writes.push((*register, value(expr))),
-                Statement::Store { address, value: stored } => {
-                    let offset = self.on_stack(value(address));
-                    effects.stores.extend(offset.map(|offset| (offset, stored.ty().bytes().into(), value(stored))));
-                }
-                Statement::LoadList { list, address } | Statement::StoreList { list, address } => {
-                    let mut registers: SmallVec<[Reg; 16]> = self.model.list_registers(inst, *list).iter().collect();
-                    registers.sort_by_key(|&register| self.model.target[register].number);
-                    let mut offset = self.on_stack(value(address));
-                    for register in registers {
-                        let bytes = i64::from(self.model.target[register].bits / 8);
-                        match statement {
-                            Statement::LoadList { .. } => {
-                                effects.writes.push((register, offset.and_then(|offset| self.load(state, offset))));
-                            }
-                            _ => effects.stores.extend(offset.map(|offset| (offset, bytes, state.read(register)))),
-                        }
-                        offset = offset.map(|offset| offset.wrapping_add(bytes));
-                    }
-                }
-                Statement::If(_, inner) => {
-                    let (writes, stores) = (effects.writes.len(), effects.stores.len());
-                    self.gather(state, inst, inner, effects);
-                    effects.writes[writes..].iter_mut().for_each(|write| write.1 = None);
-                    effects.stores[stores..].iter_mut().for_each(|store| store.2 = None);
-                }
-                _ => {}
-            }
-        }
+    /// What is left of a value at a type: an offset is followed only while all the bits of its origin are there.
+    fn narrowed(&self, ty: Type, value: Value) -> Option<Value> {
+        let needed = match value {
+            Value::Constant(constant) => return (ty.bits <= 64).then(|| Value::Constant(ty.wrap(constant))),
+            Value::From(Origin::Entry(register), _) => self.bits[register.index()],
+            Value::From(Origin::Allocation(_), _) => self.model.word.bits,
+        };
+        (ty.bits >= needed).then_some(value)
     }
+}
 
-    fn evaluate(&self, state: &State, inst: &Inst, expr: &Expr) -> Option<Value> {
-        let target = self.model.target;
-        let read = |register: Reg| target[register].constant.map(Value::Constant).or_else(|| state.read(register));
-        let value = match *expr {
+impl tdl_tables::Machine for Execution<'_> {
+    type Value = Option<Value>;
+
+    fn leaf(&mut self, leaf: &Expr) -> Option<Value> {
+        let (target, inst) = (self.machine.model.target, self.inst);
+        let read = |register: Reg| target[register].constant.map(Value::Constant).or_else(|| self.state.read(register));
+        let value = match *leaf {
             Expr::Constant(_, value) => Value::Constant(value),
             Expr::Register(_, register) => read(register)?,
             Expr::Operand(_, index) => match target[inst.instruction].operands[usize::from(index)].kind {
@@ -227,28 +207,45 @@ impl Machine<'_> {
                 }
                 _ => return None,
             },
-            Expr::Apply(_, Op::Load, [address]) => {
-                self.load(state, self.on_stack(self.evaluate(state, inst, address))?)?
-            }
-            Expr::Apply(ty, op, operands) => {
-                let values: Option<SmallVec<[Value; 4]>> =
-                    operands.iter().map(|operand| self.evaluate(state, inst, operand)).collect();
-                operate(op, ty, operands, &values?)?
-            }
             _ => return None,
         };
-        let needed = match value {
-            Value::Constant(constant) => {
-                return (expr.ty().bits <= 64).then(|| Value::Constant(expr.ty().wrap(constant)));
+        self.machine.narrowed(leaf.ty(), value)
+    }
+
+    fn load(&mut self, ty: Type, address: Option<Value>) -> Option<Value> {
+        self.machine.narrowed(ty, self.machine.load(self.state, self.machine.on_stack(address)?)?)
+    }
+
+    fn apply(&mut self, op: Op, ty: Type, from: Type, operands: &[Option<Value>]) -> Option<Value> {
+        let values: SmallVec<[Value; 4]> = operands.iter().copied().collect::<Option<_>>()?;
+        self.machine.narrowed(ty, operate(op, ty, from, &values)?)
+    }
+
+    fn list(&mut self, operand: u8) -> Vec<(Reg, Type)> {
+        let model = self.machine.model;
+        let mut registers: Vec<_> = model.list_registers(self.inst, operand).iter().collect();
+        registers.sort_by_key(|&register| model.target[register].number);
+        registers.into_iter().map(|register| (register, Type::int(model.target[register].bits))).collect()
+    }
+
+    fn effect(&mut self, effect: Effect<Option<Value>>, guard: Option<Option<Value>>) {
+        let certain = |value: Option<Value>| value.filter(|_| guard.is_none());
+        match effect {
+            Effect::SetOperand(operand, value) => self.writes.push((self.inst.register(operand), certain(value))),
+            Effect::SetRegister(register, value) => self.writes.push((register, certain(value))),
+            Effect::Store { address, ty, value } => {
+                self.stores.extend(self.machine.on_stack(address).map(|at| (at, ty.bytes().into(), certain(value))));
             }
-            Value::From(Origin::Entry(register), _) => self.bits[register.index()],
-            Value::From(Origin::Allocation(_), _) => self.model.word.bits,
-        };
-        (expr.ty().bits >= needed).then_some(value)
+            Effect::Jump(_) | Effect::Trap | Effect::Opaque => {}
+        }
+    }
+
+    fn follows(&self, register: Reg) -> bool {
+        self.machine.model.target[register].bits != 1
     }
 }
 
-fn operate(op: Op, ty: Type, operands: &[Expr], values: &[Value]) -> Option<Value> {
+fn operate(op: Op, ty: Type, from: Type, values: &[Value]) -> Option<Value> {
     use Value::{Constant, From};
     Some(match (op, values) {
         (Op::Add, &[From(origin, offset), Constant(more)] | &[Constant(more), From(origin, offset)]) => {
@@ -261,11 +258,11 @@ fn operate(op: Op, ty: Type, operands: &[Expr], values: &[Value]) -> Option<Valu
         (Op::Or | Op::And, &[left, right]) if left == right => left,
         _ => {
             let mut bits = [0; 4];
-            for ((bits, value), operand) in bits.iter_mut().zip(values).zip(operands) {
+            for (place, (bits, value)) in bits.iter_mut().zip(values).enumerate() {
                 let Constant(constant) = *value else { return None };
-                *bits = truncate(operand.ty(), i128::from(constant) as u128);
+                *bits = truncate(if op == Op::Select && place > 0 { ty } else { from }, i128::from(constant) as u128);
             }
-            Constant(apply(op, ty, operands.first()?.ty(), bits)? as i64)
+            Constant(apply(op, ty, from, bits)? as i64)
         }
     })
 }
