@@ -30,6 +30,13 @@ pub fn load(path: &Path) -> Result<&'static Target, String> {
     tdl_language::load(root(path)?, &mut include).map_err(|mistakes| mistakes.render(colour(&io::stderr())) + "\n")
 }
 
+/// Where the tools keep what they can make again.
+pub fn cache_folder() -> Option<PathBuf> {
+    let named = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let cache = named.or_else(|| Some(std::env::home_dir()?.join(".cache")))?;
+    Some(fs::canonicalize(&cache).unwrap_or(cache).join("tdlc").join(env!("CARGO_PKG_VERSION")))
+}
+
 /// Whether to write to this stream in colour.
 pub fn colour(stream: &impl IsTerminal) -> bool {
     let refused = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());

@@ -1,6 +1,5 @@
 //! Checks that allocation orders hold only usable registers, and that every convention can pass every argument.
 
-use crate::closed;
 use crate::finding::Finding;
 use tdl_language::{Kind, Site};
 use tdl_tables::{Action, ArgumentKind, Convention, Reg, RegSet, Requires, Target, Test};
@@ -54,7 +53,7 @@ pub fn check(target: &Target, findings: &mut Vec<Finding>) {
 /// The first register that is out of bounds wherever `requires` holds, and why. One that only some features reserve
 /// is simply passed over under those.
 fn unusable(target: &Target, requires: Requires, registers: &[Reg]) -> Option<(&'static str, &'static str)> {
-    let (frame, features) = (&target.frame, closed(target, requires.all.0));
+    let (frame, features) = (&target.frame, target.implied(requires.all));
     let is_certain = |when: Requires| when.all.0 & !features.0 == 0 && when.none.0 & !requires.none.0 == 0;
     let entries = frame.reserved.iter().filter(|entry| is_certain(entry.requires));
     let reserved = target.units(entries.fold(RegSet::EMPTY, |all, entry| all | entry.value));

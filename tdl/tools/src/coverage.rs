@@ -1,7 +1,6 @@
 //! Checks that a description is complete: it has an instruction for each role, and the real compiler gets through
 //! every operation at every type on every CPU. So a gap is the author's error, and never a user's.
 
-use crate::closed;
 use crate::finding::Finding;
 use crate::probes::{self, Probe};
 use std::collections::BTreeSet;
@@ -92,7 +91,7 @@ fn variants(target: &'static Target) -> Vec<Variant> {
     all.push(richest);
     let features = target.features.iter().enumerate().filter(|(index, _)| relevant >> index & 1 != 0);
     all.extend(features.map(|(index, feature)| {
-        variant(richest.cpu, Some(feature.name), closed(target, richest.subtarget.features.0 | 1 << index))
+        variant(richest.cpu, Some(feature.name), target.implied(Features(richest.subtarget.features.0 | 1 << index)))
     }));
     // A description refuses a feature by excluding it from every convention.
     let refused = target.conventions.iter().map(|convention| convention.requires.none.0).reduce(|all, none| all & none);

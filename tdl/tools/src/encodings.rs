@@ -3,11 +3,10 @@
 //! Every fault comes with operands that show it, so none is a false alarm; one that needs rare operands may be missed.
 
 use crate::behaviour::differ;
-use crate::closed;
 use crate::finding::Finding;
-use crate::operands::{Choice, Encoded, mentions};
+use crate::operands::{Choice, Encoded};
 use tdl_language::Site;
-use tdl_tables::{OperandKind, Piece, Target, Type};
+use tdl_tables::{Expr, Features, OperandKind, Piece, Target, Type};
 
 /// How many sets of operands each form of a pair contributes.
 const SAMPLES: u64 = 4;
@@ -50,15 +49,15 @@ fn split_unit(form: &Encoded) -> Option<Finding> {
 fn printed(pieces: &[Piece]) -> u32 {
     pieces.iter().fold(0, |all, piece| match piece {
         Piece::Operand(index) => all | 1 << index,
-        Piece::Computed(expr) => all | mentions(expr),
+        Piece::Computed(expr) => all | expr.operand_mask(),
         Piece::UnlessZero(index, inner) => all | 1 << index | printed(inner),
         Piece::Text(_) | Piece::Predicate(_) => all,
     })
 }
 
 fn missing_from_syntax(form: &Encoded) -> Option<Finding> {
-    let shown = form.with_ties(printed(form.encoding.syntax) | form.form.guard.as_ref().map_or(0, mentions));
-    let encoded = form.encoding.fields.iter().fold(0, |all, field| all | mentions(&field.value));
+    let shown = form.with_ties(printed(form.encoding.syntax) | form.form.guard.as_ref().map_or(0, Expr::operand_mask));
+    let encoded = form.encoding.fields.iter().fold(0, |all, field| all | field.value.operand_mask());
     let mut operands = form.instruction.operands.iter().enumerate();
     let (_, operand) = operands.find(|&(index, operand)| {
         (encoded & !shown) >> index & 1 != 0 && form.candidates[index].len() > 1 && operand.kind != OperandKind::Table
@@ -69,7 +68,7 @@ fn missing_from_syntax(form: &Encoded) -> Option<Finding> {
 
 /// Finds two values of an operand that the bits do not tell apart.
 fn lost_bits(form: &Encoded, base: &Choice, operand: usize) -> Option<Finding> {
-    form.encoding.fields.iter().find(|field| mentions(&field.value) >> operand & 1 != 0)?;
+    form.encoding.fields.iter().find(|field| field.value.operand_mask() >> operand & 1 != 0)?;
     let encodings = form.candidates[operand].iter().filter_map(|&value| {
         let mut choice = *base;
         form.set(&mut choice, operand, value);
@@ -100,7 +99,7 @@ fn lost_bits(form: &Encoded, base: &Choice, operand: usize) -> Option<Finding> {
 /// Whether some set of features has both forms.
 fn coexist(a: &Encoded, b: &Encoded) -> bool {
     let (one, other) = (a.form.requires, b.form.requires);
-    closed(a.target, one.all.0 | other.all.0).0 & (one.none.0 | other.none.0) == 0
+    a.target.implied(Features(one.all.0 | other.all.0)).0 & (one.none.0 | other.none.0) == 0
 }
 
 fn clash(later: (&Encoded, &[Choice]), earlier: (&Encoded, &[Choice])) -> Option<Finding> {

@@ -1,31 +1,38 @@
-//! What an author needs beyond loading: a thorough check, a formatter, and answers for an editor.
+//! What an author needs beyond loading: a thorough check, proofs, a formatter, and answers for an editor.
 //!
 //! Loading finds only what stops the tables from being built, as it runs on every compile. [`check`] goes on to
 //! examine the tables, and at last has the caller's compiler try every operation.
 
 mod behaviour;
+mod claims;
 mod conventions;
 mod coverage;
 mod encodings;
 mod finding;
 mod format;
+mod formula;
 mod index;
 mod locals;
+mod names;
 mod operands;
 mod probes;
+mod prove;
 mod rivals;
 mod rules;
 mod sequences;
 mod tokens;
 
+pub use claims::{Obligation, Subject, obligations};
 pub use coverage::{Compiler, Failure, Job};
 pub use format::format;
+pub use formula::{Query, Trial};
 pub use index::vocabulary;
 pub use locals::{Local, locals_at};
+pub use prove::{Answer, Solver, Verdict};
 pub use tdl_language::Symbol;
 
 use tdl_language::{Diagnostics, Draft, Loader, Source};
-use tdl_tables::{Features, Target};
+use tdl_tables::Target;
 
 /// How far a check goes.
 #[derive(Clone, Copy, Default)]
@@ -51,6 +58,7 @@ pub fn check(root: Source, loader: &mut Loader, depth: Depth) -> Report {
     if let Some(target) = draft.target {
         encodings::check(target, &mut findings);
         conventions::check(target, &mut findings);
+        names::check(target, &mut findings);
         if sequences::check(target, &mut findings) {
             let beaten = rules::check(target, draft.written_rules(), &mut findings);
             // What seems to be missing may be only what was left out for a mistake.
@@ -66,8 +74,23 @@ pub fn check(root: Source, loader: &mut Loader, depth: Depth) -> Report {
     Report { diagnostics, symbols, target }
 }
 
-/// The features, with all that they imply.
-fn closed(target: &Target, features: u64) -> Features {
-    let members = target.features.iter().enumerate().filter(|(index, _)| features >> index & 1 != 0);
-    Features(members.fold(features, |all, (_, feature)| all | feature.implies.0))
+/// Gives the verdict of each, perhaps in parallel. An error is the solver's failure.
+pub type Prover<'a> = dyn Fn(&[Obligation]) -> Result<Vec<Verdict>, String> + 'a;
+
+/// The mistakes in the description, which include what is false, and every verdict if it can be loaded.
+pub fn prove(
+    root: Source,
+    loader: &mut Loader,
+    prover: &Prover,
+) -> Result<(Diagnostics, Vec<(Obligation, Verdict)>), String> {
+    let (mut draft, mut findings) = (Draft::new(root, loader), Vec::new());
+    let target = draft.target.filter(|target| draft.mistakes().is_empty() && sequences::check(target, &mut findings));
+    let all = target.map_or(Vec::new(), |target| claims::obligations(target, draft.written_rules()));
+    let verdicts = prover(&all)?;
+    for (obligation, verdict) in all.iter().zip(&verdicts) {
+        if let Verdict::False(case, example) = verdict {
+            findings.push(obligation.finding(*case, example));
+        }
+    }
+    Ok((finding::report(&mut draft, findings), all.into_iter().zip(verdicts).collect()))
 }

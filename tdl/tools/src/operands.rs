@@ -30,15 +30,6 @@ fn ones(width: u8) -> u64 {
     Type::int(width).mask()
 }
 
-/// The operands that an expression reads, as a mask.
-pub fn mentions(expr: &Expr) -> u32 {
-    match expr {
-        Expr::Operand(_, index) => 1 << index,
-        Expr::Apply(_, _, operands) => operands.iter().fold(0, |all, operand| all | mentions(operand)),
-        _ => 0,
-    }
-}
-
 impl Encoded {
     pub fn all(target: &'static Target) -> Vec<Encoded> {
         let instructions = (0..=u16::MAX).map(InstructionId).zip(target.instructions);
@@ -59,8 +50,7 @@ impl Encoded {
     }
 
     pub fn is_register(&self, operand: usize) -> bool {
-        let kind = self.instruction.operands[operand].kind;
-        matches!(kind, OperandKind::Input(_) | OperandKind::Output(_) | OperandKind::EarlyOutput(_))
+        self.instruction.operands[operand].kind.class().is_some()
     }
 
     /// The operands in a mask, and those that are tied to them.
@@ -91,22 +81,13 @@ impl Encoded {
 
     /// What a field sees of an operand.
     pub fn reading(&self, operand: usize, value: i64) -> i64 {
-        match self.instruction.operands[operand].kind {
-            _ if self.is_register(operand) => self.target[Reg(value as u8)].number.into(),
-            OperandKind::Condition => self.target.conditions[value as usize].number.into(),
-            _ => self.immediate(operand).and_then(|immediate| immediate.encode(value)).unwrap_or(value),
-        }
-    }
-
-    fn field_bits(field: &Field, readings: &Choice) -> u64 {
-        let value = field.value.evaluate(readings).unwrap_or(0) >> field.from.min(63);
-        (value as u64 & ones(field.width)) << field.at
+        self.target.reading(self.instruction.operands[operand].kind, self.form.accepts[operand], value)
     }
 
     pub fn encode(&self, choice: &Choice) -> u64 {
         let mut readings = Choice::default();
         (0..self.candidates.len()).for_each(|operand| readings[operand] = self.reading(operand, choice[operand]));
-        self.encoding.fields.iter().fold(self.encoding.fixed, |bits, field| bits | Self::field_bits(field, &readings))
+        self.encoding.bits(&readings)
     }
 
     /// The fields that are slices of the bare operand.
@@ -119,7 +100,7 @@ impl Encoded {
     /// Operands that give these bits. It may miss some whose fields are computed.
     pub fn decode(&self, bits: u64) -> Option<Choice> {
         let mut choice = Choice::default();
-        let encoded = self.encoding.fields.iter().fold(0, |all, field| all | mentions(&field.value));
+        let encoded = self.encoding.fields.iter().fold(0, |all, field| all | field.value.operand_mask());
         for operand in 0..self.candidates.len() {
             if encoded >> operand & 1 != 0 || self.with_ties(1 << operand) & encoded == 0 {
                 self.set(&mut choice, operand, self.decode_operand(operand, bits)?);
@@ -146,9 +127,9 @@ impl Encoded {
         spelt.into_iter().chain(self.candidates[operand].iter().copied()).find(|&value| {
             let mut readings = Choice::default();
             readings[operand] = self.reading(operand, value);
-            let mut own = self.encoding.fields.iter().filter(|field| mentions(&field.value) == 1 << operand);
+            let mut own = self.encoding.fields.iter().filter(|field| field.value.operand_mask() == 1 << operand);
             readings[operand] as u64 & known == raw
-                && own.all(|field| Self::field_bits(field, &readings) == bits & ones(field.width) << field.at)
+                && own.all(|field| field.bits(&readings) == bits & ones(field.width) << field.at)
         })
     }
 

@@ -102,6 +102,13 @@ impl List {
         self.function("the address of a variable", "ptr", "", "ret ptr getelementptr (i8, ptr @variable, i32 8)");
         self.function("the address of a function", "ptr", "", "ret ptr @external");
         self.value("a load of a variable", "i32", "", "load i32, ptr @variable");
+        for (ty, scale) in [("i16", 1), ("i32", 1), ("i16", 7), ("i64", 5)] {
+            let index = format!(
+                "%s = shl {word} %i, {scale}; %j = add {word} %s, 1; %q = getelementptr {ty}, ptr %p, {word} %j"
+            );
+            let body = format!("{index}; %r = load i8, ptr %q; ret i8 %r");
+            self.function("a load at a scaled index", "i8", &format!("ptr %p, {word} %i"), &body);
+        }
     }
 
     /// What every type needs: to be passed, kept in memory, chosen, and kept across a call.

@@ -4,10 +4,11 @@
 //! to the same constants and costs no more. Only the few features that these rules mention matter, so all their
 //! combinations are tried.
 
-use crate::closed;
 use rustc_hash::FxHashMap;
 use std::fmt::Write;
-use tdl_tables::{Accepts, Argument, Expr, Form, Goal, Immediate, Pattern, RegSet, Rule, Step, Subtarget, Target};
+use tdl_tables::{
+    Accepts, Argument, Expr, Features, Form, Goal, Immediate, Pattern, RegSet, Rule, Step, Subtarget, Target,
+};
 
 const GOALS: [Goal; 3] = [Goal::Speed, Goal::Size, Goal::MinSize];
 /// Rules that depend on more features than this are given the benefit of the doubt.
@@ -111,7 +112,7 @@ fn fate(target: &'static Target, entrant: &Entrant, group: &[Entrant]) -> Fate {
         return Fate::MayWin;
     }
     let subsets = std::iter::successors(Some(features), |&subset| Some(subset.checked_sub(1)? & features));
-    let subtargets = subsets.map(|subset| Subtarget { target, cpu: "", features: closed(target, subset) });
+    let subtargets = subsets.map(|subset| Subtarget { target, cpu: "", features: target.implied(Features(subset)) });
     let mut fate = Fate::Unavailable;
     for subtarget in subtargets.filter(|&subtarget| is_available(subtarget, entrant.rule)) {
         let winners: Vec<_> = rivals().filter_map(|rival| Some((rival, against(subtarget, entrant, rival)?))).collect();
@@ -191,7 +192,7 @@ fn always_fits(subtarget: Subtarget, step: &Step, rival: &Entrant, entrant: &Ent
 
 fn is_constant(pattern: &Pattern, wanted: u8) -> bool {
     match *pattern {
-        Pattern::Immediate(expr) => crate::operands::mentions(&expr) >> wanted & 1 != 0,
+        Pattern::Immediate(expr) => expr.operand_mask() >> wanted & 1 != 0,
         Pattern::Symbol { variable, .. } => variable == wanted,
         Pattern::Node(_, _, operands) => operands.iter().any(|operand| is_constant(operand, wanted)),
         _ => false,

@@ -1,24 +1,33 @@
-//! Checks that rules are true and can be chosen, and that instructions are of some use.
+//! Checks that rules and sequences are true, that rules can be chosen, and that instructions are of some use.
 
+use crate::claims::{self, Subject};
 use crate::finding::Finding;
+use crate::formula::Trial;
 use crate::rivals::{Fate, fates};
 use tdl_language::Site;
-use tdl_language::derive::{Verdict, show_rule, try_lowering, try_rule, try_rule_times};
+use tdl_language::derive::show_rule;
 use tdl_tables::{Body, InstructionId, Role, Target};
 
-/// A rule that comes from a meaning should be true by construction, and there are thousands.
+const TRIALS: u64 = 600;
+/// What comes from a meaning should be true by construction, and there are thousands.
 const DERIVED_TRIALS: u64 = 16;
 
 /// The first `written` rules are the author's.
 pub fn check(target: &'static Target, written: usize, findings: &mut Vec<Finding>) -> Vec<Fate> {
+    for obligation in claims::obligations(target, written) {
+        let trials = if matches!(obligation.subject, Subject::DerivedRule | Subject::Condition) {
+            DERIVED_TRIALS
+        } else {
+            TRIALS
+        };
+        if let Trial::Fails(case, example) = obligation.sample(trials) {
+            findings.push(obligation.finding(case, &example));
+        }
+    }
     let fates = fates(target);
-    for (index, rule) in target.rules.iter().enumerate() {
+    for (index, rule) in target.rules.iter().enumerate().take(written) {
         let place = Site::Rule(index);
-        let verdict =
-            if index < written { try_rule(target, rule) } else { try_rule_times(target, rule, DERIVED_TRIALS) };
-        if let Verdict::Fails(example) = verdict {
-            let finding = Finding::error(place, "this rule's instructions do not compute its pattern".into());
-            findings.push(finding.help(format!("for example, {example}")));
+        if findings.iter().any(|finding| matches!(finding.site, Site::Rule(other) if other == index)) {
             continue;
         }
         let beaten = |message: &str, winner: usize| {
@@ -26,7 +35,6 @@ pub fn check(target: &'static Target, written: usize, findings: &mut Vec<Finding
             finding.help(format!("the winner is {}", show_rule(target, &target.rules[winner])))
         };
         let finding = match fates[index] {
-            _ if index >= written => continue,
             // An instruction without forms stands in for one whose mistake has been reported.
             _ if rule.steps.iter().any(|step| target[step.instruction].forms.is_empty()) => continue,
             Fate::MayWin => continue,
@@ -36,12 +44,6 @@ pub fn check(target: &'static Target, written: usize, findings: &mut Vec<Finding
             Fate::LosesTo(winner) => beaten("this rule can never win: another always costs less", winner),
         };
         findings.push(Finding { is_for_owner: true, ..finding });
-    }
-    for lowering in target.lowerings {
-        if let Verdict::Fails(example) = try_lowering(target, lowering) {
-            let message = format!("this rewrite does not compute `{}`", lowering.signature.op.name());
-            findings.push(Finding::error(Site::Line(lowering.origin), message).help(format!("for example, {example}")));
-        }
     }
     fates
 }

@@ -2,10 +2,9 @@
 //!
 //! A sequence may use its own instruction, or one that uses it, as long as an encoded form is sure to come first.
 
-use crate::closed;
 use crate::finding::Finding;
 use tdl_language::Site;
-use tdl_tables::{Body, Form, InstructionId, Target};
+use tdl_tables::{Body, Features, Form, InstructionId, Target};
 
 /// Whether there is none.
 pub fn check(target: &Target, findings: &mut Vec<Finding>) -> bool {
@@ -23,7 +22,7 @@ fn leads_back(target: &Target, start: &Form) -> bool {
     let (mut pending, mut seen) = (vec![start], Vec::new());
     while let Some(form) = pending.pop() {
         let (Body::Sequence(steps), false) = (form.body, form.assembler_only) else { continue };
-        let features = closed(target, form.requires.all.0 | start.requires.all.0).0;
+        let features = target.implied(Features(form.requires.all.0 | start.requires.all.0)).0;
         let absent = form.requires.none.0 | start.requires.none.0;
         for step in steps {
             let usable = target[step.instruction].forms.iter().filter(|next| {

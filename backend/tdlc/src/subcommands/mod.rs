@@ -14,6 +14,7 @@ mod fmt;
 mod link;
 mod lsp;
 mod new;
+mod prove;
 mod run;
 mod runtime;
 mod verify;
@@ -37,6 +38,7 @@ pub static ALL: &[Subcommand] = &[
     disassemble::SUBCOMMAND,
     new::SUBCOMMAND,
     check::SUBCOMMAND,
+    prove::SUBCOMMAND,
     fmt::SUBCOMMAND,
     describe::SUBCOMMAND,
     explain::SUBCOMMAND,

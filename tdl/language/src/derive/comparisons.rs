@@ -7,7 +7,7 @@
 use super::conditions::{Flags, decided};
 use super::meaning::{Meaning, same_operands, shape};
 use super::samples::{self, Answers};
-use super::tree::{any, apply, bit, constant, leak, operand_mask, replace, walk};
+use super::tree::{any, apply, bit, constant, leak, replace, walk};
 use tdl_tables::{ConditionId, Expr, FlagSetter, InstructionId, Op, OperandKind, Reg, Target, Type};
 
 /// The variables that stand for the two values, beyond any real operand.
@@ -55,7 +55,7 @@ impl Analyser {
             let mut rights = if others == 0 { vec![constant(left.ty(), 0)] } else { Vec::new() };
             for (_, formula) in meaning.flags.iter().filter(|_| others != 0) {
                 walk(formula, &mut |expr| {
-                    if expr.ty() == left.ty() && operand_mask(expr) == others && !rights.contains(expr) {
+                    if expr.ty() == left.ty() && expr.operand_mask() == others && !rights.contains(expr) {
                         rights.push(*expr);
                     }
                 });

@@ -67,7 +67,7 @@ fn holds(target: &Target, expr: &Expr, flags: &Flags) -> Option<Answers> {
 }
 
 /// A register's value, from those of its units.
-pub fn read(target: &Target, register: Reg, unit: &impl Fn(Reg) -> Option<u128>) -> Option<u128> {
+fn read(target: &Target, register: Reg, unit: &impl Fn(Reg) -> Option<u128>) -> Option<u128> {
     match target[register].parts {
         [] => Some(tdl_tables::truncate(tdl_tables::Type::int(target[register].bits), unit(register)?)),
         parts => parts.iter().rev().try_fold(0u128, |above, &part| {

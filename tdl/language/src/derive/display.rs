@@ -56,7 +56,7 @@ fn pattern(target: &Target, shown: &Pattern) -> String {
 
 fn sigil(pattern: &Pattern, wanted: u8) -> Option<char> {
     match *pattern {
-        Pattern::Immediate(expr) if super::tree::operand_mask(&expr) & super::tree::bit(wanted) != 0 => Some('#'),
+        Pattern::Immediate(expr) if expr.operand_mask() & super::tree::bit(wanted) != 0 => Some('#'),
         Pattern::Symbol { variable, .. } if variable == wanted => Some('@'),
         Pattern::Condition(variable) if variable == wanted => Some('?'),
         Pattern::Node(_, _, operands) => operands.iter().find_map(|operand| sigil(operand, wanted)),

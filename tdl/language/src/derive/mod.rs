@@ -10,13 +10,12 @@ mod pattern;
 mod roles;
 mod rules;
 pub mod samples;
+mod sequences;
 mod simplify;
 mod tree;
-mod trial;
 mod written;
 
 pub use display::{show_instruction, show_lowering, show_role, show_rule};
-pub use trial::{Verdict, try_lowering, try_rule, try_rule_times};
 
 use meaning::Meaning;
 use normalise::Types;
@@ -99,6 +98,7 @@ pub fn derive(
         });
     target.instructions = leak(instructions.collect::<Vec<_>>());
 
+    target.instructions = leak(sequences::guard_operands(&target));
     check_delay_slots(&target, &mut problems);
 
     let mut all_rules = written::rules(&types, rules, &mut problems);

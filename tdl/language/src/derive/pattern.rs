@@ -2,7 +2,7 @@
 
 use super::VariableKind;
 use super::normalise::Normaliser;
-use super::tree::{bit, leak, operand_mask};
+use super::tree::{bit, leak};
 use tdl_tables::{Expr, Op, Pattern};
 
 pub fn pattern(normaliser: &Normaliser, kinds: &[VariableKind], expr: &Expr) -> Option<Pattern> {
@@ -14,7 +14,7 @@ fn convert(normaliser: &Normaliser, kinds: &[VariableKind], expr: &Expr, bound: 
     match *expr {
         Expr::Constant(ty, value) => Some(Pattern::Constant(ty, value)),
         _ if normaliser.is_fixed(expr) => {
-            let unknown = operand_mask(expr) & !bound;
+            let unknown = expr.operand_mask() & !bound;
             (unknown == 0 || unknown.count_ones() == 1 && solvable(expr, unknown)).then_some(Pattern::Immediate(*expr))
         }
         Expr::Operand(ty, variable) => Some(match kinds.get(usize::from(variable)) {
@@ -28,7 +28,7 @@ fn convert(normaliser: &Normaliser, kinds: &[VariableKind], expr: &Expr, bound: 
                 let mut patterns = Vec::with_capacity(operands.len());
                 for operand in operands {
                     patterns.push(convert(normaliser, kinds, operand, bound)?);
-                    bound |= operand_mask(operand);
+                    bound |= operand.operand_mask();
                 }
                 Some(Pattern::Node(ty, op, leak(patterns)))
             };
@@ -45,7 +45,7 @@ fn convert(normaliser: &Normaliser, kinds: &[VariableKind], expr: &Expr, bound: 
 /// Whether the one unknown occurs once, under operations that the selector can undo.
 fn solvable(expr: &Expr, unknown: u32) -> bool {
     use Op::*;
-    let holds = |expr: &Expr| operand_mask(expr) & unknown != 0;
+    let holds = |expr: &Expr| expr.operand_mask() & unknown != 0;
     match *expr {
         Expr::Operand(_, index) => bit(index) == unknown,
         Expr::Apply(_, ZExt | SExt | Trunc | Bitcast, [inner]) => solvable(inner, unknown),

@@ -3,7 +3,7 @@
 use super::comparisons::{Comparison, is_twin};
 use super::meaning::{Jump, Meaning};
 use super::pattern::{node_count, pattern};
-use super::tree::{apply, bit, constant, leak, operand_mask, replace, whole};
+use super::tree::{apply, bit, constant, leak, replace, whole};
 use tdl_tables::Expr::{Apply, Constant};
 use tdl_tables::{
     Accepts, Argument, Expr, Form, Gives, Instruction, InstructionId, MAX_OPERANDS, Op, OperandKind, Pattern, Requires,
@@ -63,9 +63,7 @@ fn usable_forms(instruction: &Instruction) -> impl Iterator<Item = &'static Form
 
 /// Whether `wanted` holds wherever `given` does.
 fn implies(target: &Target, given: Requires, wanted: Requires) -> bool {
-    let features = target.features.iter().enumerate().filter(|(index, _)| given.all.0 >> index & 1 != 0);
-    let all = features.fold(given.all.0, |all, (_, feature)| all | feature.implies.0);
-    wanted.all.0 & !all == 0 && wanted.none.0 & !given.none.0 == 0
+    wanted.all.0 & !target.implied(given.all).0 == 0 && wanted.none.0 & !given.none.0 == 0
 }
 
 /// Whether `plain` computes what `setter` does wherever that is available.
@@ -217,7 +215,7 @@ impl Source<'_> {
         });
         let arguments: Vec<Argument> = arguments.collect();
         let guard = self.guard.map(|guard| normaliser.simplify(&fix(&guard)));
-        if operand_mask(&expr) != needed || matches!(guard, Some(Constant(_, 0))) {
+        if expr.operand_mask() != needed || matches!(guard, Some(Constant(_, 0))) {
             return Vec::new();
         }
         let kinds = self.meaning.variable_kinds();
@@ -258,7 +256,7 @@ fn without_shift_masks(expr: &Expr, keep_exact: bool) -> Expr {
 }
 
 /// Whether a form can encode the immediates that have values, as far as those decide it.
-pub fn accepts(target: &Target, form: &Form, values: &[Option<i64>]) -> bool {
+fn accepts(target: &Target, form: &Form, values: &[Option<i64>]) -> bool {
     let in_range = form.accepts.iter().zip(values).all(|pair| match pair {
         (&Accepts::Immediate(id), &Some(value)) => target[id].encode(value).is_some(),
         _ => true,

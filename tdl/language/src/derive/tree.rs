@@ -31,15 +31,6 @@ pub fn any(expr: &Expr, test: &impl Fn(&Expr) -> bool) -> bool {
     test(expr) || matches!(expr, Expr::Apply(_, _, operands) if operands.iter().any(|operand| any(operand, test)))
 }
 
-/// The operands that an expression reads, as a mask of their indices.
-pub fn operand_mask(expr: &Expr) -> u32 {
-    match *expr {
-        Expr::Operand(_, index) => bit(index),
-        Expr::Apply(_, _, operands) => operands.iter().fold(0, |mask, operand| mask | operand_mask(operand)),
-        _ => 0,
-    }
-}
-
 pub fn bit(index: u8) -> u32 {
     1u32.checked_shl(index.into()).unwrap_or(0)
 }

@@ -2,7 +2,7 @@
 
 use super::normalise::{Normaliser, Types};
 use super::pattern::pattern;
-use super::tree::{any, bit, halves, leak, operand_mask};
+use super::tree::{any, bit, halves, leak};
 use super::{Problem, VariableKind, WrittenRule};
 use tdl_tables::{Expr, Gives, How, IntrinsicRule, Lowering, Rule, Signature, Target, Type};
 
@@ -20,7 +20,7 @@ fn rule(types: &Types, written: &WrittenRule) -> Result<Rule, &'static str> {
     let expr = normaliser
         .normalise(&written.pattern)
         .ok_or("this pattern cannot be written in the types of the register classes")?;
-    if operand_mask(&expr) != operand_mask(&written.pattern) {
+    if expr.operand_mask() != written.pattern.operand_mask() {
         return Err("a variable of this pattern has no effect on its value");
     }
     if matches!(expr, Expr::Apply(_, op, _) if op.has_two_results()) != matches!(gives, Gives::Pair(..)) {

@@ -1,6 +1,7 @@
 //! The author's tools, through their public entries.
 
 mod catalogue;
+mod derive;
 mod format;
 
 use tdl_language::Source;

@@ -3,7 +3,7 @@
 //! No rule here knows how many uses an operand has, so each must pay even if the operand stays.
 
 use super::{Builder, Kind, Node, Value, low_mask};
-use tdl_tables::{Op, Signature, Type, apply};
+use tdl_tables::{Op, Reduced, Signature, Type, apply};
 
 impl Builder<'_> {
     /// The operands of a value, if it is this operation.
@@ -147,23 +147,20 @@ impl Builder<'_> {
     }
 
     fn simplify_with_constant(&mut self, op: Op, ty: Type, a: Value, constant: i64) -> Option<Value> {
+        if let Some(reduced) = op.reduced(ty, constant) {
+            return Some(match reduced {
+                Reduced::Operand => a,
+                Reduced::Zero => self.constant(ty, 0),
+                Reduced::Negation => {
+                    let zero = self.constant(ty, 0);
+                    self.binary(Op::Sub, zero, a)
+                }
+                Reduced::With(op, constant) => self.with_constant(op, a, constant),
+            });
+        }
         let (known, mask) = (self.known(a), constant as u64 & ty.mask());
         match (op, constant) {
-            (Op::Add | Op::Sub | Op::Or | Op::Xor | Op::Shl | Op::LShr | Op::AShr | Op::RotR, 0) => Some(a),
-            (Op::Mul | Op::UDiv | Op::SDiv, 1) => Some(a),
-            (Op::Mul | Op::UMulHigh | Op::SMulHigh, 0) | (Op::URem | Op::SRem | Op::UMulHigh, 1) => {
-                Some(self.constant(ty, 0))
-            }
-            (Op::Sub, _) => Some(self.with_constant(Op::Add, a, constant.wrapping_neg())),
             (Op::Add, _) => self.simplify_offset(a, constant),
-            (Op::Mul, -1) => {
-                let zero = self.constant(ty, 0);
-                Some(self.binary(Op::Sub, zero, a))
-            }
-            (Op::Mul | Op::UDiv, _) if mask.is_power_of_two() => {
-                Some(self.with_constant(if op == Op::Mul { Op::Shl } else { Op::LShr }, a, mask.ilog2().into()))
-            }
-            (Op::URem, _) if mask.is_power_of_two() => Some(self.with_constant(Op::And, a, constant.wrapping_sub(1))),
             (Op::SDiv | Op::SRem, 1..) if known.is_non_negative(ty) && !self.native_only => {
                 Some(self.with_constant(if op == Op::SDiv { Op::UDiv } else { Op::URem }, a, constant))
             }
@@ -176,8 +173,7 @@ impl Builder<'_> {
             (Op::Xor, 1) if self.is_invertible(a) => Some(self.invert(a)),
             (Op::And | Op::Or | Op::Xor, _) => {
                 let (inner, first) = self.matching_constant(a, op)?;
-                let both = apply(op, Type::I64, Type::I64, [first as u64 as u128, constant as u64 as u128, 0, 0])?;
-                Some(self.with_constant(op, inner, both as i64))
+                Some(self.with_constant(op, inner, op.merged(first, constant)?))
             }
             (Op::Shl | Op::LShr | Op::AShr, _) => self.simplify_shift(op, ty, a, mask),
             (Op::UMin, _) if known.max(ty) <= mask => Some(a),
@@ -202,6 +198,13 @@ impl Builder<'_> {
         }
     }
 
+    /// Another shift than the one that was asked for, unless the target has only some amounts and this is not one.
+    fn shift_by(&mut self, op: Op, value: Value, amount: i64) -> Option<Value> {
+        let ty = self.ty(value);
+        let is_there = self.may_make(op, ty, ty) || amount == 0 || self.model.immediate_cost(op, ty, amount).is_some();
+        is_there.then(|| self.with_constant(op, value, amount))
+    }
+
     fn simplify_shift(&mut self, op: Op, ty: Type, a: Value, amount: u64) -> Option<Value> {
         let (bits, known) = (u64::from(ty.bits), self.known(a));
         if amount >= bits {
@@ -211,14 +214,14 @@ impl Builder<'_> {
             });
         }
         match op {
-            Op::AShr if known.is_non_negative(ty) => return Some(self.with_constant(Op::LShr, a, amount as i64)),
+            Op::AShr if known.is_non_negative(ty) => return self.shift_by(Op::LShr, a, amount as i64),
             Op::AShr if known.sign_bits == ty.bits => return Some(a),
             Op::LShr if known.max(ty) >> amount == 0 => return Some(self.constant(ty, 0)),
             Op::Shl if known.max(ty) << amount & ty.mask() == 0 => return Some(self.constant(ty, 0)),
             _ => {}
         }
         if let Some((inner, first)) = self.matching_constant(a, op) {
-            return Some(self.with_constant(op, inner, first.saturating_add(amount as i64)));
+            return self.shift_by(op, inner, first.saturating_add(amount as i64));
         }
         // Shifts there and back that lose no bit are one shift, or none.
         let opposite = if op == Op::Shl { Op::LShr } else { Op::Shl };
@@ -232,7 +235,7 @@ impl Builder<'_> {
         };
         if lossless {
             let net = amount as i64 - first;
-            return Some(self.with_constant(if net < 0 { opposite } else { op }, inner, net.abs()));
+            return self.shift_by(if net < 0 { opposite } else { op }, inner, net.abs());
         }
         let extension = match bits - amount {
             8 => Op::SExt8,

@@ -43,9 +43,7 @@ pub fn uri_of(path: &Path, documents: &Documents) -> String {
 
 /// Where copies of the built-in files are kept, for an editor to open.
 fn copies() -> Option<PathBuf> {
-    let named = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache = named.or_else(|| Some(std::env::home_dir()?.join(".cache")))?;
-    Some(canonical(&cache).join("tdlc").join(env!("CARGO_PKG_VERSION")))
+    crate::target_file::cache_folder()
 }
 
 pub fn is_built_in_copy(path: &Path) -> bool {

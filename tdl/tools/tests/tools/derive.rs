@@ -1,9 +1,10 @@
-//! What is derived from meanings, on a small made-up machine, and whether the built-in rules are true.
+//! What is derived from meanings, on a small made-up machine.
 
 use std::path::Path;
 use tdl_language::Source;
-use tdl_language::derive::{Verdict, show_instruction, show_lowering, show_rule, try_lowering, try_rule};
-use tdl_tables::{How, Target};
+use tdl_language::derive::{show_instruction, show_rule};
+use tdl_tables::Target;
+use tdl_tools::{Trial, obligations};
 
 const MACHINE: &str = r#"
 tdl 1;
@@ -74,9 +75,9 @@ fn instruction(name: &str, operands: &str, meaning: &str) -> String {
 /// The rules of one instruction, without their steps. Each is checked against the meaning.
 fn patterns(operands: &str, meaning: &str) -> Vec<String> {
     let target = machine(&instruction("It", operands, meaning));
-    let shown = target.rules.iter().map(|rule| {
+    let shown = target.rules.iter().zip(obligations(target, 0)).map(|(rule, obligation)| {
         let line = show_rule(target, rule);
-        assert_eq!(try_rule(target, rule), Verdict::Holds, "{line}");
+        assert_eq!(obligation.sample(600), Trial::Holds, "{line}");
         let (pattern, rest) = line.split_once(" => ").unwrap();
         rest.split_once(" -> ")
             .filter(|(_, gives)| !gives.starts_with('v'))
@@ -184,26 +185,7 @@ fn roles_come_from_meanings() {
 fn a_false_rule_gets_a_counter_example() {
     let less = instruction("Less", "out R d, R n, R m", "d = n - m;");
     let target = machine(&format!("{less} rule<i32 a, i32 b> a - b => Less(b, a);"));
-    assert!(matches!(try_rule(target, &target.rules[0]), Verdict::Fails(_)));
-    assert_eq!(try_rule(target, &target.rules[1]), Verdict::Holds);
-}
-
-#[test]
-fn built_in_rules_and_rewrites_are_true() {
-    let mut failures = Vec::new();
-    for root in ["arm/thumb.tdl", "aarch64/aarch64.tdl", "riscv/riscv32.tdl"] {
-        let target = load(read(root).unwrap());
-        let rules = target.rules.iter().map(|rule| (rule.origin, show_rule(target, rule), try_rule(target, rule)));
-        let rewrites = target.lowerings.iter().filter(|lowering| matches!(lowering.how, How::Rewrite(_)));
-        let rewrites = rewrites.map(|each| (each.origin, show_lowering(target, each), try_lowering(target, each)));
-        let verdicts: Vec<_> = rules.chain(rewrites).collect();
-        let held = verdicts.iter().filter(|(.., verdict)| *verdict == Verdict::Holds).count();
-        assert!(held * 2 > verdicts.len(), "{root}: only {held} of {} could be tried", verdicts.len());
-        for (origin, line, verdict) in verdicts {
-            if let Verdict::Fails(example) = verdict {
-                failures.push(format!("{}:{}: {line}\n  {example}", origin.file, origin.line));
-            }
-        }
-    }
-    assert!(failures.is_empty(), "{}", failures.join("\n"));
+    let all = obligations(target, 1);
+    assert!(matches!(all[0].sample(600), Trial::Fails(..)));
+    assert_eq!(all[1].sample(600), Trial::Holds);
 }
