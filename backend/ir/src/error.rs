@@ -6,6 +6,8 @@ use std::fmt;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error(Box<(u32, String)>);
 
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
 impl Error {
     /// An error at a byte offset of the text.
     #[cold]

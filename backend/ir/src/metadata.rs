@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::{GlobalId, Module};
+use crate::GlobalId;
 
 /// A node, either numbered (`!7`) or written in place (`!DIExpression()`).
 ///
@@ -67,17 +67,5 @@ impl MetadataValue<'_> {
     /// The string, if it is one.
     pub fn string(&self) -> Option<&[u8]> {
         if let MetadataValue::String(bytes) = self { Some(bytes) } else { None }
-    }
-}
-
-impl<'t> Module<'t> {
-    /// The numbered node that is the first argument of the call at this offset. A body keeps no such operands.
-    pub fn metadata_argument(&self, call: u32) -> Option<Metadata<'t>> {
-        const BEFORE: &[u8] = b"(metadata !";
-        let line = self.text.get(call as usize..)?.split(|&byte| byte == b'\n').next()?;
-        let rest = &line[memchr::memmem::find(line, BEFORE)? + BEFORE.len()..];
-        let digits = rest.split(|byte| !byte.is_ascii_digit()).next()?;
-        let number = std::str::from_utf8(digits).ok()?.parse().ok().filter(|&number| number < MetadataId::IN_PLACE)?;
-        self.metadata(MetadataId(number)).ok()
     }
 }

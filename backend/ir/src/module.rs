@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::ids::keywords;
-use crate::read::Index;
+use crate::names::Index;
 use crate::{
     CallingConvention, ComdatId, ConstantId, Constants, FunctionAttributes, GlobalId, Intrinsic, MetadataId,
     MetadataValue, ParameterAttributes, TypeId, Types, Unread,

@@ -5,7 +5,6 @@ mod files;
 mod included;
 mod listing;
 mod llc_flags;
-mod memory;
 mod processor;
 mod program;
 mod statistics;
@@ -22,13 +21,18 @@ use arguments::{Compile, Request};
 use tdlc_codegen::{FileType, Note, Output};
 
 #[global_allocator]
-static ALLOCATOR: memory::Recycler = memory::Recycler;
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The message and the place in our source of each panic.
 static PANICS: Mutex<Vec<(String, String)>> = Mutex::new(Vec::new());
 
 fn main() -> ExitCode {
-    memory::keep_freed_pages();
+    // Running out of memory is a failure like any other, where Rust says so and aborts.
+    _ = signal_hook::flag::register_conditional_shutdown(
+        signal_hook::consts::SIGABRT,
+        1,
+        std::sync::Arc::new(true.into()),
+    );
     let done = match arguments::parse(std::env::args_os()) {
         Ok(Request::Compile(request)) => compile(&request),
         Ok(Request::Subcommand(subcommand, matches)) => (subcommand.run)(&matches),
@@ -54,7 +58,6 @@ fn compile(request: &Compile) -> Result<(), String> {
     {
         return Err("tdlc: error: an object is not for a terminal; name a file with -o\n".into());
     }
-    memory::expect_input(request.input.as_deref().and_then(|path| path.metadata().ok()).map_or(0, |file| file.len()));
     let (text, compiled) = translate(request)?;
     if let Some(path) = request.statistics.as_deref() {
         let figures = statistics::write(&compiled);

@@ -3,10 +3,9 @@
 //! The thread that asks is one of them. That spares starting one, and the steps that run alone then reuse the memory
 //! that its share of the parallel ones has freed.
 
-use rayon::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
+use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread::{self, JoinHandle};
 
 /// As much as a main thread usually has. Only the pages that are touched cost anything.
 const STACK_BYTES: usize = 8 << 20;
@@ -20,10 +19,7 @@ impl Workers {
 
     /// The caller works alone if no more threads can be had.
     pub fn new(threads: usize) -> Workers {
-        let spawn = |helper: ThreadBuilder| {
-            thread::Builder::new().stack_size(STACK_BYTES).spawn(|| helper.run()).map(|it| send_elsewhere(&it))
-        };
-        let start = || ThreadPoolBuilder::new().num_threads(threads - 1).spawn_handler(spawn).build().ok();
+        let start = || ThreadPoolBuilder::new().num_threads(threads - 1).stack_size(STACK_BYTES).build().ok();
         Workers { helpers: (threads > 1).then(start).flatten() }
     }
 
@@ -59,31 +55,6 @@ impl Workers {
     }
 }
 
-/// Moves a new thread off its creator's core, and then leaves it free to go anywhere.
-///
-/// In a virtual machine, Linux often queues it behind its creator although another core is idle, and takes longer to
-/// notice than most modules take to compile. That cost a sixth of the time for modules of about 100 KB.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn send_elsewhere(helper: &JoinHandle<()>) {
-    use std::os::unix::thread::JoinHandleExt;
-    let bytes = size_of::<libc::cpu_set_t>();
-    // SAFETY: A set is plain bits, of the size given, and the core's number lies within it. The handle keeps the
-    // thread's id valid. A call that fails changes nothing.
-    unsafe {
-        let (mut allowed, here): (libc::cpu_set_t, _) = (std::mem::zeroed(), libc::sched_getcpu());
-        if (0..libc::CPU_SETSIZE).contains(&here) && libc::sched_getaffinity(0, bytes, &mut allowed) == 0 {
-            let mut others = allowed;
-            libc::CPU_CLR(here as usize, &mut others);
-            for set in [others, allowed] {
-                libc::pthread_setaffinity_np(helper.as_pthread_t(), bytes, &set);
-            }
-        }
-    }
-}
-
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn send_elsewhere(_: &JoinHandle<()>) {}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -93,12 +64,5 @@ mod tests {
         for threads in 1..=4 {
             assert_eq!(Workers::new(threads).map(500, |index| 2 * index), (0..1000).step_by(2).collect::<Vec<_>>());
         }
-    }
-
-    #[test]
-    fn every_thread_may_still_use_every_core() {
-        let cores = || thread::available_parallelism().unwrap();
-        let before = cores();
-        Workers::new(3).all(&|| assert_eq!(cores(), before));
     }
 }

@@ -3,35 +3,13 @@
 //! Every release of LLVM adds attributes, so an unknown one is no mistake of syntax: its name is kept, and its brackets
 //! are skipped. A list of them ends at the first word that is known to be something else.
 
-use std::sync::Arc;
-
 use super::constants::is_constant_word;
 use super::cursor::Cursor;
+use super::harmless;
 use super::instructions::is_opcode;
-use super::{Parser, Result, harmless, unsupported};
-use crate::{CallingConvention, Error, Flags, FunctionAttributes, FunctionFlags, ParameterAttributes};
-
-/// The contents of `attributes #N = { ... }`, or the attributes written on a function or call.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Group {
-    pub(super) attributes: FunctionAttributes,
-    pub(super) align: Option<u32>,
-    pub(super) offset: u32,
-}
-
-impl Group {
-    pub(super) fn merge(&mut self, other: &Group) {
-        let (own, added) = (&mut self.attributes, &other.attributes);
-        own.flags |= added.flags;
-        own.stack_align = own.stack_align.or(added.stack_align);
-        if own.strings.is_empty() {
-            own.strings = added.strings.clone();
-        } else if !added.strings.is_empty() {
-            Arc::make_mut(&mut own.strings).extend_from_slice(&added.strings);
-        }
-        (self.align, self.offset) = (self.align.or(other.align), other.offset);
-    }
-}
+use super::parser::{Parser, unsupported};
+use crate::error::Result;
+use crate::{CallingConvention, Error, Flags, FunctionFlags, ParameterAttributes};
 
 /// One function attribute.
 pub(super) enum Attribute {

@@ -7,10 +7,12 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
-use super::cursor::{Cursor, Name};
-use super::instructions::no_exceptions;
-use super::{Parser, Result, metadata};
+use super::cursor::Cursor;
+use super::metadata;
+use super::parser::{Parser, layer};
 use crate::body::Block;
+use crate::error::Result;
+use crate::names::Name;
 use crate::{
     BlockId, Body, Callee, Constants, Error, Flags, Function, GlobalId, Instruction, InstructionId, List, LoopHints,
     MetadataId, Module, Opcode, TypeId, Types, Value, verify,
@@ -48,6 +50,8 @@ pub(super) struct BodyReader<'m, 't> {
     pub(super) resumes: Vec<BlockId>,
 }
 
+layer!(BodyReader<'m, 't>, parser: Parser<'m, 't>);
+
 pub(super) fn read(module: &Module, id: GlobalId) -> Result<Body> {
     let global = &module[id];
     let function = global.function().filter(|function| function.body_bytes > 0);
@@ -82,6 +86,11 @@ pub(super) fn read(module: &Module, id: GlobalId) -> Result<Body> {
         Some(block) => Err(no_exceptions(b"resume", body[body.terminator(block)].offset)),
         None => Ok(body),
     }
+}
+
+pub(super) fn no_exceptions(word: &[u8], offset: u32) -> Error {
+    let advice = "compile without exceptions (`-fno-exceptions`, `-C panic=abort`)";
+    Error::new(offset, format!("`{}` is not supported; {advice}", word.escape_ascii()))
 }
 
 fn empty_body(module: &Module, id: GlobalId, function: &Function, expected: usize) -> Body {

@@ -4,8 +4,9 @@ use smallvec::SmallVec;
 
 use super::attributes::{Attribute, undefined_group};
 use super::body::BodyReader;
-use super::{Result, at, unsupported};
+use super::parser::{at, unsupported};
 use crate::constants::Stored;
+use crate::error::Result;
 use crate::verify::{calls, operations};
 use crate::{
     Call, CallId, Callee, Constant, DebugDeclare, Error, Flags, Function, FunctionAttributes, FunctionFlags, GlobalId,

@@ -2,9 +2,10 @@
 
 use smallvec::SmallVec;
 
-use super::cursor::Name;
-use super::{Parser, Result, at, unsupported};
+use super::parser::{Parser, at, unsupported};
 use crate::constants::Stored;
+use crate::error::Result;
+use crate::names::Name;
 use crate::verify::operations::{self, AddressWalk};
 use crate::{
     BinaryOp, BlockAddressId, CastOp, ConstantId, Error, Expression, Flags, FloatPredicate, GlobalId, IntPredicate,

@@ -1,10 +1,10 @@
 //! The lexical rules. The cursor always rests on the first byte of a token, so one byte decides most choices.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use super::Result;
 use crate::Error;
+use crate::error::Result;
+use crate::names::Name;
 
 const WORD: u8 = 1;
 /// White space, or the start of a comment.
@@ -27,39 +27,6 @@ static CLASSES: [u8; 256] = {
 #[inline(always)]
 pub(super) fn is_word_byte(byte: u8) -> bool {
     CLASSES[usize::from(byte)] == WORD
-}
-
-/// What follows a sigil. `%7` and `%"7"` are different names.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Name<'t> {
-    Number(u32),
-    Text(Cow<'t, [u8]>),
-}
-
-impl<'t> Name<'t> {
-    /// The name's bytes, and whether they are a number's digits.
-    pub(super) fn into_parts(self) -> (Cow<'t, [u8]>, bool) {
-        match self {
-            Name::Number(number) => (number.to_string().into_bytes().into(), true),
-            Name::Text(text) => (text, false),
-        }
-    }
-
-    pub(super) fn from_parts(text: Cow<'t, [u8]>, numbered: bool) -> Name<'t> {
-        match String::from_utf8_lossy(&text).parse() {
-            Ok(number) if numbered => Name::Number(number),
-            _ => Name::Text(text),
-        }
-    }
-}
-
-impl fmt::Display for Name<'_> {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Name::Number(number) => write!(out, "{number}"),
-            Name::Text(text) => write!(out, "{}", String::from_utf8_lossy(text).escape_debug()),
-        }
-    }
 }
 
 #[derive(Clone, Copy)]

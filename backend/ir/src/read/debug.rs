@@ -2,8 +2,8 @@
 //!
 //! Their operands are passed over rather than read, so that they add no constant to the body and can never fail it.
 
-use super::Result;
 use super::body::BodyReader;
+use crate::error::Result;
 use crate::{DebugDeclare, DebugValue, Value};
 
 impl BodyReader<'_, '_> {

@@ -2,37 +2,23 @@
 
 use std::borrow::Cow;
 
-use super::Result;
+use encoding_rs::{Encoding, UTF_8};
+
 use super::cursor::Cursor;
+use crate::error::Result;
 use crate::{Error, limits};
 
-/// Turns UTF-16, which a PowerShell redirect writes, into UTF-8. Where all lines end in a bare carriage return, they
-/// get line feeds instead, or else the first comment would hide the rest. Anything else passes through.
+/// Turns UTF-16 with its mark, which a PowerShell redirect writes, into UTF-8. Other bytes pass through, since those in
+/// a string are data. Lines that all end in a carriage return get line feeds, or the first comment would hide the rest.
 pub fn decode_text(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let mut text = without_utf16(bytes);
+    let mut text = match Encoding::for_bom(bytes) {
+        Some((encoding, _)) if encoding != UTF_8 => encoding.decode(bytes).0.into_owned().into_bytes().into(),
+        _ => Cow::from(bytes),
+    };
     if !text.contains(&b'\n') && text.contains(&b'\r') {
         text.to_mut().iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
     }
     text
-}
-
-fn without_utf16(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let Some((unit, rest)) = utf16(bytes) else { return bytes.into() };
-    let units = rest.as_chunks().0.iter().map(|&pair| unit(pair));
-    let text: String = char::decode_utf16(units).map(|unit| unit.unwrap_or(char::REPLACEMENT_CHARACTER)).collect();
-    text.into_bytes().into()
-}
-
-type DecodeUnit = fn([u8; 2]) -> u16;
-
-fn utf16(bytes: &[u8]) -> Option<(DecodeUnit, &[u8])> {
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => Some((u16::from_le_bytes, rest)),
-        [0xfe, 0xff, rest @ ..] => Some((u16::from_be_bytes, rest)),
-        [1..0x80, 0, 1..0x80, 0, ..] => Some((u16::from_le_bytes, bytes)),
-        [0, 1..0x80, 0, 1..0x80, ..] => Some((u16::from_be_bytes, bytes)),
-        _ => None,
-    }
 }
 
 /// The `target triple` of a text, found without reading the module, so that the caller can choose a default layout.
@@ -52,7 +38,7 @@ pub(super) fn check_is_text(text: &[u8]) -> Result<()> {
             "this is LLVM bitcode, not text IR; convert it with `llvm-dis`, or compile with `-S -emit-llvm`"
         }
         [0x7f, b'E', b'L', b'F', ..] => "this is an ELF file, not LLVM text IR; compile with `-S -emit-llvm`",
-        _ if utf16(text).is_some() => "this text is UTF-16; convert it to UTF-8",
+        [_, 0, _, 0, ..] | [0, _, 0, _, ..] => "this is not UTF-8, and UTF-16 needs a byte order mark",
         _ if text.len() > limits::INPUT_BYTES => "the input is 2 GiB or more; split the module",
         _ => return Ok(()),
     };

@@ -2,9 +2,11 @@
 
 use smallvec::SmallVec;
 
-use super::cursor::Name;
+use super::harmless;
 use super::index::Indexer;
-use super::{Result, at, harmless, unsupported};
+use super::parser::{at, unsupported};
+use crate::error::Result;
+use crate::names::Name;
 use crate::verify::operations;
 use crate::{
     CallingConvention, ConstantId, Error, Function, Global, GlobalId, GlobalKind, Intrinsic, Linkage,

@@ -6,11 +6,14 @@ use std::sync::Arc;
 use memchr::memmem::Finder;
 use rustc_hash::FxHashMap;
 
-use super::attributes::{Attribute, Group, undefined_group};
+use super::attributes::{Attribute, undefined_group};
 use super::constants::undefined_global;
-use super::cursor::{Cursor, Name};
-use super::{Index, Parser, Result, at};
+use super::cursor::Cursor;
+use super::parser::{Parser, at, layer};
 use crate::constants::Stored;
+use crate::error::Result;
+use crate::names::Name;
+use crate::names::{Group, Index};
 use crate::{
     BlockAddress, Comdat, ComdatId, ComdatKind, Constant, ConstantId, Constants, DataLayout, Error, FunctionAttributes,
     GlobalId, GlobalKind, MetadataId, MetadataValue, Module, Types,
@@ -32,6 +35,8 @@ pub(super) struct Indexer<'m, 't> {
     block_address_finder: Finder<'static>,
     intrinsic_finder: Finder<'static>,
 }
+
+layer!(Indexer<'m, 't>, parser: Parser<'m, 't>);
 
 pub(super) fn read<'t>(text: &'t [u8], default_layout: &str) -> Result<Module<'t>> {
     let types = Types::new(DataLayout::parse(default_layout).map_err(at(0))?);

@@ -1,8 +1,9 @@
 //! Instructions that compute values or end blocks.
 
-use super::body::BodyReader;
+use super::body::{BodyReader, no_exceptions};
 use super::constants::cast_keyword;
-use super::{Result, at, unsupported};
+use super::parser::{at, unsupported};
+use crate::error::Result;
 use crate::verify::operations;
 use crate::{
     BinaryOp, BlockId, CastOp, Constant, Error, Flags, FloatPredicate, Instruction, IntPredicate, List, Opcode, Type,
@@ -26,11 +27,6 @@ pub(super) fn is_opcode(word: &[u8]) -> bool {
 fn is_exception_handling(word: &[u8]) -> bool {
     matches!(word, b"invoke" | b"landingpad" | b"resume" | b"catchswitch" | b"catchpad" | b"catchret")
         || matches!(word, b"cleanuppad" | b"cleanupret")
-}
-
-pub(super) fn no_exceptions(word: &[u8], offset: u32) -> Error {
-    let advice = "compile without exceptions (`-fno-exceptions`, `-C panic=abort`)";
-    Error::new(offset, format!("`{}` is not supported; {advice}", word.escape_ascii()))
 }
 
 impl BodyReader<'_, '_> {

@@ -2,15 +2,16 @@
 
 use super::body::BodyReader;
 use super::instructions::Operation;
-use super::{Result, at};
+use super::parser::{at, unsupported};
 use crate::constants::Stored;
+use crate::error::Result;
 use crate::verify::operations::{self, AddressWalk};
 use crate::{Access, AtomicOp, Error, Flags, Opcode, Ordering, Type, TypeId, Value};
 
 impl BodyReader<'_, '_> {
     pub(super) fn alloca(&mut self, offset: u32) -> Operation {
         if let word @ (b"inalloca" | b"swifterror") = self.peek_word() {
-            return Err(super::unsupported(offset, &format!("`alloca {}`", word.escape_ascii())));
+            return Err(unsupported(offset, &format!("`alloca {}`", word.escape_ascii())));
         }
         let allocated = self.object_type()?;
         let (mut align, mut counted) = (self.types.preferred_align(allocated), false);

@@ -1,49 +1,8 @@
 //! Metadata: where each node lies, parsing one on demand, and the attachments that steer code generation.
 
-use rustc_hash::FxHashMap;
-
-use super::Result;
 use super::cursor::Cursor;
-use crate::{Error, LoopHints, Metadata, MetadataId, MetadataValue, Module, Unroll};
-
-/// Where the body of each numbered node starts.
-#[derive(Debug, Default)]
-pub(super) struct NodeOffsets {
-    /// 0 for a number that is not defined.
-    dense: Vec<u32>,
-    /// Numbers too large for the length of the text, which would waste memory in `dense`.
-    sparse: FxHashMap<u32, u32>,
-}
-
-impl NodeOffsets {
-    /// False if the number is taken.
-    pub(super) fn insert(&mut self, id: MetadataId, offset: u32) -> bool {
-        let fresh = self.get(id).is_none();
-        if id.0 > offset / 4 {
-            self.sparse.insert(id.0, offset);
-        } else {
-            self.dense.resize(self.dense.len().max(id.0 as usize + 1), 0);
-            self.dense[id.0 as usize] = offset;
-        }
-        fresh
-    }
-
-    #[inline]
-    fn get(&self, id: MetadataId) -> Option<u32> {
-        match self.dense.get(id.0 as usize) {
-            Some(&offset) if offset != 0 => Some(offset),
-            _ if id.0 & MetadataId::IN_PLACE != 0 => Some(id.0 & !MetadataId::IN_PLACE),
-            _ => self.sparse.get(&id.0).copied(),
-        }
-    }
-
-    /// Gives the node's offset, or an error at its use.
-    #[inline]
-    pub(super) fn check(&self, id: MetadataId, used_at: u32) -> Result<u32> {
-        let undefined = || format!("the metadata `!{}` is not defined; is the file cut short?", id.0);
-        self.get(id).ok_or_else(|| Error::new(used_at, undefined()))
-    }
-}
+use crate::error::Result;
+use crate::{LoopHints, Metadata, MetadataId, MetadataValue, Module, Unroll};
 
 impl<'t> Cursor<'t> {
     /// `!7`, or a node written in place, which is passed over.

@@ -2,9 +2,9 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::Result;
 use super::cursor::Cursor;
 use crate::FloatKind;
+use crate::error::Result;
 use crate::fold::truncate;
 
 type Words = SmallVec<[u64; 4]>;

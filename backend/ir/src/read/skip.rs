@@ -1,8 +1,8 @@
 //! Passing over text without parsing it. Nothing here recurses, so nesting needs no limit.
 
-use super::Result;
 use super::cursor::Cursor;
 use crate::Error;
+use crate::error::Result;
 
 impl Cursor<'_> {
     /// Passes a string, a word with any sigil, or one other byte.

@@ -3,47 +3,12 @@
 //! A type is laid out when it is interned, so its members must be known by then. A named type that is used before its
 //! definition is therefore looked for further on, and parsed out of turn.
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::cursor::{Cursor, Name};
-use super::{Parser, Result, too_deep, unsupported};
+use super::parser::{Parser, at, too_deep, unsupported};
+use crate::error::Result;
+use crate::names::Name;
 use crate::{Error, FloatKind, Type, TypeId, limits};
-
-/// The state of the search for named types.
-#[derive(Default)]
-pub(super) struct NamedTypes<'t> {
-    /// Each type and where its definition ends; `None` while it is being parsed.
-    parsed: FxHashMap<Name<'t>, Option<(TypeId, usize)>>,
-    /// Where the body of each definition before `searched` starts.
-    found: FxHashMap<Name<'t>, usize>,
-    searched: usize,
-    in_definition: bool,
-}
-
-impl<'t> NamedTypes<'t> {
-    fn find(&mut self, text: &'t [u8], wanted: &Name<'t>) -> Result<Option<usize>> {
-        let mut cursor = Cursor::new(text, self.searched);
-        let mut found = self.found.get(wanted).copied();
-        while found.is_none() && !cursor.at_end() {
-            if cursor.peek() != b'%' {
-                cursor.skip_token()?;
-                continue;
-            }
-            let name = cursor.name(b'%')?;
-            if cursor.eat(b'=') && cursor.eat_word("type") {
-                found = (name == *wanted).then_some(cursor.position);
-                self.found.entry(name).or_insert(cursor.position);
-            }
-        }
-        self.searched = cursor.position;
-        Ok(found)
-    }
-
-    pub(super) fn finish(self) -> FxHashMap<Name<'t>, TypeId> {
-        self.parsed.into_iter().filter_map(|(name, parsed)| Some((name, parsed?.0))).collect()
-    }
-}
 
 impl<'t> Parser<'_, 't> {
     /// Any type.
@@ -219,7 +184,7 @@ impl<'t> Parser<'_, 't> {
         let lanes = self.number()?;
         self.expect_word("x")?;
         let element = self.ty()?;
-        self.types.checked_vector(element, lanes).map_err(super::at(offset))
+        self.types.checked_vector(element, lanes).map_err(at(offset))
     }
 
     fn function_type(&mut self, result: TypeId) -> Result<TypeId> {

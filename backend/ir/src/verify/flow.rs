@@ -1,6 +1,6 @@
 //! The rules of SSA: phis match the edges into their block, and every definition dominates its uses.
 
-use super::dominators::Dominators;
+use crate::dominators::{Direction, Dominators};
 use crate::{BlockId, Body, Callee, Constant, ConstantId, Constants, Error, InstructionId, List, Opcode, Value};
 
 /// Checks a body, and fills in its predecessors, dominators and reverse post-order.
@@ -9,7 +9,12 @@ pub(crate) fn check(body: &mut Body) -> Result<(), Error> {
     if let Some(&source) = body.predecessors(BlockId(0)).first() {
         return Err(Error::new(body[body.terminator(source)].offset, "a branch cannot lead to the entry block"));
     }
-    let dominators = Dominators::compute(body);
+    let (dominators, order) = Dominators::new(body.block_count(), |block, direction| {
+        let edges = if direction == Direction::In { Body::predecessors } else { Body::successors };
+        edges(body, BlockId(block)).iter().map(|other| other.0)
+    });
+    body.reverse_post_order = order.into_iter().map(BlockId).collect();
+    (0..).zip(&mut body.blocks).for_each(|(index, block)| block.dominator = dominators.parent(index).map(BlockId));
     let mut owners = Vec::with_capacity(body.instruction_count());
     for (index, block) in body.blocks.iter().enumerate() {
         owners.resize(block.instructions.end as usize, BlockId(index as u32));
@@ -58,7 +63,7 @@ impl Checker<'_> {
             let available = |value: &Value| match *value {
                 Value::Instruction(definition) if definition.0 < first || definition >= id => {
                     let owner = self.owners[definition.index()];
-                    owner != block && self.dominators.dominates(owner, block)
+                    owner != block && self.dominators.dominates(owner.0, block.0)
                 }
                 _ => true,
             };
@@ -98,7 +103,7 @@ impl Checker<'_> {
             }
             if let Value::Instruction(definition) = value
                 && body.is_reachable(source)
-                && !self.dominators.dominates(self.owners[definition.index()], source)
+                && !self.dominators.dominates(self.owners[definition.index()].0, source.0)
             {
                 return Err("this phi has an input whose definition does not dominate the edge that it comes by");
             }

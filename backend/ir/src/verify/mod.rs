@@ -1,6 +1,5 @@
 //! The rules of valid IR. The reader applies those about types as it parses, and those about flow to the whole body.
 
 pub(crate) mod calls;
-mod dominators;
 pub(crate) mod flow;
 pub(crate) mod operations;
