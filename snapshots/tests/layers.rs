@@ -63,6 +63,8 @@ impl Visit<'_> for File {
         syn::visit::visit_item(self, item);
     }
 
+    fn visit_visibility(&mut self, _: &Visibility) {}
+
     fn visit_path(&mut self, path: &syn::Path) {
         self.paths.push(path.segments.iter().map(|segment| segment.ident.to_string()).collect());
         syn::visit::visit_path(self, path);

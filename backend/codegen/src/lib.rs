@@ -9,12 +9,13 @@ mod model;
 mod passes;
 mod queue;
 mod remarks;
+mod workers;
 
-pub use driver::pipeline::{Controls, PASSES};
 pub use driver::timing::Timings;
 pub use driver::{
     CODE_MODELS, Diagnostic, FileType, FunctionSummary, MODULE_PASSES, Note, Options, Output, compile, subtarget_for,
 };
+pub use driver::{Controls, passes};
 pub use passes::legalise::{Passed, Placement, place_signature};
 pub use passes::select::{Decision, Findings, Inquiry};
 pub use regex_lite::Regex;

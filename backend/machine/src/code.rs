@@ -1,6 +1,6 @@
 //! A function as the code generator hands it over: real instructions on real registers, with no form chosen yet.
 
-use tdl_tables::{ConditionId, InstructionId, MAX_OPERANDS, ModifierId, Reg, RegSet};
+use tdl_tables::{ConditionId, InstructionId, MAX_OPERANDS, ModifierId, OperandKind, Reg, RegSet, Target};
 
 /// A symbol of the module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,6 +40,14 @@ pub struct Inst {
 impl Inst {
     pub fn new(instruction: InstructionId) -> Inst {
         Inst { instruction, operands: [0; MAX_OPERANDS], reference: None, predicate: None }
+    }
+
+    /// The flags that its condition operand and its predicate read.
+    pub fn flags_tested(&self, target: &Target) -> RegSet {
+        let operands = target[self.instruction].operands.iter().zip(self.operands);
+        let tested = operands.filter(|(operand, _)| operand.kind == OperandKind::Condition);
+        let conditions = tested.map(|(_, number)| ConditionId(number as u8)).chain(self.predicate);
+        conditions.fold(RegSet::EMPTY, |all, condition| all | target[condition].reads)
     }
 
     #[inline]

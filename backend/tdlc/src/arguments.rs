@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use tdlc_codegen::{Controls, FileType, MODULE_PASSES, Options, PASSES, Regex};
+use tdlc_codegen::{Controls, FileType, MODULE_PASSES, Options, Regex, passes};
 
 use crate::llc_flags::{self, is_on, switch};
 use crate::subcommands::{self, Subcommand};
@@ -45,7 +45,7 @@ pub fn command() -> Command {
         Arg::new(name).long(name).value_name(what).help(help)
     };
     let list = |name, what, help| value(name, what, help).action(ArgAction::Append).value_delimiter(',');
-    let optional = PASSES.iter().filter(|pass| pass.1).map(|pass| pass.0).chain(MODULE_PASSES.iter().copied());
+    let optional = passes().filter(|pass| pass.1).map(|pass| pass.0).chain(MODULE_PASSES.iter().copied());
     let path = || value_parser!(PathBuf);
     Command::new("tdlc")
         .version(env!("CARGO_PKG_VERSION"))
@@ -93,7 +93,7 @@ pub fn command() -> Command {
         .next_help_heading("Looking inside")
         .args([
             list("print-after", "PASS", "Print each function after this pass")
-                .value_parser(PossibleValuesParser::new(PASSES.iter().map(|pass| pass.0))),
+                .value_parser(PossibleValuesParser::new(passes().map(|pass| pass.0))),
             switch("print-after-all", "Print each function after every pass"),
             list("disable-pass", "PASS", "Leave out an optional pass")
                 .value_parser(PossibleValuesParser::new(optional)),

@@ -201,7 +201,7 @@ fn an_error_has_its_place_and_leaves_the_old_output() {
 #[test]
 fn passes_print_to_standard_error_and_change_nothing() {
     let folder = Folder::new();
-    let first = tdlc_codegen::PASSES[0].0;
+    let first = tdlc_codegen::passes().next().unwrap().0;
     let [one, all] =
         [&format!("-print-after={first}"), "-print-after-all"].map(|flag| folder.run(&format!("{flag} good.ll -o -")));
     assert!(text(&one.stderr).contains(first) && all.stderr.len() > one.stderr.len());

@@ -3,18 +3,18 @@
 //! Each row names a scope and the call at which that was inlined. Such a pair is one *instance* of the scope, which
 //! covers its own rows and those of all within it.
 
+use super::lines::Row;
+use super::node::{Location, Node, Result};
+use super::record::Placed;
+use super::unit::{Builder, MAX_NESTING, tag};
+use super::variables::Locator;
+use super::{Described, Extent};
+use crate::ir::Declared;
 use gimli as dw;
 use gimli::write::{AttributeValue, Expression, Range, RangeList, UnitEntryId};
 use rustc_hash::FxHashMap;
 use tdlc_ir::MetadataId;
 use tdlc_machine::Object;
-
-use super::lines::Row;
-use super::node::{Location, Node, Result};
-use super::record::{Declared, Placed};
-use super::unit::{Builder, MAX_NESTING, tag};
-use super::variables::Locator;
-use super::{Described, Extent};
 
 type Key = (MetadataId, Option<MetadataId>);
 

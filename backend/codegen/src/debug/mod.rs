@@ -14,7 +14,7 @@ pub mod unwind;
 mod variables;
 
 pub use lines::{Row, rows};
-pub use record::{Declared, Home, Record};
+pub use record::Record;
 
 use gimli as dw;
 use gimli::write::{Address, AttributeValue, Dwarf, RangeList};

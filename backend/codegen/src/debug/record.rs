@@ -3,41 +3,17 @@
 //! Every instruction carries the offset in the input of what it came from, with or without `-g`. So no pass knows of
 //! debug information, and none can be swayed by it.
 
-use tdl_tables::Reg;
-use tdlc_ir::{Body, InstructionId, MetadataId};
-
 use crate::debug::unwind::{Facts, Origin};
 use crate::ir::lir::{INCOMING, SlotId};
 use crate::ir::physical::Function;
+use crate::ir::{Declared, Storage};
 use crate::model::Model;
+use tdlc_ir::{Body, InstructionId, MetadataId};
 
 /// More than these would make the simulation slow, and no real function has them.
 const MAX_FOLLOWED: usize = 32;
 
-/// Where a value of the IR is, while slots have no offsets yet.
-#[derive(Clone, Copy, Debug)]
-pub enum Home {
-    /// It is a slot's address, first rounded up to `align` if that is more than the stack's alignment, plus an offset.
-    Slot { slot: SlotId, offset: i32, align: u32 },
-    /// It is this many bits of what a register holds on entry.
-    Register(Reg, u8),
-    /// It is an argument at this offset on the stack.
-    Stacked(i32),
-    /// It is the address of the dynamic `alloca` with this source.
-    Allocation(u32),
-}
-
-/// A variable, or a fragment of one, and the value that is it or its address.
-#[derive(Clone, Copy, Debug)]
-pub struct Declared<H = Home> {
-    pub variable: MetadataId,
-    pub expression: MetadataId,
-    pub location: Option<MetadataId>,
-    pub home: Option<H>,
-    pub is_address: bool,
-}
-
-/// A [`Home`] in the finished frame. Offsets count from the frame's address.
+/// A [`Storage`] in the finished frame. Offsets count from the frame's address.
 #[derive(Clone, Copy, Debug)]
 pub enum Placed {
     /// The value is the address at `top`, rounded down to `align`, plus `offset`.
@@ -69,23 +45,23 @@ impl Record {
             }
             (index < MAX_FOLLOWED).then_some(index)
         };
-        let mut place = |home: Home| match home {
-            Home::Slot { slot, offset, align } => {
+        let mut place = |storage: Storage| match storage {
+            Storage::Slot { slot, offset, align } => {
                 let top = offset_of(slot)? + i64::from(align.saturating_sub(model.slot_alignment(frame)));
                 Some(Placed::Address { top, align, offset: offset.into() })
             }
-            Home::Stacked(offset) => Some(Placed::Stored(offset.into())),
-            Home::Register(register, bits) => Some(Placed::Followed(follow(Origin::Entry(register), bits)?, 0)),
-            Home::Allocation(source) => {
+            Storage::Stacked(offset) => Some(Placed::Stored(offset.into())),
+            Storage::Register(register, bits) => Some(Placed::Followed(follow(Origin::Entry(register), bits)?, 0)),
+            Storage::Allocation(source) => {
                 let outgoing = frame.calls.outgoing_bytes.next_multiple_of(stack);
                 Some(Placed::Followed(follow(Origin::Allocation(source), model.word.bits)?, outgoing.into()))
             }
         };
-        let placed = |&Declared { variable, expression, location, home, is_address }| Declared {
+        let placed = |&Declared { variable, expression, location, storage, is_address }| Declared {
             variable,
             expression,
             location,
-            home: home.and_then(&mut place),
+            storage: storage.and_then(&mut place),
             is_address,
         };
         let variables = frame.variables.iter().map(placed).collect();

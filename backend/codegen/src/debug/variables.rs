@@ -1,17 +1,17 @@
 //! Where variables are: globals at their symbols, locals in the frame, and arguments wherever they have been copied.
 
+use super::Described;
+use super::expression::{Operations, add_offset, compose};
+use super::node::{Node, Result};
+use super::record::Placed;
+use super::unit::Builder;
+use crate::debug::unwind::{Found, Point};
+use crate::ir::Declared;
 use gimli as dw;
 use gimli::write::{Address, AttributeValue, Expression, Location, LocationList, Unit};
 use rustc_hash::FxHashMap;
 use tdlc_ir::{GlobalId, MetadataId, Module};
 use tdlc_machine::Object;
-
-use super::Described;
-use super::expression::{Operations, add_offset, compose};
-use super::node::{Node, Result};
-use super::record::{Declared, Placed};
-use super::unit::Builder;
-use crate::debug::unwind::{Found, Point};
 
 pub struct Locator<'a> {
     pub module: &'a Module<'a>,
@@ -24,8 +24,8 @@ impl Locator<'_> {
         let mut fixed = Vec::new();
         for part in parts.iter().filter(|_| self.function.has_frames) {
             let operations = Operations::read(self.module, Some(part.expression))?;
-            let (Some(home), Some(operations)) = (part.home, operations) else { continue };
-            match home {
+            let (Some(storage), Some(operations)) = (part.storage, operations) else { continue };
+            match storage {
                 // The operations of a value may compute anything from it, and only those of an address are known to fit.
                 _ if !part.is_address && (!operations.is_empty() || operations.fragment.is_some()) => {}
                 Placed::Followed(index, offset) if operations.fragment.is_none() => {
@@ -35,10 +35,10 @@ impl Locator<'_> {
                 }
                 Placed::Followed(..) => {}
                 Placed::Address { .. } if !part.is_address => {}
-                _ => fixed.push((operations, (home, part.is_address))),
+                _ => fixed.push((operations, (storage, part.is_address))),
             }
         }
-        let location = compose(fixed, |&(home, is_address), out| match home {
+        let location = compose(fixed, |&(storage, is_address), out| match storage {
             Placed::Address { top, align: 1, offset } => out.op_fbreg(top + offset),
             Placed::Address { top, align, offset } => {
                 out.op_fbreg(top);

@@ -12,8 +12,8 @@ use crate::data::variables::is_emitted;
 use crate::debug::unwind::frames::{self, Frames};
 use crate::debug::unwind::{self, Subject, Unwinding};
 use crate::debug::{self, Described, Extent, Record, Row};
-use crate::driver::workers::Workers;
 use crate::error::{Error, Result};
+use crate::workers::Workers;
 
 /// Whether functions need a listing and a record.
 pub fn is_wanted(module: &Module, ids: &[GlobalId]) -> bool {

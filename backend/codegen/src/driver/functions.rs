@@ -19,20 +19,21 @@ use tdlc_machine::{Code, LaidOut, LayoutError, ModuleAssembly, SymbolId};
 
 use super::diagnostic::guarded;
 use super::judge::Judge;
+use super::pipeline::compile_function;
 use super::schedule::{Inputs, Schedule};
 use super::subtargets::{Subtargets, goal};
+use super::table::Job;
 use super::{FileType, Options};
 use crate::data::Symbols;
 use crate::data::mentions::Mentions;
 use crate::data::variables::{is_emitted, is_local};
 use crate::debug::Record;
-use crate::driver::pipeline::{Job, compile_function};
 use crate::driver::timing::IDLE;
-use crate::driver::workers::Workers;
 use crate::error::{Error, Result};
 use crate::ir::frame::Growth;
 use crate::model::Model;
 use crate::passes::outline::{self, Survey};
+use crate::workers::Workers;
 
 /// A function with more text is read again in the rare case that it is compiled again. Its later passes can then
 /// reuse the memory of its IR, which is a quarter of the peak.

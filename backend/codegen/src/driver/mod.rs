@@ -1,5 +1,6 @@
 //! The module as a whole: its symbols and data, and its functions compiled in parallel.
 
+mod controls;
 mod describe;
 mod diagnostic;
 mod functions;
@@ -11,13 +12,15 @@ mod schedule;
 mod sharing;
 mod stack_usage;
 mod subtargets;
+mod table;
 pub mod timing;
 mod vetting;
-pub mod workers;
 
+pub use controls::Controls;
 pub use diagnostic::Diagnostic;
 pub use options::{FileType, FunctionSummary, Note, Options, Output};
 pub use subtargets::{CODE_MODELS, subtarget_for};
+pub use table::passes;
 
 use tdl_tables::Target;
 use tdlc_ir::{BlockAddressId, Module};
@@ -27,8 +30,8 @@ use crate::data::mentions::Mentions;
 use crate::data::sections::Sections;
 use crate::data::{Symbols, anchors, lists, mentions, symbols, variables};
 use crate::driver::timing::IDLE;
-use crate::driver::workers::Workers;
 use crate::error::{Error, Result};
+use crate::workers::Workers;
 use describe::Descriptions;
 use functions::{Finished, Functions};
 use sharing::{Outlined, Sharing};

@@ -1,6 +1,6 @@
 //! What a caller asks of the compiler, and what it gets back.
 
-use crate::driver::pipeline::Controls;
+use super::Controls;
 
 /// What to write.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -10,7 +10,7 @@
 use std::collections::BinaryHeap;
 use std::sync::{Condvar, Mutex, MutexGuard, OnceLock};
 
-use crate::driver::workers::Workers;
+use crate::workers::Workers;
 
 /// Tasks, numbered densely, and an order among them without cycles.
 pub struct Schedule {

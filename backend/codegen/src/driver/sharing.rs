@@ -15,9 +15,9 @@ use tdlc_machine::{Code, Item, LaidOut, LayoutError, SymbolId};
 use super::functions::{Finished, Functions};
 use crate::data::variables::is_final;
 use crate::data::{Symbols, lists};
-use crate::driver::workers::Workers;
 use crate::error::Result;
 use crate::passes::outline::{Input, outline};
+use crate::workers::Workers;
 
 pub struct Sharing<'a> {
     pub module: &'a Module<'a>,

@@ -1,6 +1,5 @@
 //! Which pass each thread is in: an internal error names it, and `-time-passes` adds up the time in each.
 
-use crate::driver::pipeline::Controls;
 use std::cell::Cell;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
@@ -10,7 +9,7 @@ use std::time::{Duration, Instant};
 pub const IDLE: &str = "";
 
 thread_local! {
-    static PASS: Cell<&'static str> = const { Cell::new(IDLE) };
+    pub(super) static PASS: Cell<&'static str> = const { Cell::new(IDLE) };
     static ENTERED: Cell<Option<Instant>> = const { Cell::new(None) };
 }
 
@@ -22,28 +21,8 @@ pub fn current_pass() -> &'static str {
     PASS.get()
 }
 
-impl Controls {
-    /// Ends this thread's pass and starts another. Gives the one that it ended.
-    #[inline]
-    pub(crate) fn enter(&self, pass: &'static str) -> &'static str {
-        let ended = PASS.replace(pass);
-        if let Some(timings) = &self.timings {
-            timings.charge(ended);
-        }
-        ended
-    }
-
-    /// Runs a step as this pass, and goes back to the one before.
-    pub(crate) fn within<T>(&self, pass: &'static str, step: impl FnOnce() -> T) -> T {
-        let outer = self.enter(pass);
-        let result = step();
-        self.enter(outer);
-        result
-    }
-}
-
 impl Timings {
-    fn charge(&self, pass: &'static str) {
+    pub(super) fn charge(&self, pass: &'static str) {
         let now = Instant::now();
         let Some(entered) = ENTERED.replace(Some(now)).filter(|_| pass != IDLE) else { return };
         let mut passes = self.0.lock().unwrap_or_else(PoisonError::into_inner);

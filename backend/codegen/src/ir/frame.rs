@@ -28,7 +28,7 @@ pub enum Slot {
 pub const INCOMING: SlotId = SlotId(0);
 pub const OUTGOING: SlotId = SlotId(1);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Frame {
     pub slots: Vec<Slot>,
     /// The stack protector's slot, which lies above all others.
@@ -38,8 +38,14 @@ pub struct Frame {
     pub growth: Growth,
     pub pointer: FramePointer,
     /// Those of the debug information; and, if there are any, the offset of each slot that the frame has come to hold.
-    pub variables: Vec<crate::debug::Declared>,
+    pub variables: Vec<super::Declared>,
     pub offsets: Vec<Option<i64>>,
+    /// The units that layout may destroy anywhere, for a far jump.
+    pub scratch: RegSet,
+    /// The slots from this one on are the allocator's.
+    pub first_spill: usize,
+    /// Its size, once it is made.
+    pub bytes: Option<u64>,
 }
 
 /// How the function is entered and left.
@@ -68,6 +74,9 @@ pub struct Calls {
     pub returns_twice: bool,
     /// One may take the place of a return.
     pub may_be_tail: bool,
+    /// One must keep a return address of its own, or must not be copied.
+    pub unmergeable: bool,
+    pub uncopyable: bool,
 }
 
 /// How far the stack may grow beyond the frame.
@@ -90,14 +99,16 @@ pub enum FramePointer {
     Kept,
 }
 
-impl Default for Frame {
-    fn default() -> Frame {
-        let (guard, entry, calls, growth, pointer, variables, offsets) = Default::default();
-        Frame { slots: vec![Slot::Incoming, Slot::Outgoing], guard, entry, calls, growth, pointer, variables, offsets }
-    }
-}
-
 impl Frame {
+    pub fn new() -> Frame {
+        Frame { slots: vec![Slot::Incoming, Slot::Outgoing], ..Frame::default() }
+    }
+
+    /// The units that hold no value of the program's.
+    pub fn withheld(&self, target: &Target) -> RegSet {
+        self.scratch | self.dedicated(target)
+    }
+
     pub fn has_pointer(&self) -> bool {
         self.pointer == FramePointer::Kept
     }

@@ -1,7 +1,15 @@
 //! The three forms that a function takes, and the analyses of its flow graph.
 
+mod analyses;
 pub mod frame;
 pub mod graph;
+mod ids;
 pub mod lir;
 pub mod mir;
 pub mod physical;
+mod print;
+mod variables;
+
+pub use analyses::{Analyses, Kept};
+pub use print::Names;
+pub use variables::{Declared, Storage};

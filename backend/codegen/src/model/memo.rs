@@ -3,9 +3,14 @@
 //! Passes ask the same few questions over and over, and each means trying forms in turn. Every thread keeps its own
 //! answers, so none waits for another. An answer depends on its key alone, so neither does the output depend on them.
 
+use super::Fit;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use std::cell::RefCell;
 use std::hash::Hash;
+use std::sync::Arc;
+use tdl_tables::{Op, Reg, RegSet, Type};
+use tdlc_machine::Inst;
 use thread_local::ThreadLocal;
 
 /// Beyond this many, the answers are forgotten: a larger table would be no faster than working them out.
@@ -34,4 +39,26 @@ impl<K: Send + Hash + Eq, V: Send + Clone> Memo<K, V> {
         answers.insert(key, answer.clone());
         answer
     }
+}
+
+/// The arguments of [`Model::materialise`], without the symbol's identity, and its result.
+pub type Wanted = (Reg, Type, bool, i64, RegSet, u32);
+
+pub type Made = (SmallVec<[Inst; 2]>, u32);
+
+type Fits<K> = Memo<K, Option<Fit>>;
+
+/// Each is keyed by the arguments of the method that it serves, with only the fragile ones among live units.
+#[derive(Default)]
+pub struct Memos {
+    pub accesses: Fits<(Op, Type, Reg, Reg, i64, RegSet)>,
+    pub additions: Fits<(Type, Reg, Reg, i64, RegSet)>,
+    pub copies: Fits<(Type, Reg, Reg, RegSet)>,
+    pub costs_with_constants: Memo<(Op, Type, i64), u32>,
+    pub leaf_costs: Memo<(Type, bool, i64), u32>,
+    pub materialised: Memo<Wanted, Option<Made>>,
+    pub prices: Memo<(usize, u32, [i64; 2]), Option<u32>>,
+    pub offset_costs: Memo<(Op, Type, i64), Option<u32>>,
+    pub save_costs: Memo<RegSet, (Arc<[f32]>, RegSet)>,
+    pub stack_lists: Fits<(bool, RegSet)>,
 }

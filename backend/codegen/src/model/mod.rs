@@ -2,26 +2,34 @@
 //!
 //! Anything that only some functions need is worked out on first use, so that a small module starts quickly.
 
+mod bindings;
+mod builder;
 mod classes;
 mod constants;
+mod forms;
 mod instructions;
 mod memo;
+mod moves;
+mod physical;
 mod roles;
 mod rules;
 mod saves;
 mod transfers;
+mod variants;
 
+pub use bindings::Bindings;
+pub use builder::Builder;
 pub use classes::Class;
 pub use constants::{Leaf, Second};
 pub use instructions::{Info, members};
 pub use roles::{Fit, Roles, Shape};
-pub use rules::{Bindings, Check, Key, Silhouette, Test, Variant, Want};
 pub use saves::SavePrices;
 pub use transfers::LinkedSize;
+pub use variants::{Key, Silhouette, Test, Variant, Want};
 
-use memo::Memo;
+use memo::Memos;
 use rustc_hash::FxHashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 use tdl_tables::{
     ClassId, Convention, Goal, How, Lowering, Op, Reg, RegSet, Signature, Subtarget, Target, Tuning, Type,
 };
@@ -73,25 +81,8 @@ pub struct Model {
     /// The units of each register, which lie too far apart in the tables.
     units: Vec<RegSet>,
     infos: Vec<OnceLock<Info>>,
-    rules: rules::Index,
+    rules: variants::Index,
     lowerings: OnceLock<FxHashMap<Signature, Vec<&'static Lowering>>>,
-}
-
-type Fits<K> = Memo<K, Option<Fit>>;
-
-/// Each is keyed by the arguments of the method that it serves, with only the fragile ones among live units.
-#[derive(Default)]
-pub(crate) struct Memos {
-    accesses: Fits<(Op, Type, Reg, Reg, i64, RegSet)>,
-    additions: Fits<(Type, Reg, Reg, i64, RegSet)>,
-    copies: Fits<(Type, Reg, Reg, RegSet)>,
-    costs_with_constants: Memo<(Op, Type, i64), u32>,
-    leaf_costs: Memo<(Type, bool, i64), u32>,
-    materialised: Memo<constants::Wanted, Option<constants::Made>>,
-    prices: Memo<(usize, u32, [i64; 2]), Option<u32>>,
-    pub offset_costs: Memo<(Op, Type, i64), Option<u32>>,
-    pub save_costs: Memo<RegSet, (Arc<[f32]>, RegSet)>,
-    pub stack_lists: Fits<(bool, RegSet)>,
 }
 
 #[inline]
@@ -170,7 +161,7 @@ impl Model {
             class_of_type,
             units: target.registers.iter().map(|register| register.units).collect(),
             infos: target.instructions.iter().map(|_| OnceLock::new()).collect(),
-            rules: rules::Index::new(subtarget, goal),
+            rules: variants::Index::new(subtarget, goal),
             lowerings: OnceLock::new(),
         })
     }
@@ -201,6 +192,12 @@ impl Model {
     #[inline]
     pub fn stack_pointer(&self) -> Reg {
         self.target.frame.stack_pointer
+    }
+
+    /// The width of the integers that fill half of the narrowest class, if no operation extends those by itself.
+    #[inline]
+    pub fn promoted_bits(&self) -> Option<u8> {
+        Some(self.boolean.bits / 2).filter(|&half| half > Type::I16.bits)
     }
 
     /// Whether truncation costs nothing, because both types live in the same registers.

@@ -1,8 +1,7 @@
-//! The instructions that the backend needs for itself, found by their roles, and the smallest for given operands.
+//! The instructions that the backend needs for itself, found by their roles.
 
-use super::Model;
-use tdl_tables::{Accepts, Access, InstructionId, Multiple, Op, OperandKind, Reg, RegSet, Role, Type};
-use tdlc_machine::{Forms, Inst, Reference, Referent};
+use tdl_tables::{Accepts, Access, InstructionId, Multiple, Op, OperandKind, Reg, Role, Type};
+use tdlc_machine::{Forms, Inst};
 
 /// A load or store instruction.
 #[derive(Clone, Copy)]
@@ -71,9 +70,9 @@ pub struct Fit {
 /// The available instructions of each role.
 #[derive(Default)]
 pub struct Roles {
-    copies: Vec<(InstructionId, Type)>,
-    add_immediates: Vec<(InstructionId, Type)>,
-    adds: Vec<(InstructionId, Type)>,
+    pub(super) copies: Vec<(InstructionId, Type)>,
+    pub(super) add_immediates: Vec<(InstructionId, Type)>,
+    pub(super) adds: Vec<(InstructionId, Type)>,
     pub accesses: Vec<Shape>,
     pub multiples: Vec<(InstructionId, Multiple)>,
     pub jump: Option<InstructionId>,
@@ -89,7 +88,7 @@ pub struct Roles {
     pub plain_bytes: u32,
     /// No addition takes an immediate of a greater magnitude, and no access an offset.
     pub largest_addend: u64,
-    largest_offset: u64,
+    pub(super) largest_offset: u64,
 }
 
 impl Roles {
@@ -147,105 +146,5 @@ impl Roles {
         let sizes = roles.copies.iter().chain(&roles.add_immediates).map(|&(id, _)| forms.of(id)[0].bytes);
         roles.plain_bytes = sizes.min().unwrap_or(4).into();
         roles
-    }
-}
-
-/// In all of these, `live` holds the units that must survive the instruction.
-impl Model {
-    #[inline]
-    pub fn fit(&self, inst: Inst, live: RegSet) -> Option<Fit> {
-        let harmless = !self.target[inst.instruction].writes.intersects(live & self.flags);
-        Some(Fit { bytes: self.forms.bytes(&inst, live).filter(|_| harmless)?, inst })
-    }
-
-    #[inline]
-    pub fn smallest(&self, candidates: impl Iterator<Item = Inst>, live: RegSet) -> Option<Fit> {
-        let mut best: Option<Fit> = None;
-        for fit in candidates.filter_map(|inst| self.fit(inst, live)) {
-            if fit.bytes <= self.roles.plain_bytes {
-                return Some(fit);
-            }
-            best = best.filter(|best| best.bytes <= fit.bytes).or(Some(fit));
-        }
-        best
-    }
-
-    fn with_operands(instruction: InstructionId, operands: &[(u8, i64)]) -> Inst {
-        let mut inst = Inst::new(instruction);
-        operands.iter().for_each(|&(index, value)| inst.operands[usize::from(index)] = value);
-        inst
-    }
-
-    pub fn copy(&self, ty: Type, to: Reg, from: Reg, live: RegSet) -> Option<Fit> {
-        self.memos.copies.get((ty, to, from, live & self.fragile), || self.find_copy(ty, to, from, live))
-    }
-
-    fn find_copy(&self, ty: Type, to: Reg, from: Reg, live: RegSet) -> Option<Fit> {
-        let candidates = self.roles.copies.iter().filter(|entry| entry.1 == ty).filter_map(|&(id, _)| {
-            let Role::Copy { to: output, from: input } = self.target[id].role else { return None };
-            Some(Model::with_operands(id, &[(output, to.0.into()), (input, from.0.into())]))
-        });
-        self.smallest(candidates, live).or_else(|| self.add_immediate(ty, to, from, 0, live))
-    }
-
-    pub fn add_immediate(&self, ty: Type, to: Reg, from: Reg, addend: i64, live: RegSet) -> Option<Fit> {
-        if ty.wrap(addend).unsigned_abs() > self.roles.largest_addend {
-            return None;
-        }
-        let key = (ty, to, from, addend, live & self.fragile);
-        self.memos.additions.get(key, || self.find_addition(ty, to, from, addend, live))
-    }
-
-    fn find_addition(&self, ty: Type, to: Reg, from: Reg, addend: i64, live: RegSet) -> Option<Fit> {
-        let candidates = self.roles.add_immediates.iter().filter(|entry| entry.1 == ty).filter_map(|&(id, _)| {
-            let Role::AddImmediate { to: output, from: input, amount, subtracts } = self.target[id].role else {
-                return None;
-            };
-            let value = ty.wrap(if subtracts { addend.wrapping_neg() } else { addend });
-            Some(Model::with_operands(id, &[(output, to.0.into()), (input, from.0.into()), (amount, value)]))
-        });
-        self.smallest(candidates, live)
-    }
-
-    pub fn add(&self, to: Reg, a: Reg, b: Reg, live: RegSet) -> Option<Fit> {
-        let both_ways =
-            self.roles.adds.iter().filter(|entry| entry.1 == self.word).flat_map(|&(id, _)| [(id, a, b), (id, b, a)]);
-        let candidates = both_ways.filter_map(|(id, a, b)| {
-            let Role::Add { to: output, left, right } = self.target[id].role else { return None };
-            Some(Model::with_operands(id, &[(output, to.0.into()), (left, a.0.into()), (right, b.0.into())]))
-        });
-        self.smallest(candidates, live)
-    }
-
-    /// A load or store of the low-level IR, at a base and an offset.
-    pub fn access(&self, op: Op, ty: Type, value: Reg, base: Reg, offset: i64, live: RegSet) -> Option<Fit> {
-        if offset.unsigned_abs() > self.roles.largest_offset {
-            return None;
-        }
-        self.memos.accesses.get((op, ty, value, base, offset, live & self.fragile), || {
-            let shapes = self.roles.accesses.iter().filter(|shape| shape.performs(op, ty) && shape.is_plain());
-            self.smallest(shapes.filter_map(|shape| shape.make(value, base, offset)), live)
-        })
-    }
-
-    /// The registers that a load or store can take straight to or from the stack.
-    pub fn stack_access_registers(&self, op: Op, ty: Type) -> RegSet {
-        let class = self.class(ty);
-        if matches!(op, Op::Load | Op::Store) {
-            return class.spillable;
-        }
-        let mut registers = RegSet::EMPTY;
-        for shape in self.roles.accesses.iter().filter(|shape| shape.performs(op, ty) && shape.is_plain()) {
-            let forms = self.forms.of(shape.instruction).iter();
-            for form in forms.filter(|form| form.registers(shape.access.base.into()).contains(self.stack_pointer())) {
-                registers |= form.registers(shape.access.value.into());
-            }
-        }
-        registers & class.allocatable
-    }
-
-    /// A jump or call whose only operand is a label or a symbol.
-    pub fn transfer(instruction: InstructionId, to: Referent) -> Inst {
-        Inst { reference: Some(Reference { operand: 0, modifier: None, to }), ..Inst::new(instruction) }
     }
 }

@@ -5,25 +5,8 @@ use crate::ir::lir::Block;
 use crate::ir::mir::Exit;
 use crate::ir::physical::{Function, Liveness, What};
 use crate::model::Model;
-use tdl_tables::{InstructionId, Inverse, RegSet, Role};
+use tdl_tables::{InstructionId, Role};
 use tdlc_machine::{Code, Inst, Item, Label, Reference, Referent};
-
-impl Model {
-    /// The branch that is taken exactly when this one is not.
-    pub fn opposite_branch(&self, branch: &Inst) -> Option<Inst> {
-        let Role::Branch { inverse, .. } = self.target[branch.instruction].role else { return None };
-        let mut opposite = *branch;
-        match inverse {
-            Inverse::None => return None,
-            Inverse::Instruction(instruction) => opposite.instruction = instruction,
-            Inverse::Condition(operand) => {
-                let condition = &mut opposite.operands[usize::from(operand)];
-                *condition = self.target.conditions[*condition as usize].inverse.0.into();
-            }
-        }
-        self.forms.smallest(&opposite, RegSet::EMPTY).map(|_| opposite)
-    }
-}
 
 fn referring(model: &Model, inst: Inst, to: Referent) -> Inst {
     let (Role::Branch { target: operand, .. } | Role::Dispatch { table: operand, .. }) =
@@ -34,8 +17,8 @@ fn referring(model: &Model, inst: Inst, to: Referent) -> Inst {
     Inst { reference: Some(Reference { operand, modifier: None, to }), ..inst }
 }
 
-/// `order` holds the reachable blocks, the entry first.
-pub fn emit(function: &Function, order: &[Block], liveness: &Liveness, model: &Model) -> Result<Code> {
+pub fn emit(function: &Function, liveness: &Liveness, model: &Model) -> Result<Code> {
+    let order = &function.order;
     let lack = || Error::new(function.source, format!("the description of {} has no jump", model.target.name));
     let jump: InstructionId = model.roles.jump.ok_or_else(lack)?;
     let label = |block: Block| Referent::Label(Label(block.0));

@@ -1,12 +1,21 @@
-//! The passes. The driver has their order.
+//! The passes. None imports another; the driver has their order.
 
+pub mod addresses;
 pub mod allocate;
 pub mod combine;
+pub mod copy_exits;
+pub mod dead_code;
 pub mod emit;
 pub mod frame;
+pub mod hoist_moves;
 pub mod legalise;
 pub mod loops;
+pub mod merge_tails;
+pub mod order_blocks;
 pub mod outline;
+pub mod peephole;
+pub mod predicate;
+pub mod reuse_values;
 pub mod select;
 pub mod share_calls;
-pub mod tidy;
+pub mod sink;

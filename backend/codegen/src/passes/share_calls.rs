@@ -14,6 +14,7 @@ use crate::ir::graph::{Dominators, Graph};
 use crate::ir::lir::Block;
 use crate::ir::mir::Recipe;
 use crate::ir::physical::{Callee, Function, Inst, Liveness, Move, Place};
+use crate::ir::{Analyses, Kept};
 use crate::model::{Model, SavePrices, Second};
 use tdl_tables::{Goal, Op, Reg, RegSet, Role};
 use tdlc_machine::{Referent, SymbolId};
@@ -67,26 +68,20 @@ struct Sharer<'a> {
     loads: Vec<(Block, usize, Vec<Inst>)>,
 }
 
-/// `withheld` are the units that allocation had to leave alone.
-pub fn share_call_addresses(
-    function: &mut Function,
-    graph: &Graph,
-    model: &Model,
-    symbols: &Symbols,
-    withheld: RegSet,
-) {
-    let (Some(direct), Some(indirect)) = (model.roles.call, model.roles.call_indirect) else { return };
+pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model, symbols: &Symbols) -> Kept {
+    let (Some(direct), Some(indirect)) = (model.roles.call, model.roles.call_indirect) else { return Kept::All };
     let is_shorter = u32::from(model.forms.of(indirect)[0].bytes) < model.linked_size(direct).near_bytes;
     if model.goal != Goal::MinSize || !is_shorter || function.frame.entry.naked || function.frame.calls.returns_twice {
-        return;
+        return Kept::All;
     }
+    let (graph, withheld) = (analyses.graph(function), function.frame.withheld(model.target));
     let mut calls = direct_calls(function, graph, model);
     calls.retain(|call| !symbols.may_be_absent(call.callee));
     calls.sort_by_key(|call| call.callee);
     let callees = calls.chunk_by_mut(|left, right| left.callee == right.callee);
     let mut callees: Vec<&mut [Call]> = callees.filter(|calls| calls.len() >= FEWEST_CALLS).collect();
     if callees.is_empty() {
-        return;
+        return Kept::All;
     }
     // Ties go by place, since the numbers of symbols mean nothing.
     callees.sort_by_key(|calls| (std::cmp::Reverse(calls.len()), graph.rank(calls[0].block), calls[0].index));
@@ -97,6 +92,7 @@ pub fn share_call_addresses(
     let mut loads = sharer.loads;
     loads.sort_by_key(|&(block, index, _)| (block, std::cmp::Reverse(index)));
     loads.into_iter().for_each(|(block, index, load)| _ = function[block].insts.splice(index..index, load));
+    Kept::Graph
 }
 
 /// In reverse post-order.
@@ -134,7 +130,7 @@ impl<'a> Sharer<'a> {
         graph: &'a Graph,
         withheld: RegSet,
     ) -> Sharer<'a> {
-        let liveness = Liveness::new(function, graph, model);
+        let liveness = Liveness::new(function, graph, model.always_live(&function.frame));
         let mut busy = vec![(Vec::new(), RegSet::EMPTY); function.blocks.len()];
         let (mut written, mut instructions) = (withheld, 0);
         for &block in &graph.order {

@@ -16,10 +16,10 @@ use tdl_tables::{Reg, RegSet};
 use tdlc_ir::{Body, Callee, FunctionFlags, InstructionId, Opcode};
 use tdlc_machine::{Label, Listed, Listing, SymbolId};
 
-use crate::driver::workers::Workers;
 use crate::ir::lir::Block;
 use crate::ir::physical::{Function, What};
 use crate::model::Model;
+use crate::workers::Workers;
 use flow::{Event, Flow};
 use state::{Machine, State, Value};
 

@@ -3,7 +3,7 @@
 use tdlc_ir::Direction;
 
 use super::Graph;
-use crate::ir::lir::Block;
+use crate::ir::ids::Block;
 
 pub struct Dominators(tdlc_ir::Dominators);
 

@@ -4,7 +4,7 @@
 //! repeats, and to the loop round it it is then one block with those exits.
 
 use super::{Graph, Groups, Loops};
-use crate::ir::lir::Block;
+use crate::ir::ids::Block;
 
 /// No loop is believed to repeat more often than this, and no block to run more often than `MAX_FREQUENCY`.
 const MAX_TRIPS: f32 = 64.0;

@@ -1,7 +1,7 @@
 //! Natural loops and their nesting.
 
 use super::{Dominators, Graph};
-use crate::ir::lir::{Block, index, indexed};
+use crate::ir::ids::{Block, index, indexed};
 
 index! {
     /// Inner loops have lower numbers than those round them.

@@ -8,7 +8,7 @@ pub use dominators::Dominators;
 pub use frequency::frequencies;
 pub use loops::{LoopId, Loops};
 
-use crate::ir::lir::Block;
+use crate::ir::ids::Block;
 
 /// Lists of items for each of a dense set of keys, in two allocations.
 #[derive(Clone, Debug, Default)]
@@ -41,7 +41,15 @@ impl<T> Groups<T> {
     }
 }
 
+/// A function in any form, as far as its flow goes.
+pub trait ControlFlow {
+    fn block_count(&self) -> usize;
+    /// A block may appear more than once.
+    fn successors(&self, block: Block) -> &[Block];
+}
+
 /// The edges between reachable blocks, each once.
+#[derive(Clone, Default)]
 pub struct Graph {
     /// Reverse post-order.
     pub order: Vec<Block>,
@@ -51,7 +59,8 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn new<'a>(count: usize, successors_of: impl Fn(Block) -> &'a [Block]) -> Graph {
+    pub fn new(function: &impl ControlFlow) -> Graph {
+        let (count, successors_of) = (function.block_count(), |block| function.successors(block));
         const UNSEEN: u32 = u32::MAX;
         let mut rank = vec![UNSEEN; count];
         let mut order = Vec::with_capacity(count);
@@ -94,9 +103,9 @@ impl Graph {
     }
 
     /// Brings it up to date. Most passes change no edge, and seeing that is far quicker than building it again.
-    pub fn update<'a>(&mut self, count: usize, successors_of: impl Fn(Block) -> &'a [Block]) {
-        let mut last_source = Vec::new();
-        let is_same = |&block: &Block| match (successors_of(block), self.successors(block)) {
+    pub fn update(&mut self, function: &impl ControlFlow) {
+        let (count, mut last_source) = (function.block_count(), Vec::new());
+        let is_same = |&block: &Block| match (function.successors(block), self.successors(block)) {
             ([], []) => true,
             ([new], [old]) => new == old,
             ([first, second], [old_first, old_second]) => first == old_first && second == old_second,
@@ -107,7 +116,7 @@ impl Graph {
             }
         };
         if count != self.len() || !self.order.iter().all(is_same) {
-            *self = Graph::new(count, successors_of);
+            *self = Graph::new(function);
         }
     }
 

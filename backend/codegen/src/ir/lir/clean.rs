@@ -1,7 +1,7 @@
 //! Removes what passes leave behind: unreachable blocks, stale phi inputs, aliases and unused nodes.
 
 use super::{Block, Function, Kind, Terminator, Value};
-use crate::ir::graph::Graph;
+use crate::ir::graph::{ControlFlow, Graph};
 
 /// How many uses each value has.
 pub struct Uses(Vec<u32>);
@@ -28,17 +28,18 @@ impl Terminator {
     }
 }
 
+impl ControlFlow for Function {
+    fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    #[inline]
+    fn successors(&self, block: Block) -> &[Block] {
+        self[block].terminator.successors()
+    }
+}
+
 impl Function {
-    pub fn graph(&self) -> Graph {
-        Graph::new(self.blocks.len(), |block| self[block].terminator.successors())
-    }
-
-    /// Brings the graph up to date, and [cleans](Function::clean).
-    pub fn settle(&mut self, graph: &mut Graph) -> Uses {
-        graph.update(self.blocks.len(), |block| self[block].terminator.successors());
-        self.clean(graph)
-    }
-
     /// Whether a node must stay even if nothing uses its value.
     #[inline]
     pub fn has_effect(&self, value: Value) -> bool {

@@ -3,48 +3,30 @@
 //! Pointers are word-sized integers. A boolean is 0 or 1 in the model's boolean type. Constants and addresses of
 //! symbols and slots *float*: they are in no block, and selection decides where, if anywhere, they get a register.
 
-mod builder;
+mod bits;
 mod clean;
-mod conditions;
 mod flow;
+mod insert;
 mod known;
 mod print;
 mod renumber;
-mod simplify;
+mod verify;
 
 pub use super::frame::{INCOMING, OUTGOING, Slot, SlotId};
-pub use builder::Builder;
+pub use super::ids::Block;
+pub use bits::{Known, low_mask};
 pub use clean::Uses;
 pub use flow::Flow;
-pub use known::{Known, low_mask};
 
 use super::frame::Frame;
+use super::ids::{index, indexed};
 use smallvec::SmallVec;
 use tdl_tables::{ClassId, Op, Reg, RegSet, Type};
 use tdlc_machine::SymbolId;
 
-/// Declares a dense index.
-macro_rules! index {
-    ($($(#[$doc:meta])* $name:ident;)*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(pub u32);
-
-        impl $name {
-            #[inline]
-            pub fn index(self) -> usize {
-                self.0 as usize
-            }
-        }
-    )*};
-}
-pub(crate) use index;
-
 index! {
     /// A node, and its (first) result.
     Value;
-    /// Block 0 is the entry, and no edge leads to it.
-    Block;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -300,7 +282,7 @@ pub struct Function {
 impl Function {
     /// A function with no blocks yet.
     pub fn new(source: u32) -> Function {
-        let frame = Frame::default();
+        let frame = Frame::new();
         let (nodes, blocks, phis, calls, assemblies, known, floating) = Default::default();
         Function { instructions: Vec::new(), nodes, blocks, phis, calls, assemblies, frame, source, known, floating }
     }
@@ -391,27 +373,5 @@ impl Function {
         value
     }
 }
-
-/// Lets a struct be indexed by the ids of its lists.
-macro_rules! indexed {
-    ($owner:ty: $($id:ty => $list:ident: $item:ty),*) => {$(
-        impl std::ops::Index<$id> for $owner {
-            type Output = $item;
-
-            #[inline]
-            fn index(&self, id: $id) -> &$item {
-                &self.$list[id.index()]
-            }
-        }
-
-        impl std::ops::IndexMut<$id> for $owner {
-            #[inline]
-            fn index_mut(&mut self, id: $id) -> &mut $item {
-                &mut self.$list[id.index()]
-            }
-        }
-    )*};
-}
-pub(crate) use indexed;
 
 indexed!(Function: Value => nodes: Node, Block => blocks: BlockData);

@@ -3,7 +3,6 @@
 use super::{Function, Inst};
 use crate::ir::graph::Graph;
 use crate::ir::lir::Block;
-use crate::model::Model;
 use tdl_tables::RegSet;
 
 pub struct Liveness {
@@ -13,13 +12,7 @@ pub struct Liveness {
 }
 
 impl Liveness {
-    pub fn new(function: &Function, graph: &Graph, model: &Model) -> Liveness {
-        let always = RegSet::ALL
-            - model.allocatable
-            - model.flags
-            - model.transient
-            - model.units(model.target.frame.link_register);
-        let always = always | function.frame.dedicated(model.target);
+    pub fn new(function: &Function, graph: &Graph, always: RegSet) -> Liveness {
         let mut liveness = Liveness { live_in: vec![RegSet::EMPTY; function.blocks.len()], always };
         let mut killed = vec![RegSet::EMPTY; function.blocks.len()];
         for &block in &graph.order {

@@ -1,7 +1,8 @@
 //! Hands out registers greedily, with eviction, and splits the bundles that get none.
 
-use super::price::Wishes;
-use super::{Allocator, Bundle, BundleId, NO_BUNDLE, Split, Stage, append, extent};
+use super::bundle::{Bundle, BundleId, NO_BUNDLE, Split, Stage, append, extent};
+use super::hints::Wishes;
+use super::state::Allocator;
 use crate::error::{Error, Result};
 use crate::queue::Queue;
 use smallvec::{SmallVec, smallvec};
@@ -58,7 +59,7 @@ impl Allocator<'_> {
     #[inline]
     pub(super) fn assign(&mut self, id: BundleId, register: Reg) {
         self.place(id, register);
-        self.note_use(register);
+        self.saves.note_use(self.model, register);
     }
 
     /// Assigns on trial: the register is not yet counted as saved.
@@ -66,16 +67,6 @@ impl Allocator<'_> {
     pub(super) fn place(&mut self, id: BundleId, register: Reg) {
         self.registers[id as usize] = Some(register);
         self.occupancy.take(register, &self.bundles[id as usize].segments, id);
-    }
-
-    #[inline]
-    pub(super) fn note_use(&mut self, register: Reg) {
-        let link = self.model.units(self.model.target.frame.link_register);
-        let unsaved = (self.model.units(register) & (self.model.preserved | link)) - self.saved;
-        if !unsaved.is_empty() {
-            self.saved |= unsaved;
-            self.price_saves();
-        }
     }
 
     #[inline]
@@ -91,8 +82,8 @@ impl Allocator<'_> {
             // A register that costs more to save than it brings is not worth having.
             let slack = if self.bundle(bundle.root).recipe.is_some() { 0.5 } else { self.save_slack() };
             let worth = bundle.benefit + slack;
-            let doubtful = if worth < 0.0 { free } else { free & self.costly };
-            free -= doubtful.iter().filter(|register| self.save_cost[register.index()] > worth).collect();
+            let doubtful = if worth < 0.0 { free } else { free & self.saves.costly };
+            free -= doubtful.iter().filter(|register| self.saves.cost[register.index()] > worth).collect();
         }
         if free.is_empty() {
             return false;

@@ -140,7 +140,7 @@ impl Checker<'_> {
             return Ok(());
         }
         let register_of = |site: u32| registers[(site - inst.operands.start) as usize];
-        let (mut read, mut written) = (RegSet::EMPTY, RegSet::EMPTY);
+        let (mut read, mut read_late, mut written) = (RegSet::EMPTY, RegSet::EMPTY, RegSet::EMPTY);
         for (operand, &register) in operands.iter().zip(registers).filter(|(operand, _)| !operand.role.defines()) {
             let Some(register) = register.filter(|&register| operand.allowed.contains(register)) else {
                 return fail("is not in a register that it allows", operand.value);
@@ -154,6 +154,9 @@ impl Checker<'_> {
                 return fail("does not meet its tie", operand.value);
             }
             read |= self.model.target[register].units;
+            if operand.role == Role::LateUse {
+                read_late |= self.model.target[register].units;
+            }
         }
         match inst.what {
             What::Call { clobbers, .. } => self.destroy(facts, clobbers),
@@ -165,7 +168,7 @@ impl Checker<'_> {
             let Some(register) = register else { continue };
             let units = self.model.target[register].units;
             if !operand.allowed.contains(register)
-                || units.intersects(written)
+                || units.intersects(written | read_late)
                 || operand.role == Role::EarlyDef && units.intersects(read)
             {
                 return fail("is defined in a register that it may not have", operand.value);

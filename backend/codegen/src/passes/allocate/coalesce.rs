@@ -1,6 +1,7 @@
 //! Joins values that a copy would connect into one bundle, most frequent copy first, unless they are live at once.
 
-use super::{Allocator, BundleId, NO_BUNDLE, Segment, Segments, Stage, append, extent};
+use super::bundle::{BundleId, NO_BUNDLE, Segment, Segments, Stage, append, extent};
+use super::state::Allocator;
 use crate::ir::mir::{NO_PARTNER, Role};
 
 /// A bundle with more segments than this takes in another only at its end, which keeps coalescing linear.

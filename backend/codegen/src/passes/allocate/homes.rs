@@ -1,7 +1,8 @@
 //! Gives each split bundle its home: its recipe, a register that its instructions cannot use, or a stack slot.
 
+use super::bundle::{BundleId, NO_BUNDLE, Stage};
 use super::occupancy::words;
-use super::{Allocator, BundleId, Stage};
+use super::state::Allocator;
 use crate::ir::lir::SlotId;
 use crate::ir::physical::Place;
 use tdl_tables::Reg;
@@ -42,23 +43,23 @@ impl Allocator<'_> {
         }
         let free = self.occupancy.free(&bundle.segments, spare, class.compound, false);
         let register = class.order.iter().copied().filter(|&each| free.contains(each));
-        let register = register.min_by(|a, b| self.save_cost[a.index()].total_cmp(&self.save_cost[b.index()]))?;
+        let register = register.min_by(|a, b| self.saves.cost[a.index()].total_cmp(&self.saves.cost[b.index()]))?;
         let mut gain = 0.0;
         let mut previous = None;
         for &site in &bundle.sites {
             let (block, owner) = (self.block_of(site), self.owner[site as usize]);
-            let is_first = previous.replace(owner) != Some(owner) || owner == super::NO_BUNDLE;
+            let is_first = previous.replace(owner) != Some(owner) || owner == NO_BUNDLE;
             if self.operand(site).role.defines() {
                 gain += self.store_cost(root, block) - self.copy_cost(block);
             } else if is_first {
                 gain += self.load_cost(root, block) - self.copy_cost(block);
             }
         }
-        if gain < self.save_cost[register.index()] {
+        if gain < self.saves.cost[register.index()] {
             return None;
         }
         self.occupancy.take(register, &self.bundles[root as usize].segments, root);
-        self.note_use(register);
+        self.saves.note_use(self.model, register);
         Some(register)
     }
 

@@ -1,11 +1,11 @@
 //! The live range of each virtual register, by walking back from its uses to its one definition.
 
+use super::bundle::{Bundle, NO_BUNDLE, Segment, Segments, Stage, append, extent};
 use super::occupancy::words;
-use super::{Allocator, Bundle, NO_BUNDLE, Segment, Segments, Stage, append, extent};
+use super::state::Allocator;
 use crate::ir::graph::Groups;
 use crate::ir::lir::{Block, Flow};
 use crate::ir::mir::Role;
-use tdl_tables::RegSet;
 
 /// The blocks that the value at hand is live out of, by their rank.
 struct LiveOut {
@@ -157,18 +157,5 @@ impl Allocator<'_> {
     pub(super) fn is_internal(&self, site: u32) -> bool {
         let operand = self.operand(site);
         operand.role == Role::PhiInput && self.root_at(operand.partner) == self.root_at(site)
-    }
-}
-
-impl Bundle {
-    pub(super) fn new(
-        segments: Segments,
-        sites: smallvec::SmallVec<[u32; 4]>,
-        ty: tdl_tables::Type,
-        stage: Stage,
-        root: u32,
-    ) -> Bundle {
-        let (allowed, split) = (RegSet::EMPTY, u32::MAX);
-        Bundle { segments, sites, ty, allowed, stage, root, benefit: 0.0, density: 0.0, recipe: None, split }
     }
 }

@@ -1,6 +1,6 @@
 //! Which register is taken at which points, and by whom: a bit for each unit and point.
 
-use super::{BundleId, Segment, covers};
+use super::bundle::{BundleId, Segment, covers};
 use crate::model::Model;
 use std::cell::Cell;
 use tdl_tables::{Reg, RegSet, Target};

@@ -3,13 +3,13 @@
 //! A register's price is the copies and the bytes of the forms that it rules out, plus its cost per use, plus its
 //! first save if it is callee-saved. The allocation order breaks ties.
 
-use super::{Allocator, BundleId, Stage};
+use super::bundle::{BundleId, Stage};
+use super::hints::Wishes;
+use super::state::Allocator;
 use crate::ir::lir::Block;
-use crate::ir::mir::{Function, Inst, NO_PARTNER, Operand, Role, What};
-use crate::model::{Model, members};
-use std::ops::Range;
-use std::sync::Arc;
-use tdl_tables::{InstructionId, MAX_OPERANDS, Reg, RegSet};
+use crate::ir::mir::{NO_PARTNER, Operand, Role};
+use crate::model::members;
+use tdl_tables::{MAX_OPERANDS, Reg, RegSet};
 
 // These were chosen by the size of real libraries at -Oz, which is flat around each value.
 
@@ -19,78 +19,6 @@ const LENGTH_BIAS: f32 = 60.0;
 const FREE_MOVES: f32 = 0.25;
 /// How likely a tie is to be met if its other end has no register yet.
 const OPEN_TIE: f32 = 0.6;
-
-/// What wishes need of an instruction. They visit instructions in no order, so the whole ones would miss the cache.
-pub struct Brief {
-    operands: Range<u32>,
-    /// As in [`What::Code`]; `smaller` is empty for all else.
-    instruction: InstructionId,
-    smaller: u32,
-    saving: u8,
-    /// It becomes an access of the frame, or makes a recipe.
-    is_like_spill: bool,
-}
-
-impl Brief {
-    #[inline]
-    pub fn of(function: &Function, inst: &Inst) -> Brief {
-        let (instruction, smaller, saving) = match &inst.what {
-            What::Code { code, smaller, saving } => (code.instruction, *smaller, *saving),
-            _ => (InstructionId(0), 0, 0),
-        };
-        let is_like_spill = match inst.what {
-            What::Frame { .. } => true,
-            What::Moves => {
-                inst.operands.len() == 1 && function.operands[inst.operands.start as usize].allowed.is_empty()
-            }
-            _ => false,
-        };
-        Brief { operands: inst.operands.clone(), instruction, smaller, saving, is_like_spill }
-    }
-}
-
-/// Sets of registers, and what a bundle gains by being in each.
-#[derive(Default)]
-pub struct Wishes {
-    gains: Vec<(RegSet, f32)>,
-    /// What one unit of a register's cost per use comes to.
-    per_use: f32,
-}
-
-impl Wishes {
-    #[inline]
-    fn add(&mut self, registers: RegSet, gain: f32) {
-        /// More distinct wishes than this are not worth the time.
-        const MOST: usize = 24;
-        match self.gains.iter().position(|entry| entry.0 == registers) {
-            Some(index) => self.gains[index].1 += gain,
-            None if self.gains.len() < MOST && !registers.is_empty() => self.gains.push((registers, gain)),
-            None => {}
-        }
-    }
-
-    /// The registers that some wish names and `current` does not meet.
-    pub fn unmet(&self, current: Reg) -> RegSet {
-        self.gains.iter().filter(|entry| !entry.0.contains(current)).fold(RegSet::EMPTY, |all, entry| all | entry.0)
-    }
-}
-
-/// For each register, what its first use adds to a prologue and an epilogue that save these units; and the
-/// registers for which that is more than nothing.
-fn save_costs(model: &Model, saved: RegSet) -> (Arc<[f32]>, RegSet) {
-    let kept = model.preserved | model.units(model.target.frame.link_register);
-    let mut costs = vec![0.0; model.target.registers.len()];
-    for class in model.classes.iter().filter(|class| !class.order.is_empty()) {
-        let saves = crate::model::SavePrices::new(model, class, saved);
-        for &register in class.order.iter().filter(|&&each| (model.units(each) - saved).intersects(kept)) {
-            let (bytes, cycles) = saves.of(register);
-            let cycles = if class.waived.contains(register) { 0.0 } else { cycles };
-            costs[register.index()] = model.weigh(bytes, cycles, 1.0);
-        }
-    }
-    let costly = (0..).map(Reg).zip(&costs).filter(|entry| *entry.1 > 0.0).map(|entry| entry.0).collect();
-    (costs.into(), costly)
-}
 
 impl Allocator<'_> {
     #[inline]
@@ -190,12 +118,6 @@ impl Allocator<'_> {
         let bundle = self.bundle_mut(id);
         (bundle.allowed, bundle.benefit) = (allowed, benefit);
         bundle.density = if is_minimal { f32::INFINITY } else { benefit / (length as f32 + LENGTH_BIAS) };
-    }
-
-    /// Brings the cost of each register's first save up to date with what is saved already.
-    pub(super) fn price_saves(&mut self) {
-        (self.save_cost, self.costly) =
-            self.model.memos.save_costs.get(self.saved, || save_costs(self.model, self.saved));
     }
 
     /// Replaces `wishes` by those of a bundle. One list serves them all in turn.
@@ -332,7 +254,8 @@ impl Allocator<'_> {
     pub(super) fn price(&self, wishes: &Wishes, register: Reg) -> f32 {
         let alone = RegSet::of(register);
         let gained: f32 = wishes.gains.iter().filter(|entry| entry.0.intersects(alone)).map(|entry| entry.1).sum();
-        self.save_cost[register.index()] + wishes.per_use * f32::from(self.model.target[register].cost_per_use) - gained
+        self.saves.cost[register.index()] + wishes.per_use * f32::from(self.model.target[register].cost_per_use)
+            - gained
     }
 
     /// The cheapest of some registers for a bundle, and its price.

@@ -3,8 +3,9 @@
 //! A bundle that would gain from another register takes it if it is free, or if those in the way can go elsewhere
 //! and lose less than it gains.
 
-use super::price::Wishes;
-use super::{Allocator, Bundle, BundleId};
+use super::bundle::{Bundle, BundleId};
+use super::hints::Wishes;
+use super::state::Allocator;
 use smallvec::SmallVec;
 use tdl_tables::{Reg, RegSet};
 
@@ -95,7 +96,9 @@ impl Allocator<'_> {
         }
         let moved = victims.iter().copied().chain([id]);
         if gain > threshold + NEGLIGIBLE {
-            moved.for_each(|each| self.register_of(each).into_iter().for_each(|register| self.note_use(register)));
+            moved.for_each(|each| {
+                self.register_of(each).into_iter().for_each(|register| self.saves.note_use(self.model, register))
+            });
             return true;
         }
         moved.for_each(|each| self.unassign(each));

@@ -1,8 +1,9 @@
 //! Writes the function out on real registers, with the moves that the allocation needs.
 
+use super::bundle::Segment;
 use super::check::{Event, Trace};
 use super::parallel::Sequencer;
-use super::{Allocator, Segment};
+use super::state::Allocator;
 use crate::ir::lir::{Block, Fragment};
 use crate::ir::mir::{self, Exit, NO_PARTNER, Recipe, Role};
 use crate::ir::physical::{BlockData, Callee, Function, Inst, Move, Place, What};
@@ -82,7 +83,15 @@ impl Allocator<'_> {
 
         let shared_slots = super::slots::share_slots(function, &rewriter.allocator.frame);
         let Rewriter { allocator, assemblies, .. } = rewriter;
-        let mut result = Function { blocks, assemblies, frame: allocator.frame, shared_slots, source: function.source };
+        let mut result = Function {
+            blocks,
+            assemblies,
+            frame: allocator.frame,
+            shared_slots,
+            wrapping: None,
+            order: Vec::new(),
+            source: function.source,
+        };
         place_edge_code(&mut result, function, edges);
         (result, traced.then_some(trace))
     }
@@ -168,11 +177,11 @@ impl Rewriter<'_> {
         let mut taken = places
             .fold(spared, |all, place| if let Place::Register(each) = place { all | model.units(each) } else { all });
         self.sequencer.order(model, &mut self.moves, &mut self.ordered, |ty| {
-            let (class, link) = (model.class(ty), model.units(model.target.frame.link_register));
+            let class = model.class(ty);
             let segments: SmallVec<[_; 2]> = points.iter().map(|&start| Segment { start, end: start + 1 }).collect();
             let free =
                 allocator.occupancy.free(&segments, class.allocatable - allocator.withheld, class.compound, false);
-            let unusable = taken | ((model.preserved | link) - allocator.saved);
+            let unusable = taken | allocator.saves.unsaved(model);
             match class.order.iter().find(|&&each| free.contains(each) && !model.units(each).intersects(unusable)) {
                 Some(&register) => {
                     taken |= model.units(register);

@@ -12,11 +12,12 @@
 //!   loop: use v        loop: use v                <- linked to the stop and to itself
 //! ```
 
-use super::price::Wishes;
-use super::{Allocator, Bundle, BundleId, Segment, Segments, Stage, append, extent};
+use super::bundle::{Bundle, BundleId, Segment, Segments, Stage, append, extent};
+use super::hints::Wishes;
+use super::links::{Marks, Node, Room};
+use super::state::Allocator;
 use crate::ir::lir::Block;
 use crate::ir::mir::{NO_PARTNER, Role};
-use crate::queue::Queue;
 use smallvec::SmallVec;
 use tdl_tables::RegSet;
 
@@ -24,50 +25,6 @@ use tdl_tables::RegSet;
 const RARE: f32 = 0.4;
 /// A link that crosses more blocks than this is given up.
 const MAX_LINK_BLOCKS: usize = 100;
-
-/// A site or a stop.
-struct Node {
-    site: Option<u32>,
-    block: Block,
-    extent: Segment,
-    /// Towards the node that stands for its piece, which alone has the right `registers`.
-    leader: usize,
-    registers: RegSet,
-    linked: bool,
-}
-
-/// What is known of a block for the bundle in hand.
-#[derive(Clone, Copy, Default)]
-struct Marks {
-    /// Its last node, and the node that holds the value at its end if it is linked.
-    last: Option<u32>,
-    at_end: Option<u32>,
-    /// The bundle's phi there.
-    phi: Option<u32>,
-    /// The number of the last link that was tried through it.
-    passed: u32,
-}
-
-/// The lists that linking fills, which serve one bundle after another.
-#[derive(Default)]
-pub struct Room {
-    nodes: Vec<Node>,
-    blocks: Vec<Marks>,
-    /// The blocks that have a node, a phi or a link.
-    marked: Vec<Block>,
-    /// What the links taken cover, each with a node of its piece.
-    covered: Vec<(usize, Segment)>,
-    entered_phis: Vec<(usize, u32)>,
-    queue: Queue<u64>,
-    links_tried: u32,
-}
-
-impl Room {
-    fn mark(&mut self, block: Block) -> &mut Marks {
-        self.marked.push(block);
-        &mut self.blocks[block.index()]
-    }
-}
 
 struct Linker<'a, 'b> {
     allocator: &'b Allocator<'a>,
@@ -118,10 +75,7 @@ impl Allocator<'_> {
     fn join_pieces(&mut self, root: BundleId, wishes: &mut Wishes) {
         let old: Vec<_> = self.pieces(root).iter().filter_map(|&id| Some((id, self.register_of(id)?))).collect();
         old.iter().for_each(|&(id, _)| self.unassign(id));
-        let link = self.model.units(self.model.target.frame.link_register);
-        let unsaved = (self.model.preserved | link) - self.saved;
-        let usable = (self.class(root).spillable - self.withheld).iter();
-        let usable = usable.filter(|&each| !self.model.units(each).intersects(unsaved)).collect();
+        let usable = self.model.clear_of(self.class(root).spillable - self.withheld, self.saves.unsaved(self.model));
         let pieces = self.link(root, usable, false, 0.0);
         // Pieces of one bundle meet only where an instruction wants it in two registers; that case is left alone.
         let apart = |left: &(BundleId, _), right: &(BundleId, _)| {

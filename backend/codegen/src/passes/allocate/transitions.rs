@@ -4,7 +4,8 @@
 //! definition, and one that defines the value stores it: after each definition, or wherever the piece ends while the
 //! value lives on, whichever is cheaper.
 
-use super::{Allocator, Bundle, BundleId, Segment, Stage, covers, extent};
+use super::bundle::{Bundle, BundleId, Segment, Stage, covers, extent};
+use super::state::Allocator;
 use crate::ir::lir::Block;
 use crate::ir::mir::{Role, What};
 use crate::ir::physical::{Move, Place};

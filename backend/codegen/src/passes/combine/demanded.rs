@@ -2,7 +2,6 @@
 //!
 //! The bits demanded of each value flow backwards from the function's effects, through phis, to a fixed point.
 
-use super::halves::HALF;
 use crate::ir::graph::Graph;
 use crate::ir::lir::{Function, Kind, Node, Value, low_mask};
 use crate::model::Model;
@@ -109,7 +108,7 @@ fn narrow(function: &mut Function, model: &Model, value: Value, op: Op, demand: 
         (Op::And, Some(0xffff_ffff))
             if let load = function.resolve(input)
                 && let Kind::Memory(Op::LoadS32, memory) = function[load].kind
-                && demand(load) >> HALF == 0
+                && demand(load) >> 32 == 0
                 && model.is_native(Signature { op: Op::LoadU32, result: ty, operand: model.word }) =>
         {
             (function[load].kind, function[load].extension) = (Kind::Memory(Op::LoadU32, memory), Default::default());
@@ -150,10 +149,10 @@ fn narrow(function: &mut Function, model: &Model, value: Value, op: Op, demand: 
             function[value].kind = Kind::Op(Op::LShr);
             // The two shifts that extend a half, perhaps merged with a third, are then one or none.
             let raised = function[function.resolve(input)];
-            if model.widens_halves()
+            if let Some(half) = model.promoted_bits().map(i64::from)
                 && raised.kind == Kind::Op(Op::Shl)
                 && let Some(first @ 1..64) = function.constant(raised.operand(1))
-                && (first == HALF || by == HALF)
+                && (first == half || by == half)
             {
                 let amount = function.floating(Kind::Constant((first - by).abs()), ty);
                 match if first < by { Op::LShr } else { Op::Shl } {

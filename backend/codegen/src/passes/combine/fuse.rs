@@ -1,12 +1,13 @@
 //! Fuses operations that patterns cannot: a load with its extension or with the extraction of a part of it, and a whole product with a sum.
 
-use crate::ir::graph::Graph;
-use crate::ir::lir::{Builder, Function, Kind, Uses, Value};
-use crate::model::Model;
+use crate::ir::lir::{Function, Kind, Uses, Value};
+use crate::ir::{Analyses, Kept};
+use crate::model::{Builder, Model};
 use tdl_tables::{Op, Signature};
 
-/// The function must be clean, and needs cleaning afterwards.
-pub fn fuse(function: &mut Function, uses: &Uses, graph: &Graph, model: &Model) {
+/// The counts of uses still serve for shaping addresses, which cleans up after both.
+pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
+    let (graph, uses) = analyses.uses(function);
     for &block in &graph.order {
         let mut addresses = Vec::new();
         for position in 0..function[block].nodes.len() {
@@ -18,11 +19,9 @@ pub fn fuse(function: &mut Function, uses: &Uses, graph: &Graph, model: &Model) 
                 _ => {}
             }
         }
-        crate::passes::select::insert(
-            function,
-            addresses.into_iter().map(|(load, address)| (load, false, address)).collect(),
-        );
+        function.insert(addresses.into_iter().map(|(load, address)| (load, false, address)).collect());
     }
+    Kept::All
 }
 
 /// Loads only the bytes that a mask or a shift keeps. Gives the load and its address, if that is a new node.

@@ -11,59 +11,49 @@
 
 use super::demanded::demands;
 use crate::ir::graph::Graph;
-use crate::ir::lir::{Builder, Function, Kind, Value};
-use crate::model::{Key, Model, Want};
-use tdl_tables::{Op, Type};
+use crate::ir::lir::{Function, Kind, Value};
+use crate::model::{Builder, Key, Model, Test, Want};
+use tdl_tables::Op;
 
-/// The width of the values, and the amount of the shifts that extend them.
-pub const HALF: i64 = 32;
-
-impl Model {
-    /// Whether a 32-bit integer lives in a register of twice its width.
-    #[inline]
-    pub fn widens_halves(&self) -> bool {
-        self.boolean == Type::I64
-    }
-
-    /// Whether one instruction does an operation and extends the sign of the low half of its result.
-    fn extends_for_nothing(&self, op: Op) -> bool {
-        self.variants(Op::AShr, Want::Value).iter().any(|variant| {
-            let is_op = |check: &crate::model::Check| check.test == crate::model::Test::Node(op, self.word);
-            variant.keys[0] == Key::of(Op::Shl) && variant.rule.steps.len() == 1 && variant.checks.iter().any(is_op)
-        })
-    }
+/// Whether one instruction does an operation and extends the sign of the low half of its result.
+fn extends_for_nothing(model: &Model, op: Op) -> bool {
+    model.variants(Op::AShr, Want::Value).iter().any(|variant| {
+        let does_it = variant.checks.iter().any(|check| check.test == Test::Node(op, model.word));
+        variant.keys[0] == Key::of(Op::Shl) && variant.rule.steps.len() == 1 && does_it
+    })
 }
 
 /// What a node extends, if it is the second of the two shifts.
-fn extended(builder: &Builder, value: Value) -> Option<Value> {
-    let (raised, _) = builder.matching_constant(value, Op::AShr).filter(|shift| shift.1 == HALF)?;
-    builder.matching_constant(raised, Op::Shl).filter(|shift| shift.1 == HALF).map(|shift| shift.0)
+fn extended(builder: &Builder, value: Value, spare: i64) -> Option<Value> {
+    let (raised, _) = builder.matching_constant(value, Op::AShr).filter(|shift| shift.1 == spare)?;
+    builder.matching_constant(raised, Op::Shl).filter(|shift| shift.1 == spare).map(|shift| shift.0)
 }
 
 /// The function must be clean. Says whether it changed, in which case combining drops the extensions at the uses.
 pub fn extend_at_definitions(function: &mut Function, model: &Model, graph: &Graph) -> bool {
-    let free = [Op::Add, Op::Sub, Op::Mul].map(|op| model.extends_for_nothing(op).then_some(Kind::Op(op)));
+    let Some(half) = model.promoted_bits() else { return false };
+    let free = [Op::Add, Op::Sub, Op::Mul].map(|op| extends_for_nothing(model, op).then_some(Kind::Op(op)));
     let demanded = demands(function, graph);
     let mut builder = Builder::new(function, model);
     let nodes = graph.order.iter().flat_map(|&block| &builder.function[block].nodes);
-    let mut pending: Vec<Value> = nodes.filter_map(|&value| extended(&builder, value)).collect();
+    let mut pending: Vec<Value> = nodes.filter_map(|&value| extended(&builder, value, half.into())).collect();
     let (mut seen, mut chosen) = (vec![false; demanded.len()], vec![false; demanded.len()]);
     while let Some(value) = pending.pop() {
         // Nothing may read the bits that are about to change.
-        if std::mem::replace(&mut seen[value.index()], true) || demanded[value.index()] >> HALF != 0 {
+        if std::mem::replace(&mut seen[value.index()], true) || demanded[value.index()] >> half != 0 {
             continue;
         }
         let node = &builder.function[value];
         match node.kind {
             Kind::Op(Op::Select) => pending.extend(&node.operands()[1..]),
             Kind::Phi(_) => builder.function.each_operand(value, |input| pending.push(input)),
-            kind => chosen[value.index()] = free.contains(&Some(kind)) && builder.known(value).sign_bits <= HALF as u8,
+            kind => chosen[value.index()] = free.contains(&Some(kind)) && builder.known(value).sign_bits <= half,
         }
     }
     if !chosen.contains(&true) {
         return false;
     }
-    let half = builder.constant(model.word, HALF);
+    let half = builder.constant(model.word, half.into());
     for &block in &graph.order {
         builder.block = block;
         for value in std::mem::take(&mut builder.function[block].nodes) {

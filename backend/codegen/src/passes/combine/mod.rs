@@ -5,22 +5,33 @@
 //! that nobody reads are dropped.
 
 mod demanded;
-mod fuse;
+pub mod fuse;
 mod halves;
 
 use crate::ir::graph::{Dominators, Graph};
-use crate::ir::lir::{Builder, Function, Kind, Terminator, Value};
-use crate::model::Model;
+use crate::ir::lir::{Function, Kind, Terminator, Value};
+use crate::ir::{Analyses, Kept};
+use crate::model::{Builder, Model};
 use rustc_hash::FxHashMap;
 use tdl_tables::{Op, Type};
 
-pub use demanded::drop_undemanded;
-pub use fuse::fuse;
-pub use halves::extend_at_definitions;
+pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
+    let (graph, dominators) = analyses.dominators(function);
+    simplify(function, graph, dominators, model);
+    analyses.keep(Kept::Nothing);
+    let (graph, _) = analyses.uses(function);
+    demanded::drop_undemanded(function, model, graph);
+    Kept::Graph
+}
+
+/// Extends promoted integers where they are made, and drops the extensions that this makes needless.
+pub fn extend_early(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
+    let (graph, _) = analyses.uses(function);
+    if halves::extend_at_definitions(function, model, graph) { run(function, analyses, model) } else { Kept::All }
+}
 
 /// Simplifies and shares operations, and folds branches on constants.
-pub fn combine(function: &mut Function, graph: &Graph, model: &Model) {
-    let dominators = Dominators::new(graph);
+fn simplify(function: &mut Function, graph: &Graph, dominators: &Dominators, model: &Model) {
     function.solve_phis(&graph.order);
     let mut seen = FxHashMap::with_capacity_and_hasher(function.nodes.len() / 2, Default::default());
     let mut builder = Builder::new(function, model);
@@ -34,7 +45,7 @@ pub fn combine(function: &mut Function, graph: &Graph, model: &Model) {
             revisit(&mut builder, value, old.get(position + 1).copied());
             for position in start..builder.function[block].nodes.len() {
                 let value = builder.function[block].nodes[position];
-                share(builder.function, &dominators, &mut seen, value);
+                share(builder.function, dominators, &mut seen, value);
             }
         }
         if let Terminator::Branch { condition, targets, .. } = builder.function[block].terminator {

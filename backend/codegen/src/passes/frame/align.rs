@@ -3,9 +3,9 @@
 //! Such a slot is made larger, and its address is rounded up once on entry. That needs no frame pointer, and costs
 //! nothing in the functions that have none.
 
-use crate::debug::Home;
-use crate::ir::lir::{Block, Builder, Function, Kind, Node, Slot, Value};
-use crate::model::Model;
+use crate::ir::Storage;
+use crate::ir::lir::{Block, Function, Kind, Node, Slot, Value};
+use crate::model::{Builder, Model};
 use tdl_tables::{Op, Type};
 
 /// Rounds the stack pointer down on entry, if the function asks for that and anything could tell. The frame is then
@@ -43,10 +43,10 @@ pub fn align_slots(function: &mut Function, model: &Model) {
             let start = *aligned[slot.index()].get_or_insert_with(|| {
                 let larger = builder.function.add_slot(bytes.saturating_add((align - stack).into()), stack);
                 for variable in &mut builder.function.frame.variables {
-                    if let Some(Home::Slot { slot: old, offset, .. }) = variable.home
+                    if let Some(Storage::Slot { slot: old, offset, .. }) = variable.storage
                         && old == slot
                     {
-                        variable.home = Some(Home::Slot { slot: larger, offset, align });
+                        variable.storage = Some(Storage::Slot { slot: larger, offset, align });
                     }
                 }
                 let last = builder.slot(larger, (align - stack) as i32);

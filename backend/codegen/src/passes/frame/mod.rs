@@ -21,10 +21,10 @@ pub use align::{align_slots, realign_stack};
 pub use protect::protect_stack;
 
 use crate::error::{Error, Result};
-use crate::ir::graph::Graph;
 use crate::ir::lir::{Block, Slot};
 use crate::ir::mir::Exit;
 use crate::ir::physical::{BlockData, Function, Inst, Liveness, What};
+use crate::ir::{Analyses, Kept};
 use crate::model::Model;
 use layout::Layout;
 use lower::Lowerer;
@@ -34,28 +34,24 @@ use tdl_tables::{Goal, RegSet};
 /// No target needs a temporary to make a frame with fewer bytes of slots than this.
 const FAR_BYTES: u64 = 512;
 
-impl Model {
-    fn argument_registers(&self) -> usize {
-        let lists = self.convention.banks.iter().flat_map(|bank| bank.lists);
-        lists.filter(|list| list.0 == self.word).map(|list| list.1.len()).sum()
-    }
+fn argument_registers(model: &Model) -> usize {
+    let lists = model.convention.banks.iter().flat_map(|bank| bank.lists);
+    lists.filter(|list| list.0 == model.word).map(|list| list.1.len()).sum()
 }
 
-/// Adds the prologue and the epilogues, and makes every instruction one of the target's. `scratch` are units that
-/// layout may destroy. With `wrap`, early ways out may go without the frame. Gives the frame's size.
-pub fn make_frame(
-    function: &mut Function,
-    graph: &mut Graph,
-    model: &Model,
-    scratch: RegSet,
-    wrap: bool,
-) -> Result<u64> {
-    let wrap = wrap && function.frame.entry.handler_return.is_none();
-    let wrapping = (wrap && scratch.is_empty()).then(|| wrap::shrink_wrap(function, graph, model)).flatten();
-    if wrapping.is_some() {
-        *graph = function.graph();
+/// Finds where the frame is best made, if early ways out can go without it.
+pub fn shrink_wrap(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
+    if model.goal != Goal::Speed || function.frame.entry.handler_return.is_some() || !function.frame.scratch.is_empty()
+    {
+        return Kept::All;
     }
-    let graph = &*graph;
+    function.wrapping = wrap::shrink_wrap(function, analyses.graph(function), model);
+    Kept::Nothing
+}
+
+/// Adds the prologue and the epilogues, and makes every instruction one of the target's.
+pub fn make_frame(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Result<Kept> {
+    let (graph, wrapping, scratch) = (analyses.graph(function), function.wrapping.take(), function.frame.scratch);
     let is_bare = |block: Block| wrapping.as_ref().is_some_and(|wrapping| wrapping.bare[block.index()]);
     let link = model.units(model.target.frame.link_register);
     // A block that ends in a call which never returns has nobody to give registers back to.
@@ -85,7 +81,7 @@ pub fn make_frame(
         });
     let temporaries = model.class(model.word).spillable - function.frame.dedicated(model.target);
     if bytes > FAR_BYTES
-        && (temporaries & model.volatile).len() <= model.argument_registers()
+        && (temporaries & model.volatile).len() <= argument_registers(model)
         && !written.intersects(temporaries & model.preserved)
     {
         written |= (temporaries & model.preserved).first().map_or(RegSet::EMPTY, RegSet::of);
@@ -112,7 +108,7 @@ pub fn make_frame(
         let insts = none.as_ref().unwrap_or(&saves).epilogue(&mut lowerer, last, exits.len() > 1)?;
         function[block].insts.extend(insts);
     }
-    let liveness = Liveness::new(function, graph, model);
+    let liveness = Liveness::new(function, graph, model.always_live(&function.frame));
     lowerer.always = liveness.always();
     for &block in &graph.order {
         let live =
@@ -126,5 +122,6 @@ pub fn make_frame(
     }
     function.frame.growth.bounded_bytes += lowerer.most_borrowed as u32;
     function.frame.offsets = layout.described;
-    Ok(layout.bytes)
+    function.frame.bytes = Some(layout.bytes);
+    Ok(Kept::Graph)
 }

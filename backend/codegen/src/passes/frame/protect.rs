@@ -1,8 +1,8 @@
 //! The stack protector: a guard word above the slots, checked before the function leaves.
 
 use crate::data::Symbols;
-use crate::ir::lir::{Block, Builder, Call, Function, Kind, Memory, Slot, Terminator};
-use crate::model::Model;
+use crate::ir::lir::{Block, Call, Function, Kind, Memory, Slot, Terminator};
+use crate::model::{Builder, Model};
 use tdl_tables::{Op, Type};
 use tdlc_ir::{FunctionAttributes, FunctionFlags};
 

@@ -7,7 +7,7 @@
 use crate::ir::graph::Graph;
 use crate::ir::lir::Block;
 use crate::ir::mir::{Exit, Recipe};
-use crate::ir::physical::{BlockData, Function, Inst, Liveness, Move, Place, What};
+use crate::ir::physical::{BlockData, Function, Inst, Liveness, Move, Place, What, Wrapping};
 use crate::model::{Model, members};
 use smallvec::{SmallVec, smallvec};
 use tdl_tables::{Reg, RegSet};
@@ -19,13 +19,6 @@ const MAX_COPIED_BLOCKS: usize = 3;
 const MAX_COPIED_INSTS: usize = 8;
 /// The share of calls that must be expected to leave without a frame.
 const WORTHWHILE: f32 = 0.05;
-
-pub struct Wrapping {
-    /// For each block, whether it runs without the frame.
-    pub bare: Vec<bool>,
-    /// The blocks that start with the prologue.
-    pub entries: SmallVec<[Block; MAX_PROLOGUES]>,
-}
 
 /// None, with the function as it was, if the frame is best made on entry.
 pub fn shrink_wrap(function: &mut Function, graph: &Graph, model: &Model) -> Option<Wrapping> {
@@ -44,7 +37,7 @@ pub fn shrink_wrap(function: &mut Function, graph: &Graph, model: &Model) -> Opt
     if function.blocks[0].exit == Exit::Leave || wrapper.without_copies(&function.blocks[0].insts).is_none() {
         return None;
     }
-    let (count, liveness) = (function.blocks.len(), Liveness::new(function, graph, model));
+    let (count, liveness) = (function.blocks.len(), Liveness::new(function, graph, model.always_live(&function.frame)));
     wrapper.defer_copies(function, graph, &liveness);
     let wrapping = wrapper.divide(function, &liveness);
     if wrapping.is_none() {
@@ -202,7 +195,7 @@ impl Wrapper<'_> {
     }
 
     fn divide(&self, function: &mut Function, liveness: &Liveness) -> Option<Wrapping> {
-        let graph = function.graph();
+        let graph = Graph::new(function);
         let mut bare = vec![true; function.blocks.len()];
         let mut pending = Vec::new();
         for &block in &graph.order {

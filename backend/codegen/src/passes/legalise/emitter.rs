@@ -5,8 +5,8 @@
 
 use crate::data::Symbols;
 use crate::error::{Error, Result};
-use crate::ir::lir::{Builder, Function, Kind, Value};
-use crate::model::Model;
+use crate::ir::lir::{Function, Kind, Value};
+use crate::model::{Builder, Model};
 use smallvec::{SmallVec, smallvec};
 use tdl_tables::{Op, Signature, Type};
 

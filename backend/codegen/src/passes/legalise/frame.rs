@@ -2,7 +2,7 @@
 
 use super::convention::{Argument, Assignment, Pieces};
 use super::emitter::{Parts, Scalar, Upper};
-use super::function::Translator;
+use super::function::{Signature, Translator};
 use super::memory::Place;
 use crate::ir::frame::FramePointer;
 use crate::ir::lir::{INCOMING, InRegisters, Kind, Slot, Value};
@@ -10,19 +10,6 @@ use smallvec::SmallVec;
 use tdl_tables::{ArgumentKind, Convention, Op, Reg, Type, VaField, VaList};
 use tdlc_ir as ir;
 use tdlc_ir::{BlockId, Callee, CallingConvention, FunctionFlags, Intrinsic, Opcode, ParameterAttributes, TypeId};
-
-/// How the function meets its caller.
-pub struct Signature {
-    pub convention: &'static Convention,
-    pub result: Option<Argument>,
-    pub result_pieces: Pieces,
-    /// Where the result goes, if no rule places it.
-    pub hidden_result: Option<Value>,
-    /// The address that the caller gave for the result, and the register in which the convention hands it back.
-    returned_address: Option<(Value, Reg)>,
-    /// What `va_start` writes.
-    va_fields: Vec<Value>,
-}
 
 impl Signature {
     pub fn new(convention: &'static Convention) -> Signature {

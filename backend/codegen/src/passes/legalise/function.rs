@@ -2,15 +2,14 @@
 //!
 //! One block of the input may become several. So phis get their inputs last, from the edges that were really made.
 
-use super::emitter::{Emitter, Number};
-use super::frame::Signature;
+use super::convention::{Argument, Pieces};
+use super::emitter::{Emitter, Number, Upper};
 use super::memory::Place;
-use super::values::Span;
 use crate::data::Symbols;
 use crate::error::{Error, Result};
 use crate::ir::lir::{Block, Function, Terminator, Unroll, Value};
 use crate::model::Model;
-use tdl_tables::Op;
+use tdl_tables::{Convention, Op, Reg};
 use tdlc_ir as ir;
 use tdlc_ir::{BlockId, Body, CastOp, Flags, GlobalId, InstructionId, Module, Opcode};
 
@@ -38,6 +37,41 @@ pub struct Translator<'a> {
     demoted: Vec<(InstructionId, Place)>,
 }
 
+/// A run of parts.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+    pub upper: Upper,
+}
+
+impl Span {
+    pub const ABSENT: Span = Span { start: u32::MAX, end: u32::MAX, upper: Upper { zeros: false, signs: false } };
+
+    /// Its part, if it has exactly one.
+    pub fn only(self, parts: &[Value]) -> Option<Value> {
+        parts.get(self.start as usize).copied().filter(|_| self.end - self.start == 1)
+    }
+
+    pub fn since(start: usize, parts: &[Value]) -> Span {
+        Span { start: start as u32, end: parts.len() as u32, upper: Upper::default() }
+    }
+}
+
+/// How the function meets its caller.
+/// How the function itself is called.
+pub struct Signature {
+    pub convention: &'static Convention,
+    pub result: Option<Argument>,
+    pub result_pieces: Pieces,
+    /// Where the result goes, if no rule places it.
+    pub hidden_result: Option<Value>,
+    /// The address that the caller gave for the result, and the register in which the convention hands it back.
+    pub returned_address: Option<(Value, Reg)>,
+    /// What `va_start` writes.
+    pub va_fields: Vec<Value>,
+}
+
 /// Translates a function into operations on the target's own types, whether or not the target has those operations.
 pub fn legalise(module: &Module, id: GlobalId, body: &Body, model: &Model, symbols: &Symbols) -> Result<Function> {
     let source = module[id].offset;
@@ -50,6 +84,12 @@ pub fn legalise(module: &Module, id: GlobalId, body: &Body, model: &Model, symbo
     for &(address, block) in &body.address_taken {
         function[Block(block.0)].symbol = Some(symbols.block_address(address));
     }
+    let has_call_with = |flag| {
+        let mut opcodes = (0..body.instruction_count() as u32).map(|index| body[InstructionId(index)].opcode);
+        opcodes.any(|opcode| matches!(opcode, Opcode::Call(call) if body.call(call).flags.contains(flag)))
+    };
+    function.frame.calls.unmergeable = has_call_with(ir::FunctionFlags::NOMERGE);
+    function.frame.calls.uncopyable = has_call_with(ir::FunctionFlags::NODUPLICATE);
     let mut translator = Translator::new(&mut function, module, id, body, model, symbols)?;
     translator.bounded(Translator::enter)?;
     for &block in body.reverse_post_order() {

@@ -116,7 +116,8 @@ impl Emitter<'_> {
         let paid = |signed| [left, right].into_iter().filter(|number| !self.is_extended(number, signed)).count();
         let for_zeros = paid(false);
         // Where 32-bit values are wanted with their sign, that extension is likelier to cost nothing.
-        let leaning = usize::from(left.bits() == 32 && self.model.widens_halves() && self.has(Op::LoadS32, self.word));
+        let leaning =
+            usize::from(left.bits() == 32 && self.model.promoted_bits().is_some() && self.has(Op::LoadS32, self.word));
         for_zeros > 0 && paid(true) < for_zeros + leaning
     }
 

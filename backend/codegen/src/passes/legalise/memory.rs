@@ -198,7 +198,8 @@ impl Emitter<'_> {
         let mut parts = Parts::from_elem(Value(0), count);
         for (index, offset, size) in self.parts_in_memory(integer) {
             let place = self.at(place, offset);
-            let is_half = ty.bits == 32 && self.model.widens_halves() && self.widest_access(place.align()) >= size;
+            let is_half =
+                self.model.promoted_bits().map(u32::from) == Some(ty.bits) && self.widest_access(place.align()) >= size;
             parts[index] = match is_half && self.has(Op::LoadS32, part) {
                 true => self.build.load(Op::LoadS32, part, place.address, place.memory),
                 false => self.load_part(part, size, place),

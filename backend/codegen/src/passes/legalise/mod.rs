@@ -15,7 +15,6 @@ mod expand;
 mod float;
 mod frame;
 mod function;
-mod homes;
 mod instruction;
 mod integer;
 mod intrinsic;
@@ -30,6 +29,7 @@ mod steps;
 mod switch;
 mod va_arg;
 mod values;
+mod variables;
 
 pub use expand::expand;
 pub use function::legalise;

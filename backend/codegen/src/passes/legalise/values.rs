@@ -2,34 +2,13 @@
 
 use super::convention::{Member, Members};
 use super::emitter::{Number, Parts, Scalar, Upper};
-use super::function::Translator;
+use super::function::{Span, Translator};
 use super::memory::Place;
 use crate::ir::lir::Value;
 use smallvec::SmallVec;
 use tdl_tables::Op;
 use tdlc_ir as ir;
 use tdlc_ir::{Constant, ConstantId, Expression, Flags, FloatKind, Folded, InstructionId, Opcode, Type, TypeId};
-
-/// A run of parts.
-#[derive(Clone, Copy)]
-pub struct Span {
-    start: u32,
-    end: u32,
-    upper: Upper,
-}
-
-impl Span {
-    pub const ABSENT: Span = Span { start: u32::MAX, end: u32::MAX, upper: Upper { zeros: false, signs: false } };
-
-    /// Its part, if it has exactly one.
-    pub fn only(self, parts: &[Value]) -> Option<Value> {
-        parts.get(self.start as usize).copied().filter(|_| self.end - self.start == 1)
-    }
-
-    pub fn since(start: usize, parts: &[Value]) -> Span {
-        Span { start: start as u32, end: parts.len() as u32, upper: Upper::default() }
-    }
-}
 
 impl Translator<'_> {
     /// The type of a number, or of a vector's lanes.

@@ -17,15 +17,20 @@ mod shape;
 mod sum;
 mod unroll;
 
+use crate::ir::Analyses;
 use crate::ir::graph::Graph;
-use crate::ir::lir::{Block, Builder, Flow, Function, Uses};
-use crate::model::Model;
+use crate::ir::lir::{Block, Flow, Function, Uses};
+use crate::model::{Builder, Model};
 use crate::remarks::Remarks;
 use count::Plan;
 use demand::Demand;
 use recurrence::Recurrences;
 use shape::Body;
 use tdl_tables::Goal;
+
+/// Under `minsize`, a function with a reduced loop is compiled twice. Doing that for larger ones too took a tenth
+/// of the time for real libraries, and saved under a thousandth of their size.
+const MAX_NODES_COMPILED_TWICE: usize = 160;
 
 const UNROLL: &str = "loop-unroll";
 
@@ -36,22 +41,25 @@ pub struct LoopPasses<'a> {
     uses: Uses,
     bodies: Vec<Body>,
     /// How each body is to be unrolled, and its size.
-    plans: Vec<Option<(Plan, u32)>>,
+    plans: Option<Vec<Option<(Plan, u32)>>>,
     added_preheaders: Vec<Block>,
+    pub has_reduced: bool,
 }
 
 impl<'a> LoopPasses<'a> {
-    /// The function must be clean, and [`LoopPasses::finish`] must follow.
-    pub fn new(function: &mut Function, model: &'a Model, graph: &Graph, uses: Uses) -> LoopPasses<'a> {
-        let added_preheaders = shape::add_preheaders(function, graph, model.goal == Goal::Speed);
-        let (flow, bodies) = analyse(function, function.graph());
-        LoopPasses { model, flow, uses, bodies, plans: Vec::new(), added_preheaders }
+    /// None if there are no loops to improve. Otherwise [`LoopPasses::finish`] must follow.
+    pub fn new(function: &mut Function, analyses: &mut Analyses, model: &'a Model) -> Option<LoopPasses<'a>> {
+        (model.optimise && analyses.uses(function).0.has_cycle()).then_some(())?;
+        let uses = analyses.take_uses(function);
+        let added_preheaders = shape::add_preheaders(function, analyses.graph(function), model.goal == Goal::Speed);
+        let (flow, bodies) = analyse(function, Graph::new(function));
+        Some(LoopPasses { model, flow, uses, bodies, plans: None, added_preheaders, has_reduced: false })
     }
 
     pub fn rotate(&mut self, function: &mut Function) {
         let mut builder = Builder::new(function, self.model);
         if self.bodies.iter().filter(|body| rotate::rotate(&mut builder, &self.flow, &self.uses, body)).count() > 0 {
-            let graph = function.graph();
+            let graph = Graph::new(function);
             self.uses = function.clean(&graph);
             (self.flow, self.bodies) = analyse(function, graph);
         }
@@ -67,11 +75,23 @@ impl<'a> LoopPasses<'a> {
         }
     }
 
-    /// Plans the `unrolling`, and does the `reducing` to suit it. Says whether that changed a loop.
-    pub fn reduce(&mut self, function: &mut Function, reducing: bool, unrolling: bool, remarks: &mut Remarks) -> bool {
+    /// Reduces to suit the `unrolling` that is to follow, unless loops are to `keep_counters`.
+    pub fn reduce(&mut self, function: &mut Function, keep_counters: bool, unrolling: bool, remarks: &mut Remarks) {
+        let is_large = self.model.goal == Goal::MinSize && function.nodes.len() > MAX_NODES_COMPILED_TWICE;
+        let reasons = [
+            (keep_counters, "other counters made the function no smaller"),
+            (is_large, "the function is too large to try"),
+        ];
+        for (_, why) in reasons.into_iter().filter(|reason| reason.0) {
+            remarks.missed("loop-reduce", function.source, || format!("left alone: {why}"));
+        }
+        self.plan_and_reduce(function, !keep_counters && !is_large, unrolling, remarks);
+    }
+
+    fn plan_and_reduce(&mut self, function: &mut Function, reducing: bool, unrolling: bool, remarks: &mut Remarks) {
         let (model, flow, uses) = (self.model, &self.flow, &self.uses);
         let mut builder = Builder::new(function, model);
-        let (for_speed, mut reduced) = (model.goal == Goal::Speed, false);
+        let (for_speed, plans) = (model.goal == Goal::Speed, self.plans.insert(Vec::new()));
         for body in self.bodies.iter_mut().filter(|_| reducing || unrolling && for_speed) {
             let found = Recurrences::find(&mut builder, flow, body, for_speed);
             let demand = Demand::of(builder.function, flow, uses, body, &found);
@@ -81,25 +101,27 @@ impl<'a> LoopPasses<'a> {
             let plan = plan.and_then(|plan| {
                 plan.map_err(|why| remarks.missed(UNROLL, source, || format!("not unrolled: {why}"))).ok()
             });
-            self.plans.push(plan);
+            plans.push(plan);
             // Writing out every trip turns the counters into constants, which no choice of counters can beat.
             if reducing && !found.phis.is_empty() && !matches!(plan, Some((Plan::Full(_), _))) {
                 match &demand {
                     Some(demand) => {
                         let copies = plan.map_or(1, |plan| plan.0.trips_per_test());
-                        reduced |= reduce::reduce(&mut builder, (flow, uses), body, (&found, demand), copies, remarks);
+                        self.has_reduced |=
+                            reduce::reduce(&mut builder, (flow, uses), body, (&found, demand), copies, remarks);
                     }
                     None => remarks.missed("loop-reduce", source, || "left alone: it has too many recurrences".into()),
                 }
             }
         }
-        reduced
     }
 
-    /// Carries out the plans that [`LoopPasses::reduce`] made.
     pub fn unroll(&mut self, function: &mut Function, remarks: &mut Remarks) {
+        if self.plans.is_none() {
+            self.plan_and_reduce(function, false, true, remarks);
+        }
         let mut builder = Builder::new(function, self.model);
-        for (body, &plan) in self.bodies.iter().zip(&self.plans) {
+        for (body, &plan) in self.bodies.iter().zip(self.plans.iter().flatten()) {
             let Some((plan, size)) = plan else { continue };
             let found = Recurrences::find(&mut builder, &self.flow, body, true);
             // Reduction may have put the test on another counter, but the count of trips is the same.
@@ -134,7 +156,8 @@ impl<'a> LoopPasses<'a> {
     /// The function needs cleaning afterwards.
     pub fn finish(self, function: &mut Function) {
         let mut graph = self.flow.graph;
-        function.settle(&mut graph);
+        graph.update(function);
+        function.clean(&graph);
         // For speed, an empty preheader is still the place for the constants that the loop needs.
         let spare = if self.model.goal == Goal::Speed { &[][..] } else { &self.added_preheaders };
         shape::join_blocks(function, &graph, spare);

@@ -5,7 +5,8 @@
 
 use super::shape::{Body, input};
 use super::sum::Sum;
-use crate::ir::lir::{Block, Builder, Flow, Function, Kind, Terminator, Value, low_mask};
+use crate::ir::lir::{Block, Flow, Function, Kind, Terminator, Value, low_mask};
+use crate::model::Builder;
 use rustc_hash::FxHashMap;
 use tdl_tables::{Op, Type, apply};
 

@@ -4,7 +4,8 @@
 //! result nothing is copied, the jump back goes, and the test comes to stand beside the counter's step.
 
 use super::shape::{Body, input};
-use crate::ir::lir::{Builder, Flow, Kind, Terminator, Uses, Value};
+use crate::ir::lir::{Flow, Kind, Terminator, Uses, Value};
+use crate::model::Builder;
 
 /// The loop must be closed. Returns whether it changed; `flow` is then out of date.
 pub fn rotate(builder: &mut Builder, flow: &Flow, uses: &Uses, body: &Body) -> bool {

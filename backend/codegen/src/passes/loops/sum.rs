@@ -1,6 +1,7 @@
 //! Linear expressions over values that a loop does not change, in arithmetic that wraps.
 
-use crate::ir::lir::{Builder, Function, Kind, Value};
+use crate::ir::lir::{Function, Kind, Value};
+use crate::model::Builder;
 use smallvec::SmallVec;
 use tdl_tables::{Op, Type};
 

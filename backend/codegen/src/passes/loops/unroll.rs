@@ -8,7 +8,8 @@ use super::count::Plan;
 use super::prices::{Access, Prices};
 use super::recurrence::{Recurrences, Test};
 use super::shape::{Body, input, new_phi, retarget};
-use crate::ir::lir::{Block, Builder, Flow, Function, Kind, Terminator, Unroll, Value};
+use crate::ir::lir::{Block, Flow, Function, Kind, Terminator, Unroll, Value};
+use crate::model::Builder;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tdl_tables::{Op, Type};
 

@@ -20,11 +20,12 @@ mod rewrite;
 mod spellings;
 mod survey;
 mod text;
+mod token;
 
-pub use survey::Survey;
+pub use survey::{Input, Survey};
 
-use crate::driver::workers::Workers;
 use crate::model::Model;
+use crate::workers::Workers;
 use linkage::Linkage;
 use plan::Planner;
 use result::Outlining;
@@ -36,14 +37,6 @@ use text::Text;
 const MAX_ROUNDS: usize = 3;
 /// After a round that saves less than this, which is about 0.4%, the next would save next to nothing.
 const SLOTS_PER_BYTE_SAVED: usize = 100;
-
-/// A function to outline from.
-pub struct Input<'a> {
-    pub code: &'a Code,
-    pub survey: &'a Survey,
-    /// What its callers expect it to change.
-    pub clobbers: RegSet,
-}
 
 /// `may_be_absent` tells the symbols that a call can name, but a jump cannot.
 pub fn outline(

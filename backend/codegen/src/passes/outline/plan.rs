@@ -1,10 +1,11 @@
 //! Prices each way to outline a sequence, and chooses the sequences, best first.
 
-use super::linkage::Transfer;
+use super::linkage::{Linkage, Transfer};
 use super::repeats;
-use super::text::{Kind, Slot, Text, Token};
-use crate::driver::workers::Workers;
+use super::text::{Slot, Text};
+use super::token::{Kind, Token};
 use crate::queue::Queue;
+use crate::workers::Workers;
 use smallvec::SmallVec;
 use std::cmp::Ordering;
 use tdl_tables::{Reg, RegSet};
@@ -353,7 +354,7 @@ impl<'a, 'b> Planner<'a, 'b> {
     }
 }
 
-impl super::Linkage {
+impl Linkage {
     /// The instruction that enters a function of this shape.
     pub fn entrance(&self, way: Way) -> Transfer {
         match (way, self.jump) {

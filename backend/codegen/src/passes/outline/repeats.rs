@@ -3,8 +3,8 @@
 //! The places are sorted by their first letter, each group that shares one by its second, and so on, until a place is
 //! alone. That is a suffix array, built only as deep as it is needed: in machine code, two or three letters for most.
 
-use super::text::FIXED;
-use crate::driver::workers::Workers;
+use super::token::FIXED;
+use crate::workers::Workers;
 use std::sync::Mutex;
 
 /// This keeps the work linear. What is longer is shared in pieces, which a later round may join.

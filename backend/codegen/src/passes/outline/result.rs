@@ -3,7 +3,8 @@
 
 use super::Input;
 use super::repeats::MAX_LENGTH;
-use super::text::{Function, Slot, Text, Token};
+use super::text::{Function, Slot, Text};
+use super::token::Token;
 use tdlc_machine::{Code, Item};
 
 pub struct Changed {

@@ -3,7 +3,8 @@
 use super::labels::leading_to;
 use super::linkage::Steps;
 use super::plan::{Entry, Plan, Way};
-use super::text::{FIXED, Function, Kind, Slot, Text, Token};
+use super::text::{Function, Slot, Text};
+use super::token::{FIXED, Kind, Token};
 use crate::model::Model;
 use tdl_tables::RegSet;
 use tdlc_machine::{Inst, Item, Label, Referent, SymbolId};

@@ -3,7 +3,7 @@
 //! Every instruction of a module is looked up here, on one thread. The table holds only hashes and leaves the
 //! instructions to the tokens, so that it stays in the cache.
 
-use super::text::Token;
+use super::token::Token;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::hash::BuildHasher;
 use tdl_tables::RegSet;

@@ -4,7 +4,7 @@ use crate::ir::graph::{Dominators, Graph, Loops};
 use crate::ir::physical::{Function, Liveness};
 use crate::model::Model;
 use tdl_tables::{Goal, RegSet};
-use tdlc_machine::SymbolId;
+use tdlc_machine::{Code, SymbolId};
 
 pub struct Survey {
     /// By label.
@@ -25,6 +25,7 @@ pub(super) struct BlockSurvey {
 impl Survey {
     /// None for a function that is to stay as it is. A second return must find the frame that made the call.
     pub fn new(function: &Function, graph: &Graph, liveness: &Liveness, model: &Model) -> Option<Survey> {
+        (!function.frame.calls.unmergeable).then_some(())?;
         if model.goal != Goal::MinSize
             || !model.optimise
             || function.frame.entry.naked
@@ -52,4 +53,12 @@ impl Survey {
             first.is_none() || callee.is_none() || self.stack_callees.binary_search(&callee).is_ok()
         })
     }
+}
+
+/// A function to outline from.
+pub struct Input<'a> {
+    pub code: &'a Code,
+    pub survey: &'a Survey,
+    /// What its callers expect it to change.
+    pub clobbers: RegSet,
 }

@@ -4,14 +4,12 @@ use super::Input;
 use super::labels::{Labels, leading_to};
 use super::linkage::Linkage;
 use super::spellings::{Spelling, Spellings};
+use super::token::{FIXED, Kind, Token};
 use crate::ir::physical;
-use crate::model::{Fit, Model};
+use crate::model::Model;
 use rustc_hash::FxHashMap;
 use tdl_tables::{Body, Expr, OperandKind, RegSet, Role, Statement};
 use tdlc_machine::{Inst, Item, Label, Referent, SymbolId};
-
-/// In the place of a token: something that must stay where it is, such as a far branch.
-pub const FIXED: u32 = u32::MAX;
 
 /// The item of a slot that only marks the end of a function.
 const END: u32 = u32::MAX;
@@ -26,49 +24,6 @@ const LOOP_SLOWDOWN: f32 = 0.25;
 /// Without this limit, code is up to 1% smaller, and code of many short functions up to 7% slower.
 const FUNCTION_SLOWDOWN: f32 = 0.15;
 const FREE_CYCLES: f32 = 6.0;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    Plain,
-    /// It sets the link register, which its `defs` do not say.
-    Call,
-    /// Control does not come back from it.
-    Leave,
-    /// To the label so many slots on. It moves only with that label, or with all that lies before it.
-    Branch {
-        distance: i32,
-        always: bool,
-    },
-    /// It moves only with all the branches that lead to it.
-    Label {
-        references: u32,
-    },
-}
-
-/// An instruction in one form.
-#[derive(Clone)]
-pub struct Token {
-    pub inst: Inst,
-    pub kind: Kind,
-    pub bytes: u32,
-    pub cycles: u32,
-    /// The size of its entry in a literal pool.
-    pub literal_bytes: u32,
-    pub uses: RegSet,
-    pub defs: RegSet,
-    /// For a call, the jump to the same place.
-    pub as_jump: Option<Box<Fit>>,
-    /// For one that uses the stack pointer, what does the same inside a frame.
-    pub under_frame: Option<Box<Fit>>,
-}
-
-impl Token {
-    /// One that touches no register.
-    pub fn new(inst: Inst, kind: Kind, bytes: u32) -> Token {
-        let (uses, defs) = (RegSet::EMPTY, RegSet::EMPTY);
-        Token { inst, kind, bytes, cycles: 1, literal_bytes: 0, uses, defs, as_jump: None, under_frame: None }
-    }
-}
 
 /// One place in the text.
 #[derive(Clone, Copy)]

@@ -6,12 +6,14 @@
 use super::Surroundings;
 use super::matcher::{candidates, try_match};
 use crate::ir::graph::{Graph, Groups};
-use crate::ir::lir::{Block, Builder, Function, Kind, Terminator, Uses, Value};
-use crate::model::{Model, Want};
+use crate::ir::lir::{Block, Function, Kind, Terminator, Uses, Value};
+use crate::ir::{Analyses, Kept};
+use crate::model::{Builder, Model, Want};
 use tdl_tables::{Op, Signature};
 
-/// The function must be clean, and stays so. Every branch and select is then on a comparison.
-pub fn make_branches(function: &mut Function, graph: &mut Graph, uses: &Uses, surroundings: Surroundings) -> Uses {
+/// Every branch and select is then on a comparison.
+pub fn make_branches(function: &mut Function, analyses: &mut Analyses, surroundings: Surroundings) -> Kept {
+    let uses = &analyses.take_uses(function);
     let mut builder = Builder::new(function, surroundings.model);
     builder.native_only = true;
     let mut pass = Brancher { builder, uses, surroundings, heirs: Vec::new(), as_value: Vec::new() };
@@ -23,14 +25,15 @@ pub fn make_branches(function: &mut Function, graph: &mut Graph, uses: &Uses, su
     pass.each_block(Brancher::split_branch);
     pass.inherit_phi_inputs(usize::MAX);
 
-    let uses = pass.builder.function.settle(graph);
+    analyses.keep(Kept::Nothing);
+    let (graph, _) = analyses.uses(pass.builder.function);
     if !pass.find_comparisons_wanted_as_values(graph) {
-        return uses;
+        return Kept::All;
     }
     let phis = pass.builder.function.phis.len();
     pass.each_block(|pass, block| pass.expand_block(block, true));
     pass.inherit_phi_inputs(phis);
-    function.settle(graph)
+    Kept::Nothing
 }
 
 struct Brancher<'a> {

@@ -4,7 +4,6 @@
 //! rules of the nodes that are still needed once others have been folded away. Last, the constants and addresses that
 //! need registers get their definitions.
 
-mod addresses;
 mod branches;
 mod context;
 mod control;
@@ -13,33 +12,28 @@ mod emit;
 mod explain;
 mod matcher;
 mod place;
-mod sink;
+mod surroundings;
 
-pub use addresses::{insert, shape_addresses};
 pub use branches::make_branches;
 pub use context::covered_in_context;
-pub use explain::{Decision, Findings, Inquiry, explain};
-pub use sink::sink;
+pub use explain::{Decision, Findings, Inquiry};
+pub use surroundings::Surroundings;
 
-use crate::data::Symbols;
 use crate::error::Result;
 use crate::ir::frame::FramePointer;
-use crate::ir::lir::{Flow, Function, Uses};
-use crate::ir::mir;
-use crate::model::Model;
-use tdl_tables::RegSet;
-use tdlc_machine::SymbolId;
+use crate::ir::lir::Function;
+use crate::ir::{Analyses, mir};
 
-/// What selection needs to know of the rest of the module.
-#[derive(Clone, Copy)]
-pub struct Surroundings<'a> {
-    pub model: &'a Model,
-    pub symbols: &'a Symbols,
-    pub clobbers_of: &'a dyn Fn(SymbolId) -> Option<RegSet>,
-}
-
-/// The function must be clean, with only native operations and with its branches made.
-pub fn select(function: Function, uses: &Uses, flow: Flow, surroundings: Surroundings) -> Result<mir::Function> {
+/// The function must have only native operations, and its branches made.
+pub fn run(
+    mut function: Function,
+    analyses: &mut Analyses,
+    surroundings: Surroundings,
+    inquiry: Option<&Inquiry>,
+) -> Result<mir::Function> {
+    let (flow, uses) = analyses.take_flow(&mut function);
+    let uses = &uses;
+    inquiry.inspect(|inquiry| explain::explain(&function, uses, &flow, surroundings, inquiry));
     let emitted = emit::emit(&cover::Cover::new(&function, uses, &flow, surroundings))?;
     let mut function = place::finish(emitted, function, flow, surroundings.model);
     if function.frame.pointer == FramePointer::UnlessLeaf && function.calls {

@@ -1,14 +1,15 @@
 //! Drops instructions whose results nothing reads, and copies that a neighbour can absorb.
 
-use crate::ir::graph::Graph;
-use crate::ir::physical::{Function, Inst, Liveness, Move, Place, What};
+use crate::ir::physical::{Function, Inst, Move, Place, What};
+use crate::ir::{Analyses, Kept};
 use crate::model::{Model, members};
 use tdl_tables::{OperandKind, Reg, RegSet};
 
 /// How far from a copy the instruction that absorbs it may be.
 const REACH: usize = 6;
 
-pub fn drop_dead_code(function: &mut Function, graph: &Graph, liveness: &Liveness, model: &Model) {
+pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
+    let (graph, liveness) = analyses.liveness(function, model.always_live(&function.frame));
     let mut is_read = vec![false; function.frame.slots.len()];
     for inst in graph.order.iter().flat_map(|&block| &function[block].insts) {
         if let What::Move(Move { from: Place::Slot(slot), .. }) = inst.what {
@@ -52,6 +53,7 @@ pub fn drop_dead_code(function: &mut Function, graph: &Graph, liveness: &Livenes
         }
         insts.drain(..kept);
     }
+    Kept::Graph
 }
 
 struct Copy<'a> {

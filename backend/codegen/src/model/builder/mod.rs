@@ -1,6 +1,9 @@
 //! Appends nodes to a function, simplifying each as it comes, so that no pass need care for trivial cases.
 
-use super::{Block, Extension, Function, Kind, Known, Memory, Node, SlotId, Terminator, Value};
+mod conditions;
+mod simplify;
+
+use crate::ir::lir::{Block, Extension, Function, Kind, Known, Memory, Node, SlotId, Terminator, Value, low_mask};
 use crate::model::Model;
 use tdl_tables::{Op, Type};
 use tdlc_machine::SymbolId;
@@ -46,7 +49,8 @@ impl<'a> Builder<'a> {
     /// Appends a node as it is.
     #[inline]
     pub fn push(&mut self, kind: Kind, ty: Type, operands: &[Value]) -> Value {
-        let node = Node { block: self.block, source: self.source, ..Node::new(kind, ty, operands) };
+        let mut node = Node::new(kind, ty, operands);
+        (node.block, node.source) = (self.block, self.source);
         let value = self.function.add_node(node);
         self.function[self.block].nodes.push(value);
         value

@@ -7,13 +7,19 @@ use crate::ir::graph::Graph;
 use crate::ir::lir::Block;
 use crate::ir::mir::Exit;
 use crate::ir::physical::Function;
+use crate::ir::{Analyses, Kept};
 use crate::model::Model;
 use tdl_tables::Goal;
 
 /// For speed, a chain that runs less often than this goes to the end.
 const COLD: f32 = 0.01;
 
-pub fn order_blocks(function: &Function, graph: &Graph, model: &Model) -> Vec<Block> {
+pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
+    function.order = order_blocks(function, analyses.graph(function), model);
+    Kept::All
+}
+
+fn order_blocks(function: &Function, graph: &Graph, model: &Model) -> Vec<Block> {
     let mut source_order = graph.order.clone();
     source_order[1..].sort_by_key(|&block| function[block].position);
     if !model.optimise {

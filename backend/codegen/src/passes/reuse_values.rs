@@ -3,10 +3,10 @@
 //!
 //! It is one forward pass. Where paths meet, what they agree on remains; at a loop's header, nothing does.
 
-use crate::ir::graph::Graph;
 use crate::ir::lir::{Block, SlotId};
 use crate::ir::mir::{Exit, Recipe};
-use crate::ir::physical::{Function, Inst, Liveness, Move, Place, What};
+use crate::ir::physical::{Function, Inst, Move, Place, What};
+use crate::ir::{Analyses, Kept};
 use crate::model::{Model, Want};
 use std::ops::Range;
 use tdl_tables::{ConditionId, Expr, Gives, Op, OperandKind, Reg, RegSet, Role, Statement, Type};
@@ -51,10 +51,11 @@ struct Tracker<'a> {
     equal: Option<ConditionId>,
 }
 
-pub fn reuse_values(function: &mut Function, graph: &Graph, liveness: &Liveness, model: &Model) {
+pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
+    let (graph, liveness) = analyses.liveness(function, model.always_live(&function.frame));
     // In a frame that grows, the outgoing area moves, and so one recipe has several values.
     if function.frame.calls.returns_twice || function.frame.growth.dynamic {
-        return;
+        return Kept::All;
     }
     let plain = model.variants(Op::Eq, Want::Condition).iter().find(|variant| {
         !variant.inverted && matches!(variant.rule.steps, [step] if matches!(model.target[step.instruction].role, Role::Compare { .. }))
@@ -104,6 +105,7 @@ pub fn reuse_values(function: &mut Function, graph: &Graph, liveness: &Liveness,
             }
         }
     }
+    Kept::Graph
 }
 
 fn holder(place: Place) -> Option<Holder> {

@@ -4,7 +4,8 @@
 //! `p`'s own register.
 
 use crate::ir::graph::Groups;
-use crate::ir::lir::{Block, Flow, Function, Kind, Uses, Value};
+use crate::ir::lir::{Block, Function, Kind, Value};
+use crate::ir::{Analyses, Kept};
 use crate::model::Model;
 use tdl_tables::Goal;
 
@@ -43,8 +44,8 @@ fn steps_after_access(function: &Function, value: Value, (block, index): Spot) -
         && matches!(function.inputs(base(value)), &[(_, first), (_, second)] if first == value || second == value)
 }
 
-/// The function must be clean, and stays so.
-pub fn sink(function: &mut Function, uses: &Uses, flow: &Flow, model: &Model) {
+pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
+    let (flow, uses) = analyses.flow(function);
     let is_movable = |value: Value| matches!(function[value].kind, Kind::Op(op) if !op.has_two_results());
     let mut spot: Vec<Spot> = vec![(Block(0), 0); function.nodes.len()];
     let mut users = Vec::with_capacity(function.nodes.len());
@@ -106,7 +107,7 @@ pub fn sink(function: &mut Function, uses: &Uses, flow: &Flow, model: &Model) {
         }
     }
     if moved.is_empty() {
-        return;
+        return Kept::All;
     }
 
     moved.reverse();
@@ -126,4 +127,5 @@ pub fn sink(function: &mut Function, uses: &Uses, flow: &Flow, model: &Model) {
         std::mem::swap(&mut function[block].nodes, &mut nodes);
         nodes.clear();
     }
+    Kept::All
 }

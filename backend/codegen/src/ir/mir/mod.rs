@@ -4,11 +4,13 @@
 //! not know what an instruction is. Values that only have to be *moved* somewhere (arguments, results, inputs of
 //! phis, tied inputs) demand no register of their own.
 
+mod print;
+mod verify;
+
 use crate::ir::frame::Frame;
-use crate::ir::lir::{Block, Flow, Memory, SlotId, index};
-use crate::model::Model;
+use crate::ir::ids::index;
+use crate::ir::lir::{Block, Flow, Memory, SlotId};
 use smallvec::SmallVec;
-use std::fmt::Write;
 use std::ops::Range;
 use tdl_tables::{Op, RegSet, Type};
 use tdlc_machine::SymbolId;
@@ -193,39 +195,5 @@ impl Function {
     #[inline]
     pub fn block_of(&self, operand: &Operand) -> Block {
         self.insts[operand.inst as usize].block
-    }
-
-    /// The function as text, for `-print-after`.
-    pub fn print(&self, model: &Model) -> String {
-        let mut text = String::new();
-        for (index, inst) in self.insts.iter().enumerate() {
-            let block = &self.blocks[inst.block.index()];
-            let what = match inst.what {
-                What::Label => {
-                    let successors: Vec<u32> = block.successors.iter().map(|to| to.0).collect();
-                    let frequency = self.flow.frequency[inst.block.index()];
-                    format!("block{} (runs {frequency:.3} times, then {successors:?}):", inst.block.0)
-                }
-                What::Code { code, .. } => {
-                    let instruction = &model.target[code.instruction];
-                    format!("    {} {:?}", instruction.name, &code.operands[..instruction.operands.len()])
-                }
-                What::Call { callee, .. } => format!("    Call {callee:?}"),
-                What::TailCall { callee, .. } => format!("    TailCall {callee:?}"),
-                other => format!("    {other:?}"),
-            };
-            text += &what;
-            for operand in self.operands_of(index as u32) {
-                let _ = write!(text, " {:?}:v{}", operand.role, operand.value.0);
-                if let (1, Some(register)) = (operand.allowed.len(), operand.allowed.first()) {
-                    let _ = write!(text, "@{}", model.target[register].name);
-                }
-                if let Some(recipe) = self.virtuals[operand.value.index()].recipe {
-                    let _ = write!(text, "={recipe:?}");
-                }
-            }
-            text.push('\n');
-        }
-        text
     }
 }

@@ -3,10 +3,10 @@
 //! Constants move to the outside of an address, where an offset can take them. Accesses whose offsets from one base
 //! are too large for that, or for the short forms, then get a nearer base to share; so do accesses of one symbol.
 
-use crate::ir::graph::Graph;
-use crate::ir::lir::{Block, Builder, Function, Kind, Node, SlotId, Uses, Value};
-use crate::model::Model;
-use tdl_tables::{Goal, Op, RegSet, Type};
+use crate::ir::lir::{Block, Function, Kind, Node, SlotId, Uses, Value};
+use crate::ir::{Analyses, Kept};
+use crate::model::{Builder, Model};
+use tdl_tables::{Goal, Op, Type};
 use tdlc_machine::SymbolId;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,31 +28,8 @@ struct Access {
     ty: Type,
 }
 
-impl Model {
-    /// The cost of an access at this offset from a register, if one instruction can do it.
-    pub fn offset_cost(&self, op: Op, ty: Type, offset: i64) -> Option<u32> {
-        self.memos.offset_costs.get((op, ty, offset), || self.find_offset_cost(op, ty, offset))
-    }
-
-    fn find_offset_cost(&self, op: Op, ty: Type, offset: i64) -> Option<u32> {
-        let (value, base) = (*self.class(ty).order.first()?, self.class(self.word).order.first());
-        // A load that extends the sign may have no offset form; it is then priced as the plain load that it becomes.
-        let plain = match op {
-            Op::LoadS8 => Op::LoadU8,
-            Op::LoadS16 => Op::LoadU16,
-            _ => op,
-        };
-        let fit = |op: Op| self.access(op, ty, value, *base?, offset, RegSet::EMPTY);
-        Some(self.cost(fit(op).or_else(|| fit(plain))?.bytes, 1))
-    }
-
-    fn has_indexed_access(&self, op: Op, ty: Type) -> bool {
-        self.roles.accesses.iter().any(|shape| shape.access.index.is_some() && shape.performs(op, ty))
-    }
-}
-
-/// The function must be clean, and needs cleaning afterwards.
-pub fn shape_addresses(function: &mut Function, uses: &Uses, graph: &Graph, model: &Model) {
+pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
+    let (graph, uses) = analyses.uses(function);
     let mut builder = Builder::new(function, model);
     builder.native_only = true;
     let mut accesses = Vec::new();
@@ -97,7 +74,8 @@ pub fn shape_addresses(function: &mut Function, uses: &Uses, graph: &Graph, mode
     for same in accesses.chunk_by(|left, right| (left.base, left.within) == (right.base, right.within)) {
         rebase(builder.function, model, same, &mut additions);
     }
-    insert(function, additions);
+    function.insert(additions);
+    Kept::Graph
 }
 
 /// `(x + c) + y` as `(x + y) + c`, and the like.
@@ -248,28 +226,4 @@ fn add(function: &mut Function, model: &Model, base: Value, offset: i64, like: V
     let mut node = Node::new(Kind::Op(Op::Add), model.word, &[base, offset]);
     node.source = function[like].source;
     function.add_node(node)
-}
-
-/// Puts each new node before a node of a block, or with true after it.
-pub fn insert(function: &mut Function, mut additions: Vec<(Value, bool, Value)>) {
-    additions.sort_unstable();
-    let mut blocks: Vec<Block> = additions.iter().map(|addition| function[addition.0].block).collect();
-    blocks.sort_unstable();
-    blocks.dedup();
-    for block in blocks {
-        let (mut nodes, mut waiting) = (Vec::new(), Vec::new());
-        for &value in &function[block].nodes {
-            // These kinds stay next to the node before them.
-            if !matches!(function[value].kind, Kind::Phi(_) | Kind::Parameter(_) | Kind::Result(_)) {
-                nodes.append(&mut waiting);
-            }
-            let own = additions[additions.partition_point(|addition| addition.0 < value)..].iter();
-            for &(_, after, new) in own.take_while(|addition| addition.0 == value) {
-                if after { waiting.push(new) } else { nodes.push(new) }
-            }
-            nodes.push(value);
-        }
-        nodes.append(&mut waiting);
-        function[block].nodes = nodes;
-    }
 }

@@ -7,7 +7,8 @@
 use crate::ir::graph::Graph;
 use crate::ir::lir::Block;
 use crate::ir::mir::Exit;
-use crate::ir::physical::{BlockData, Function, Inst, What};
+use crate::ir::physical::{BlockData, Function, Inst, What, thread_jumps};
+use crate::ir::{Analyses, Kept};
 use crate::model::Model;
 use std::hash::BuildHasher;
 use tdl_tables::{Goal, RegSet};
@@ -23,20 +24,26 @@ fn key(function: &Function, block: Block) -> u64 {
     rustc_hash::FxBuildHasher.hash_one((data.exit as u8, &data.successors[..], data.insts.last().map(|inst| inst.what)))
 }
 
-pub fn merge_tails(function: &mut Function, graph: &mut Graph, model: &Model) {
+pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
+    if function.frame.calls.unmergeable {
+        return Kept::All;
+    }
     // Blocks that were the same throughout are now one, so the branches that lead to them may match in turn.
     for _ in 0..MAX_ROUNDS {
         let count = function.blocks.len();
+        let graph = analyses.graph(function);
         merge_once(function, graph, model);
         if function.blocks.len() == count {
             break;
         }
         let has_emptied = graph.order.iter().any(|&block| function[block].insts.is_empty());
-        super::thread_jumps(function, graph);
+        let kept = thread_jumps(function, analyses);
+        analyses.keep(kept);
         if !has_emptied {
             break;
         }
     }
+    Kept::Nothing
 }
 
 fn merge_once(function: &mut Function, graph: &Graph, model: &Model) {

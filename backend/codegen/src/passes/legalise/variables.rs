@@ -1,8 +1,8 @@
 //! Notes where the variables of the debug information live. This only looks: it adds no node, so code stays the same.
 
 use super::function::Translator;
-use crate::debug::{Declared, Home};
 use crate::ir::lir::{INCOMING, Kind};
+use crate::ir::{Declared, Storage};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tdl_tables::Op;
 use tdlc_ir::{self as ir, DebugDeclare, Opcode};
@@ -23,7 +23,7 @@ impl Translator<'_> {
             variable: it.variable,
             expression: it.expression,
             location: it.location,
-            home: self.home_of_value(it.address),
+            storage: self.home_of_value(it.address),
             is_address,
         };
         let mut variables: Vec<Declared> =
@@ -41,7 +41,7 @@ impl Translator<'_> {
         self.emit.build.function.frame.variables = variables;
     }
 
-    fn home_of_value(&self, value: ir::Value) -> Option<Home> {
+    fn home_of_value(&self, value: ir::Value) -> Option<Storage> {
         let (body, function) = (self.body, &*self.emit.build.function);
         let mut node = &function[self.spans[body.value_index(value)].only(&self.parts)?];
         let bits = body.types.bits(body.type_of(value));
@@ -49,20 +49,20 @@ impl Translator<'_> {
             node = &function[whole];
         }
         match (node.kind, value) {
-            (Kind::Slot(slot, offset), _) => Some(Home::Slot { slot, offset, align: 1 }),
-            (Kind::Parameter(register), _) => Some(Home::Register(register, bits.min(node.ty.bits.into()) as u8)),
+            (Kind::Slot(slot, offset), _) => Some(Storage::Slot { slot, offset, align: 1 }),
+            (Kind::Parameter(register), _) => Some(Storage::Register(register, bits.min(node.ty.bits.into()) as u8)),
             (Kind::Memory(op, _), ir::Value::Argument(_)) if op == Op::Load || !self.emit.model.target.big_endian => {
                 match function[*node.operands().first()?].kind {
                     Kind::Slot(INCOMING, offset)
                         if bits == node.ty.bits.into() || !self.emit.model.target.big_endian =>
                     {
-                        Some(Home::Stacked(offset))
+                        Some(Storage::Stacked(offset))
                     }
                     _ => None,
                 }
             }
             (_, ir::Value::Instruction(id)) if matches!(body[id].opcode, Opcode::Alloca { .. }) => {
-                Some(Home::Allocation(body[id].offset))
+                Some(Storage::Allocation(body[id].offset))
             }
             _ => None,
         }

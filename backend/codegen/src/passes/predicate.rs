@@ -4,21 +4,22 @@
 use crate::ir::graph::Graph;
 use crate::ir::lir::Block;
 use crate::ir::mir::Exit;
-use crate::ir::physical::{Function, Inst};
+use crate::ir::physical::{Function, Inst, thread_jumps};
+use crate::ir::{Analyses, Kept};
 use crate::model::Model;
 use tdl_tables::{ConditionId, RegSet};
 
-/// Gives whether it changed anything.
-pub fn predicate(function: &mut Function, graph: &Graph, model: &Model) -> bool {
+pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
     let available = model.target.prefixes.iter().filter(|prefix| !model.forms.of(prefix.instruction).is_empty());
-    let Some(longest) = available.max_by_key(|prefix| prefix.covers.len()) else { return false };
+    let Some(longest) = available.max_by_key(|prefix| prefix.covers.len()) else { return Kept::All };
+    let graph = analyses.graph(function);
     let prefix = (
         longest.covers.len(),
         u32::from(model.forms.of(longest.instruction)[0].bytes),
         model.info(longest.instruction).cycles,
     );
     let converted = graph.order.iter().rev().filter(|&&block| convert(function, graph, model, block, prefix).is_some());
-    converted.count() > 0
+    if converted.count() > 0 { thread_jumps(function, analyses) } else { Kept::All }
 }
 
 fn convert(

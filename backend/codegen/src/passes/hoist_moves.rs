@@ -1,10 +1,10 @@
 //! Moves instructions from just after a branch to before it: those that both ways start with, and the moves of a
 //! block that holds nothing else, where the other way does not mind them. That block, and its jump, then disappear.
 
-use crate::ir::graph::Graph;
 use crate::ir::lir::Block;
 use crate::ir::mir::{Exit, Recipe};
-use crate::ir::physical::{Function, Inst, Liveness, Move, Place, What};
+use crate::ir::physical::{Function, Inst, Liveness, Move, Place, What, thread_jumps};
+use crate::ir::{Analyses, Kept};
 use crate::model::Model;
 use tdl_tables::RegSet;
 
@@ -12,7 +12,10 @@ const MAX_MOVES: usize = 4;
 /// How far into each way a common instruction is looked for.
 const REACH: usize = 4;
 
-pub fn hoist_into_branches(function: &mut Function, graph: &Graph, liveness: &mut Liveness, model: &Model) {
+pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
+    let kept = thread_jumps(function, analyses);
+    analyses.keep(kept);
+    let (graph, liveness) = analyses.liveness(function, model.always_live(&function.frame));
     for &block in graph.order.iter().rev() {
         let [first, second] = function[block].successors[..] else { continue };
         if function[block].exit != Exit::Branch || first == second {
@@ -29,6 +32,7 @@ pub fn hoist_into_branches(function: &mut Function, graph: &Graph, liveness: &mu
             }
         }
     }
+    Kept::Graph
 }
 
 /// Puts instructions before a block's branch, or before what sets its flags if they may destroy those.

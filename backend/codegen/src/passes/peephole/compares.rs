@@ -6,7 +6,7 @@ use crate::ir::mir::Exit;
 use crate::ir::physical::{Function, Inst, Liveness};
 use crate::model::{Model, members};
 use smallvec::SmallVec;
-use tdl_tables::{Argument, Body, ConditionId, Expr, FlagSetter, OperandKind, RegSet, Role};
+use tdl_tables::{ConditionId, FlagSetter, OperandKind, RegSet, Role};
 
 /// How far before a comparison its replacement is looked for.
 const REACH: usize = 8;
@@ -45,30 +45,6 @@ fn only_sets_flags(inst: &Inst, model: &Model) -> bool {
         && !inst.uses.intersects(model.flags)
         && inst.is_pure(model)
         && inst.code().is_some_and(is_setter)
-}
-
-impl Model {
-    /// The comparison and the branch on flags that a branch's last form stands for.
-    pub(super) fn spelled_out(&self, fused: &Inst) -> Option<[Inst; 2]> {
-        let whole = fused.code()?;
-        let Body::Sequence(steps @ [_, _]) = self.forms.of(whole.instruction).last()?.body else { return None };
-        let insts = steps.iter().map(|step| {
-            let mut code = tdlc_machine::Inst::new(step.instruction);
-            for (operand, argument) in code.operands.iter_mut().zip(step.arguments) {
-                *operand = match *argument {
-                    Argument::Variable(variable) => whole.operands[usize::from(variable)],
-                    Argument::Immediate(Expr::Constant(_, constant)) => constant,
-                    Argument::Condition(condition) => condition.0.into(),
-                    Argument::Target => 0,
-                    _ => return None,
-                };
-            }
-            Some(fused.replaced(self, code))
-        });
-        let insts: SmallVec<[Inst; 2]> = insts.collect::<Option<_>>()?;
-        (matches!(insts[0].role(self), Role::Compare { .. }) && self.condition_operand(insts[1].code()?).is_some())
-            .then(|| [insts[0], insts[1]])
-    }
 }
 
 /// Tries to let an earlier instruction set the flags that the one at `position` sets.
