@@ -31,7 +31,8 @@ use unit::{Builder, MAX_NESTING};
 pub struct Extent {
     pub symbol: SymbolId,
     pub size: u32,
-    /// Whether its offsets are final. An assembler or a relaxing linker may yet change them, so then each needs a symbol.
+    /// Whether its offsets are final. An assembler or a relaxing linker may yet change them, so then each needs a
+    /// symbol.
     pub exact: bool,
     /// Whether they are at least near the truth, which they need not be across assembly that is only passed on.
     pub bounded: bool,

@@ -26,7 +26,8 @@ impl Locator<'_> {
             let operations = Operations::read(self.module, Some(part.expression))?;
             let (Some(storage), Some(operations)) = (part.storage, operations) else { continue };
             match storage {
-                // The operations of a value may compute anything from it, and only those of an address are known to fit.
+                // The operations of a value may compute anything from it, and only those of an address are known to
+                // fit.
                 _ if !part.is_address && (!operations.is_empty() || operations.fragment.is_some()) => {}
                 Placed::Followed(index, offset) if operations.fragment.is_none() => {
                     let list = self.list(index, offset, part.is_address, &operations);

@@ -138,7 +138,7 @@ impl Sharing<'_> {
         let Some(made) = made else { return Ok(()) };
         for (index, (laid_out, stack_bytes)) in (tasks.len()..).zip(made) {
             let (symbol, name) = symbols.add_local_function(format!("OUTLINED_FUNCTION_{}", outlined.len()));
-            let (follows, frame_bytes) = (tasks[outlining.home(index)], stack_bytes.into());
+            let (follows, frame_bytes) = (tasks[outlining.neighbour(index)], stack_bytes.into());
             outlined.push(Outlined { symbol, name, follows, laid_out, frame_bytes, is_tail: outlining.is_tail(index) });
         }
         // If its pools have so moved that a branch no longer reaches, a function keeps the code that it had.

@@ -103,7 +103,8 @@ pub struct Job<'a> {
     pub keep_counters: bool,
     /// Whether to make a [`Record`].
     pub described: bool,
-    /// The units that a call of this symbol may change, if it is a function already compiled and certain to be the one called.
+    /// The units that a call of this symbol may change, if it is a function already compiled and certain to be the one
+    /// called.
     pub clobbers_of: &'a (dyn Fn(SymbolId) -> Option<RegSet> + Sync),
 }
 

@@ -3,7 +3,7 @@
 use super::{Model, members};
 use crate::ir::frame::Frame;
 use crate::ir::lir::Memory;
-use crate::ir::physical::{Callee, Inst, Move, Place, What};
+use crate::ir::physical::{Callee, Inst, Location, Move, What};
 use smallvec::SmallVec;
 use tdl_tables::{Argument, Body, Expr, Inverse, RegSet, Role};
 
@@ -40,8 +40,9 @@ impl Inst {
 
     #[inline]
     pub fn of_move(model: &Model, each: Move, source: u32) -> Inst {
-        let units =
-            |place: Place| if let Place::Register(register) = place { model.units(register) } else { RegSet::EMPTY };
+        let units = |place: Location| {
+            if let Location::Register(register) = place { model.units(register) } else { RegSet::EMPTY }
+        };
         Inst { what: What::Move(each), uses: units(each.from), defs: units(each.to), source, memory: Memory::default() }
     }
 
@@ -70,7 +71,7 @@ impl Inst {
                     let effects = model.target[code.instruction].effects;
                     !(effects.stores || effects.jumps || effects.opaque)
                 }
-                What::Move(each) => matches!(each.to, Place::Register(_)),
+                What::Move(each) => matches!(each.to, Location::Register(_)),
                 What::Frame { op, .. } => op.is_load(),
                 What::Assembly(_) | What::Return | What::TailCall { .. } => false,
             }
@@ -80,7 +81,7 @@ impl Inst {
     pub fn reads_memory(&self, model: &Model) -> bool {
         match &self.what {
             What::Code(code) => model.target[code.instruction].effects.loads,
-            What::Move(each) => matches!(each.from, Place::Slot(_)),
+            What::Move(each) => matches!(each.from, Location::Slot(_)),
             _ => true,
         }
     }

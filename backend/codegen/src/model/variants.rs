@@ -153,8 +153,8 @@ impl Index {
 /// A part of a pattern that is still to be spelled: its parent's test, its place there, and whether it is inverted.
 pub(super) type Part = (&'static Pattern, u8, u8, bool);
 
-/// Visits every way to continue `checks` with the `pending` parts, last first, that has this root. Both are left as they
-/// were.
+/// Visits every way to continue `checks` with the `pending` parts, last first, that has this root. Both are left as
+/// they were.
 pub(super) fn spell(root: usize, pending: &mut Vec<Part>, checks: &mut Vec<Check>, visit: &mut dyn FnMut(&[Check])) {
     let Some(part @ (pattern, parent, child, invert)) = pending.pop() else { return visit(checks) };
     let mut go_on = |test: Test, operands: &'static [Pattern], places: [u8; 4], invert_first: bool| {

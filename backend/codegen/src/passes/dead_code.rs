@@ -1,6 +1,6 @@
 //! Drops instructions whose results nothing reads, and copies that a neighbour can absorb.
 
-use crate::ir::physical::{Function, Inst, Move, Place, What};
+use crate::ir::physical::{Function, Inst, Location, Move, What};
 use crate::ir::{Analyses, Kept};
 use crate::model::{Model, members};
 use tdl_tables::{OperandKind, Reg, RegSet};
@@ -12,7 +12,7 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
     let (graph, liveness) = analyses.liveness(function, model.always_live(&function.frame));
     let mut is_read = vec![false; function.frame.slots.len()];
     for inst in graph.order.iter().flat_map(|&block| &function[block].insts) {
-        if let What::Move(Move { from: Place::Slot(slot), .. }) = inst.what {
+        if let What::Move(Move { from: Location::Slot(slot), .. }) = inst.what {
             is_read[slot.index()] = true;
         }
     }
@@ -26,14 +26,14 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
         for position in (0..insts.len()).rev() {
             let inst = &insts[position];
             let is_dead = match inst.what {
-                What::Move(Move { to: Place::Slot(slot), .. }) => !is_read[slot.index()],
+                What::Move(Move { to: Location::Slot(slot), .. }) => !is_read[slot.index()],
                 _ => !inst.defs.is_empty() && !inst.defs.intersects(live) && inst.is_pure(model),
             };
             if is_dead {
                 continue;
             }
             let before = inst.live_before(live);
-            if let What::Move(Move { to: Place::Register(to), from: Place::Register(from), ty }) = inst.what
+            if let What::Move(Move { to: Location::Register(to), from: Location::Register(from), ty }) = inst.what
                 && (inst.defs | inst.uses).is_subset(model.allocatable - liveness.always())
             {
                 let copy = Copy { model, to, from, bits: ty.bits };
@@ -71,10 +71,11 @@ impl Copy<'_> {
             What::Code(code) if !inst.is_call(model) => code,
             What::Move(each) if each.ty.bits <= self.bits || outputs => {
                 let (mut each, was_copy) =
-                    (each, matches!((each.from, each.to), (Place::Register(_), Place::Register(_))));
+                    (each, matches!((each.from, each.to), (Location::Register(_), Location::Register(_))));
                 let place = if outputs { &mut each.to } else { &mut each.from };
-                let fits = *place == Place::Register(old) && (was_copy || model.class(each.ty).spillable.contains(new));
-                *place = Place::Register(new);
+                let fits =
+                    *place == Location::Register(old) && (was_copy || model.class(each.ty).spillable.contains(new));
+                *place = Location::Register(new);
                 return (fits && each.from != each.to).then(|| Inst::of_move(model, each, inst.source));
             }
             _ => return None,

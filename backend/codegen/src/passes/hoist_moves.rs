@@ -2,8 +2,8 @@
 //! block that holds nothing else, where the other way does not mind them. That block, and its jump, then disappear.
 
 use crate::ir::lir::Block;
-use crate::ir::mir::{Exit, Recipe};
-use crate::ir::physical::{Function, Inst, Liveness, Move, Place, What, thread_jumps};
+use crate::ir::mir::{Exit, Remat};
+use crate::ir::physical::{Function, Inst, Liveness, Location, Move, What, thread_jumps};
 use crate::ir::{Analyses, Kept};
 use crate::model::Model;
 use tdl_tables::RegSet;
@@ -40,7 +40,7 @@ fn insert(function: &mut Function, model: &Model, block: Block, hoisted: &[Inst]
     let insts = &mut function[block].insts;
     let mut position = insts.len() - 1;
     let is_harmless = |inst: &Inst| match inst.what {
-        What::Move(Move { to: Place::Register(to), from: Place::Recipe(Recipe::Constant(constant)), ty }) => {
+        What::Move(Move { to: Location::Register(to), from: Location::Remat(Remat::Constant(constant)), ty }) => {
             let cost = |live: RegSet| model.materialise(to, ty, (None, constant), live, 1).map(|made| made.1);
             cost(model.flags) == cost(RegSet::EMPTY)
         }
@@ -109,7 +109,7 @@ fn hoist_moves(
     other: Block,
 ) -> bool {
     let data = &function[arm];
-    let is_move = |inst: &Inst| matches!(inst.what, What::Move(Move { to: Place::Register(_), .. }));
+    let is_move = |inst: &Inst| matches!(inst.what, What::Move(Move { to: Location::Register(_), .. }));
     // A block that leads to the other way needs no jump.
     if data.exit != Exit::Jump || data.successors.len() != 1 || data.successors[0] == other {
         return false;

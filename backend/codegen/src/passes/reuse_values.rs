@@ -4,8 +4,8 @@
 //! It is one forward pass. Where paths meet, what they agree on remains; at a loop's header, nothing does.
 
 use crate::ir::lir::{Block, SlotId};
-use crate::ir::mir::{Exit, Recipe};
-use crate::ir::physical::{Function, Inst, Move, Place, What};
+use crate::ir::mir::{Exit, Remat};
+use crate::ir::physical::{Function, Inst, Location, Move, What};
 use crate::ir::{Analyses, Kept};
 use crate::model::{Model, Want};
 use std::ops::Range;
@@ -16,9 +16,9 @@ const MAX_FACTS: usize = 20;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Content {
-    Recipe(Recipe),
+    Remat(Remat),
     /// A float that only its own type may read: a narrower one may need a mark in the rest of its register.
-    Float(Recipe, Type),
+    Float(Remat, Type),
     /// Some value, which places with the same number share.
     Numbered(u32),
 }
@@ -53,7 +53,7 @@ struct Tracker<'a> {
 
 pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
     let (graph, liveness) = analyses.liveness(function, model.always_live(&function.frame));
-    // In a frame that grows, the outgoing area moves, and so one recipe has several values.
+    // In a frame that grows, the outgoing area moves, and so one remat has several values.
     if function.frame.calls.returns_twice || function.frame.growth.dynamic {
         return Kept::All;
     }
@@ -108,11 +108,11 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
     Kept::Graph
 }
 
-fn holder(place: Place) -> Option<Holder> {
+fn holder(place: Location) -> Option<Holder> {
     match place {
-        Place::Register(register) => Some(Holder::Register(register)),
-        Place::Slot(slot) => Some(Holder::Slot(slot)),
-        Place::Recipe(_) => None,
+        Location::Register(register) => Some(Holder::Register(register)),
+        Location::Slot(slot) => Some(Holder::Slot(slot)),
+        Location::Remat(_) => None,
     }
 }
 
@@ -151,7 +151,7 @@ impl Facts {
     }
 
     fn prove(&mut self, model: &Model, register: Reg, ty: Type, constant: i64) {
-        self.set(model, Holder::Register(register), ty.bits, Content::Recipe(Recipe::Constant(constant)));
+        self.set(model, Holder::Register(register), ty.bits, Content::Remat(Remat::Constant(constant)));
     }
 }
 
@@ -166,11 +166,11 @@ impl Tracker<'_> {
         };
         let (Some(to), bits) = (holder(each.to), each.ty.bits) else { return true };
         let content = match (each.from, holder(each.from)) {
-            (Place::Recipe(recipe), _) if each.ty.float && !self.model.class(each.ty).clears_rest => {
-                Content::Float(recipe, each.ty)
+            (Location::Remat(remat), _) if each.ty.float && !self.model.class(each.ty).clears_rest => {
+                Content::Float(remat, each.ty)
             }
-            // The same offset of an argument may be read at two widths, and a recipe of another type has other bits.
-            (Place::Recipe(recipe), _) => Content::Recipe(recipe),
+            // The same offset of an argument may be read at two widths, and a remat of another type has other bits.
+            (Location::Remat(remat), _) => Content::Remat(remat),
             (_, from) => {
                 let from = from.expect("it is a place");
                 self.known.of(from, bits).unwrap_or_else(|| {
@@ -183,7 +183,7 @@ impl Tracker<'_> {
         if self.known.of(to, bits) == Some(content) {
             return false;
         }
-        if !matches!(each.from, Place::Register(_))
+        if !matches!(each.from, Location::Register(_))
             && let Some(cheaper) = self.cheaper(each, content, live, inst.source)
         {
             *inst = cheaper;
@@ -193,7 +193,7 @@ impl Tracker<'_> {
         true
     }
 
-    /// A cheaper way to do a move from a slot or a recipe, from what registers hold.
+    /// A cheaper way to do a move from a slot or a remat, from what registers hold.
     fn cheaper(&self, each: Move, content: Content, live: RegSet, source: u32) -> Option<Inst> {
         let (model, class) = (self.model, self.model.class(each.ty));
         let held = self.known.facts.iter().filter_map(|fact| match fact.place {
@@ -204,9 +204,9 @@ impl Tracker<'_> {
         });
         let near = |other: Content| match (content, other) {
             _ if content == other => Some(0),
-            (Content::Recipe(wanted), Content::Recipe(other)) if !each.ty.float => match (wanted, other) {
-                (Recipe::Constant(wanted), Recipe::Constant(other)) => Some(each.ty.wrap(wanted.wrapping_sub(other))),
-                (Recipe::Symbol(symbol, wanted), Recipe::Symbol(same, other)) if symbol == same => {
+            (Content::Remat(wanted), Content::Remat(other)) if !each.ty.float => match (wanted, other) {
+                (Remat::Constant(wanted), Remat::Constant(other)) => Some(each.ty.wrap(wanted.wrapping_sub(other))),
+                (Remat::Symbol(symbol, wanted), Remat::Symbol(same, other)) if symbol == same => {
                     Some((wanted - other).into())
                 }
                 _ => None,
@@ -215,13 +215,13 @@ impl Tracker<'_> {
         };
         let mut held = held.filter_map(|(register, other)| Some((register, near(other)?))).peekable();
         held.peek()?;
-        let copy = |from: Reg| Inst::of_move(model, Move { from: Place::Register(from), ..each }, source);
-        let Place::Register(to) = each.to else { return held.find(|entry| entry.1 == 0).map(|entry| copy(entry.0)) };
+        let copy = |from: Reg| Inst::of_move(model, Move { from: Location::Register(from), ..each }, source);
+        let Location::Register(to) = each.to else { return held.find(|entry| entry.1 == 0).map(|entry| copy(entry.0)) };
         let made = |leaf| model.materialise(to, each.ty, leaf, live, 1).map_or(u32::MAX, |made| made.1);
         let cost = match each.from {
-            Place::Recipe(Recipe::Constant(constant)) => made((None, constant)),
-            Place::Recipe(Recipe::Symbol(symbol, offset)) => made((Some(symbol), offset.into())),
-            Place::Recipe(Recipe::Address(..)) => model.plain_cost() + u32::from(!class.cheap_to_spill.contains(to)),
+            Location::Remat(Remat::Constant(constant)) => made((None, constant)),
+            Location::Remat(Remat::Symbol(symbol, offset)) => made((Some(symbol), offset.into())),
+            Location::Remat(Remat::Address(..)) => model.plain_cost() + u32::from(!class.cheap_to_spill.contains(to)),
             _ => u32::MAX,
         };
         let ways = held.filter_map(|(from, distance)| {

@@ -12,8 +12,8 @@
 use crate::data::Symbols;
 use crate::ir::graph::{Dominators, Graph};
 use crate::ir::lir::Block;
-use crate::ir::mir::Recipe;
-use crate::ir::physical::{Callee, Function, Inst, Liveness, Move, Place};
+use crate::ir::mir::Remat;
+use crate::ir::physical::{Callee, Function, Inst, Liveness, Location, Move};
 use crate::ir::{Analyses, Kept};
 use crate::model::{Model, SavePrices, Second};
 use tdl_tables::{Goal, Op, Reg, RegSet, Role};
@@ -307,9 +307,9 @@ impl<'a> Sharer<'a> {
             *all |= units;
         }
         self.saved |= units & model.preserved;
-        let from = Place::Recipe(Recipe::Symbol(calls[0].callee, 0));
+        let from = Location::Remat(Remat::Symbol(calls[0].callee, 0));
         let source = self.function[calls[0].block].insts[calls[0].index].source;
-        let load = Inst::of_move(model, Move { to: Place::Register(register), from, ty: model.word }, source);
+        let load = Inst::of_move(model, Move { to: Location::Register(register), from, ty: model.word }, source);
         let (setter, _) = self.mode_setter(calls[0].callee, register, range.idle).expect("it has been priced");
         let steps = setter.into_iter().map(|code| Inst::new(model, code, source));
         self.loads.push((range.block, range.index, [load].into_iter().chain(steps).collect()));

@@ -42,7 +42,8 @@ impl Function {
         }
         let reaches = |operand: Value, block: Block, position: usize| {
             let operand = self.resolve(operand);
-            let is_before = |(home, at)| if home == block { at < position } else { dominators.dominates(home, block) };
+            let is_before =
+                |(origin, at)| if origin == block { at < position } else { dominators.dominates(origin, block) };
             self[operand].floats() || places[operand.index()].is_some_and(is_before)
         };
         let mut inputs = vec![None; self.blocks.len()];

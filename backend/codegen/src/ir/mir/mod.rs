@@ -21,7 +21,7 @@ index! {
 
 /// A way to make a value again from nothing, wherever it is needed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Recipe {
+pub enum Remat {
     Constant(i64),
     Symbol(SymbolId, i32),
     /// A symbol that may lie anywhere, so that its whole address must come from the linker.
@@ -36,9 +36,9 @@ pub enum Recipe {
 pub struct VirtualData {
     pub ty: Type,
     /// With one, it may have no definition: it is then made wherever it is moved to.
-    pub recipe: Option<Recipe>,
-    /// What following the recipe costs.
-    pub recipe_cost: u32,
+    pub remat: Option<Remat>,
+    /// What following the remat costs.
+    pub remat_cost: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,7 +55,7 @@ pub enum Role {
     Def,
     /// A result that may not share a register with a use.
     EarlyDef,
-    /// Moved from the one register allowed, from the instruction's source, or from its recipe.
+    /// Moved from the one register allowed, from the instruction's source, or from its remat.
     Destination,
     /// Stands on its block's label.
     Phi,

@@ -1,19 +1,20 @@
 //! The machine IR as text, for `-print-after`.
 //!
-//! `v3` is a virtual register, `r0: v3` one that is moved to or from `r0`, and `v3 (7)` one that can be made again as 7.
+//! `v3` is a virtual register, `r0: v3` one that is moved to or from `r0`, and `v3 (7)` one that can be made again as
+//! 7.
 
-use super::{Callee, Function, NO_PARTNER, Operand, Recipe, Role, What};
+use super::{Callee, Function, NO_PARTNER, Operand, Remat, Role, What};
 use crate::ir::Names;
 use crate::ir::print::{blocks, heading, line, list, plus};
 
-impl Recipe {
+impl Remat {
     pub(in crate::ir) fn print(self, names: Names) -> String {
         match self {
-            Recipe::Constant(constant) => constant.to_string(),
-            Recipe::Symbol(symbol, offset) | Recipe::Distant(symbol, offset) => names.address(symbol, offset),
-            Recipe::Address(slot, offset) => format!("&slot{}{}", slot.0, plus(offset)),
-            Recipe::Argument(op, offset) => format!("{} arguments{}", op.name(), plus(offset)),
-            Recipe::Undefined => "undefined".into(),
+            Remat::Constant(constant) => constant.to_string(),
+            Remat::Symbol(symbol, offset) | Remat::Distant(symbol, offset) => names.address(symbol, offset),
+            Remat::Address(slot, offset) => format!("&slot{}{}", slot.0, plus(offset)),
+            Remat::Argument(op, offset) => format!("{} arguments{}", op.name(), plus(offset)),
+            Remat::Undefined => "undefined".into(),
         }
     }
 }
@@ -26,8 +27,8 @@ impl Function {
     fn name(&self, operand: &Operand, names: Names) -> String {
         let fixed = operand.allowed.first().filter(|_| operand.allowed.len() == 1);
         let fixed = fixed.map_or(String::new(), |register| names.register(register) + ": ");
-        let recipe = self.virtuals[operand.value.index()].recipe.map(|recipe| format!(" ({})", recipe.print(names)));
-        format!("{fixed}v{}{}", operand.value.0, recipe.unwrap_or_default())
+        let remat = self.virtuals[operand.value.index()].remat.map(|remat| format!(" ({})", remat.print(names)));
+        format!("{fixed}v{}{}", operand.value.0, remat.unwrap_or_default())
     }
 
     fn print_inst(&self, index: u32, names: Names) -> String {

@@ -29,10 +29,10 @@ impl Function {
         for operand in &self.operands {
             let (data, block) = (self.virtuals[operand.value.index()], self.block_of(operand));
             let is_before = |definition: &Operand| match self.block_of(definition) {
-                home if home == block => definition.inst < operand.inst,
-                home => dominators.dominates(home, block),
+                origin if origin == block => definition.inst < operand.inst,
+                origin => dominators.dominates(origin, block),
             };
-            let is_only_moved = data.recipe.is_some() && !operand.role.needs_register();
+            let is_only_moved = data.remat.is_some() && !operand.role.needs_register();
             let is_defined =
                 operand.role.defines() || definitions[operand.value.index()].map_or(is_only_moved, is_before);
             let fault = |what: &str| Err(format!("v{} in block{} {what}", operand.value.0, block.0));

@@ -15,24 +15,24 @@ use crate::ir::frame::Frame;
 use crate::ir::graph::ControlFlow;
 use crate::ir::ids::indexed;
 use crate::ir::lir::{Block, Memory, SlotId};
-use crate::ir::mir::{Exit, Recipe};
+use crate::ir::mir::{Exit, Remat};
 use smallvec::SmallVec;
 use tdl_tables::{Op, Reg, RegSet, Type};
 use tdlc_machine::SymbolId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Place {
+pub enum Location {
     Register(Reg),
     /// A spill slot, which nothing but moves touches.
     Slot(SlotId),
     /// Only ever a source.
-    Recipe(Recipe),
+    Remat(Remat),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Move {
-    pub to: Place,
-    pub from: Place,
+    pub to: Location,
+    pub from: Location,
     pub ty: Type,
 }
 

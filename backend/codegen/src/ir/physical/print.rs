@@ -1,6 +1,6 @@
 //! A function on real registers as text, for `-print-after`.
 
-use super::{Callee, Function, Inst, Place, What};
+use super::{Callee, Function, Inst, Location, What};
 use crate::ir::Names;
 use crate::ir::graph::Graph;
 use crate::ir::print::{blocks, heading, line, plus};
@@ -25,10 +25,10 @@ impl Function {
 
 impl Inst {
     fn print(&self, names: Names) -> String {
-        let place = |place: Place| match place {
-            Place::Register(register) => names.register(register),
-            Place::Slot(slot) => format!("slot{}", slot.0),
-            Place::Recipe(recipe) => recipe.print(names),
+        let place = |place: Location| match place {
+            Location::Register(register) => names.register(register),
+            Location::Slot(slot) => format!("slot{}", slot.0),
+            Location::Remat(remat) => remat.print(names),
         };
         let plain = |what, operands| line(String::new(), what, operands);
         match self.what {

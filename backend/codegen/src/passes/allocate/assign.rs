@@ -1,7 +1,7 @@
 //! Hands out registers greedily, with eviction, and splits the bundles that get none.
 
 use super::bundle::{Bundle, BundleId, NO_BUNDLE, Split, Stage, append, extent};
-use super::hints::Wishes;
+use super::hints::Hints;
 use super::state::Allocator;
 use crate::error::{Error, Result};
 use crate::queue::Queue;
@@ -19,10 +19,10 @@ impl Allocator<'_> {
     pub(super) fn assign_all(&mut self) -> Result<()> {
         let whole = (0..self.bundles.len() as u32).filter(|&id| self.bundle(id).stage == Stage::Whole);
         let mut queue = Queue::with_capacity(self.bundles.len());
-        let mut wishes = Wishes::default();
+        let mut hints = Hints::default();
         whole.for_each(|id| queue.push(self.priority(id)));
         while let Some(id) = queue.pop().map(|priority| priority as u32 & FIELD_MASK) {
-            if self.assign_free(id, &mut wishes) || self.assign_by_eviction(id, &mut queue) {
+            if self.assign_free(id, &mut hints) || self.assign_by_eviction(id, &mut queue) {
                 continue;
             }
             match self.bundle(id).stage {
@@ -38,13 +38,13 @@ impl Allocator<'_> {
     }
 
     /// The bundles that gain most from a register choose first; that gave smaller code than the longest first, where
-    /// some registers have shorter forms. Recipes can do without one most cheaply, and minimal pieces evict anything.
+    /// some registers have shorter forms. Remats can do without one most cheaply, and minimal pieces evict anything.
     /// The lowest field is the bundle itself.
     fn priority(&self, id: BundleId) -> u64 {
         let bundle = self.bundle(id);
         let (rank, within): (u64, u32) = match bundle.stage {
             Stage::Minimal => (if bundle.allowed.len() == 1 { 3 } else { 0 }, !bundle.segments[0].start),
-            _ if self.bundle(bundle.root).recipe.is_some() => (1, bundle.density.max(0.0).to_bits()),
+            _ if self.bundle(bundle.root).remat.is_some() => (1, bundle.density.max(0.0).to_bits()),
             _ => (2, bundle.benefit.max(0.0).to_bits()),
         };
         (rank << FIELD | u64::from(within & FIELD_MASK)) << FIELD | u64::from(id)
@@ -76,11 +76,11 @@ impl Allocator<'_> {
         }
     }
 
-    fn assign_free(&mut self, id: BundleId, wishes: &mut Wishes) -> bool {
+    fn assign_free(&mut self, id: BundleId, hints: &mut Hints) -> bool {
         let (bundle, mut free) = (self.bundle(id), self.free_registers(id, false));
         if bundle.density.is_finite() {
             // A register that costs more to save than it brings is not worth having.
-            let slack = if self.bundle(bundle.root).recipe.is_some() { 0.5 } else { self.save_slack() };
+            let slack = if self.bundle(bundle.root).remat.is_some() { 0.5 } else { self.save_slack() };
             let worth = bundle.benefit + slack;
             let doubtful = if worth < 0.0 { free } else { free & self.saves.costly };
             free -= doubtful.iter().filter(|register| self.saves.cost[register.index()] > worth).collect();
@@ -88,11 +88,11 @@ impl Allocator<'_> {
         if free.is_empty() {
             return false;
         }
-        self.find_wishes(id, wishes);
+        self.find_hints(id, hints);
         if bundle.stage == Stage::Minimal {
-            self.wish_like_neighbours(id, wishes);
+            self.hint_like_neighbours(id, hints);
         }
-        self.cheapest(id, wishes, free).inspect(|&(register, _)| self.assign(id, register)).is_some()
+        self.cheapest(id, hints, free).inspect(|&(register, _)| self.assign(id, register)).is_some()
     }
 
     /// A spill also makes the frame larger, and a register once saved serves other values too.
@@ -153,7 +153,8 @@ impl Allocator<'_> {
         true
     }
 
-    /// Sends a whole bundle to its home. Where it is used in frequent code, that stretch tries again on its own.
+    /// Sends a whole bundle to its spill location. Where it is used in frequent code, that stretch tries again on its
+    /// own.
     fn split(&mut self, root: BundleId, queue: &mut Queue<u64>) {
         let bundle = &mut self.bundles[root as usize];
         (bundle.stage, bundle.split) = (Stage::Split, self.splits.len() as u32);

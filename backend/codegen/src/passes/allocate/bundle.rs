@@ -2,8 +2,8 @@
 //!
 //! Instruction `i` reads at point `2i` and writes at point `2i + 1`. Moves go in the gap before an instruction.
 
-use crate::ir::mir::{Operand, Recipe, Role};
-use crate::ir::physical::Place;
+use crate::ir::mir::{Operand, Remat, Role};
+use crate::ir::physical::Location;
 use smallvec::SmallVec;
 use tdl_tables::{RegSet, Type};
 
@@ -24,7 +24,7 @@ pub const NO_BUNDLE: BundleId = u32::MAX;
 pub enum Stage {
     /// All of a value's life.
     Whole,
-    /// A whole bundle that lives at its home, apart from its pieces.
+    /// A whole bundle that lives at its spill location, apart from its pieces.
     Split,
     /// A piece that covers a stretch of frequent code, and competes with whole bundles.
     Region,
@@ -50,14 +50,14 @@ pub struct Bundle {
     pub benefit: f32,
     pub density: f32,
     /// For a whole bundle, how to make its value again.
-    pub recipe: Option<(Recipe, f32)>,
+    pub remat: Option<(Remat, f32)>,
     /// For one that is split, an index into [`Allocator::splits`].
     pub split: u32,
 }
 
 #[derive(Default)]
 pub struct Split {
-    pub home: Option<Place>,
+    pub spill: Option<Location>,
     pub pieces: Vec<BundleId>,
 }
 
@@ -90,6 +90,6 @@ pub fn covers(segments: &[Segment], point: u32) -> bool {
 impl Bundle {
     pub fn new(segments: Segments, sites: SmallVec<[u32; 4]>, ty: Type, stage: Stage, root: u32) -> Bundle {
         let (allowed, split) = (RegSet::EMPTY, u32::MAX);
-        Bundle { segments, sites, ty, allowed, stage, root, benefit: 0.0, density: 0.0, recipe: None, split }
+        Bundle { segments, sites, ty, allowed, stage, root, benefit: 0.0, density: 0.0, remat: None, split }
     }
 }

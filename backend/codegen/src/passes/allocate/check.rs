@@ -6,8 +6,8 @@
 
 use crate::error::{Error, Result};
 use crate::ir::lir::Block;
-use crate::ir::mir::{Function, NO_PARTNER, Recipe, Role, Virtual, What};
-use crate::ir::physical::{Move, Place};
+use crate::ir::mir::{Function, NO_PARTNER, Remat, Role, Virtual, What};
+use crate::ir::physical::{Location, Move};
 use crate::model::Model;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tdl_tables::{Reg, RegSet};
@@ -32,10 +32,10 @@ pub struct Trace {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Symbol {
     Virtual(Virtual),
-    Recipe(Recipe),
+    Remat(Remat),
 }
 
-type Facts = FxHashSet<(Place, Symbol)>;
+type Facts = FxHashSet<(Location, Symbol)>;
 
 struct Checker<'a> {
     function: &'a Function,
@@ -72,12 +72,12 @@ pub fn check(function: &Function, model: &Model, trace: &Trace) -> Result<()> {
 
 impl Checker<'_> {
     fn symbol(&self, value: Virtual) -> Symbol {
-        self.function.virtuals[value.index()].recipe.map_or(Symbol::Virtual(value), Symbol::Recipe)
+        self.function.virtuals[value.index()].remat.map_or(Symbol::Virtual(value), Symbol::Remat)
     }
 
     fn destroy(&self, facts: &mut Facts, units: RegSet) {
         facts.retain(
-            |fact| !matches!(fact.0, Place::Register(register) if self.model.target[register].units.intersects(units)),
+            |fact| !matches!(fact.0, Location::Register(register) if self.model.target[register].units.intersects(units)),
         );
     }
 
@@ -89,10 +89,10 @@ impl Checker<'_> {
                     let mut moved: Vec<Symbol> =
                         facts.iter().filter(|fact| fact.0 == from).map(|fact| fact.1).collect();
                     match (to, from) {
-                        (Place::Register(register), _) => self.destroy(facts, self.model.target[register].units),
+                        (Location::Register(register), _) => self.destroy(facts, self.model.target[register].units),
                         _ => facts.retain(|fact| fact.0 != to),
                     }
-                    moved.extend(if let Place::Recipe(recipe) = from { Some(Symbol::Recipe(recipe)) } else { None });
+                    moved.extend(if let Location::Remat(remat) = from { Some(Symbol::Remat(remat)) } else { None });
                     facts.extend(moved.into_iter().map(|symbol| (to, symbol)));
                 }
             }
@@ -105,8 +105,8 @@ impl Checker<'_> {
         let mut added = Vec::new();
         for &(new, old) in names {
             let places = facts.iter().filter(|fact| fact.1 == self.symbol(old)).map(|fact| fact.0);
-            let recipe = self.function.virtuals[old.index()].recipe.map(Place::Recipe);
-            added.extend(places.chain(recipe).map(|place| (place, Symbol::Virtual(new))));
+            let remat = self.function.virtuals[old.index()].remat.map(Location::Remat);
+            added.extend(places.chain(remat).map(|place| (place, Symbol::Virtual(new))));
         }
         facts.retain(|fact| !names.iter().any(|name| fact.1 == Symbol::Virtual(name.0)));
         facts.extend(added);
@@ -146,7 +146,7 @@ impl Checker<'_> {
                 return fail("is not in a register that it allows", operand.value);
             };
             let symbol = self.symbol(operand.value);
-            if symbol != Symbol::Recipe(Recipe::Undefined) && !facts.contains(&(Place::Register(register), symbol)) {
+            if symbol != Symbol::Remat(Remat::Undefined) && !facts.contains(&(Location::Register(register), symbol)) {
                 return fail("is not in its register", operand.value);
             }
             let mut same_tie = operands.iter().zip(registers).filter(|(other, _)| other.partner == operand.partner);
@@ -176,7 +176,7 @@ impl Checker<'_> {
             written |= units;
             self.destroy(facts, units);
             facts.retain(|fact| fact.1 != Symbol::Virtual(operand.value));
-            facts.insert((Place::Register(register), self.symbol(operand.value)));
+            facts.insert((Location::Register(register), self.symbol(operand.value)));
         }
         Ok(())
     }

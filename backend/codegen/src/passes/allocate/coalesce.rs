@@ -20,8 +20,8 @@ impl Allocator<'_> {
         let mut copies: Vec<(f32, u32)> = Vec::new();
         for (site, operand) in self.function.operands.iter().enumerate() {
             let site = site as u32;
-            // A recipe that does more than feed a phi is better kept apart, where it can be made again.
-            let is_plain = |root: BundleId| self.bundle(root).recipe.is_none() || operand.role == Role::PhiInput;
+            // A remat that does more than feed a phi is better kept apart, where it can be made again.
+            let is_plain = |root: BundleId| self.bundle(root).remat.is_none() || operand.role == Role::PhiInput;
             if operand.partner != NO_PARTNER && self.root_at(site) != NO_BUNDLE && is_plain(self.root_at(site)) {
                 // Of two operands that commute, the one that carries a loop's value should get the tie.
                 let doubt = if operand.role == Role::Use { 0.5 } else { 1.0 };
@@ -82,6 +82,6 @@ impl Allocator<'_> {
         moved.sort_unstable();
         moved.into_iter().for_each(|segment| append(&mut bundle.segments, segment));
         bundle.sites.extend(sites);
-        (bundle.ty, bundle.recipe) = (bundle.ty.max(ty), None);
+        (bundle.ty, bundle.remat) = (bundle.ty.max(ty), None);
     }
 }

@@ -4,14 +4,14 @@ use crate::ir::mir::{Function, Inst, What};
 use std::ops::Range;
 use tdl_tables::{InstructionId, Reg, RegSet};
 
-/// What wishes need of an instruction. They visit instructions in no order, so the whole ones would miss the cache.
+/// What hints need of an instruction. They visit instructions in no order, so the whole ones would miss the cache.
 pub struct Brief {
     pub operands: Range<u32>,
     /// As in [`What::Code`]; `smaller` is empty for all else.
     pub instruction: InstructionId,
     pub smaller: u32,
     pub saving: u8,
-    /// It becomes an access of the frame, or makes a recipe.
+    /// It becomes an access of the frame, or makes a remat.
     pub is_like_spill: bool,
 }
 
@@ -35,16 +35,16 @@ impl Brief {
 
 /// Sets of registers, and what a bundle gains by being in each.
 #[derive(Default)]
-pub struct Wishes {
+pub struct Hints {
     pub gains: Vec<(RegSet, f32)>,
     /// What one unit of a register's cost per use comes to.
     pub per_use: f32,
 }
 
-impl Wishes {
+impl Hints {
     #[inline]
     pub fn add(&mut self, registers: RegSet, gain: f32) {
-        /// More distinct wishes than this are not worth the time.
+        /// More distinct hints than this are not worth the time.
         const MOST: usize = 24;
         match self.gains.iter().position(|entry| entry.0 == registers) {
             Some(index) => self.gains[index].1 += gain,
@@ -53,7 +53,7 @@ impl Wishes {
         }
     }
 
-    /// The registers that some wish names and `current` does not meet.
+    /// The registers that some hint names and `current` does not meet.
     pub fn unmet(&self, current: Reg) -> RegSet {
         self.gains.iter().filter(|entry| !entry.0.contains(current)).fold(RegSet::EMPTY, |all, entry| all | entry.0)
     }

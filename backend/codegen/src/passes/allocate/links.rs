@@ -30,7 +30,7 @@ pub struct Marks {
 
 /// The lists that linking fills, which serve one bundle after another.
 #[derive(Default)]
-pub struct Room {
+pub struct Links {
     pub nodes: Vec<Node>,
     pub blocks: Vec<Marks>,
     /// The blocks that have a node, a phi or a link.
@@ -42,7 +42,7 @@ pub struct Room {
     pub links_tried: u32,
 }
 
-impl Room {
+impl Links {
     pub fn mark(&mut self, block: Block) -> &mut Marks {
         self.marked.push(block);
         &mut self.blocks[block.index()]

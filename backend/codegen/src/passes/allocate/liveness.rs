@@ -36,19 +36,19 @@ impl LiveOut {
         self.bits[rank as usize / 64] >> (rank % 64) & 1 != 0
     }
 
-    /// Adds the blocks on the ways from `home`, which defines the value, to a block that it is live into.
-    fn spread(&mut self, Flow { graph, loops, .. }: &Flow, compact: &[Option<Segment>], into: Block, home: Block) {
+    /// Adds the blocks on the ways from `origin`, which defines the value, to a block that it is live into.
+    fn spread(&mut self, Flow { graph, loops, .. }: &Flow, compact: &[Option<Segment>], into: Block, origin: Block) {
         self.pending.push(into);
         while let Some(mut block) = self.pending.pop() {
             // A value from outside a loop lives all through it, so deep nests need not be walked.
             let nest = std::iter::successors(loops.of(block), |&id| loops[id].parent);
-            let foreign = nest.map_while(|id| Some((id, compact[id.index()].filter(|_| !loops.contains(id, home))?)));
+            let foreign = nest.map_while(|id| Some((id, compact[id.index()].filter(|_| !loops.contains(id, origin))?)));
             if let Some((id, ranks)) = foreign.last() {
                 self.insert_all(ranks);
                 block = loops[id].header;
             }
             for &from in graph.predecessors(block) {
-                if self.insert(graph.rank(from)) && from != home {
+                if self.insert(graph.rank(from)) && from != origin {
                     self.pending.push(from);
                 }
             }
@@ -110,10 +110,10 @@ impl Allocator<'_> {
         for (index, definition) in function.operands.iter().enumerate().filter(|(_, operand)| operand.role.defines()) {
             let sites = mentions.of(definition.value.index());
             debug_assert_eq!(sites[0], index as u32, "a use comes before its definition");
-            let (home, defined) = (function.block_of(definition), extent(definition));
-            let start_in = |block: Block| if block == home { defined.start } else { self.span(block).start };
+            let (origin, defined) = (function.block_of(definition), extent(definition));
+            let start_in = |block: Block| if block == origin { defined.start } else { self.span(block).start };
             in_blocks.clear();
-            let is_local = self.block_of(sites[sites.len() - 1]) == home;
+            let is_local = self.block_of(sites[sites.len() - 1]) == origin;
             for &site in if is_local { &[] } else { sites } {
                 let block = self.block_of(site);
                 let segment = Segment { start: start_in(block), end: extent(self.operand(site)).end };
@@ -122,8 +122,8 @@ impl Allocator<'_> {
                     continue;
                 }
                 in_blocks.push(segment);
-                if block != home && !live_out.contains(graph.rank(block)) {
-                    live_out.spread(&function.flow, &compact, block, home);
+                if block != origin && !live_out.contains(graph.rank(block)) {
+                    live_out.spread(&function.flow, &compact, block, origin);
                 }
             }
             let mut segments = Segments::new();
@@ -142,10 +142,10 @@ impl Allocator<'_> {
             in_blocks.for_each(|segment| append(&mut segments, segment));
 
             let (id, data) = (self.bundles.len() as u32, function.virtuals[definition.value.index()]);
-            let recipe = data.recipe.map(|recipe| (recipe, data.recipe_cost as f32 / self.model.plain_cost() as f32));
+            let remat = data.remat.map(|remat| (remat, data.remat_cost as f32 / self.model.plain_cost() as f32));
             self.root_of[definition.value.index()] = id;
             self.bundles.push(Bundle {
-                recipe,
+                remat,
                 ..Bundle::new(segments, smallvec::SmallVec::from_slice(sites), data.ty, Stage::Whole, id)
             });
             self.registers.push(None);

@@ -1,17 +1,16 @@
 //! Register allocation.
 //!
 //! Values that are better in one register (a phi and its inputs, a tied result and its input) are joined into
-//! *bundles*. Bundles take registers greedily, the most valuable first, and a denser one may evict lighter ones. A bundle
-//! left without a register gets a *home* (a stack slot, or its recipe) and a register only at the instructions that
-//! need one; those *pieces* are then joined wherever a register happens to be free between them. A last sweep moves
-//! bundles to registers that allow smaller forms or spare a copy.
+//! *bundles*. Bundles take registers greedily, the most valuable first, and a denser one may evict lighter ones. A
+//! bundle left without a register gets a *spill location* (a stack slot, or its remat) and a register only at the
+//! instructions that need one; those *pieces* are then joined wherever a register happens to be free between them. A
+//! last sweep moves bundles to registers that allow smaller forms or spare a copy.
 
 mod assign;
 mod bundle;
 mod check;
 mod coalesce;
 mod hints;
-mod homes;
 mod links;
 mod liveness;
 mod occupancy;
@@ -21,6 +20,7 @@ mod recolour;
 mod rewrite;
 mod saves;
 mod slots;
+mod spills;
 mod split;
 mod state;
 mod transitions;
@@ -43,7 +43,7 @@ pub fn run(mut function: Function, model: &Model, scratch: RegSet, verify: bool)
         allocator.join_all_pieces();
         allocator.recolour();
     }
-    allocator.choose_homes();
+    allocator.choose_spill_locations();
     let (result, trace) = allocator.rewrite(verify);
     if let Some(trace) = trace {
         check::check(&function, model, &trace)?;

@@ -140,7 +140,8 @@ impl Occupancy {
     }
 
     /// Visits the bundles that hold a register, which no instruction may destroy, within the segments, some more
-    /// than once, each with a point that it holds. `visit` gives the end of that segment of the holder, or stops the search.
+    /// than once, each with a point that it holds. `visit` gives the end of that segment of the holder, or stops the
+    /// search.
     #[inline]
     pub fn each_holder(
         &self,

@@ -1,6 +1,6 @@
 //! Puts moves that happen at once into an order in which they can happen one by one.
 
-use crate::ir::physical::{Move, Place};
+use crate::ir::physical::{Location, Move};
 use crate::model::Model;
 use tdl_tables::{RegSet, Type};
 
@@ -11,17 +11,17 @@ pub struct Sequencer {
 }
 
 #[inline]
-fn keys(model: &Model, place: Place) -> impl Iterator<Item = usize> + use<> {
+fn keys(model: &Model, place: Location) -> impl Iterator<Item = usize> + use<> {
     let (units, first) = match place {
-        Place::Register(register) => (model.units(register), 0),
-        Place::Slot(slot) => (RegSet(1), 128 + slot.index()),
-        Place::Recipe(_) => (RegSet::EMPTY, 0),
+        Location::Register(register) => (model.units(register), 0),
+        Location::Slot(slot) => (RegSet(1), 128 + slot.index()),
+        Location::Remat(_) => (RegSet::EMPTY, 0),
     };
     units.iter().map(move |unit| first + unit.index())
 }
 
 impl Sequencer {
-    fn count(&mut self, model: &Model, place: Place, change: i32) {
+    fn count(&mut self, model: &Model, place: Location, change: i32) {
         for key in keys(model, place) {
             if key >= self.readers.len() {
                 self.readers.resize(key + 64, 0);
@@ -37,7 +37,7 @@ impl Sequencer {
         model: &Model,
         moves: &mut Vec<Move>,
         out: &mut Vec<Move>,
-        mut spare: impl FnMut(Type) -> Place,
+        mut spare: impl FnMut(Type) -> Location,
     ) {
         moves.retain(|each| each.to != each.from);
         if moves.len() <= 1 {

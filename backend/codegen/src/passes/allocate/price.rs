@@ -4,7 +4,7 @@
 //! first save if it is callee-saved. The allocation order breaks ties.
 
 use super::bundle::{BundleId, Stage};
-use super::hints::Wishes;
+use super::hints::Hints;
 use super::state::Allocator;
 use crate::ir::lir::Block;
 use crate::ir::mir::{NO_PARTNER, Operand, Role};
@@ -57,10 +57,10 @@ impl Allocator<'_> {
         )
     }
 
-    /// The cost of bringing a whole bundle's value from its home.
+    /// The cost of bringing a whole bundle's value from its spill location.
     #[inline]
     pub(super) fn load_cost(&self, root: BundleId, block: Block) -> f32 {
-        match self.bundle(root).recipe {
+        match self.bundle(root).remat {
             Some((_, copies)) => copies * self.copy_cost(block),
             None => self.cost(self.class(root).spill_bytes.0, self.class(root).load_cycles, block),
         }
@@ -71,16 +71,16 @@ impl Allocator<'_> {
         self.cost(self.class(root).spill_bytes.0, self.class(root).store_cycles, block)
     }
 
-    /// What is saved at an operand if its value is in a register already, rather than at its home.
+    /// What is saved at an operand if its value is in a register already, rather than at its spill location.
     #[inline]
     pub(super) fn saving_at(&self, root: BundleId, site: u32) -> f32 {
-        let (block, has_recipe) = (self.block_of(site), self.bundle(root).recipe.is_some());
-        let moved = self.copy_cost(block) * if has_recipe { 1.0 } else { 1.0 - FREE_MOVES };
+        let (block, has_remat) = (self.block_of(site), self.bundle(root).remat.is_some());
+        let moved = self.copy_cost(block) * if has_remat { 1.0 } else { 1.0 - FREE_MOVES };
         match self.operand(site).role {
             Role::Use | Role::LateUse | Role::Callee => self.load_cost(root, block),
             Role::Source => self.load_cost(root, block) - moved,
             Role::PhiInput => (self.load_cost(root, block) - moved) * self.move_cost(site) / self.copy_cost(block),
-            Role::Destination if has_recipe => -self.load_cost(root, block),
+            Role::Destination if has_remat => -self.load_cost(root, block),
             Role::Def | Role::EarlyDef => self.store_cost(root, block),
             Role::Destination => {
                 self.store_cost(root, block) - moved * f32::from(!self.operand(site).allowed.is_empty())
@@ -96,7 +96,7 @@ impl Allocator<'_> {
     pub(super) fn appraise(&mut self, id: BundleId) {
         let (bundle, class) = (&self.bundles[id as usize], self.class(id));
         let mut allowed =
-            if bundle.stage == Stage::Whole && bundle.recipe.is_none() { class.allocatable } else { class.spillable };
+            if bundle.stage == Stage::Whole && bundle.remat.is_none() { class.allocatable } else { class.spillable };
         let (mut benefit, mut demanded) = (0.0, RegSet::ALL);
         for &site in &bundle.sites {
             benefit += self.saving_at(bundle.root, site);
@@ -112,7 +112,7 @@ impl Allocator<'_> {
         let length: u32 = bundle.segments.iter().map(|segment| segment.end - segment.start).sum();
         let is_minimal = bundle.stage == Stage::Minimal
             || length <= 2
-                && bundle.recipe.is_none()
+                && bundle.remat.is_none()
                 && bundle.sites.iter().all(|&site| self.operand(site).role.needs_register());
         bundle.sites.iter().for_each(|&site| self.owner[site as usize] = id);
         let bundle = self.bundle_mut(id);
@@ -120,17 +120,17 @@ impl Allocator<'_> {
         bundle.density = if is_minimal { f32::INFINITY } else { benefit / (length as f32 + LENGTH_BIAS) };
     }
 
-    /// Replaces `wishes` by those of a bundle. One list serves them all in turn.
-    pub(super) fn find_wishes<'w>(&self, id: BundleId, wishes: &'w mut Wishes) -> &'w Wishes {
-        wishes.gains.clear();
-        wishes.per_use = 0.0;
+    /// Replaces `hints` by those of a bundle. One list serves them all in turn.
+    pub(super) fn find_hints<'w>(&self, id: BundleId, hints: &'w mut Hints) -> &'w Hints {
+        hints.gains.clear();
+        hints.per_use = 0.0;
         for &site in &self.bundle(id).sites {
             let operand = self.operand(site);
             let mut like = |other: u32, at: u32| {
                 if self.owner[other as usize] != id
                     && let Some(register) = self.register_at(other)
                 {
-                    wishes.add(RegSet::of(register), self.move_cost(at));
+                    hints.add(RegSet::of(register), self.move_cost(at));
                 }
             };
             let range = self.briefs[operand.inst as usize].operands.clone();
@@ -150,7 +150,7 @@ impl Allocator<'_> {
                 }
                 _ if operand.partner != NO_PARTNER => like(operand.partner, site),
                 Role::Source | Role::Callee | Role::Destination if !operand.allowed.is_empty() => {
-                    wishes.add(operand.allowed, self.move_cost(site));
+                    hints.add(operand.allowed, self.move_cost(site));
                 }
                 Role::Def | Role::Destination => {
                     let inputs =
@@ -160,30 +160,30 @@ impl Allocator<'_> {
                 _ => {}
             }
             if operand.role.needs_register() {
-                wishes.per_use += 0.25 * self.model.per_byte as f32;
+                hints.per_use += 0.25 * self.model.per_byte as f32;
             }
-            self.wish_for_smaller_form(id, operand, wishes);
+            self.hint_smaller_form(id, operand, hints);
         }
-        wishes
+        hints
     }
 
     /// A piece in the register of the piece before it may later be joined to that one.
-    pub(super) fn wish_like_neighbours(&self, id: BundleId, wishes: &mut Wishes) {
+    pub(super) fn hint_like_neighbours(&self, id: BundleId, hints: &mut Hints) {
         let pieces = self.pieces(self.bundle(id).root);
         let before = pieces.binary_search(&id).ok().and_then(|index| pieces.get(index.checked_sub(1)?));
         if let Some(register) = before.and_then(|&before| self.register_of(before)) {
-            wishes.add(RegSet::of(register), 0.25);
+            hints.add(RegSet::of(register), 0.25);
         }
         let class = self.class(id);
-        wishes.add(class.cheap_to_spill, ((class.spill_bytes.1 - class.spill_bytes.0) * self.model.per_byte) as f32);
+        hints.add(class.cheap_to_spill, ((class.spill_bytes.1 - class.spill_bytes.0) * self.model.per_byte) as f32);
     }
 
     #[inline]
-    fn wish_for_smaller_form(&self, id: BundleId, operand: &Operand, wishes: &mut Wishes) {
+    fn hint_smaller_form(&self, id: BundleId, operand: &Operand, hints: &mut Hints) {
         let (inst, per_byte) = (&self.briefs[operand.inst as usize], self.model.per_byte as f32);
         if inst.is_like_spill {
             let class = self.class(id);
-            return wishes.add(class.cheap_to_spill, (class.spill_bytes.1 - class.spill_bytes.0) as f32 * per_byte);
+            return hints.add(class.cheap_to_spill, (class.spill_bytes.1 - class.spill_bytes.0) as f32 * per_byte);
         }
         if inst.smaller == 0 || operand.role == Role::PhiInput {
             return;
@@ -243,29 +243,28 @@ impl Allocator<'_> {
         }
         let gain = f32::from(inst.saving) * per_byte;
         if likely.is_subset(sure) {
-            wishes.add(sure, gain);
+            hints.add(sure, gain);
         } else {
-            wishes.add(sure | likely, gain * OPEN_TIE);
-            wishes.add(sure, gain * (1.0 - OPEN_TIE));
+            hints.add(sure | likely, gain * OPEN_TIE);
+            hints.add(sure, gain * (1.0 - OPEN_TIE));
         }
     }
 
     #[inline]
-    pub(super) fn price(&self, wishes: &Wishes, register: Reg) -> f32 {
+    pub(super) fn price(&self, hints: &Hints, register: Reg) -> f32 {
         let alone = RegSet::of(register);
-        let gained: f32 = wishes.gains.iter().filter(|entry| entry.0.intersects(alone)).map(|entry| entry.1).sum();
-        self.saves.cost[register.index()] + wishes.per_use * f32::from(self.model.target[register].cost_per_use)
-            - gained
+        let gained: f32 = hints.gains.iter().filter(|entry| entry.0.intersects(alone)).map(|entry| entry.1).sum();
+        self.saves.cost[register.index()] + hints.per_use * f32::from(self.model.target[register].cost_per_use) - gained
     }
 
     /// The cheapest of some registers for a bundle, and its price.
     #[inline]
-    pub(super) fn cheapest(&self, id: BundleId, wishes: &Wishes, among: RegSet) -> Option<(Reg, f32)> {
-        let met = wishes.gains.iter().filter(|entry| entry.0.intersects(among));
+    pub(super) fn cheapest(&self, id: BundleId, hints: &Hints, among: RegSet) -> Option<(Reg, f32)> {
+        let met = hints.gains.iter().filter(|entry| entry.0.intersects(among));
         let least = -met.map(|entry| entry.1).sum::<f32>();
         let mut best: Option<(Reg, f32)> = None;
         for &register in self.class(id).order.iter().filter(|&&register| among.contains(register)) {
-            let price = self.price(wishes, register);
+            let price = self.price(hints, register);
             if price <= least {
                 return Some((register, price));
             }

@@ -4,7 +4,7 @@
 //! and lose less than it gains.
 
 use super::bundle::{Bundle, BundleId};
-use super::hints::Wishes;
+use super::hints::Hints;
 use super::state::Allocator;
 use smallvec::SmallVec;
 use tdl_tables::{Reg, RegSet};
@@ -31,24 +31,24 @@ impl Allocator<'_> {
         (0..self.bundles.len() as u32).for_each(|id| self.improve(id, &mut lists));
     }
 
-    fn improve(&mut self, id: BundleId, [own, trial]: &mut [Wishes; 2]) {
+    fn improve(&mut self, id: BundleId, [own, trial]: &mut [Hints; 2]) {
         let Some(current) = self.register_of(id) else { return };
-        let wishes = self.find_wishes(id, own);
-        let limit = self.price(wishes, current) - NEGLIGIBLE;
+        let hints = self.find_hints(id, own);
+        let limit = self.price(hints, current) - NEGLIGIBLE;
         let costly = self.model.target[current].cost_per_use > 0;
-        let others = if costly { RegSet::ALL } else { wishes.unmet(current) } & self.bundle(id).allowed;
-        let better: RegSet = others.iter().filter(|&register| self.price(wishes, register) < limit).collect();
+        let others = if costly { RegSet::ALL } else { hints.unmet(current) } & self.bundle(id).allowed;
+        let better: RegSet = others.iter().filter(|&register| self.price(hints, register) < limit).collect();
         if better.is_empty() {
             return;
         }
         let (segments, compound) = (&self.bundle(id).segments, self.class(id).compound);
         let mut reachable = self.occupancy.free(segments, better, compound, true);
         let free = self.occupancy.free(segments, reachable, compound, false);
-        let fallback = self.cheapest(id, wishes, free);
+        let fallback = self.cheapest(id, hints, free);
         // Trading places only for a lower cost per use is not worth the time.
         let worth_displacing = fallback.map_or(limit, |free| free.1) - 0.75 * self.model.per_byte as f32;
         for _ in 0..MAX_ATTEMPTS {
-            let Some((register, _)) = self.cheapest(id, wishes, reachable).filter(|best| best.1 < worth_displacing)
+            let Some((register, _)) = self.cheapest(id, hints, reachable).filter(|best| best.1 < worth_displacing)
             else {
                 break;
             };
@@ -64,29 +64,29 @@ impl Allocator<'_> {
     }
 
     /// Moves a bundle to a register and those in its way to others, if that gains more than `threshold` in all.
-    fn displace(&mut self, id: BundleId, current: Reg, register: Reg, threshold: f32, trial: &mut Wishes) -> bool {
+    fn displace(&mut self, id: BundleId, current: Reg, register: Reg, threshold: f32, trial: &mut Hints) -> bool {
         let Some(victims) = self.victims(id, register, MAX_DISPLACED, is_movable) else {
             return false;
         };
         self.unassign(id);
-        let has_room = |victim: &BundleId| *victim != id && !self.free_registers(*victim, false).is_empty();
-        if !victims.iter().all(has_room) {
+        let can_move = |victim: &BundleId| *victim != id && !self.free_registers(*victim, false).is_empty();
+        if !victims.iter().all(can_move) {
             self.assign(id, current);
             return false;
         }
         // Each is priced against those still in place, on leaving and on coming back, so the two sums compare.
-        let mut gain = self.price(self.find_wishes(id, trial), current);
+        let mut gain = self.price(self.find_hints(id, trial), current);
         let mut before: SmallVec<[(BundleId, Reg); MAX_DISPLACED]> = SmallVec::new();
         for &victim in &victims {
             let held = self.register_of(victim).expect("it is in the way");
             self.unassign(victim);
-            gain += self.price(self.find_wishes(victim, trial), held);
+            gain += self.price(self.find_hints(victim, trial), held);
             before.push((victim, held));
         }
-        gain -= self.price(self.find_wishes(id, trial), register);
+        gain -= self.price(self.find_hints(id, trial), register);
         self.place(id, register);
         for &victim in &victims {
-            match self.cheapest(victim, self.find_wishes(victim, trial), self.free_registers(victim, false)) {
+            match self.cheapest(victim, self.find_hints(victim, trial), self.free_registers(victim, false)) {
                 Some((other, price)) => {
                     gain -= price;
                     self.place(victim, other);

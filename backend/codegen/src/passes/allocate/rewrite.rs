@@ -5,8 +5,8 @@ use super::check::{Event, Trace};
 use super::parallel::Sequencer;
 use super::state::Allocator;
 use crate::ir::lir::{Block, Fragment};
-use crate::ir::mir::{self, Exit, NO_PARTNER, Recipe, Role};
-use crate::ir::physical::{BlockData, Callee, Function, Inst, Move, Place, What};
+use crate::ir::mir::{self, Exit, NO_PARTNER, Remat, Role};
+use crate::ir::physical::{BlockData, Callee, Function, Inst, Location, Move, What};
 use smallvec::SmallVec;
 use tdl_tables::{Reg, RegSet, Type};
 
@@ -129,25 +129,25 @@ fn place_edge_code(result: &mut Function, function: &mir::Function, edges: Vec<(
 impl Rewriter<'_> {
     /// Where an operand's value is, and its type there.
     #[inline]
-    fn place(&self, site: u32) -> (Place, Type) {
+    fn place(&self, site: u32) -> (Location, Type) {
         let allocator = &self.allocator;
         let value = allocator.function.virtuals[allocator.operand(site).value.index()];
         if let Some(register) = allocator.register_at(site) {
-            return (Place::Register(register), value.ty);
+            return (Location::Register(register), value.ty);
         }
         let root = allocator.bundles.get(allocator.root_at(site) as usize);
-        match root.and_then(|root| allocator.home(root)) {
-            Some(home @ Place::Slot(_)) => (home, root.map_or(value.ty, |root| root.ty)),
-            Some(home) => (home, value.ty),
-            None => (Place::Recipe(value.recipe.unwrap_or(Recipe::Undefined)), value.ty),
+        match root.and_then(|root| allocator.spill(root)) {
+            Some(spill @ Location::Slot(_)) => (spill, root.map_or(value.ty, |root| root.ty)),
+            Some(spill) => (spill, value.ty),
+            None => (Location::Remat(value.remat.unwrap_or(Remat::Undefined)), value.ty),
         }
     }
 
     /// A slot is always read and written whole.
-    fn between(&self, (from, from_ty): (Place, Type), (to, to_ty): (Place, Type)) -> Move {
+    fn between(&self, (from, from_ty): (Location, Type), (to, to_ty): (Location, Type)) -> Move {
         let ty = match (from, to) {
-            (_, Place::Slot(_)) => to_ty,
-            (Place::Slot(_) | Place::Recipe(_), _) => from_ty,
+            (_, Location::Slot(_)) => to_ty,
+            (Location::Slot(_) | Location::Remat(_), _) => from_ty,
             _ => from_ty.min(to_ty),
         };
         Move { to, from, ty }
@@ -160,7 +160,7 @@ impl Rewriter<'_> {
 
     fn emit_move(&mut self, each: Move) {
         self.events.iter_mut().for_each(|events| events.push(Event::Move(each)));
-        if each.from != Place::Recipe(Recipe::Undefined) {
+        if each.from != Location::Remat(Remat::Undefined) {
             self.out.push(Inst::of_move(self.allocator.model, each, self.source));
         }
     }
@@ -168,14 +168,17 @@ impl Rewriter<'_> {
     /// Emits the pending moves. A register that is free at these points, and not `spared`, may break a cycle.
     #[inline]
     fn flush(&mut self, points: &[u32], spared: RegSet) {
-        self.moves.retain(|each| each.to != each.from && !matches!(each.to, Place::Recipe(_)));
+        self.moves.retain(|each| each.to != each.from && !matches!(each.to, Location::Remat(_)));
         if self.moves.is_empty() {
             return;
         }
         let (model, allocator) = (self.allocator.model, &mut self.allocator);
         let places = self.moves.iter().flat_map(|each| [each.from, each.to]);
-        let mut taken = places
-            .fold(spared, |all, place| if let Place::Register(each) = place { all | model.units(each) } else { all });
+        let mut taken =
+            places.fold(
+                spared,
+                |all, place| if let Location::Register(each) = place { all | model.units(each) } else { all },
+            );
         self.sequencer.order(model, &mut self.moves, &mut self.ordered, |ty| {
             let class = model.class(ty);
             let segments: SmallVec<[_; 2]> = points.iter().map(|&start| Segment { start, end: start + 1 }).collect();
@@ -185,9 +188,9 @@ impl Rewriter<'_> {
             match class.order.iter().find(|&&each| free.contains(each) && !model.units(each).intersects(unusable)) {
                 Some(&register) => {
                     taken |= model.units(register);
-                    Place::Register(register)
+                    Location::Register(register)
                 }
-                None => Place::Slot(model.add_spill_slot(&mut allocator.frame, ty)),
+                None => Location::Slot(model.add_spill_slot(&mut allocator.frame, ty)),
             }
         });
         for index in 0..self.ordered.len() {
@@ -255,7 +258,8 @@ impl Rewriter<'_> {
         let (mut receives, mut callee) = (false, None);
         for (position, site) in sites.clone().enumerate() {
             let operand = &function.operands[site as usize];
-            let in_register = |register: Reg| (Place::Register(register), function.virtuals[operand.value.index()].ty);
+            let in_register =
+                |register: Reg| (Location::Register(register), function.virtuals[operand.value.index()].ty);
             match operand.role {
                 Role::Source if operand.partner != NO_PARTNER => {
                     self.moves.push(self.between(self.place(site), self.place(operand.partner)));
@@ -276,8 +280,8 @@ impl Rewriter<'_> {
                 Role::Destination => {
                     receives = true;
                     registers[position] = operand.allowed.first();
-                    let recipe = function.virtuals[operand.value.index()].recipe.map(Place::Recipe);
-                    if let Some(from) = operand.allowed.first().map(Place::Register).or(recipe) {
+                    let remat = function.virtuals[operand.value.index()].remat.map(Location::Remat);
+                    if let Some(from) = operand.allowed.first().map(Location::Register).or(remat) {
                         self.moves.push(self.between((from, in_register(Reg(0)).1), self.place(site)));
                     }
                 }

@@ -13,8 +13,8 @@
 //! ```
 
 use super::bundle::{Bundle, BundleId, Segment, Segments, Stage, append, extent};
-use super::hints::Wishes;
-use super::links::{Marks, Node, Room};
+use super::hints::Hints;
+use super::links::{Links, Marks, Node};
 use super::state::Allocator;
 use crate::ir::lir::Block;
 use crate::ir::mir::{NO_PARTNER, Role};
@@ -28,7 +28,7 @@ const MAX_LINK_BLOCKS: usize = 100;
 
 struct Linker<'a, 'b> {
     allocator: &'b Allocator<'a>,
-    room: &'b mut Room,
+    links: &'b mut Links,
     root: BundleId,
     /// Whether other bundles count as out of the way.
     evicting: bool,
@@ -54,25 +54,25 @@ impl Allocator<'_> {
             (0..self.bundles.len() as u32).filter(|&id| self.bundle(id).stage == Stage::Split).collect();
         split.retain(|&id| self.bundle(id).sites.len() > 1);
         split.sort_by(|&left, &right| self.bundle(right).density.total_cmp(&self.bundle(left).density));
-        let mut wishes = Wishes::default();
+        let mut hints = Hints::default();
         for root in split {
-            self.join_pieces(root, &mut wishes);
+            self.join_pieces(root, &mut hints);
         }
     }
 
     fn link(&mut self, root: BundleId, usable: RegSet, evicting: bool, threshold: f32) -> Vec<Bundle> {
-        let mut room = std::mem::take(&mut self.room);
-        room.blocks.resize(self.function.blocks.len(), Marks::default());
-        let pieces = Linker::new(self, &mut room, root, usable, evicting).link_all(threshold);
-        room.marked.drain(..).for_each(|block| room.blocks[block.index()] = Marks::default());
-        room.nodes.clear();
-        room.covered.clear();
-        room.entered_phis.clear();
-        self.room = room;
+        let mut links = std::mem::take(&mut self.links);
+        links.blocks.resize(self.function.blocks.len(), Marks::default());
+        let pieces = Linker::new(self, &mut links, root, usable, evicting).link_all(threshold);
+        links.marked.drain(..).for_each(|block| links.blocks[block.index()] = Marks::default());
+        links.nodes.clear();
+        links.covered.clear();
+        links.entered_phis.clear();
+        self.links = links;
         pieces
     }
 
-    fn join_pieces(&mut self, root: BundleId, wishes: &mut Wishes) {
+    fn join_pieces(&mut self, root: BundleId, hints: &mut Hints) {
         let old: Vec<_> = self.pieces(root).iter().filter_map(|&id| Some((id, self.register_of(id)?))).collect();
         old.iter().for_each(|&(id, _)| self.unassign(id));
         let usable = self.model.clear_of(self.class(root).spillable - self.withheld, self.saves.unsaved(self.model));
@@ -90,9 +90,9 @@ impl Allocator<'_> {
         self.split_mut(root).pieces.clear();
         for piece in pieces {
             let (free, id) = (piece.allowed, self.add_piece(piece));
-            self.find_wishes(id, wishes);
-            self.wish_like_neighbours(id, wishes);
-            let (register, _) = self.cheapest(id, wishes, free).expect("its registers are free");
+            self.find_hints(id, hints);
+            self.hint_like_neighbours(id, hints);
+            let (register, _) = self.cheapest(id, hints, free).expect("its registers are free");
             self.assign(id, register);
         }
     }
@@ -101,22 +101,22 @@ impl Allocator<'_> {
 impl<'a, 'b> Linker<'a, 'b> {
     fn new(
         allocator: &'b Allocator<'a>,
-        room: &'b mut Room,
+        links: &'b mut Links,
         root: BundleId,
         usable: RegSet,
         evicting: bool,
     ) -> Linker<'a, 'b> {
-        let mut linker = Linker { allocator, room, root, evicting };
+        let mut linker = Linker { allocator, links, root, evicting };
         for &site in &allocator.bundle(root).sites {
             let (operand, block) = (allocator.operand(site), allocator.block_of(site));
             if operand.role == Role::Phi {
-                linker.room.mark(block).phi = Some(site);
+                linker.links.mark(block).phi = Some(site);
                 continue;
             }
             let allowed = if operand.role.needs_register() { operand.allowed & usable } else { usable };
             let registers = linker.free(extent(operand), allowed);
             let node = linker.add_node(Some(site), block, extent(operand), registers);
-            linker.room.mark(block).last = Some(node as u32);
+            linker.links.mark(block).last = Some(node as u32);
         }
         linker
     }
@@ -129,9 +129,9 @@ impl<'a, 'b> Linker<'a, 'b> {
     }
 
     fn add_node(&mut self, site: Option<u32>, block: Block, extent: Segment, registers: RegSet) -> usize {
-        let node = self.room.nodes.len();
-        self.room.nodes.push(Node { site, block, extent, leader: node, registers, linked: false });
-        let previous = node.checked_sub(1).map(|previous| &self.room.nodes[previous]).filter(|_| site.is_some());
+        let node = self.links.nodes.len();
+        self.links.nodes.push(Node { site, block, extent, leader: node, registers, linked: false });
+        let previous = node.checked_sub(1).map(|previous| &self.links.nodes[previous]).filter(|_| site.is_some());
         let saving = match site.map(|site| (site, self.allocator.operand(site))) {
             // Two uses by one instruction share a register before anything narrows their choice.
             Some((_, operand))
@@ -143,30 +143,30 @@ impl<'a, 'b> Linker<'a, 'b> {
             Some(_) => 0.0,
             None => self.allocator.load_cost(self.root, block),
         };
-        self.room.queue.push(u64::from(saving.to_bits()) << 32 | u64::from(!(node as u32)));
+        self.links.queue.push(u64::from(saving.to_bits()) << 32 | u64::from(!(node as u32)));
         node
     }
 
     fn leader(&mut self, mut node: usize) -> usize {
-        while self.room.nodes[node].leader != node {
-            self.room.nodes[node].leader = self.room.nodes[self.room.nodes[node].leader].leader;
-            node = self.room.nodes[node].leader;
+        while self.links.nodes[node].leader != node {
+            self.links.nodes[node].leader = self.links.nodes[self.links.nodes[node].leader].leader;
+            node = self.links.nodes[node].leader;
         }
         node
     }
 
     fn registers(&mut self, node: usize) -> RegSet {
         let leader = self.leader(node);
-        self.room.nodes[leader].registers
+        self.links.nodes[leader].registers
     }
 
     /// Takes every link that it can in code where a copy costs more than `threshold`, and gives the pieces.
     fn link_all(mut self, threshold: f32) -> Vec<Bundle> {
-        while let Some(node) = self.room.queue.pop().map(|entry| !(entry as u32) as usize) {
-            if self.allocator.copy_cost(self.room.nodes[node].block) > threshold {
-                match self.room.nodes[node].site.map(|site| (site, self.allocator.operand(site))) {
+        while let Some(node) = self.links.queue.pop().map(|entry| !(entry as u32) as usize) {
+            if self.allocator.copy_cost(self.links.nodes[node].block) > threshold {
+                match self.links.nodes[node].site.map(|site| (site, self.allocator.operand(site))) {
                     Some((site, operand)) if operand.role.defines() => self.link_tie(node, site),
-                    _ => self.room.nodes[node].linked = self.link(node).is_some(),
+                    _ => self.links.nodes[node].linked = self.link(node).is_some(),
                 }
             }
         }
@@ -178,7 +178,7 @@ impl<'a, 'b> Linker<'a, 'b> {
         let partner_of = |other: &Node| other.site.map_or(NO_PARTNER, |site| self.allocator.operand(site).partner);
         if let Some(input) = node
             .checked_sub(1)
-            .filter(|&input| partner_of(&self.room.nodes[input]) == site && self.room.nodes[input].linked)
+            .filter(|&input| partner_of(&self.links.nodes[input]) == site && self.links.nodes[input].linked)
         {
             let registers = self.registers(node) & self.registers(input);
             if !registers.is_empty() {
@@ -191,17 +191,17 @@ impl<'a, 'b> Linker<'a, 'b> {
         let leader = self.leader(node);
         for &other in others {
             let other = self.leader(other);
-            self.room.nodes[other].leader = leader;
+            self.links.nodes[other].leader = leader;
         }
-        self.room.nodes[leader].registers = registers;
+        self.links.nodes[leader].registers = registers;
     }
 
     fn link(&mut self, node: usize) -> Option<()> {
-        let (allocator, Node { site, block, extent, .. }) = (self.allocator, &self.room.nodes[node]);
+        let (allocator, Node { site, block, extent, .. }) = (self.allocator, &self.links.nodes[node]);
         let (block, rare) = (*block, RARE * allocator.copy_cost(*block));
         let before = match site {
-            Some(_) => node.checked_sub(1).filter(|&before| self.room.nodes[before].block == block),
-            None => self.room.blocks[block.index()].last.map(|last| last as usize),
+            Some(_) => node.checked_sub(1).filter(|&before| self.links.nodes[before].block == block),
+            None => self.links.blocks[block.index()].last.map(|last| last as usize),
         };
         let mut pending: SmallVec<[(Block, Option<usize>, u32); 8]> =
             smallvec::smallvec![(block, before, extent.start)];
@@ -209,10 +209,10 @@ impl<'a, 'b> Linker<'a, 'b> {
         let (mut met, mut segments, mut phis): (SmallVec<[usize; 8]>, Segments, SmallVec<[u32; 2]>) =
             Default::default();
         let mut passed: SmallVec<[Block; 16]> = SmallVec::new();
-        self.room.links_tried += 1;
+        self.links.links_tried += 1;
         let mut stops: SmallVec<[(Block, Segment); 4]> = SmallVec::new();
         while let Some((block, before, end)) = pending.pop() {
-            let start = before.map_or(allocator.span(block).start, |before| self.room.nodes[before].extent.end);
+            let start = before.map_or(allocator.span(block).start, |before| self.links.nodes[before].extent.end);
             if let Some(before) = before {
                 met.push(before);
                 registers &= self.registers(before);
@@ -226,22 +226,22 @@ impl<'a, 'b> Linker<'a, 'b> {
                 continue;
             }
             // On an edge from another bundle, the phi's move brings the value.
-            let phi = self.room.blocks[block.index()].phi;
+            let phi = self.links.blocks[block.index()].phi;
             phis.extend(phi);
             let inputs = phi.map_or(&[][..], |phi| allocator.phi_inputs.of(phi as usize));
             let internal =
                 inputs.iter().filter(|&&input| allocator.is_internal(input)).map(|&input| allocator.block_of(input));
             let all = if phi.is_some() { &[][..] } else { allocator.function.flow.graph.predecessors(block) };
             for from in internal.chain(all.iter().copied()) {
-                let marks = &mut self.room.blocks[from.index()];
+                let marks = &mut self.links.blocks[from.index()];
                 let (end, last) = (allocator.span(from).end, marks.last.map(|last| last as usize));
                 if let Some(holder) = marks.at_end.map(|holder| holder as usize) {
                     met.push(holder);
                     registers &= self.registers(holder);
-                } else if std::mem::replace(&mut marks.passed, self.room.links_tried) != self.room.links_tried {
+                } else if std::mem::replace(&mut marks.passed, self.links.links_tried) != self.links.links_tried {
                     passed.push(from);
                     if allocator.copy_cost(from) < rare
-                        && last.is_none_or(|last| self.room.nodes[last].extent.end <= end - 2)
+                        && last.is_none_or(|last| self.links.nodes[last].extent.end <= end - 2)
                     {
                         stops.push((from, Segment { start: end - 2, end }));
                         registers = self.free(Segment { start: end - 2, end }, registers);
@@ -258,9 +258,9 @@ impl<'a, 'b> Linker<'a, 'b> {
             met.push(self.add_node(None, block, extent, registers));
         }
         self.merge(node, &met, registers);
-        passed.iter().for_each(|&block| self.room.mark(block).at_end = Some(node as u32));
-        self.room.covered.extend(segments.into_iter().map(|segment| (node, segment)));
-        self.room.entered_phis.extend(phis.into_iter().map(|phi| (node, phi)));
+        passed.iter().for_each(|&block| self.links.mark(block).at_end = Some(node as u32));
+        self.links.covered.extend(segments.into_iter().map(|segment| (node, segment)));
+        self.links.entered_phis.extend(phis.into_iter().map(|phi| (node, phi)));
         Some(())
     }
 
@@ -271,7 +271,7 @@ impl<'a, 'b> Linker<'a, 'b> {
             None if node.linked => 0.0,
             None => -allocator.load_cost(root, node.block),
             Some((site, _)) if node.linked => allocator.saving_at(root, site),
-            Some((site, Role::Destination)) if allocator.bundle(root).recipe.is_some() => {
+            Some((site, Role::Destination)) if allocator.bundle(root).remat.is_some() => {
                 allocator.saving_at(root, site)
             }
             Some((_, role)) if role.needs_register() => 0.0,
@@ -282,16 +282,16 @@ impl<'a, 'b> Linker<'a, 'b> {
 
     /// The pieces that gain something, and a minimal one for each other site that needs a register.
     fn pieces(mut self) -> Vec<Bundle> {
-        let (allocator, count) = (self.allocator, self.room.nodes.len());
+        let (allocator, count) = (self.allocator, self.links.nodes.len());
         let leaders: Vec<usize> = (0..count).map(|node| self.leader(node)).collect();
         let mut gains = vec![0.0; count];
-        self.room.nodes.iter().zip(&leaders).for_each(|(node, &leader)| gains[leader] += self.gain(node));
+        self.links.nodes.iter().zip(&leaders).for_each(|(node, &leader)| gains[leader] += self.gain(node));
         let ty = allocator.bundle(self.root).ty;
         let empty = || Bundle::new(Segments::new(), SmallVec::new(), ty, Stage::Joined, self.root);
 
         let mut pieces: Vec<Bundle> = Vec::new();
         let mut piece_of = vec![usize::MAX; count];
-        for (node, &leader) in self.room.nodes.iter().zip(&leaders) {
+        for (node, &leader) in self.links.nodes.iter().zip(&leaders) {
             let is_kept = gains[leader] > 0.0;
             if !is_kept && !node.site.is_some_and(|site| allocator.operand(site).role.needs_register()) {
                 continue;
@@ -302,7 +302,7 @@ impl<'a, 'b> Linker<'a, 'b> {
             } else if !is_kept || piece_of[leader] == usize::MAX {
                 piece_of[leader] = pieces.len();
                 pieces.push(Bundle {
-                    allowed: self.room.nodes[leader].registers,
+                    allowed: self.links.nodes[leader].registers,
                     benefit: gains[leader].max(0.0),
                     ..empty()
                 });
@@ -311,10 +311,10 @@ impl<'a, 'b> Linker<'a, 'b> {
             pieces[piece_of[leader]].segments.push(node.extent);
         }
         let kept = |node: usize| (gains[leaders[node]] > 0.0).then_some(piece_of[leaders[node]]);
-        for &(node, segment) in &self.room.covered {
+        for &(node, segment) in &self.links.covered {
             kept(node).into_iter().for_each(|piece| pieces[piece].segments.push(segment));
         }
-        for &(node, phi) in &self.room.entered_phis {
+        for &(node, phi) in &self.links.entered_phis {
             kept(node).into_iter().for_each(|piece| pieces[piece].sites.push(phi));
         }
         for piece in &mut pieces {

@@ -2,13 +2,13 @@
 
 use super::bundle::{Bundle, BundleId, NO_BUNDLE, Segment, Split};
 use super::hints::Brief;
-use super::links::Room;
+use super::links::Links;
 use super::occupancy::Occupancy;
 use super::saves::Saves;
 use crate::ir::graph::Groups;
 use crate::ir::lir::Block;
 use crate::ir::mir::{Function, Operand, Role, What};
-use crate::ir::physical::Place;
+use crate::ir::physical::Location;
 use crate::model::{Class, Model};
 use tdl_tables::{Reg, RegSet};
 
@@ -25,7 +25,7 @@ pub struct Allocator<'a> {
     pub briefs: Vec<Brief>,
     /// The whole bundle of each virtual register.
     pub root_of: Vec<BundleId>,
-    /// The bundle or piece in whose register each operand is; none if it is at its home.
+    /// The bundle or piece in whose register each operand is; none if it is at its spill location.
     pub owner: Vec<BundleId>,
     /// For each phi operand, its inputs.
     pub phi_inputs: Groups<u32>,
@@ -34,7 +34,7 @@ pub struct Allocator<'a> {
     pub cycle_cost: Vec<f32>,
     pub saves: Saves,
     pub frame: crate::ir::frame::Frame,
-    pub room: Room,
+    pub links: Links,
 }
 
 impl<'a> Allocator<'a> {
@@ -76,7 +76,7 @@ impl<'a> Allocator<'a> {
             cycle_cost: function.flow.frequency.iter().map(|&frequency| model.weigh(0.0, 1.0, frequency)).collect(),
             saves: Saves::new(model, withheld | if function.calls { link } else { RegSet::EMPTY }),
             frame: function.frame.clone(),
-            room: Room::default(),
+            links: Links::default(),
         }
     }
 
@@ -101,8 +101,8 @@ impl<'a> Allocator<'a> {
 
     /// Where a bundle lives apart from its pieces, if it is split.
     #[inline]
-    pub fn home(&self, root: &Bundle) -> Option<Place> {
-        self.splits.get(root.split as usize)?.home
+    pub fn spill(&self, root: &Bundle) -> Option<Location> {
+        self.splits.get(root.split as usize)?.spill
     }
 
     #[inline]

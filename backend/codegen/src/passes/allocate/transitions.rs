@@ -1,14 +1,14 @@
 //! The loads and stores at the borders of pieces.
 //!
-//! Outside its pieces, a split bundle's home holds its value. So a piece starts with a load unless it starts with a
-//! definition, and one that defines the value stores it: after each definition, or wherever the piece ends while the
-//! value lives on, whichever is cheaper.
+//! Outside its pieces, a split bundle's spill location holds its value. So a piece starts with a load unless it starts
+//! with a definition, and one that defines the value stores it: after each definition, or wherever the piece ends while
+//! the value lives on, whichever is cheaper.
 
 use super::bundle::{Bundle, BundleId, Segment, Stage, covers, extent};
 use super::state::Allocator;
 use crate::ir::lir::Block;
 use crate::ir::mir::{Role, What};
-use crate::ir::physical::{Move, Place};
+use crate::ir::physical::{Location, Move};
 
 #[derive(Default)]
 pub struct Transitions {
@@ -28,20 +28,20 @@ impl Allocator<'_> {
         let mut all = Transitions::default();
         for (id, piece) in self.bundles.iter().enumerate().filter(|(id, piece)| piece.root != *id as u32) {
             let root = self.bundle(piece.root);
-            let (Some(register), Stage::Split, Some(home)) = (self.registers[id], root.stage, self.home(root)) else {
+            let (Some(register), Stage::Split, Some(spill)) = (self.registers[id], root.stage, self.spill(root)) else {
                 continue;
             };
-            let (register, ty) = (Place::Register(register), root.ty);
+            let (register, ty) = (Location::Register(register), root.ty);
             for start in self.starts(id as u32).filter(|&start| !self.is_redefined_at(piece, start)) {
-                all.in_blocks.push((start / 2, true, Move { to: register, from: home, ty }));
+                all.in_blocks.push((start / 2, true, Move { to: register, from: spill, ty }));
             }
-            if root.recipe.is_some() || !piece.sites.iter().any(|&site| self.writes(site)) {
+            if root.remat.is_some() || !piece.sites.iter().any(|&site| self.writes(site)) {
                 continue;
             }
             let exits = self.exits(id as u32);
             let definitions = if exits.is_empty() { Vec::new() } else { self.definitions(piece) };
             let cost = |spots: &[Spot]| spots.iter().map(|&spot| self.store_cost_at(piece.root, spot)).sum::<f32>();
-            let store = Move { to: home, from: register, ty };
+            let store = Move { to: spill, from: register, ty };
             let can_use_exits = !self.frame.calls.returns_twice && exits.iter().all(|&spot| self.can_hold_code(spot));
             for spot in if can_use_exits && cost(&exits) < cost(&definitions) { exits } else { definitions } {
                 match spot {
@@ -54,13 +54,13 @@ impl Allocator<'_> {
         all
     }
 
-    /// The points where a piece is entered from its home. Its links are closed, so that is never at a label.
+    /// The points where a piece is entered from its spill location. Its links are closed, so that is never at a label.
     fn starts(&self, id: BundleId) -> impl Iterator<Item = u32> {
         let starts = self.bundle(id).segments.iter().map(|segment| segment.start);
         starts.filter(|&start| start % 2 == 0 && !matches!(self.function.insts[start as usize / 2].what, What::Label))
     }
 
-    /// Whether a site brings a value that the home may not have.
+    /// Whether a site brings a value that the spill location may not have.
     fn writes(&self, site: u32) -> bool {
         match self.operand(site).role {
             Role::Phi => self.phi_inputs.of(site as usize).iter().any(|&input| !self.is_internal(input)),
@@ -108,7 +108,7 @@ impl Allocator<'_> {
                 exits.push(Spot::Gap(end / 2));
             }
         }
-        // An operand outside the piece may read the home in the middle of it.
+        // An operand outside the piece may read the spill location in the middle of it.
         let before = |point: u32| root.sites.partition_point(|&site| extent(self.operand(site)).start < point);
         for &site in &root.sites[before(piece.segments[0].start)..before(piece.segments[piece.segments.len() - 1].end)]
         {

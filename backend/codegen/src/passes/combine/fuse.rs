@@ -1,4 +1,5 @@
-//! Fuses operations that patterns cannot: a load with its extension or with the extraction of a part of it, and a whole product with a sum.
+//! Fuses operations that patterns cannot: a load with its extension or with the extraction of a part of it, and a whole
+//! product with a sum.
 
 use crate::ir::lir::{Function, Kind, Uses, Value};
 use crate::ir::{Analyses, Kept};

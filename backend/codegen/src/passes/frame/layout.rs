@@ -3,8 +3,8 @@
 use super::saves::Saves;
 use crate::ir::graph::Graph;
 use crate::ir::lir::{INCOMING, Slot, SlotId};
-use crate::ir::mir::Recipe;
-use crate::ir::physical::{Function, Place, What};
+use crate::ir::mir::Remat;
+use crate::ir::physical::{Function, Location, What};
 use crate::model::Model;
 
 pub struct Layout {
@@ -23,12 +23,12 @@ impl Layout {
         let mut mentions = vec![0u32; slots.len()];
         for inst in graph.order.iter().flat_map(|&block| &function[block].insts) {
             let places = match inst.what {
-                What::Frame { slot, .. } => [Place::Slot(slot), Place::Recipe(Recipe::Undefined)],
+                What::Frame { slot, .. } => [Location::Slot(slot), Location::Remat(Remat::Undefined)],
                 What::Move(each) => [each.from, each.to],
                 _ => continue,
             };
             for place in places {
-                if let Place::Slot(slot) | Place::Recipe(Recipe::Address(slot, _)) = place {
+                if let Location::Slot(slot) | Location::Remat(Remat::Address(slot, _)) = place {
                     mentions[host(slot)] += 1;
                 }
             }

@@ -6,8 +6,8 @@
 use super::layout::Layout;
 use crate::error::{Error, Result};
 use crate::ir::lir::{Memory, OUTGOING, SlotId};
-use crate::ir::mir::Recipe;
-use crate::ir::physical::{Function, Inst, Move, Place, What};
+use crate::ir::mir::Remat;
+use crate::ir::physical::{Function, Inst, Location, Move, What};
 use crate::model::{Fit, Leaf, Model};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -31,10 +31,10 @@ pub struct Lowerer<'a> {
     pub source: u32,
 }
 
-fn leaf(recipe: Recipe) -> Option<Leaf> {
-    match recipe {
-        Recipe::Constant(constant) => Some((None, constant)),
-        Recipe::Symbol(symbol, offset) => Some((Some(symbol), offset.into())),
+fn leaf(remat: Remat) -> Option<Leaf> {
+    match remat {
+        Remat::Constant(constant) => Some((None, constant)),
+        Remat::Symbol(symbol, offset) => Some((Some(symbol), offset.into())),
         _ => None,
     }
 }
@@ -43,8 +43,8 @@ impl<'a> Lowerer<'a> {
     pub fn new(model: &'a Model, layout: &'a Layout, function: &Function) -> Lowerer<'a> {
         let mut leaves = FxHashMap::default();
         for inst in function.blocks.iter().flat_map(|block| &block.insts) {
-            if let What::Move(Move { from: Place::Recipe(recipe), .. }) = inst.what
-                && let Some(leaf) = leaf(recipe).filter(|leaf| leaf.0.is_some() || !(0..32).contains(&leaf.1))
+            if let What::Move(Move { from: Location::Remat(remat), .. }) = inst.what
+                && let Some(leaf) = leaf(remat).filter(|leaf| leaf.0.is_some() || !(0..32).contains(&leaf.1))
             {
                 *leaves.entry(leaf).or_default() += 1;
             }
@@ -179,22 +179,22 @@ impl<'a> Lowerer<'a> {
         let model = self.model;
         let start = self.out.len();
         match (to, from) {
-            (Place::Register(to), Place::Register(from)) => self.copy(ty, to, from, live)?,
-            (Place::Register(to), Place::Slot(slot)) => {
+            (Location::Register(to), Location::Register(from)) => self.copy(ty, to, from, live)?,
+            (Location::Register(to), Location::Slot(slot)) => {
                 let (base, offset) = self.address(slot, 0);
                 self.access(Op::Load, ty, to, base, offset, live)?;
             }
-            (Place::Register(to), Place::Recipe(recipe)) => return self.follow(recipe, ty, to, live),
-            (Place::Slot(slot), Place::Register(from)) => {
+            (Location::Register(to), Location::Remat(remat)) => return self.follow(remat, ty, to, live),
+            (Location::Slot(slot), Location::Register(from)) => {
                 let (base, offset) = self.address(slot, 0);
                 self.access(Op::Store, ty, from, base, offset, live)?;
             }
-            (_, Place::Recipe(Recipe::Constant(0))) if model.zero.is_some() && !ty.float => {
-                self.lower_move(Move { to, from: model.zero.map_or(from, Place::Register), ty }, live)?;
+            (_, Location::Remat(Remat::Constant(0))) if model.zero.is_some() && !ty.float => {
+                self.lower_move(Move { to, from: model.zero.map_or(from, Location::Register), ty }, live)?;
             }
             _ => self.with_temporary(ty, live, RegSet::EMPTY, |lowerer, temporary, live| {
-                lowerer.lower_move(Move { to: Place::Register(temporary), from, ty }, live)?;
-                lowerer.lower_move(Move { to, from: Place::Register(temporary), ty }, live)
+                lowerer.lower_move(Move { to: Location::Register(temporary), from, ty }, live)?;
+                lowerer.lower_move(Move { to, from: Location::Register(temporary), ty }, live)
             })?,
         }
         let align_log2 = ty.bytes().min(model.convention.stack_alignment.into()).ilog2() as u8;
@@ -230,14 +230,14 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    fn follow(&mut self, recipe: Recipe, ty: Type, to: Reg, live: RegSet) -> Result<()> {
-        match recipe {
-            Recipe::Undefined => Ok(()),
-            Recipe::Address(slot, offset) => {
+    fn follow(&mut self, remat: Remat, ty: Type, to: Reg, live: RegSet) -> Result<()> {
+        match remat {
+            Remat::Undefined => Ok(()),
+            Remat::Address(slot, offset) => {
                 let (base, offset) = self.address(slot, offset);
                 self.add_constant(to, base, offset, live)
             }
-            Recipe::Argument(op, offset) => {
+            Remat::Argument(op, offset) => {
                 let (base, offset) = self.address(crate::ir::lir::INCOMING, offset);
                 self.access(op, ty, to, base, offset, live)?;
                 let align_log2 = self.model.convention.slot_bytes.max(1).ilog2() as u8;
@@ -247,11 +247,11 @@ impl<'a> Lowerer<'a> {
                     .for_each(|made| made.memory = Memory { align_log2, ..Memory::default() });
                 Ok(())
             }
-            Recipe::Distant(symbol, offset) => match self.model.literal(to, (Some(symbol), offset.into()), live) {
+            Remat::Distant(symbol, offset) => match self.model.literal(to, (Some(symbol), offset.into()), live) {
                 Some(fit) => self.fitted(Some(fit), "literal"),
                 None => self.make(ty, to, (Some(symbol), offset.into()), live),
             },
-            Recipe::Constant(_) | Recipe::Symbol(..) => self.make(ty, to, leaf(recipe).unwrap_or_default(), live),
+            Remat::Constant(_) | Remat::Symbol(..) => self.make(ty, to, leaf(remat).unwrap_or_default(), live),
         }
     }
 

@@ -3,7 +3,7 @@
 use super::lower::Lowerer;
 use super::saves::Saves;
 use crate::error::{Error, Result};
-use crate::ir::physical::{Inst, Move, Place, What};
+use crate::ir::physical::{Inst, Location, Move, What};
 use tdl_tables::{Goal, Op, Reg, RegSet};
 
 impl Saves<'_> {
@@ -42,7 +42,7 @@ impl Saves<'_> {
         for (index, push) in self.pushes.iter().enumerate() {
             for &(register, carrier) in &push.carried {
                 lowerer.lower_move(
-                    Move { to: Place::Register(carrier), from: Place::Register(register), ty: model.word },
+                    Move { to: Location::Register(carrier), from: Location::Register(register), ty: model.word },
                     live,
                 )?;
             }
@@ -158,7 +158,7 @@ impl Saves<'_> {
             }
             for &(register, carrier) in &push.carried {
                 lowerer.lower_move(
-                    Move { to: Place::Register(register), from: Place::Register(carrier), ty: model.word },
+                    Move { to: Location::Register(register), from: Location::Register(carrier), ty: model.word },
                     RegSet::ALL,
                 )?;
             }

@@ -6,8 +6,8 @@
 
 use crate::ir::graph::Graph;
 use crate::ir::lir::Block;
-use crate::ir::mir::{Exit, Recipe};
-use crate::ir::physical::{BlockData, Function, Inst, Liveness, Move, Place, What, Wrapping};
+use crate::ir::mir::{Exit, Remat};
+use crate::ir::physical::{BlockData, Function, Inst, Liveness, Location, Move, What, Wrapping};
 use crate::model::{Model, members};
 use smallvec::{SmallVec, smallvec};
 use tdl_tables::{Reg, RegSet};
@@ -57,7 +57,7 @@ struct Wrapper<'a> {
 
 fn register_copy(inst: &Inst) -> Option<(Reg, Reg)> {
     match inst.what {
-        What::Move(Move { to: Place::Register(to), from: Place::Register(from), .. }) => Some((to, from)),
+        What::Move(Move { to: Location::Register(to), from: Location::Register(from), .. }) => Some((to, from)),
         _ => None,
     }
 }
@@ -86,8 +86,9 @@ fn edge_frequency(function: &Function, from: Block, to: Block) -> f32 {
 
 impl Wrapper<'_> {
     fn needs_frame(&self, inst: &Inst) -> bool {
-        let in_frame =
-            |place: Place| matches!(place, Place::Slot(_) | Place::Recipe(Recipe::Address(..) | Recipe::Argument(..)));
+        let in_frame = |place: Location| {
+            matches!(place, Location::Slot(_) | Location::Remat(Remat::Address(..) | Remat::Argument(..)))
+        };
         match inst.what {
             What::Return => false,
             What::TailCall { callee, .. } => {
@@ -104,8 +105,8 @@ impl Wrapper<'_> {
         let model = self.model;
         match inst.what {
             _ if !inst.uses.intersects(model.units(to)) => Some(inst),
-            What::Move(each) if each.from == Place::Register(to) => {
-                Some(Inst::of_move(model, Move { from: Place::Register(from), ..each }, inst.source))
+            What::Move(each) if each.from == Location::Register(to) => {
+                Some(Inst::of_move(model, Move { from: Location::Register(from), ..each }, inst.source))
             }
             What::Code(mut code) if !inst.is_call(model) => {
                 for operand in members(model.info(code.instruction).inputs.into()) {

@@ -2,7 +2,7 @@
 
 use super::emitter::{Number, Parts, Scalar};
 use super::function::Translator;
-use super::memory::Place;
+use super::memory::Address;
 use crate::ir::lir::{Assembly, AssemblyInput, AssemblyOutput, Fragment, Kind, Value};
 use tdl_tables::{ClassId, ConstraintKind, OperandModifier, Reg, RegSet, Type};
 use tdlc_ir as ir;
@@ -23,7 +23,7 @@ enum Choice {
 
 /// The registers that hold an operand.
 #[derive(Clone, Copy)]
-struct Home {
+struct Binding {
     class: ClassId,
     ty: Type,
     registers: RegSet,
@@ -33,8 +33,8 @@ struct Home {
 /// What `$N` stands for. An index is among the outputs or the inputs.
 #[derive(Clone)]
 enum Operand {
-    Output(usize, Home),
-    Input(usize, Home),
+    Output(usize, Binding),
+    Input(usize, Binding),
     Memory(usize, ClassId),
     Number(i64),
     Symbol(Vec<u8>),
@@ -44,7 +44,7 @@ enum Operand {
 struct Destination {
     ty: TypeId,
     first: usize,
-    home: Home,
+    binding: Binding,
     address: Option<Value>,
 }
 
@@ -74,10 +74,10 @@ impl Translator<'_> {
         let results: Vec<_> =
             (0..).zip(types).map(|(index, ty)| build.push(Kind::Result(index), ty, &[node])).collect();
         let mut parts = Parts::new();
-        for Destination { ty, first, home, address } in destinations {
-            let own = self.out_of_home(ty, &results[first..first + home.count]);
+        for Destination { ty, first, binding, address } in destinations {
+            let own = self.out_of_binding(ty, &results[first..first + binding.count]);
             match address {
-                Some(address) => self.store(ty, &own, Place::new(address, self.body.types.align(ty))),
+                Some(address) => self.store(ty, &own, Address::new(address, self.body.types.align(ty))),
                 None => parts.extend(own),
             }
         }
@@ -135,7 +135,7 @@ impl Translator<'_> {
     }
 
     /// Where a value of this type would live under a choice.
-    fn home(&self, choice: Choice, ty: TypeId) -> Option<Home> {
+    fn binding(&self, choice: Choice, ty: TypeId) -> Option<Binding> {
         let (model, types) = (self.emit.model, &self.body.types);
         let bits = if types.is_aggregate(ty) { 8 * types.size(ty).min(1 << 16) as u32 } else { types.bits(ty) };
         let all = (0..model.target.classes.len() as u8).map(ClassId);
@@ -154,19 +154,21 @@ impl Translator<'_> {
         let class = *fitting.or_else(|| classes.iter().find(|&&class| model.target[class].ty == model.word))?;
         let (ty, registers) = (model.target[class].ty, model.target[class].members & only);
         let count = bits.div_ceil(ty.bits.into()) as usize;
-        (1..=4).contains(&count).then_some(Home { class, ty, registers, count })
+        (1..=4).contains(&count).then_some(Binding { class, ty, registers, count })
     }
 
     /// The registers for each word of an operand. Words after a named register take the next ones.
-    fn registers_of_word(home: Home, word: usize) -> RegSet {
-        if home.registers.len() == 1 { RegSet(home.registers.0 << word) } else { home.registers }
+    fn registers_of_word(binding: Binding, word: usize) -> RegSet {
+        if binding.registers.len() == 1 { RegSet(binding.registers.0 << word) } else { binding.registers }
     }
 
-    fn put_in_home(&mut self, ty: TypeId, parts: &[Value], home: Home) -> Parts {
+    fn put_in_binding(&mut self, ty: TypeId, parts: &[Value], binding: Binding) -> Parts {
         let members = self.members(ty);
         let emit = &mut self.emit;
         let bits = match members[..] {
-            [only] if parts.len() == 1 && emit.build.ty(parts[0]) == home.ty && only.lanes == 0 => return parts.into(),
+            [only] if parts.len() == 1 && emit.build.ty(parts[0]) == binding.ty && only.lanes == 0 => {
+                return parts.into();
+            }
             [only] => emit.pack(only.scalar, parts),
             _ => {
                 let (bytes, align) = (self.body.types.size(ty) as u32, self.body.types.align(ty));
@@ -175,13 +177,13 @@ impl Translator<'_> {
                 self.emit.load(Scalar::int(8 * bytes), place)
             }
         };
-        match home.ty.float {
-            true => Parts::from_elem(self.emit.in_float_register(home.ty, &bits), 1),
-            false => bits.parts.iter().map(|&word| self.emit.convert(word, home.ty, false)).collect(),
+        match binding.ty.float {
+            true => Parts::from_elem(self.emit.in_float_register(binding.ty, &bits), 1),
+            false => bits.parts.iter().map(|&word| self.emit.convert(word, binding.ty, false)).collect(),
         }
     }
 
-    fn out_of_home(&mut self, ty: TypeId, values: &[Value]) -> Parts {
+    fn out_of_binding(&mut self, ty: TypeId, values: &[Value]) -> Parts {
         let (members, types) = (self.members(ty), &self.body.types);
         let emit = &mut self.emit;
         let first = emit.whole(values[0]);
@@ -264,34 +266,34 @@ impl Translator<'_> {
                 Choice::Tied(output) => operands.shown.get(output).cloned(),
                 _ => None,
             });
-            let home = choices.iter().find_map(|&choice| self.home(choice, ty));
+            let binding = choices.iter().find_map(|&choice| self.binding(choice, ty));
             let shown = match (address, argument) {
-                (Some(address), _) if in_memory || home.is_none() => self.in_memory(address, &mut operands),
+                (Some(address), _) if in_memory || binding.is_none() => self.in_memory(address, &mut operands),
                 _ if marks.contains('=') => {
-                    let (home, first) = (home.ok_or_else(unmet)?, operands.outputs.len());
-                    operands.outputs.extend((0..home.count).map(|word| AssemblyOutput {
-                        ty: home.ty,
-                        registers: Self::registers_of_word(home, word),
+                    let (binding, first) = (binding.ok_or_else(unmet)?, operands.outputs.len());
+                    operands.outputs.extend((0..binding.count).map(|word| AssemblyOutput {
+                        ty: binding.ty,
+                        registers: Self::registers_of_word(binding, word),
                         early: marks.contains('&'),
                     }));
-                    operands.destinations.push(Destination { ty, first, home, address });
-                    Operand::Output(first, home)
+                    operands.destinations.push(Destination { ty, first, binding, address });
+                    Operand::Output(first, binding)
                 }
                 (None, Some((_, value))) if let Some(constant) = self.immediate(&choices, value) => constant,
                 (_, Some((_, value))) => {
                     let parts = match address {
-                        Some(address) => self.load(ty, Place::new(address, body.types.align(ty))),
+                        Some(address) => self.load(ty, Address::new(address, body.types.align(ty))),
                         None => self.parts_of(value),
                     };
-                    match (tied, home) {
-                        (Some(Operand::Output(first, home)), _) => {
-                            self.in_registers(ty, &parts, home, Some(first), &mut operands)
+                    match (tied, binding) {
+                        (Some(Operand::Output(first, binding)), _) => {
+                            self.in_registers(ty, &parts, binding, Some(first), &mut operands)
                         }
                         (Some(Operand::Memory(input, class)), _) => {
-                            self.store(ty, &parts, Place::new(operands.inputs[input].value, body.types.align(ty)));
+                            self.store(ty, &parts, Address::new(operands.inputs[input].value, body.types.align(ty)));
                             Operand::Memory(input, class)
                         }
-                        (_, Some(home)) => self.in_registers(ty, &parts, home, None, &mut operands),
+                        (_, Some(binding)) => self.in_registers(ty, &parts, binding, None, &mut operands),
                         _ if in_memory => {
                             let place = self.emit.temporary(body.types.size(ty) as u32, body.types.align(ty));
                             self.store(ty, &parts, place);
@@ -314,26 +316,26 @@ impl Translator<'_> {
         &mut self,
         ty: TypeId,
         parts: &[Value],
-        home: Home,
+        binding: Binding,
         tied: Option<usize>,
         operands: &mut Operands,
     ) -> Operand {
         let first = operands.inputs.len();
-        let mut values = self.put_in_home(ty, parts, home);
-        values.resize(home.count, self.emit.build.undefined(home.ty));
+        let mut values = self.put_in_binding(ty, parts, binding);
+        values.resize(binding.count, self.emit.build.undefined(binding.ty));
         for (word, value) in values.into_iter().enumerate() {
-            let (registers, tied) = (Self::registers_of_word(home, word), tied.map(|output| output + word));
+            let (registers, tied) = (Self::registers_of_word(binding, word), tied.map(|output| output + word));
             operands.inputs.push(AssemblyInput { value, registers, tied });
         }
-        Operand::Input(first, home)
+        Operand::Input(first, binding)
     }
 
     fn in_memory(&mut self, address: Value, operands: &mut Operands) -> Operand {
         let model = self.emit.model;
         // The registers that `r` stands for can all address memory.
         let general = self.choices("r").unwrap_or_default().into_iter().chain([Choice::Anything]);
-        let home = general.filter_map(|choice| self.home(choice, TypeId::POINTER)).next();
-        let class = home.map_or(ClassId(0), |home| home.class);
+        let binding = general.filter_map(|choice| self.binding(choice, TypeId::POINTER)).next();
+        let class = binding.map_or(ClassId(0), |binding| binding.class);
         operands.inputs.push(AssemblyInput { value: address, registers: model.target[class].members, tied: None });
         Operand::Memory(operands.inputs.len() - 1, class)
     }
@@ -411,8 +413,10 @@ impl Translator<'_> {
             _ => None,
         };
         let (first, class, count) = match *operand {
-            Operand::Output(first, home) if text.is_none() => (first, home.class, home.count),
-            Operand::Input(first, home) if text.is_none() => (operands.outputs.len() + first, home.class, home.count),
+            Operand::Output(first, binding) if text.is_none() => (first, binding.class, binding.count),
+            Operand::Input(first, binding) if text.is_none() => {
+                (operands.outputs.len() + first, binding.class, binding.count)
+            }
             Operand::Memory(input, class) if text.is_none() => (operands.outputs.len() + input, class, 1),
             _ => {
                 fragments.extend(text.map(Fragment::Text));

@@ -9,7 +9,7 @@
 
 use super::emitter::{Emitter, Number, Parts, Scalar};
 use super::function::Translator;
-use super::memory::Place;
+use super::memory::Address;
 use super::named::Match;
 use crate::ir::lir::{Assembly, Kind, Unroll, Value};
 use tdl_tables::{Op, RegSet, Type, holding};
@@ -57,7 +57,7 @@ struct Atomic<'e, 'a> {
 /// A value within the wider unit that the target can exchange.
 struct Field {
     unit: Scalar,
-    place: Place,
+    place: Address,
     shift: Number,
     /// Ones outside the field.
     rest: Number,
@@ -139,14 +139,14 @@ impl Atomic<'_, '_> {
     }
 
     /// Whether the hardware may be used at all. The runtime may take a lock, so all or none of a size go to it.
-    fn is_lock_free(&self, ty: Scalar, place: Place) -> bool {
+    fn is_lock_free(&self, ty: Scalar, place: Address) -> bool {
         let subtarget = self.emit.model.subtarget;
         let most = holding(subtarget.target.firmware.atomic_bits, subtarget.features).next();
         ty.bits.is_power_of_two() && most.is_some_and(|&most| ty.bits <= most.into()) && place.align() >= ty.bytes()
     }
 
     /// The narrowest type that holds `ty` and has a rule for `cmpxchg`.
-    fn exchange_unit(&mut self, ty: Scalar, place: Place) -> Option<Scalar> {
+    fn exchange_unit(&mut self, ty: Scalar, place: Address) -> Option<Scalar> {
         let widest = if self.is_lock_free(ty, place) { ty.bits.max(self.emit.word_bits) } else { 0 };
         let widths = std::iter::successors(Some(ty.bits), |bits| Some(2 * bits)).take_while(|&bits| bits <= widest);
         widths.map(Scalar::int).find(|&unit| {
@@ -156,7 +156,7 @@ impl Atomic<'_, '_> {
         })
     }
 
-    fn field(&mut self, ty: Scalar, unit: Scalar, place: Place) -> Field {
+    fn field(&mut self, ty: Scalar, unit: Scalar, place: Address) -> Field {
         let (emit, bytes) = (&mut *self.emit, i64::from(unit.bytes()));
         let (start, offset) = match place.align() >= unit.bytes() {
             true => (place.address, emit.build.constant(emit.word, 0)),
@@ -168,23 +168,23 @@ impl Atomic<'_, '_> {
         let shift = emit.resize(&emit.whole(shift), unit.bits, false);
         let ones = emit.constant(unit, (1 << ty.bits) - 1);
         let mask = emit.shift(Op::Shl, &ones, &shift);
-        Field { unit, place: Place::new(start, unit.bytes()).volatile(true), shift, rest: emit.complement(&mask) }
+        Field { unit, place: Address::new(start, unit.bytes()).volatile(true), shift, rest: emit.complement(&mask) }
     }
 
     /// Whether the runtime has functions for just this size, which take values rather than their addresses.
-    fn is_sized(&self, ty: Scalar, place: Place) -> bool {
+    fn is_sized(&self, ty: Scalar, place: Address) -> bool {
         let widest = (2 * self.emit.word_bits).max(64);
         ty.bits.is_power_of_two() && (8..=widest).contains(&ty.bits) && place.align() >= ty.bytes()
     }
 
-    fn in_memory(&mut self, value: &Number) -> Place {
+    fn in_memory(&mut self, value: &Number) -> Address {
         let place = self.emit.temporary(value.ty.bytes(), value.ty.bytes().next_power_of_two().min(16));
         self.emit.store(value, place);
         place
     }
 
     /// Calls the runtime. `expected` is the address of a value, and `reads` says whether it gives one of type `ty`.
-    fn call(&mut self, call: Runtime, ty: Scalar, place: Place, orderings: &[Ordering]) -> Number {
+    fn call(&mut self, call: Runtime, ty: Scalar, place: Address, orderings: &[Ordering]) -> Number {
         let Runtime { name, expected, value, reads } = call;
         let (sized, int) = (self.is_sized(ty, place), self.emit.c_int());
         let size = self.emit.constant(self.emit.word.into(), ty.bytes().into());
@@ -208,7 +208,7 @@ impl Atomic<'_, '_> {
         output.map_or(returned, |place| emit.load(ty, place))
     }
 
-    fn load(&mut self, ty: Scalar, place: Place, ordering: Ordering) -> Number {
+    fn load(&mut self, ty: Scalar, place: Address, ordering: Ordering) -> Number {
         if self.is_lock_free(ty, place) {
             if let Some(found) = self.find("load atomic", &[place.address], ty, ordering) {
                 return self.apply(found, Some(ty));
@@ -232,7 +232,7 @@ impl Atomic<'_, '_> {
         self.call(Runtime { name: "load", expected: None, value: None, reads: true }, ty, place, &[ordering])
     }
 
-    fn store(&mut self, value: &Number, place: Place, ordering: Ordering) {
+    fn store(&mut self, value: &Number, place: Address, ordering: Ordering) {
         let ty = value.ty;
         if self.is_lock_free(ty, place) {
             let values: Parts = [place.address].into_iter().chain(value.parts.iter().copied()).collect();
@@ -254,7 +254,7 @@ impl Atomic<'_, '_> {
     /// The value that was found, and whether it was the expected one. It never fails without cause.
     fn compare_exchange(
         &mut self,
-        place: Place,
+        place: Address,
         expected: &Number,
         new: &Number,
         how: [Ordering; 2],
@@ -296,7 +296,7 @@ impl Atomic<'_, '_> {
     fn retry(
         &mut self,
         ty: Scalar,
-        place: Place,
+        place: Address,
         attempt: impl FnOnce(&mut Atomic, &Number) -> (Number, Value),
     ) -> Number {
         let (mut found, single_thread) = (self.emit.load(ty, place), self.single_thread);
@@ -310,7 +310,7 @@ impl Atomic<'_, '_> {
         found
     }
 
-    fn read_modify_write(&mut self, op: AtomicOp, place: Place, value: &Number, ordering: Ordering) -> Number {
+    fn read_modify_write(&mut self, op: AtomicOp, place: Address, value: &Number, ordering: Ordering) -> Number {
         use AtomicOp::*;
         let ty = value.ty;
         if self.is_lock_free(ty, place) {
@@ -357,7 +357,7 @@ impl Atomic<'_, '_> {
 struct Runtime<'a> {
     name: &'a str,
     /// Where the value to compare with lies, which becomes the one found.
-    expected: Option<Place>,
+    expected: Option<Address>,
     value: Option<&'a Number>,
     /// Whether it gives the value that was there.
     reads: bool,
@@ -436,7 +436,7 @@ impl Translator<'_> {
             return Parts::new();
         }
         let values: Vec<_> = numbers.iter().map(|number| self.emit.bits_of(number)).collect();
-        let place = Place::new(address.low(), access.align).volatile(true);
+        let place = Address::new(address.low(), access.align).volatile(true);
         let ordering = access.ordering.unwrap_or(Ordering::SeqCst);
         let mut atomic = Atomic { emit: &mut self.emit, single_thread };
         let (found, exchanged) = match opcode {

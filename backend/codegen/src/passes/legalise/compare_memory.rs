@@ -5,7 +5,7 @@
 
 use super::emitter::{Number, Scalar};
 use super::function::Translator;
-use super::memory::Place;
+use super::memory::Address;
 use crate::data::variables::is_local;
 use tdl_tables::{Goal, Op};
 use tdlc_ir as ir;
@@ -30,7 +30,7 @@ impl<'a> Translator<'a> {
         let bytes = u32::try_from(bytes).ok().filter(|&it| (1..=most as u32 * model.word.bytes()).contains(&it))?;
 
         let blocks = [(0, left), (1, right)].map(|(index, pointer)| {
-            let place = Place::new(self.value(pointer), body.argument_attributes(call, index).align.unwrap_or(1));
+            let place = Address::new(self.value(pointer), body.argument_attributes(call, index).align.unwrap_or(1));
             (self.emit.best_aligned(place), self.constant_bytes(pointer).and_then(|all| all.get(..bytes as usize)))
         });
         let align = blocks.iter().filter(|block| block.1.is_none()).map(|block| block.0.align()).min()?;
@@ -55,7 +55,7 @@ impl<'a> Translator<'a> {
     }
 
     /// A number that is zero exactly if the blocks are equal in these chunks.
-    fn difference(&mut self, blocks: [(Place, Option<&[u8]>); 2], chunks: &[(u32, u32)]) -> Number {
+    fn difference(&mut self, blocks: [(Address, Option<&[u8]>); 2], chunks: &[(u32, u32)]) -> Number {
         let emit = &mut self.emit;
         let ty = emit.shape(Scalar::int(8 * chunks[0].1)).0;
         let mut total = emit.constant(ty.into(), 0);

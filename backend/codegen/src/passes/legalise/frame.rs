@@ -3,7 +3,7 @@
 use super::convention::{Argument, Assignment, Pieces};
 use super::emitter::{Parts, Scalar, Upper};
 use super::function::{Signature, Translator};
-use super::memory::Place;
+use super::memory::Address;
 use crate::ir::frame::FramePointer;
 use crate::ir::lir::{INCOMING, InRegisters, Kind, Slot, Value};
 use smallvec::SmallVec;
@@ -92,7 +92,8 @@ impl Translator<'_> {
         }
         self.note_entry();
         let starts_va_list = self.survey_calls();
-        // A `va_list` points into this frame, and LLVM marks a call that gets one through memory as `tail` all the same.
+        // A `va_list` points into this frame, and LLVM marks a call that gets one through memory as `tail` all the
+        // same.
         self.emit.build.function.frame.calls.may_be_tail &= !starts_va_list;
 
         let convention = self.convention(&header.convention, header.variadic);
@@ -190,7 +191,7 @@ impl Translator<'_> {
             // `va_arg` aligns by the offset from the end, so the end must be aligned as the stack is.
             let align = size.max(self.signature.convention.stack_alignment.into());
             let padding = bytes.next_multiple_of(align) - bytes;
-            let area = if bytes == 0 { Place::new(on_stack, 1) } else { emit.temporary(padding + bytes, align) };
+            let area = if bytes == 0 { Address::new(on_stack, 1) } else { emit.temporary(padding + bytes, align) };
             for (index, &value) in (0..).zip(values) {
                 let place = emit.at(area, padding + index * size);
                 emit.build.store(Op::Store, value, place.address, place.memory);
@@ -223,7 +224,7 @@ impl Translator<'_> {
     }
 
     pub fn va_start(&mut self, list: Value) {
-        let list = Place::new(list, self.emit.word.bytes());
+        let list = Address::new(list, self.emit.word.bytes());
         for ((offset, ty), &value) in self.va_layout().into_iter().zip(&self.signature.va_fields) {
             let (number, place) = (self.emit.narrowed(ty, value), self.emit.at(list, offset));
             self.emit.store(&number, place);
@@ -231,7 +232,7 @@ impl Translator<'_> {
     }
 
     pub fn va_copy(&mut self, to: Value, from: Value) {
-        let [to, from] = [to, from].map(|list| Place::new(list, self.emit.word.bytes()));
+        let [to, from] = [to, from].map(|list| Address::new(list, self.emit.word.bytes()));
         let bytes = self.va_layout().last().map_or(0, |(offset, ty)| offset + ty.bytes());
         self.emit.copy_now(to, from, bytes);
     }
@@ -243,7 +244,7 @@ impl Translator<'_> {
         result.parts = self.passed_parts(value, &result);
         let extension = result.extension.take();
         if let Some(address) = self.signature.hidden_result {
-            self.store(self.header.result_type, &result.parts, Place::new(address, result.align));
+            self.store(self.header.result_type, &result.parts, Address::new(address, result.align));
         }
         for piece in &self.signature.result_pieces {
             self.emit.send(piece, &result, &mut registers);
@@ -319,6 +320,6 @@ impl Translator<'_> {
         let emit = &mut self.emit;
         let offset = i64::from(index * emit.word.bytes()) - i64::from(emit.model.target.frame.frame_pointer_offset);
         let address = emit.offset(frame, offset);
-        emit.load(emit.word.into(), Place::new(address, emit.word.bytes())).low()
+        emit.load(emit.word.into(), Address::new(address, emit.word.bytes())).low()
     }
 }

@@ -4,7 +4,7 @@
 
 use super::convention::{Argument, Pieces};
 use super::emitter::{Emitter, Number, Upper};
-use super::memory::Place;
+use super::memory::Address;
 use crate::data::Symbols;
 use crate::error::{Error, Result};
 use crate::ir::lir::{Block, Function, Terminator, Unroll, Value};
@@ -34,7 +34,7 @@ pub struct Translator<'a> {
     /// For each new block, the block of the input that it is part of.
     origins: Vec<BlockId>,
     /// The phis that live in memory, because an indirect branch leads to their block.
-    demoted: Vec<(InstructionId, Place)>,
+    demoted: Vec<(InstructionId, Address)>,
 }
 
 /// A run of parts.

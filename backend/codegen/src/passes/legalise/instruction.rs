@@ -2,7 +2,7 @@
 
 use super::emitter::{Emitter, Number, Parts, Scalar, Upper};
 use super::function::Translator;
-use super::memory::Place;
+use super::memory::Address;
 use crate::ir::lir::Kind;
 use smallvec::SmallVec;
 use tdl_tables::Op;
@@ -23,11 +23,11 @@ impl<'a> Translator<'a> {
             Opcode::AtomicRmw(..) | Opcode::CmpXchg { .. } | Opcode::Fence(_) => self.atomic(id),
             Opcode::Load(access) => {
                 let address = self.value(operands[0]);
-                self.load(ty, Place::new(address, access.align).volatile(volatile))
+                self.load(ty, Address::new(address, access.align).volatile(volatile))
             }
             Opcode::Store(access) => {
                 let (parts, address) = (self.parts_of(operands[0]), self.value(operands[1]));
-                let place = Place::new(address, access.align).volatile(volatile);
+                let place = Address::new(address, access.align).volatile(volatile);
                 return self.store(body.type_of(operands[0]), &parts, place);
             }
             Opcode::Alloca { allocated, align } => Parts::from_elem(self.allocate(allocated, align, operands[0]), 1),
@@ -178,7 +178,7 @@ impl<'a> Translator<'a> {
     }
 
     /// Puts a vector in memory, with a whole number of bytes to a lane, and finds the lane at a variable index.
-    fn spill_lanes(&mut self, lanes: &[Number], index: &Number) -> (Place, u32, Place) {
+    fn spill_lanes(&mut self, lanes: &[Number], index: &Number) -> (Address, u32, Address) {
         let emit = &mut self.emit;
         let stride = lanes[0].ty.bytes().next_power_of_two();
         let (count, align) = (lanes.len().next_power_of_two() as u32, stride.min(emit.word.bytes()));
@@ -191,7 +191,7 @@ impl<'a> Translator<'a> {
         let index = emit.word_from(index, false);
         let index = emit.build.with_constant(Op::And, index, (count - 1).into());
         let offset = emit.build.with_constant(Op::Shl, index, stride.ilog2().into());
-        (start, stride, Place::new(emit.build.binary(Op::Add, start.address, offset), align))
+        (start, stride, Address::new(emit.build.binary(Op::Add, start.address, offset), align))
     }
 
     fn extract_element(&mut self, operands: &[ir::Value]) -> Parts {

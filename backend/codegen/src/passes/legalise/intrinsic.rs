@@ -2,7 +2,7 @@
 
 use super::emitter::{Emitter, Number, Parts, Scalar};
 use super::function::Translator;
-use super::memory::Place;
+use super::memory::Address;
 use crate::ir::lir::{Kind, Terminator};
 use tdl_tables::{Op, Type};
 use tdlc_ir as ir;
@@ -43,7 +43,7 @@ impl Translator<'_> {
                 let (base, offset) = (self.value(operands[0]), self.number(operands[1]));
                 let offset = self.emit.word_from(&offset, true);
                 let entry = self.emit.build.binary(Op::Add, base, offset);
-                let distance = self.emit.load(Scalar::int(32), Place::new(entry, 4));
+                let distance = self.emit.load(Scalar::int(32), Address::new(entry, 4));
                 let distance = self.emit.word_from(&distance, true);
                 word(self.emit.build.binary(Op::Add, base, distance))
             }
@@ -96,7 +96,7 @@ impl Translator<'_> {
         let volatile = self.integer(operands[3]) != Some(0);
         let [to, from] = [0, 1].map(|index| {
             let align = body.argument_attributes(call, index).align.unwrap_or(1);
-            Place::new(self.value(operands[index]), align).volatile(volatile)
+            Address::new(self.value(operands[index]), align).volatile(volatile)
         });
         let bytes = self.number(operands[2]);
         let bytes = self.emit.word_from(&bytes, false);
@@ -121,7 +121,7 @@ impl Translator<'_> {
         const STATE_WORDS: u32 = 128;
         let (buffer, emit) = (self.value(buffer), &mut self.emit);
         let (word, int) = (emit.word.bytes(), emit.c_int());
-        let link = emit.at(Place::new(buffer, word), word);
+        let link = emit.at(Address::new(buffer, word), word);
         if intrinsic == Intrinsic::SjLjLongjmp {
             let operands = [emit.load(emit.word.into(), link), emit.constant(int, 1)];
             return emit.call_runtime("longjmp", Scalar::int(0), &operands, false).parts;

@@ -9,17 +9,17 @@ use tdl_tables::{Goal, How, Libcall, Op, Signature, Type};
 
 /// Where an access goes. The alignment in `memory` is that of the address.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Address {
     pub address: Value,
     pub memory: Memory,
 }
 
-impl Place {
-    pub fn new(address: Value, align: u32) -> Place {
-        Place { address, memory: Memory { align_log2: align.max(1).ilog2() as u8, ..Memory::default() } }
+impl Address {
+    pub fn new(address: Value, align: u32) -> Address {
+        Address { address, memory: Memory { align_log2: align.max(1).ilog2() as u8, ..Memory::default() } }
     }
 
-    pub fn volatile(mut self, volatile: bool) -> Place {
+    pub fn volatile(mut self, volatile: bool) -> Address {
         self.memory.volatile = volatile;
         self
     }
@@ -36,13 +36,13 @@ type Chunks = SmallVec<[(u32, u32); 8]>;
 const GROUP: usize = 4;
 
 impl Emitter<'_> {
-    pub fn at(&mut self, place: Place, offset: u32) -> Place {
+    pub fn at(&mut self, place: Address, offset: u32) -> Address {
         let align_log2 = place.memory.align_log2.min(offset.trailing_zeros() as u8);
-        Place { address: self.offset(place.address, offset.into()), memory: Memory { align_log2, ..place.memory } }
+        Address { address: self.offset(place.address, offset.into()), memory: Memory { align_log2, ..place.memory } }
     }
 
     /// The place with all the alignment, up to a word's, that its address has or can be given.
-    pub fn best_aligned(&mut self, mut place: Place) -> Place {
+    pub fn best_aligned(&mut self, mut place: Address) -> Address {
         let word = self.word.bytes();
         if place.align() >= word {
             return place;
@@ -88,7 +88,7 @@ impl Emitter<'_> {
         chunks
     }
 
-    pub fn load_chunk(&mut self, ty: Type, bytes: u32, place: Place) -> Value {
+    pub fn load_chunk(&mut self, ty: Type, bytes: u32, place: Address) -> Value {
         let op = match bytes {
             _ if bytes == ty.bytes() => Op::Load,
             1 => Op::LoadU8,
@@ -98,7 +98,7 @@ impl Emitter<'_> {
         self.build.load(op, ty, place.address, place.memory)
     }
 
-    fn store_chunk(&mut self, mut value: Value, bytes: u32, place: Place) {
+    fn store_chunk(&mut self, mut value: Value, bytes: u32, place: Address) {
         let ty = self.shape(Scalar::int(8 * bytes)).0;
         value = self.convert(value, ty, false);
         if let Some(constant) = self.build.function.constant(value).filter(|_| bytes < ty.bytes()) {
@@ -121,7 +121,7 @@ impl Emitter<'_> {
         if self.model.target.big_endian { total - low - size } else { low }
     }
 
-    fn load_part(&mut self, ty: Type, bytes: u32, place: Place) -> Value {
+    fn load_part(&mut self, ty: Type, bytes: u32, place: Address) -> Value {
         if bytes.is_power_of_two() && bytes <= self.widest_access(place.align()) {
             return self.load_chunk(ty, bytes, place);
         }
@@ -160,7 +160,7 @@ impl Emitter<'_> {
         })
     }
 
-    fn store_part(&mut self, value: Value, bytes: u32, place: Place) {
+    fn store_part(&mut self, value: Value, bytes: u32, place: Address) {
         if bytes.is_power_of_two() && bytes <= self.widest_access(place.align()) {
             return self.store_chunk(value, bytes, place);
         }
@@ -189,7 +189,7 @@ impl Emitter<'_> {
         })
     }
 
-    pub fn load(&mut self, ty: Scalar, place: Place) -> Number {
+    pub fn load(&mut self, ty: Scalar, place: Address) -> Number {
         if self.is_hard(ty) && place.align() >= ty.bytes() {
             return Number::single(ty, self.build.load(Op::Load, ty.in_tables(), place.address, place.memory));
         }
@@ -211,7 +211,7 @@ impl Emitter<'_> {
         self.with_bits(ty, Number::new(integer, parts))
     }
 
-    pub fn store(&mut self, number: &Number, place: Place) {
+    pub fn store(&mut self, number: &Number, place: Address) {
         if self.is_hard(number.ty) && place.align() >= number.ty.bytes() {
             // A constant that fits one integer register is no dearer to make there.
             if let Some(bits) = self.as_constant(number).filter(|_| number.bits() <= self.word_bits) {
@@ -229,7 +229,7 @@ impl Emitter<'_> {
     }
 
     /// Loads a scalar or a vector that lies at its offset from the place.
-    pub fn load_member(&mut self, member: Member, place: Place) -> Parts {
+    pub fn load_member(&mut self, member: Member, place: Address) -> Parts {
         let (lane, place) = (member.scalar, self.at(place, member.offset));
         if member.lanes > 1 && !lane.bits.is_multiple_of(8) {
             let packed = self.load(Scalar::int(member.bits()), place);
@@ -243,7 +243,7 @@ impl Emitter<'_> {
         parts
     }
 
-    pub fn store_member(&mut self, member: Member, parts: &[Value], place: Place) {
+    pub fn store_member(&mut self, member: Member, parts: &[Value], place: Address) {
         let (lane, place) = (member.scalar, self.at(place, member.offset));
         let constant = || parts.iter().all(|&part| self.build.function.constant(part).is_some());
         let merges = || lane.bits < self.word_bits && self.widest_access(place.align()) > lane.bytes() && constant();
@@ -258,7 +258,7 @@ impl Emitter<'_> {
     }
 
     /// The accesses that do a block operation in line, if they are cheaper than a call or a call is `forbidden`.
-    fn inline_chunks(&self, op: Op, bytes: Value, place: Place, forbidden: bool) -> Option<Chunks> {
+    fn inline_chunks(&self, op: Op, bytes: Value, place: Address, forbidden: bool) -> Option<Chunks> {
         let bytes = u32::try_from(self.build.function.constant(bytes)? as u64 & self.word.mask()).ok()?;
         let widest = self.widest_access(place.align());
         // A call takes three or four instructions, and the registers that it destroys often cost as much again.
@@ -280,7 +280,7 @@ impl Emitter<'_> {
     }
 
     /// `memcpy` or `memmove`: done in line, or else the call that remains to be made.
-    pub fn copy(&mut self, op: Op, to: Place, from: Place, bytes: Value, always_inline: bool) -> Option<BlockCall> {
+    pub fn copy(&mut self, op: Op, to: Address, from: Address, bytes: Value, always_inline: bool) -> Option<BlockCall> {
         let (to, from) = (self.best_aligned(to), self.best_aligned(from));
         let worse = if to.align() < from.align() { to } else { from };
         if self.copy_through_wide_registers(to, from, bytes).is_some() {
@@ -305,7 +305,7 @@ impl Emitter<'_> {
     }
 
     /// Copies a short block through registers of two words, where those can be loaded and stored in pairs.
-    fn copy_through_wide_registers(&mut self, to: Place, from: Place, bytes: Value) -> Option<()> {
+    fn copy_through_wide_registers(&mut self, to: Address, from: Address, bytes: Value) -> Option<()> {
         let (model, width) = (self.model, 2 * self.word.bytes());
         let bytes = u32::try_from(self.build.function.constant(bytes)?).ok()?;
         let allowed = self.may_use_floats && model.tuning.misaligned_access && !to.memory.volatile;
@@ -338,7 +338,7 @@ impl Emitter<'_> {
         Some(())
     }
 
-    pub fn copy_now(&mut self, to: Place, from: Place, bytes: u32) {
+    pub fn copy_now(&mut self, to: Address, from: Address, bytes: u32) {
         let bytes = self.build.constant(self.word, bytes.into());
         if let Some(mut call) = self.copy(Op::MemCopy, to, from, bytes, self.model.avoids_calls) {
             let prepared = self.prepare_libcall(&call.libcall, &mut call.arguments, None);
@@ -347,7 +347,7 @@ impl Emitter<'_> {
     }
 
     /// `memset`: done in line, or else the call that remains to be made.
-    pub fn set(&mut self, to: Place, byte: &Number, bytes: Value, always_inline: bool) -> Option<BlockCall> {
+    pub fn set(&mut self, to: Address, byte: &Number, bytes: Value, always_inline: bool) -> Option<BlockCall> {
         let to = self.best_aligned(to);
         let Some(chunks) = self.inline_chunks(Op::MemSet, bytes, to, always_inline) else {
             if self.as_constant(byte) == Some(0) && self.block_libcall(Op::MemClear, to.align()).is_some() {

@@ -2,7 +2,7 @@
 
 use super::convention::{Argument, Assignment, Member, Piece, Pieces};
 use super::emitter::{Emitter, Number, Parts, Scalar, SharedCall};
-use super::memory::Place;
+use super::memory::Address;
 use crate::ir::lir::{Call, Extension, INCOMING, InRegisters, Kind, OUTGOING, SlotId, Terminator, Value};
 use smallvec::{SmallVec, smallvec};
 use tdl_tables::{ArgumentKind, Convention, How, Libcall, Op, Reg, Signature, Type};
@@ -12,7 +12,7 @@ pub struct Prepared {
     pub call: Call,
     pub result_pieces: Pieces,
     /// Where the result is left, if no rule places it.
-    hidden_result: Option<Place>,
+    hidden_result: Option<Address>,
     pub uses_memory: bool,
 }
 
@@ -60,15 +60,15 @@ impl Emitter<'_> {
         (!assignment.uses_memory()).then_some(assignment.pieces)
     }
 
-    pub fn temporary(&mut self, bytes: u32, align: u32) -> Place {
+    pub fn temporary(&mut self, bytes: u32, align: u32) -> Address {
         let slot = self.build.function.add_slot(bytes.max(1).into(), align);
-        Place::new(self.build.slot(slot, 0), align)
+        Address::new(self.build.slot(slot, 0), align)
     }
 
     /// A place in the incoming or the outgoing area.
-    pub fn stack_place(&mut self, area: SlotId, offset: i32) -> Place {
+    pub fn stack_place(&mut self, area: SlotId, offset: i32) -> Address {
         let align = 1 << (offset | i32::from(self.model.convention.stack_alignment)).trailing_zeros();
-        Place::new(self.build.slot(area, offset), align)
+        Address::new(self.build.slot(area, offset), align)
     }
 
     /// The type of the values in a piece's registers.
@@ -97,7 +97,7 @@ impl Emitter<'_> {
             let copy;
             if argument.kind == ArgumentKind::ByValue {
                 copy = self.temporary(argument.bytes, argument.align);
-                self.copy_now(copy, Place::new(parts[0], argument.align), argument.bytes);
+                self.copy_now(copy, Address::new(parts[0], argument.align), argument.bytes);
             } else {
                 copy = self.temporary(member.bits().div_ceil(8), member.align);
                 self.store_member(member, parts, copy);
@@ -146,7 +146,7 @@ impl Emitter<'_> {
     }
 
     fn send_by_value(&mut self, piece: &Piece, argument: &Argument, registers: &mut InRegisters) {
-        let (source, word) = (Place::new(argument.parts[0], argument.align), self.word.bytes());
+        let (source, word) = (Address::new(argument.parts[0], argument.align), self.word.bytes());
         let in_registers = piece.registers.len() as u32 * word;
         if let Some(offset) = piece.stack {
             let (to, from) = (self.stack_place(OUTGOING, offset as i32), self.at(source, in_registers));
@@ -193,7 +193,7 @@ impl Emitter<'_> {
             });
             return match argument.kind {
                 ArgumentKind::ByValue => smallvec![address],
-                _ => self.load_member(member, Place::new(address, member.align.min(ty.bytes()))),
+                _ => self.load_member(member, Address::new(address, member.align.min(ty.bytes()))),
             };
         }
         if argument.kind == ArgumentKind::ByValue {

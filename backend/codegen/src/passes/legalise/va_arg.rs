@@ -2,12 +2,13 @@
 //!
 //! Where a `va_list` is one pointer, the next argument lies at that pointer, rounded up. How far to round and to step
 //! is found by asking the convention where the argument goes after each number of words. If no one answer fits all
-//! of those, as when a register is passed over only at the end of a bank, a pointer cannot follow, and that is an error.
+//! of those, as when a register is passed over only at the end of a bank, a pointer cannot follow, and that is an
+//! error.
 
 use super::convention::{Argument, Assignment};
 use super::emitter::Parts;
 use super::function::Translator;
-use super::memory::Place;
+use super::memory::Address;
 use crate::ir::lir::Value;
 use tdl_tables::{Convention, Op, VaList};
 use tdlc_ir::{CallingConvention, ParameterAttributes, TypeId};
@@ -24,7 +25,7 @@ impl Translator<'_> {
         let convention = self.convention(&CallingConvention::C, true);
         let argument = Argument { unnamed: true, ..self.argument(ty, &ParameterAttributes::default()) };
         let ((align, stride), emit) = (self.walk(convention, &argument)?, &mut self.emit);
-        let (list, pointer) = (Place::new(list, emit.word.bytes()), emit.word);
+        let (list, pointer) = (Address::new(list, emit.word.bytes()), emit.word);
         let mut address = emit.load(pointer.into(), list).low();
         if align > pointer.bytes().into() {
             let beyond = emit.build.with_constant(Op::Add, address, align - 1);
@@ -32,9 +33,9 @@ impl Translator<'_> {
         }
         let next = emit.build.with_constant(Op::Add, address, stride.bytes);
         emit.store(&emit.whole(next), list);
-        let slot = Place::new(address, pointer.bytes().min(convention.stack_alignment.into()));
+        let slot = Address::new(address, pointer.bytes().min(convention.stack_alignment.into()));
         let place = match stride.indirect {
-            true => Place::new(emit.load(pointer.into(), slot).low(), slot.align().min(argument.align)),
+            true => Address::new(emit.load(pointer.into(), slot).low(), slot.align().min(argument.align)),
             false => emit.at(slot, emit.offset_in_slot(&argument, argument.bytes)),
         };
         Some(self.load(ty, place))

@@ -3,7 +3,7 @@
 use super::convention::{Member, Members};
 use super::emitter::{Number, Parts, Scalar, Upper};
 use super::function::{Span, Translator};
-use super::memory::Place;
+use super::memory::Address;
 use crate::ir::lir::Value;
 use smallvec::SmallVec;
 use tdl_tables::Op;
@@ -212,7 +212,7 @@ impl Translator<'_> {
         }
     }
 
-    pub fn load(&mut self, ty: TypeId, place: Place) -> Parts {
+    pub fn load(&mut self, ty: TypeId, place: Address) -> Parts {
         let types = &self.body.types;
         if matches!(types.get(ty), Type::Integer(_) | Type::Pointer) {
             let ty = self.scalar(ty);
@@ -221,7 +221,7 @@ impl Translator<'_> {
         self.members(ty).into_iter().flat_map(|member| self.emit.load_member(member, place)).collect()
     }
 
-    pub fn store(&mut self, ty: TypeId, parts: &[Value], place: Place) {
+    pub fn store(&mut self, ty: TypeId, parts: &[Value], place: Address) {
         for member in self.members(ty) {
             self.emit.store_member(member, &parts[member.parts()], place);
         }

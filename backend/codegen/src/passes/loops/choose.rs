@@ -4,7 +4,7 @@
 //! counters that end at zero. Each group has one best formula for each candidate. A set of candidates is priced as a
 //! whole (body, set-up and registers), and the search adds, drops and exchanges members until no move helps.
 
-use super::demand::{Demand, Group, Place, Use};
+use super::demand::{Demand, Group, Use, UseKind};
 use super::pressure::Pressure;
 use super::prices::Prices;
 use super::recurrence::{Recurrence, Recurrences, Test};
@@ -75,7 +75,8 @@ pub struct Problem<'a> {
     pub copies: u32,
     /// The test's distance in the type of pointers, if it has a narrower type and a step of one.
     pub wide_distance: Option<Sum>,
-    /// The most trailing zeros that the step of a word-sized counter may have without its coming round to its end too soon.
+    /// The most trailing zeros that the step of a word-sized counter may have without its coming round to its end too
+    /// soon.
     pub safe_shift: u32,
     /// Whether it is inside another loop.
     pub nested: bool,
@@ -120,9 +121,9 @@ impl Problem<'_> {
         let cost = |each: &Use| {
             let offset = group.recurrence.start.ty.wrap(each.offset.wrapping_add(shift));
             self.weight(each)
-                * match each.place {
-                    Place::Address(_, access) if reach == 0 => self.prices.at_offset(access, offset),
-                    Place::Address(_, access) => {
+                * match each.kind {
+                    UseKind::Address(_, access) if reach == 0 => self.prices.at_offset(access, offset),
+                    UseKind::Address(_, access) => {
                         let last = self.prices.at_offset(access, offset.wrapping_add(reach));
                         (self.prices.at_offset(access, offset) + last) / 2.0
                     }
@@ -154,8 +155,8 @@ impl Problem<'_> {
         let computed = Formula { scale, rest, mode: Mode::Computed(lowest), cost, registers };
 
         if !memo.indexed.iter().any(|entry| entry.0 == scale) {
-            let each = |each: &Use| match each.place {
-                Place::Address(_, access) => Some(self.weight(each) * prices.indexed(access, scale)?),
+            let each = |each: &Use| match each.kind {
+                UseKind::Address(_, access) => Some(self.weight(each) * prices.indexed(access, scale)?),
                 _ => None,
             };
             memo.indexed.push((scale, group.uses.iter().map(each).sum()));
@@ -179,7 +180,7 @@ impl Problem<'_> {
         let lowest = group.uses.iter().map(|each| each.offset).min().unwrap_or(0);
         let lowest = lowest.wrapping_add(stride.min(0).wrapping_mul(i64::from(self.copies) - 1));
         let mut options: SmallVec<[(i64, Option<f32>); 4]> = SmallVec::new();
-        if let Place::Address(_, access) = last.place
+        if let UseKind::Address(_, access) = last.kind
             && last.block == self.body.latch
             && stride != 0
         {
@@ -228,7 +229,7 @@ impl Problem<'_> {
         let mut steps: SmallVec<[Sum; 4]> = SmallVec::new();
         for (index, group) in groups.iter().enumerate() {
             let Recurrence { start, step } = &group.recurrence;
-            if let Place::Address(_, access) = group.uses[0].place {
+            if let UseKind::Address(_, access) = group.uses[0].kind {
                 let (pointer, folded) = self.pointer(group);
                 add(pointer, folded.map(|cost| (index, cost)));
                 let elements = step.as_constant().filter(|stride| stride % access.bytes() == 0);

@@ -1,6 +1,6 @@
 //! Decides how many times a loop is unrolled.
 
-use super::demand::{Demand, Group, Place};
+use super::demand::{Demand, Group, UseKind};
 use super::pressure::{Pressure, is_call};
 use super::recurrence::{Recurrences, Test};
 use super::shape::{Body, input};
@@ -173,7 +173,7 @@ fn is_unrolled(function: &Function, body: &Body, found: &Recurrences, demand: &D
         offsets.sort_unstable();
         offsets.dedup();
         let spacing = group.recurrence.step.as_constant().map(|step| step.unsigned_abs() / offsets.len() as u64);
-        matches!(group.uses[0].place, Place::Address(..))
+        matches!(group.uses[0].kind, UseKind::Address(..))
             && offsets.len() >= 4
             && offsets.windows(2).all(|pair| Some(pair[0].abs_diff(pair[1])) == spacing)
     };

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 const MAX_GROUPS: usize = 20;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Place {
+pub enum UseKind {
     /// The address of this load or store.
     Address(Value, Access),
     /// The value itself, where it is defined.
@@ -28,7 +28,7 @@ pub enum Place {
 #[derive(Clone, Copy)]
 pub struct Use {
     pub value: Value,
-    pub place: Place,
+    pub kind: UseKind,
     pub block: Block,
     /// From the group's start.
     pub offset: i64,
@@ -69,15 +69,15 @@ impl Demand {
         };
         let (mut groups, mut defined) = (Vec::<Group>::new(), FxHashSet::default());
         let (mut position, mut crowded) = (0, false);
-        let mut note = |value: Value, place: Place, block: Block| {
+        let mut note = |value: Value, kind: UseKind, block: Block| {
             let value = function.resolve(value);
             let Some(Recurrence { start, step }) = found.get(value) else { return };
-            if place == Place::Definition && !defined.insert(value) {
+            if kind == UseKind::Definition && !defined.insert(value) {
                 return;
             }
-            let block = if place == Place::Definition { function[value].block } else { block };
-            let addresses = matches!(place, Place::Address(..));
-            let late = place == Place::LatchOperand || matches!(place, Place::Exit(_)) && block == body.latch;
+            let block = if kind == UseKind::Definition { function[value].block } else { block };
+            let addresses = matches!(kind, UseKind::Address(..));
+            let late = kind == UseKind::LatchOperand || matches!(kind, UseKind::Exit(_)) && block == body.latch;
             let start = start.plus(step, -i64::from(late));
             let recurrence = Recurrence { start: Sum { constant: 0, ..start.clone() }, step: step.clone() };
             let same =
@@ -90,8 +90,8 @@ impl Demand {
                 groups.push(Group { recurrence, addresses, late, uses: SmallVec::new(), last: 0 });
             }
             let share = (flow.frequency[block.index()] / flow.frequency[body.header.index()]).min(1.0);
-            let share = if matches!(place, Place::Exit(_)) { 0.0 } else { share };
-            groups[index].uses.push(Use { value, place, block, offset: start.constant, share });
+            let share = if matches!(kind, UseKind::Exit(_)) { 0.0 } else { share };
+            groups[index].uses.push(Use { value, kind, block, offset: start.constant, share });
             position += 1;
             groups[index].last = position;
         };
@@ -100,20 +100,21 @@ impl Demand {
                 if found.get(value).is_some() || Some(value) == replaced || function[value].kind == Kind::Alias {
                 } else if let Some((access, address)) = Access::of(function, value) {
                     if access.0.is_store() {
-                        note(function[value].operand(0), Place::Definition, block);
+                        note(function[value].operand(0), UseKind::Definition, block);
                     }
-                    note(address, Place::Address(value, access), block);
+                    note(address, UseKind::Address(value, access), block);
                 } else {
-                    let place = if Some(value) == latch_comparison { Place::LatchOperand } else { Place::Definition };
-                    function.each_operand(value, |operand| note(operand, place, block));
+                    let kind =
+                        if Some(value) == latch_comparison { UseKind::LatchOperand } else { UseKind::Definition };
+                    function.each_operand(value, |operand| note(operand, kind, block));
                 }
             }
-            function.each_terminator_operand(block, |operand| note(operand, Place::Definition, block));
+            function.each_terminator_operand(block, |operand| note(operand, UseKind::Definition, block));
         }
-        body.strays.iter().for_each(|&value| note(value, Place::Definition, body.header));
+        body.strays.iter().for_each(|&value| note(value, UseKind::Definition, body.header));
         for (index, &(from, to)) in body.exits.iter().enumerate() {
             let passed = function.phis_of(to).iter().filter_map(|&phi| input(function, phi, from));
-            passed.for_each(|value| note(value, Place::Exit(index), from));
+            passed.for_each(|value| note(value, UseKind::Exit(index), from));
         }
         (!crowded).then_some(Demand { groups, latch_comparison })
     }

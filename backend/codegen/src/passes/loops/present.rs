@@ -1,7 +1,7 @@
 //! Prices a loop's recurrences as they stand, in the terms that the alternatives are priced in.
 
 use super::choose::Problem;
-use super::demand::Place;
+use super::demand::UseKind;
 use super::prices::Access;
 use super::shape::input;
 use super::sum::Sum;
@@ -16,7 +16,7 @@ impl Problem<'_> {
         let (mut cost, mut wanted, mut folded) = (0.0, Vec::new(), SmallVec::<[Value; 4]>::new());
         for group in &self.demand.groups {
             for each in &group.uses {
-                let Place::Address(_, access) = each.place else {
+                let UseKind::Address(_, access) = each.kind else {
                     wanted.push(each.value);
                     continue;
                 };

@@ -4,7 +4,7 @@
 //! after it. The passes after allocation can then fold a step into an access, or a test into a step.
 
 use super::choose::{Choice, Counter, Formula, Mode, Problem};
-use super::demand::{Demand, Group, Place, Use};
+use super::demand::{Demand, Group, Use, UseKind};
 use super::pressure::Pressure;
 use super::prices::Prices;
 use super::recurrence::{Recurrences, Test};
@@ -110,8 +110,8 @@ fn safe_shift(builder: &Builder, flow: &Flow, body: &Body, demand: &Demand, test
     };
     // A stream of accesses cannot go right round the address space, so a loop that must run to its end is shorter.
     let runs_out = body.exits.len() == 1 && !calls && distance.ty == word;
-    let is_sure = |each: &Use| match each.place {
-        Place::Address(node, _) => {
+    let is_sure = |each: &Use| match each.kind {
+        UseKind::Address(node, _) => {
             matches!(builder.function[node].kind, Kind::Memory(_, memory) if !memory.volatile)
                 && flow.dominators.dominates(each.block, body.latch)
         }
@@ -210,9 +210,9 @@ impl Rewriter<'_, '_> {
             .enumerate()
             .flat_map(|(index, group)| group.uses.iter().map(move |each| (index, each)));
         let sites: FxHashMap<Value, (usize, i64)> = (each_use.clone())
-            .filter_map(|(group, each)| match each.place {
-                Place::Address(node, _) => Some((node, (group, each.offset))),
-                Place::Definition => Some((each.value, (group, each.offset))),
+            .filter_map(|(group, each)| match each.kind {
+                UseKind::Address(node, _) => Some((node, (group, each.offset))),
+                UseKind::Definition => Some((each.value, (group, each.offset))),
                 _ => None,
             })
             .collect();
@@ -235,7 +235,7 @@ impl Rewriter<'_, '_> {
             self.step_early(index, &demand.groups);
         }
         if let Some(comparison) = demand.latch_comparison {
-            for (group, each) in each_use.filter(|entry| entry.1.place == Place::LatchOperand) {
+            for (group, each) in each_use.filter(|entry| entry.1.kind == UseKind::LatchOperand) {
                 let new = self.serve(group, each.offset, self.counter_of(group, &stepped));
                 let map = |function: &crate::ir::lir::Function, old| {
                     if function.resolve(old) == each.value { new } else { old }
@@ -262,7 +262,7 @@ impl Rewriter<'_, '_> {
         let last =
             served.clone().map(|entry| entry.0).max_by_key(|group| group.last).and_then(|group| group.uses.last());
         let nodes = &mut self.builder.function[self.body.latch].nodes;
-        if let Some(Use { place: Place::Address(access, _), .. }) = last
+        if let Some(Use { kind: UseKind::Address(access, _), .. }) = last
             && self.counters[counter].folds.is_some()
             && served.clone().all(|entry| entry.0.addresses)
             && let Some(position) = nodes.iter().rposition(|node| node == access)
@@ -318,7 +318,7 @@ impl Rewriter<'_, '_> {
     fn rewrite_exit(&mut self, exit: usize, groups: &[Group], stepped: &[Value]) {
         let each_use =
             groups.iter().enumerate().flat_map(|(index, group)| group.uses.iter().map(move |each| (index, *each)));
-        let wanted: Vec<(usize, Use)> = each_use.filter(|entry| entry.1.place == Place::Exit(exit)).collect();
+        let wanted: Vec<(usize, Use)> = each_use.filter(|entry| entry.1.kind == UseKind::Exit(exit)).collect();
         let is_counter = |&(group, each): &(usize, Use)| {
             let formula = self.counters[usize::from(self.choice.counter_of[group])].formulae[group].as_ref();
             formula.is_some_and(|formula| formula.mode == Mode::Offset && formula.rest.offset(each.offset).is_zero())

@@ -56,7 +56,7 @@ pub struct Plan {
     /// In order.
     pub sites: Vec<Site>,
     /// The function that it is placed after.
-    pub home: u32,
+    pub neighbour: u32,
     pub uses: RegSet,
     pub defs: RegSet,
     /// Whether a branch leads to its end.
@@ -280,7 +280,7 @@ impl<'a, 'b> Planner<'a, 'b> {
     }
 
     /// The function after which most of the places can use a short call.
-    fn home(&self, reach: u32) -> u32 {
+    fn neighbour(&self, reach: u32) -> u32 {
         let slot = |place: &u32| &self.text.slots[*place as usize];
         let middle = slot(&self.places[self.places.len() / 2]).function;
         if reach == 0 {
@@ -307,8 +307,8 @@ impl<'a, 'b> Planner<'a, 'b> {
         if at_most * self.places.len() as i64 + i64::from(gain) <= 0 {
             return None;
         }
-        let home = self.home(size.reach);
-        let home_end = self.text.functions[home as usize].end;
+        let neighbour = self.neighbour(size.reach);
+        let neighbour_end = self.text.functions[neighbour as usize].end;
 
         let (mut sites, mut free_from) = (Vec::with_capacity(self.places.len()), 0);
         for index in 0..self.places.len() {
@@ -316,7 +316,7 @@ impl<'a, 'b> Planner<'a, 'b> {
             let Some((entry, bytes, cycles)) = self.entry(sequence, way, &slot).filter(|_| place >= free_from) else {
                 continue;
             };
-            let call = if slot.offset.abs_diff(home_end) < size.reach { size.near_bytes } else { size.bytes };
+            let call = if slot.offset.abs_diff(neighbour_end) < size.reach { size.near_bytes } else { size.bytes };
             let saved = sequence.bytes as i32 - (call + bytes) as i32;
             let cycles = (CALL_CYCLES + cycles) * slot.frequency;
             let budget = &mut self.text.budgets[slot.region as usize];
@@ -334,7 +334,7 @@ impl<'a, 'b> Planner<'a, 'b> {
             length,
             way,
             sites,
-            home,
+            neighbour,
             uses,
             defs,
             skips: sequence.skips,

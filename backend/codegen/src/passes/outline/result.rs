@@ -31,8 +31,8 @@ impl Outlining {
     }
 
     /// The input that a new function is best placed after.
-    pub fn home(&self, index: usize) -> usize {
-        self.functions[index].home as usize
+    pub fn neighbour(&self, index: usize) -> usize {
+        self.functions[index].neighbour as usize
     }
 
     /// Whether it finishes the function that enters it, even if that does so with a call for want of a far jump.

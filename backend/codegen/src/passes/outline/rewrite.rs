@@ -95,7 +95,7 @@ fn add_site(text: &mut Text, slot: Slot, entry: Entry, call: u32) {
 
 fn add_function(text: &mut Text, old: &Old, plan: &Plan) {
     let (linkage, first) = (text.linkage, plan.sites[0].place as usize);
-    let &Function { home, end, .. } = &text.functions[plan.home as usize];
+    let &Function { neighbour, end, .. } = &text.functions[plan.neighbour as usize];
     // It runs as often as its callers, so it may be slowed only if none of those has to count its cycles.
     let sites = || plan.sites.iter().map(|site| site.place as usize);
     let budget = sites().map(|place| text.budgets[old.slots[place].region as usize] / old.slots[place].frequency);
@@ -154,5 +154,8 @@ fn add_function(text: &mut Text, old: &Old, plan: &Plan) {
     // Its callers' plans rely on what it changes, so it has nothing to spare.
     let stack_bytes = frame.map_or(0, |_| linkage.frame_bytes);
     let is_tail = matches!(plan.way, Way::Tail);
-    text.end_function(common, Function { spare: RegSet::EMPTY, home, end, changed: true, items, stack_bytes, is_tail });
+    text.end_function(
+        common,
+        Function { spare: RegSet::EMPTY, neighbour, end, changed: true, items, stack_bytes, is_tail },
+    );
 }

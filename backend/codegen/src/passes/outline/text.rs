@@ -48,7 +48,7 @@ pub struct Function {
     /// The units that it may change where they are dead.
     pub spare: RegSet,
     /// The input that it is, or that it is placed after.
-    pub home: u32,
+    pub neighbour: u32,
     /// About where that ends.
     pub end: u32,
     pub changed: bool,
@@ -177,8 +177,15 @@ impl<'a> Text<'a> {
             self.push(letter, slot);
         }
         let (spare, end) = (*clobbers | model.preserved, slot.offset);
-        let function =
-            Function { spare, home: function, end, changed: false, items: Vec::new(), stack_bytes: 0, is_tail: false };
+        let function = Function {
+            spare,
+            neighbour: function,
+            end,
+            changed: false,
+            items: Vec::new(),
+            stack_bytes: 0,
+            is_tail: false,
+        };
         self.end_function(slot, function);
     }
 

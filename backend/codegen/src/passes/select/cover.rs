@@ -6,7 +6,7 @@
 use super::Surroundings;
 use super::matcher::{Match, candidates, match_into, operation};
 use crate::ir::lir::{Block, Flow, Function, INCOMING, Kind, Uses, Value};
-use crate::ir::mir::Recipe;
+use crate::ir::mir::Remat;
 use crate::model::{Variant, Want};
 use std::cell::Cell;
 use tdl_tables::{Goal, Op};
@@ -36,14 +36,14 @@ pub struct Cover<'a> {
     pub surroundings: Surroundings<'a>,
     facts: Vec<Facts<'a>>,
     /// Worked out when first asked for; zero until then.
-    recipe_costs: Vec<Cell<u32>>,
+    remat_costs: Vec<Cell<u32>>,
 }
 
 impl<'a> Cover<'a> {
     pub fn new(function: &'a Function, uses: &'a Uses, flow: &'a Flow, surroundings: Surroundings<'a>) -> Cover<'a> {
-        let (facts, recipe_costs) =
+        let (facts, remat_costs) =
             (vec![Facts::default(); function.nodes.len()], vec![Cell::new(0); function.nodes.len()]);
-        let mut cover = Cover { function, uses, flow, surroundings, facts, recipe_costs };
+        let mut cover = Cover { function, uses, flow, surroundings, facts, remat_costs };
         cover.find_escapes();
         for &block in &flow.graph.order {
             for &value in &function[block].nodes {
@@ -91,7 +91,7 @@ impl<'a> Cover<'a> {
             facts.chain = if op.is_comparison() { 1 } else { longest.saturating_add(1) };
             facts.condition = if facts.chain <= MAX_CHAIN { condition } else { Choice::default() };
         }
-        if self.same_register(value).is_some() || self.recipe(value).is_some() {
+        if self.same_register(value).is_some() || self.remat(value).is_some() {
             self.facts[value.index()].value.cost = self.cost_in_register(node.operand(0), node.block);
             return;
         }
@@ -181,7 +181,7 @@ impl<'a> Cover<'a> {
                 return 1;
             }
             let hoisted = model.goal == Goal::Speed && self.flow.loops.of(block).is_some();
-            let shared = self.recipe_cost(value) / (uses.min(3) + if hoisted { 3 } else { 0 });
+            let shared = self.remat_cost(value) / (uses.min(3) + if hoisted { 3 } else { 0 });
             return shared + if uses > 1 || hoisted { model.plain_cost() / 4 } else { 0 };
         }
         let facts = &self.facts[value.index()];
@@ -203,40 +203,40 @@ impl<'a> Cover<'a> {
 
     /// How to make a value from nothing, if that is possible.
     #[inline]
-    pub fn recipe(&self, value: Value) -> Option<Recipe> {
+    pub fn remat(&self, value: Value) -> Option<Remat> {
         let node = &self.function[value];
         Some(match node.kind {
-            Kind::Constant(constant) => Recipe::Constant(constant),
+            Kind::Constant(constant) => Remat::Constant(constant),
             Kind::Symbol(symbol, offset) if self.surroundings.symbols.may_be_absent(symbol) => {
-                Recipe::Distant(symbol, offset)
+                Remat::Distant(symbol, offset)
             }
-            Kind::Symbol(symbol, offset) => Recipe::Symbol(symbol, offset),
-            Kind::Slot(slot, offset) => Recipe::Address(slot, offset),
-            Kind::Undefined => Recipe::Undefined,
+            Kind::Symbol(symbol, offset) => Remat::Symbol(symbol, offset),
+            Kind::Slot(slot, offset) => Remat::Address(slot, offset),
+            Kind::Undefined => Remat::Undefined,
             Kind::OutgoingBytes => {
                 let align = self.surroundings.model.convention.stack_alignment;
-                Recipe::Constant(self.function.frame.calls.outgoing_bytes.next_multiple_of(align.into()).into())
+                Remat::Constant(self.function.frame.calls.outgoing_bytes.next_multiple_of(align.into()).into())
             }
             Kind::Memory(op, memory) if memory.invariant && !memory.volatile && op.is_load() => {
                 let Kind::Slot(INCOMING, offset) = self.function[node.operand(0)].kind else { return None };
-                Recipe::Argument(op, offset)
+                Remat::Argument(op, offset)
             }
             _ => return None,
         })
     }
 
-    pub fn recipe_cost(&self, value: Value) -> u32 {
-        let (known, model, ty) = (&self.recipe_costs[value.index()], self.surroundings.model, self.function[value].ty);
+    pub fn remat_cost(&self, value: Value) -> u32 {
+        let (known, model, ty) = (&self.remat_costs[value.index()], self.surroundings.model, self.function[value].ty);
         if known.get() == 0 {
-            known.set(match self.recipe(value) {
-                Some(Recipe::Constant(constant)) => model.constant_cost(ty, constant),
-                Some(Recipe::Symbol(symbol, offset) | Recipe::Distant(symbol, offset)) => {
+            known.set(match self.remat(value) {
+                Some(Remat::Constant(constant)) => model.constant_cost(ty, constant),
+                Some(Remat::Symbol(symbol, offset) | Remat::Distant(symbol, offset)) => {
                     model.leaf_cost(ty, (Some(symbol), offset.into()))
                 }
-                Some(Recipe::Address(_, offset)) if offset % model.word.bytes() as i32 != 0 => 2 * model.plain_cost(),
-                Some(Recipe::Address(..)) => model.plain_cost(),
-                Some(Recipe::Argument(..)) => model.cost(model.class(ty).spill_bytes.0, model.class(ty).load_cycles),
-                Some(Recipe::Undefined) | None => 1,
+                Some(Remat::Address(_, offset)) if offset % model.word.bytes() as i32 != 0 => 2 * model.plain_cost(),
+                Some(Remat::Address(..)) => model.plain_cost(),
+                Some(Remat::Argument(..)) => model.cost(model.class(ty).spill_bytes.0, model.class(ty).load_cycles),
+                Some(Remat::Undefined) | None => 1,
             });
         }
         known.get()

@@ -8,7 +8,7 @@ use crate::ir::mir::{BlockData, Inst, NO_PARTNER, Operand, Role, Virtual, Virtua
 use crate::model::{Model, Variant, members};
 use tdl_tables::{Argument, ConditionId, Gives, MAX_OPERANDS, MAX_VARIABLES, OperandKind, Reg, RegSet, Type};
 
-/// Instructions in their final order, but with no definitions of recipes yet. An operand's partner is counted from
+/// Instructions in their final order, but with no definitions of remats yet. An operand's partner is counted from
 /// its instruction's first operand, except that a phi input's is the phi's virtual register.
 pub struct Emitted {
     pub insts: Vec<Inst>,
@@ -97,7 +97,7 @@ impl Emitter<'_> {
     }
 
     pub fn temporary(&mut self, ty: Type) -> Virtual {
-        self.out.virtuals.push(VirtualData { ty, recipe: None, recipe_cost: 0 });
+        self.out.virtuals.push(VirtualData { ty, remat: None, remat_cost: 0 });
         Virtual(self.out.virtuals.len() as u32 - 1)
     }
 
@@ -111,9 +111,9 @@ impl Emitter<'_> {
         }
         let register = self.registers[value.index()].unwrap_or_else(|| {
             let register = self.temporary(ty);
-            if let Some(recipe) = self.cover.recipe(value) {
-                let recipe_cost = self.cover.recipe_cost(value);
-                self.out.virtuals[register.index()] = VirtualData { ty, recipe: Some(recipe), recipe_cost };
+            if let Some(remat) = self.cover.remat(value) {
+                let remat_cost = self.cover.remat_cost(value);
+                self.out.virtuals[register.index()] = VirtualData { ty, remat: Some(remat), remat_cost };
             }
             self.registers[value.index()] = Some(register);
             register
@@ -164,7 +164,7 @@ impl Emitter<'_> {
         match node.kind {
             Kind::Op(_) | Kind::Memory(..) | Kind::Effect(_) => {
                 let needed = self.is_needed(value) || second.is_some_and(|second| self.is_needed(second));
-                if !(needed || function.has_effect(value)) || self.cover.recipe(value).is_some() {
+                if !(needed || function.has_effect(value)) || self.cover.remat(value).is_some() {
                     return Ok(());
                 }
                 if let Kind::Memory(_, memory) = node.kind {

@@ -1,13 +1,13 @@
 //! Decides where constants and addresses are put in registers.
 //!
-//! Uses of one recipe are gathered into clusters that share a definition, where they all meet in the dominator tree
+//! Uses of one remat are gathered into clusters that share a definition, where they all meet in the dominator tree
 //! and, for speed, outside loops. This is only an offer: the allocator makes a value again at its uses if no register
 //! is to be had. A constant that goes into a phi gets a definition of its own, which can then join the phi.
 
 use super::emit::Emitted;
 use crate::ir::graph::Groups;
 use crate::ir::lir::{self, Block, Flow, Memory};
-use crate::ir::mir::{Function, Inst, NO_PARTNER, Operand, Recipe, Role, Virtual, What};
+use crate::ir::mir::{Function, Inst, NO_PARTNER, Operand, Remat, Role, Virtual, What};
 use crate::model::Model;
 use tdl_tables::{Goal, RegSet};
 
@@ -97,18 +97,18 @@ impl Placer<'_> {
     fn place_all(&mut self, frame_grows: bool) {
         let out = &self.out;
         let operands = out.insts.iter().flat_map(|inst| inst.operands.clone());
-        let of_recipes = operands.filter_map(|index| {
+        let of_remats = operands.filter_map(|index| {
             let value = out.operands[index as usize].value;
-            out.virtuals[value.index()].recipe.map(|_| (value.index(), index))
+            out.virtuals[value.index()].remat.map(|_| (value.index(), index))
         });
-        let of_recipes: Vec<_> = of_recipes.collect();
+        let of_remats: Vec<_> = of_remats.collect();
         let count = out.virtuals.len();
-        let uses = Groups::new(count, of_recipes.iter().copied());
+        let uses = Groups::new(count, of_remats.iter().copied());
         let (mut sharers, mut phi_inputs) = (Vec::new(), Vec::new());
         for value in (0..count).filter(|&value| !uses.of(value).is_empty()) {
             let data = self.out.virtuals[value];
-            let worth_copying = self.model.optimise && 4 * data.recipe_cost > 5 * self.model.plain_cost();
-            let is_defined = data.recipe != Some(Recipe::Undefined);
+            let worth_copying = self.model.optimise && 4 * data.remat_cost > 5 * self.model.plain_cost();
+            let is_defined = data.remat != Some(Remat::Undefined);
             sharers.clear();
             phi_inputs.clear();
             for &index in uses.of(value) {
@@ -118,7 +118,7 @@ impl Placer<'_> {
                     _ => {}
                 }
             }
-            let moves = frame_grows && matches!(data.recipe, Some(Recipe::Address(lir::OUTGOING, _)));
+            let moves = frame_grows && matches!(data.remat, Some(Remat::Address(lir::OUTGOING, _)));
             self.cluster(&sharers, is_defined && !moves && self.model.optimise, self.model.goal == Goal::Speed);
             phi_inputs.sort_by_key(|&index| self.out.operands[index as usize].partner);
             let mut rest = &phi_inputs[..];
@@ -199,32 +199,32 @@ impl Placer<'_> {
     /// `uses` are in the order of their instructions.
     fn cluster(&mut self, mut uses: &[u32], share: bool, hoist: bool) {
         let inst_of = |placer: &Self, operand: u32| placer.out.operands[operand as usize].inst;
-        let home_of = |placer: &Self, operand: u32| {
+        let host_of = |placer: &Self, operand: u32| {
             if hoist && share { placer.hoisted(placer.block_of(operand)) } else { placer.block_of(operand) }
         };
         while let Some(&first) = uses.first() {
-            let (mut home, mut count) = (home_of(self, first), 1);
+            let (mut host, mut count) = (host_of(self, first), 1);
             while let Some(&next) = uses.get(count) {
-                let (gap, other) = (inst_of(self, next) - inst_of(self, uses[count - 1]), home_of(self, next));
-                if gap > 0 && (!share || gap > MAX_GAP && other != home) {
+                let (gap, other) = (inst_of(self, next) - inst_of(self, uses[count - 1]), host_of(self, next));
+                if gap > 0 && (!share || gap > MAX_GAP && other != host) {
                     break;
                 }
-                let common = self.flow.dominators.common(home, other);
-                if common != home && self.weight(common) > 1.01 * (self.weight(home) + self.weight(other)) {
+                let common = self.flow.dominators.common(host, other);
+                if common != host && self.weight(common) > 1.01 * (self.weight(host) + self.weight(other)) {
                     break;
                 }
-                (home, count) = (common, count + 1);
+                (host, count) = (common, count + 1);
             }
             let (cluster, rest) = uses.split_at(count);
             uses = rest;
-            self.define(cluster, home);
+            self.define(cluster, host);
         }
     }
 
-    fn define(&mut self, cluster: &[u32], home: Block) {
+    fn define(&mut self, cluster: &[u32], host: Block) {
         let first = self.out.operands[cluster[0] as usize];
-        let on_own_edge = self.out.blocks[home.index()].successors.len() == 1;
-        let only_moved = cluster.len() == 1 && self.block_of(cluster[0]) == home && !first.role.needs_register();
+        let on_own_edge = self.out.blocks[host.index()].successors.len() == 1;
+        let only_moved = cluster.len() == 1 && self.block_of(cluster[0]) == host && !first.role.needs_register();
         if only_moved && (first.role != Role::PhiInput || on_own_edge) {
             return;
         }
@@ -232,7 +232,7 @@ impl Placer<'_> {
         self.out.virtuals.push(self.out.virtuals[first.value.index()]);
         cluster.iter().for_each(|&operand| self.out.operands[operand as usize].value = value);
         let mut before =
-            if self.block_of(cluster[0]) == home { first.inst } else { self.out.blocks[home.index()].insts.end - 1 };
+            if self.block_of(cluster[0]) == host { first.inst } else { self.out.blocks[host.index()].insts.end - 1 };
         while self.out.insts[before as usize].glued {
             before -= 1;
         }

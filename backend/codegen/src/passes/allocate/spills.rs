@@ -1,10 +1,10 @@
-//! Gives each split bundle its home: its recipe, a register that its instructions cannot use, or a stack slot.
+//! Gives each split bundle its spill location: its remat, a register that its instructions cannot use, or a stack slot.
 
 use super::bundle::{BundleId, NO_BUNDLE, Stage};
 use super::occupancy::words;
 use super::state::Allocator;
 use crate::ir::lir::SlotId;
-use crate::ir::physical::Place;
+use crate::ir::physical::Location;
 use tdl_tables::Reg;
 
 /// Only this many slots are offered for sharing, which bounds the search. They are also the ones near enough for
@@ -18,19 +18,19 @@ struct SharedSlot {
 }
 
 impl Allocator<'_> {
-    pub(super) fn choose_homes(&mut self) {
+    pub(super) fn choose_spill_locations(&mut self) {
         let mut split: Vec<BundleId> =
             (0..self.bundles.len() as u32).filter(|&id| self.bundle(id).stage == Stage::Split).collect();
         split.sort_by(|&left, &right| self.bundle(right).benefit.total_cmp(&self.bundle(left).benefit));
         let mut slots = Vec::new();
         for root in split {
-            let home = match self.bundle(root).recipe {
-                Some((recipe, _)) => Place::Recipe(recipe),
+            let spill = match self.bundle(root).remat {
+                Some((remat, _)) => Location::Remat(remat),
                 None => self
                     .spare_register(root)
-                    .map_or_else(|| Place::Slot(self.slot_for(root, &mut slots)), Place::Register),
+                    .map_or_else(|| Location::Slot(self.slot_for(root, &mut slots)), Location::Register),
             };
-            self.split_mut(root).home = Some(home);
+            self.split_mut(root).spill = Some(spill);
         }
     }
 
