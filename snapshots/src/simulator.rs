@@ -32,13 +32,15 @@ impl Platform {
     pub fn link(&self, objects: &[Vec<u8>]) -> Result<Image, String> {
         let subtarget = self.subtarget();
         let options = Options { function_sections: true, data_sections: true, ..self.options(FileType::Object) };
-        let mut linker = Linker::new(subtarget.target, Default::default());
+        let mut linker = Linker::new(subtarget, Default::default());
         objects.iter().try_for_each(|object| linker.add("an object", object)).map_err(|error| error.message)?;
         loop {
-            let (undefined, defines) = (linker.undefined(), |name: &str| linker.is_defined(name.as_bytes()));
-            let program = tdlc_runtime::Program { subtarget, defines: &defines, has_thread_data: false };
+            let undefined = linker.undefined().map_err(|error| error.message)?;
+            let (defines, mentions, handlers) =
+                (&|name: &str| linker.is_defined(name.as_bytes()), &|_: &str| false, &Vec::new);
+            let program = tdlc_runtime::Program { subtarget, defines, mentions, has_thread_data: false, handlers };
             let wanted = undefined.iter().filter_map(|name| str::from_utf8(name).ok());
-            let Some(module) = tdlc_runtime::module(&program, wanted) else { break };
+            let Some(module) = tdlc_runtime::module(&program, wanted)? else { break };
             linker.add("the runtime", &compile(&module.text, &options).bytes).map_err(|error| error.message)?;
         }
         linker.link().map_err(|error| error.message)

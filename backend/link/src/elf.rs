@@ -1,7 +1,7 @@
 //! Writes an image as an executable ELF file, for loaders, emulators and debuggers.
 
-use crate::image::ImageSection;
-use crate::{Image, Kind, Result, fail};
+use crate::image::{Image, ImageSection};
+use crate::inputs::{Kind, Result, fail};
 use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, ProgramHeader, SectionHeader, Sym};
 use object::{Endianness, elf};
 use std::ops::Range;
@@ -13,6 +13,9 @@ const PAGE: u64 = 0x1000;
 /// Beyond this, section numbers have special meanings.
 const MAX_SECTIONS: usize = 0xfe00;
 
+/// Code, data, zeros, the stack, thread data and the unwind index.
+const MAX_SEGMENTS: u64 = 6;
+
 impl Image {
     pub fn elf(&self) -> Result<Vec<u8>> {
         if self.sections.len() > MAX_SECTIONS {
@@ -23,7 +26,7 @@ impl Image {
         let e_machine = elf::Machine(target.elf.machine);
         let encoder = Encoder::new(endian, target.word_bits > 32, e_machine);
 
-        let headers_end = encoder.file_header_size() + 5 * encoder.program_header_size();
+        let headers_end = encoder.file_header_size() + MAX_SEGMENTS * encoder.program_header_size();
         let code_at = headers_end + self.code.start.wrapping_sub(headers_end) % PAGE;
         let (mut out, stored) = (vec![0; code_at as usize], self.binary());
         let code_bytes = (self.code.end - self.code.start) as usize;
@@ -47,7 +50,7 @@ impl Image {
         };
         let mut headers = Vec::new();
         for section in &self.sections {
-            let header = SectionHeader { sh_name: string(&section.name), ..section_header(section) };
+            let header = SectionHeader { sh_name: string(&section.name), ..self.section_header(section) };
             headers.push(match section.kind {
                 Kind::Debug => append(header, &section.bytes),
                 kind if kind < Kind::Data => {
@@ -136,6 +139,13 @@ impl Image {
                 load(range.clone(), self.data_load + offset, data_at + offset, range.end - range.start, elf::PF_R.0);
             headers.push(ProgramHeader { p_type: elf::PT_TLS, p_align: section.alignment, ..header });
         }
+        if let Some(section) = self.sections.iter().find(|section| section.kind == Kind::UnwindIndex) {
+            let (range, size) = (section.range.clone(), section.range.end - section.range.start);
+            let header = load(range.clone(), range.start, code_at + (range.start - code.start), size, elf::PF_R.0);
+            // An index's segment has the same type as its section.
+            let p_type = elf::ProgramType(self.section_header(section).sh_type.0);
+            headers.push(ProgramHeader { p_type, p_align: section.alignment, ..header });
+        }
         headers
     }
 
@@ -168,22 +178,29 @@ impl Image {
         }
         (table, locals.len() as u32 + 1)
     }
-}
 
-fn section_header(section: &ImageSection) -> SectionHeader {
-    let (read, write) = (elf::SHF_ALLOC.0, elf::SHF_ALLOC.0 | elf::SHF_WRITE.0);
-    let (sh_type, flags) = match section.kind {
-        Kind::Code => (elf::SHT_PROGBITS, read | elf::SHF_EXECINSTR.0),
-        Kind::Constants => (elf::SHT_PROGBITS, read),
-        Kind::PreinitArray => (elf::SHT_PREINIT_ARRAY, read),
-        Kind::InitArray => (elf::SHT_INIT_ARRAY, read),
-        Kind::FiniArray => (elf::SHT_FINI_ARRAY, read),
-        Kind::Data => (elf::SHT_PROGBITS, write),
-        Kind::ThreadData => (elf::SHT_PROGBITS, write | elf::SHF_TLS.0),
-        Kind::Zeros | Kind::Uninitialised => (elf::SHT_NOBITS, write),
-        Kind::Debug | Kind::Dropped => (elf::SHT_PROGBITS, 0),
-    };
-    let (sh_addr, sh_size) = (section.range.start, section.range.end - section.range.start);
-    let (sh_flags, sh_addralign) = (elf::SectionFlags(flags), section.alignment);
-    SectionHeader { sh_type, sh_flags, sh_addr, sh_size, sh_addralign, ..SectionHeader::default() }
+    fn section_header(&self, section: &ImageSection) -> SectionHeader {
+        let (read, write) = (elf::SHF_ALLOC.0, elf::SHF_ALLOC.0 | elf::SHF_WRITE.0);
+        let (sh_type, flags) = match section.kind {
+            Kind::Code => (elf::SHT_PROGBITS, read | elf::SHF_EXECINSTR.0),
+            Kind::Constants | Kind::Frames => (elf::SHT_PROGBITS, read),
+            Kind::UnwindIndex => {
+                let section_type = self.target.elf.unwind_index.map_or(0, |index| index.section_type);
+                (elf::SectionType(section_type), read | elf::SHF_LINK_ORDER.0)
+            }
+            Kind::PreinitArray => (elf::SHT_PREINIT_ARRAY, read),
+            Kind::InitArray => (elf::SHT_INIT_ARRAY, read),
+            Kind::FiniArray => (elf::SHT_FINI_ARRAY, read),
+            Kind::Data => (elf::SHT_PROGBITS, write),
+            Kind::ThreadData => (elf::SHT_PROGBITS, write | elf::SHF_TLS.0),
+            Kind::Zeros | Kind::Uninitialised => (elf::SHT_NOBITS, write),
+            Kind::Debug | Kind::Dropped => (elf::SHT_PROGBITS, 0),
+        };
+        let (sh_addr, sh_size) = (section.range.start, section.range.end - section.range.start);
+        let (sh_flags, sh_addralign) = (elf::SectionFlags(flags), section.alignment);
+        let code =
+            self.sections.iter().position(|it| it.kind == Kind::Code).filter(|_| section.kind == Kind::UnwindIndex);
+        let sh_link = code.map_or(0, |index| index as u32 + 1);
+        SectionHeader { sh_type, sh_flags, sh_addr, sh_size, sh_addralign, sh_link, ..SectionHeader::default() }
+    }
 }

@@ -4,20 +4,35 @@
 //! it encodes its immediates; so the linker finds the form by its fixed bits and encodes that operand again.
 
 use std::cell::OnceCell;
-use tdl_tables::{Field, Immediate, MAX_OPERANDS, OperandKind, Relocation, Target};
-use tdlc_machine::encode::{encoding_of, immediate_at};
-use tdlc_machine::mentions;
+use tdl_tables::{Field, Form, Immediate, InstructionId, MAX_OPERANDS, OperandKind, Relocation, Target};
+use tdlc_machine::encode::encoding_of;
+use tdlc_machine::{Decoder, mentions, read_encoding};
+
+/// Values whose encodings tell apart two ways of laying out an operand: each bit is set in a different choice of them.
+const PROBES: [u64; 7] = [
+    u64::MAX,
+    0x5555_5555_5555_5555,
+    0x3333_3333_3333_3333,
+    0x0f0f_0f0f_0f0f_0f0f,
+    0x00ff_00ff_00ff_00ff,
+    0x0000_ffff_0000_ffff,
+    0x0000_0000_ffff_ffff,
+];
 
 /// One operand of one form.
 pub(crate) struct Slot {
     pub relocation: &'static Relocation,
     pub immediate: &'static Immediate,
-    pub bytes: u8,
+    pub form: &'static Form,
     pub is_destination: bool,
     operand: u8,
     fields: Vec<Field>,
+    /// Whether a field depends on another operand too, which is not known here.
+    is_mixed: bool,
     fixed: u64,
     fixed_mask: u64,
+    /// Slots with the same number are filled in the same way.
+    layout: usize,
     basis: OnceCell<Vec<Row>>,
 }
 
@@ -32,63 +47,103 @@ fn mask_of(field: &Field) -> u64 {
     (u64::MAX >> (64 - field.width)) << field.at
 }
 
-/// Every operand that a relocation of this number can fill.
+fn fixed_mask(fields: &[Field]) -> u64 {
+    fields.iter().fold(u64::MAX, |mask, field| mask & !mask_of(field))
+}
+
+/// Every operand that a relocation of this number can fill, the most specific first.
 pub(crate) fn slots(target: &'static Target, number: u32) -> Vec<Slot> {
+    let named = (0..).zip(target.relocations).filter(|it| it.1.number == number);
     let mut slots = Vec::new();
     for (instruction, form) in target.instructions.iter().flat_map(|it| it.forms.iter().map(move |form| (it, form))) {
         let Some(encoding) = encoding_of(form).filter(|_| form.bytes > 0) else { continue };
-        for (operand, declared) in (0..).zip(instruction.operands) {
-            let Some(immediate) = immediate_at(target, form, operand) else { continue };
-            let mut relocations = immediate.relocations.iter().map(|id| &target.relocations[id.index()]);
-            let Some(relocation) = relocations.find(|it| it.number == number) else { continue };
+        for ((operand, declared), accepts) in (0..).zip(instruction.operands).zip(form.accepts) {
+            let &tdl_tables::Accepts::Immediate(set) = accepts else { continue };
+            let immediate = &target.immediates[set.index()];
+            let Some((_, relocation)) = named.clone().find(|(id, relocation): &(usize, &Relocation)| {
+                immediate.relocations.iter().any(|it| it.index() == *id) || relocation.application.fills.contains(&set)
+            }) else {
+                continue;
+            };
             let fields: Vec<_> = encoding.fields.iter().filter(|it| mentions(&it.value, operand)).copied().collect();
-            // The other operands are not known here.
             let is_mixed =
                 |it: &Field| (0..MAX_OPERANDS as u8).any(|other| other != operand && mentions(&it.value, other));
-            if !fields.iter().any(is_mixed) {
-                let fixed_mask = encoding.fields.iter().fold(u64::MAX, |mask, field| mask & !mask_of(field));
-                let is_destination = matches!(declared.kind, OperandKind::Callee | OperandKind::Label);
-                let (bytes, fixed, basis) = (form.bytes, encoding.fixed, OnceCell::new());
-                slots.push(Slot {
-                    relocation,
-                    immediate,
-                    bytes,
-                    is_destination,
-                    operand,
-                    fields,
-                    fixed,
-                    fixed_mask,
-                    basis,
-                });
-            }
+            slots.push(Slot {
+                relocation,
+                immediate,
+                form,
+                is_destination: matches!(declared.kind, OperandKind::Callee | OperandKind::Label),
+                operand,
+                is_mixed: fields.iter().any(is_mixed),
+                fields,
+                fixed: encoding.fixed,
+                fixed_mask: fixed_mask(encoding.fields),
+                layout: 0,
+                basis: OnceCell::new(),
+            });
         }
     }
-    slots.sort_by_key(|slot| std::cmp::Reverse((slot.bytes, slot.fixed_mask.count_ones())));
+    slots.sort_by_key(|slot| std::cmp::Reverse((slot.form.bytes, slot.fixed_mask.count_ones())));
+    let layout = |slot: &Slot| {
+        let Immediate { pc_relative, region_bits, table, .. } = *slot.immediate;
+        let bits = PROBES.map(|probe| slot.bits(probe as i64));
+        (slot.form.bytes, bits, slot.is_mixed, slot.relocation.value, pc_relative, region_bits, table)
+    };
+    let layouts: Vec<_> = slots.iter().map(layout).collect();
+    for (slot, own) in slots.iter_mut().zip(&layouts) {
+        slot.layout = layouts.iter().position(|layout| layout == own).unwrap_or(0);
+    }
     slots
 }
 
-/// The slot of the instruction that these bytes start with, and its bits. Where all slots are alike, that may be an
-/// instruction that the description lacks.
-pub(crate) fn slot_at<'a>(target: &Target, slots: &'a [Slot], bytes: &[u8]) -> Option<(&'a Slot, u64)> {
-    let read = |slot: &'a Slot| Some((slot, read_encoding(target, bytes.get(..slot.bytes.into())?)));
-    let alike = |pair: &[Slot]| pair[0].bytes == pair[1].bytes && pair[0].mask() == pair[1].mask();
-    let exact = slots.iter().filter_map(read).find(|(slot, bits)| bits & slot.fixed_mask == slot.fixed);
-    exact.or_else(|| read(slots.first().filter(|_| slots.windows(2).all(alike))?))
-}
-
-fn read_encoding(target: &Target, bytes: &[u8]) -> u64 {
-    let units = bytes.chunks(target.encoding_unit.max(1).into());
-    units.fold(0, |bits, unit| bits.unbounded_shl(8 * unit.len() as u32) | read_number(target, unit))
-}
-
-pub(crate) fn read_number(target: &Target, bytes: &[u8]) -> u64 {
-    let append = |number: u64, &byte: &u8| number << 8 | u64::from(byte);
-    if target.big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rev().fold(0, append) }
+/// The slot of the instruction that these bytes start with, and its bits; or what is wrong, as the end of a sentence.
+///
+/// Fixed bits nearly always tell. Where they leave several layouts, the decoder also looks at the operands; and with
+/// an explicit addend, the operand to fill is one that is still zero. Where all slots are alike, the instruction may be
+/// one that the description lacks.
+pub(crate) fn slot_at<'a>(
+    decoder: &Decoder,
+    slots: &'a [Slot],
+    bytes: &[u8],
+    has_addend: bool,
+) -> Result<(&'a Slot, u64), &'static str> {
+    type Reading<'a> = (&'a Slot, u64);
+    let target = decoder.subtarget.target;
+    let read = |slot: &'a Slot| Some((slot, read_encoding(target, bytes.get(..slot.form.bytes.into())?)));
+    let agree = |all: &[Reading]| all.iter().all(|it| it.0.layout == all[0].0.layout);
+    let mut candidates: Vec<_> =
+        slots.iter().filter_map(read).filter(|(slot, bits)| bits & slot.fixed_mask == slot.fixed).collect();
+    if candidates.is_empty() && slots.iter().all(|slot| slot.layout == 0) {
+        candidates.extend(slots.first().and_then(read));
+    }
+    let tests: [&dyn Fn(&Reading) -> bool; 3] = [
+        &|(slot, _)| decoder.readings(bytes, None).any(|reading| std::ptr::eq(reading.form, slot.form)),
+        &|(slot, bits)| !has_addend || slot.is_mixed || bits & slot.mask() == slot.bits(0),
+        &|(slot, _)| slot.form.requires.holds(decoder.subtarget.features),
+    ];
+    for test in tests {
+        if !agree(&candidates) && candidates.iter().any(test) {
+            candidates.retain(test);
+        }
+    }
+    match candidates.first() {
+        None => Err("is not on an instruction that takes it"),
+        Some(_) if !agree(&candidates) => Err("fits more than one operand there; give each a relocation of its own"),
+        Some((slot, _)) if slot.is_mixed => Err("fills a field that also depends on another operand"),
+        Some(&found) => Ok(found),
+    }
 }
 
 impl Slot {
     pub fn mask(&self) -> u64 {
         self.fields.iter().fold(0, |mask, field| mask | mask_of(field))
+    }
+
+    /// The bits of another instruction with the same operands in the same places.
+    pub fn turned_into(&self, target: &Target, other: InstructionId, bits: u64) -> Option<u64> {
+        let forms = target[other].forms.iter().filter(|form| form.bytes == self.form.bytes);
+        let encoding = forms.filter_map(encoding_of).find(|it| fixed_mask(it.fields) == self.fixed_mask)?;
+        Some(bits & !self.fixed_mask | encoding.fixed)
     }
 
     /// The bits of the instruction for an operand that reads as `value`.

@@ -1,8 +1,9 @@
 //! An image as the plain contents of a memory: raw, as Intel HEX, or as text for Verilog's `$readmemh`.
 
-use crate::fields::read_number;
-use crate::{Image, Result, fail};
+use crate::image::Image;
+use crate::inputs::{Result, fail};
 use std::fmt::Write;
+use tdlc_machine::read_number;
 
 impl Image {
     /// The bytes from the code's address on, with the first contents of the data.

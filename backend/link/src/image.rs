@@ -1,7 +1,7 @@
 //! A linked program: what memory holds at reset, where to start, and what everything is called.
 
+use crate::inputs::{Inputs, Kind, Result, Value, shown};
 use crate::place::Layout;
-use crate::{Kind, Linker, Result, Value, relocate, shown};
 use std::fmt::Write;
 use std::ops::Range;
 use tdl_tables::Target;
@@ -17,11 +17,13 @@ pub struct Image {
     pub segments: Vec<Segment>,
     /// By address.
     pub symbols: Vec<ImageSymbol>,
+    pub warnings: Vec<String>,
     pub(crate) sections: Vec<ImageSection>,
     pub(crate) code: Range<u64>,
     pub(crate) data: Range<u64>,
     pub(crate) data_load: u64,
     pub(crate) data_end: u64,
+    heap: Option<Range<u64>>,
     pub(crate) stack: Range<u64>,
     pub(crate) elf_flags: u32,
     pub(crate) attributes: Vec<u8>,
@@ -63,21 +65,21 @@ pub(crate) struct ImageSection {
     parts: Vec<(Range<u64>, String)>,
 }
 
-pub(crate) fn build(linker: Linker, layout: Layout) -> Result<Image> {
+pub(crate) fn build(inputs: Inputs, layout: Layout, warnings: Vec<String>) -> Result<Image> {
     let Layout { code, data, data_load, data_end, stack, .. } = &layout;
     let load = |kind, address: u64| if kind < Kind::Data { address } else { address - data.start + data_load };
     let has_data = !data.is_empty();
     let mut stored = vec![0; (if has_data { load(Kind::Data, data.end) } else { code.end } - code.start) as usize];
     let described = |index: usize| {
-        let section = &linker.sections[index];
-        format!("{} ({})", shown(&section.name), linker.files[section.file as usize])
+        let section = &inputs.sections[index];
+        format!("{} ({})", shown(&section.name), inputs.files[section.file as usize])
     };
-    let (mut sections, mut homes) = (Vec::new(), vec![None; linker.sections.len()]);
+    let (mut sections, mut homes) = (Vec::new(), vec![None; inputs.sections.len()]);
     for output in &layout.outputs {
         let (kind, range, mut parts) = (output.kind, output.range.clone(), Vec::new());
         let mut bytes = vec![0; if kind == Kind::Debug { range.end as usize } else { 0 }];
         for member in output.members.iter().map(|&member| member as usize) {
-            let (section, address) = (&linker.sections[member], layout.addresses[member].unwrap_or(0));
+            let (section, address) = (&inputs.sections[member], layout.addresses[member].unwrap_or(0));
             if !section.bytes.is_empty() {
                 let (to, at) = match kind {
                     Kind::Debug => (&mut bytes, address),
@@ -117,21 +119,24 @@ pub(crate) fn build(linker: Linker, layout: Layout) -> Result<Image> {
     segments.sort_by_key(|segment| segment.address);
 
     let mut symbols = Vec::new();
-    for (index, symbol) in (0..).zip(&linker.symbols) {
-        let is_shown = symbol.binding != Binding::Private && std::ptr::eq(linker.resolved(index), symbol);
-        if let Some(address) = relocate::address(&linker, &layout, index).filter(|_| is_shown) {
+    for (index, symbol) in (0..).zip(&inputs.symbols) {
+        let is_shown = symbol.binding != Binding::Private && std::ptr::eq(inputs.resolved(index), symbol);
+        if let Some(address) = layout.address(&inputs, index).filter(|_| is_shown) {
             let section = if let Value::At(section, _) = symbol.value { homes[section as usize] } else { None };
             let (name, size, kind, binding) = (symbol.name.clone(), symbol.size, symbol.kind, symbol.binding);
             symbols.push(ImageSymbol { name, address, size, kind, binding, section });
         }
     }
     symbols.sort_by_key(|symbol| symbol.address);
-    let unused = linker.sections.iter().enumerate().filter(|&(index, section)| {
-        section.kind != Kind::Dropped && section.size > 0 && layout.addresses[index].is_none()
+    let unused = inputs.sections.iter().enumerate().filter(|&(index, section)| {
+        !matches!(section.kind, Kind::Dropped | Kind::Frames | Kind::UnwindIndex)
+            && section.size > 0
+            && layout.addresses[index].is_none()
     });
     let mut image = Image {
         unused: unused.map(|(index, section)| (section.size, described(index))).collect(),
-        target: linker.target,
+        target: inputs.target,
+        warnings,
         entry: 0,
         segments,
         symbols,
@@ -140,11 +145,12 @@ pub(crate) fn build(linker: Linker, layout: Layout) -> Result<Image> {
         data: layout.data,
         data_load: layout.data_load,
         data_end: layout.data_end,
+        heap: layout.heap,
         stack: layout.stack,
-        elf_flags: linker.elf_flags,
-        attributes: linker.attributes,
+        elf_flags: inputs.elf_flags,
+        attributes: inputs.attributes,
     };
-    image.entry = image.address_of(&linker.options.entry).unwrap_or(0);
+    image.entry = image.address_of(&inputs.options.entry).unwrap_or(0);
     Ok(image)
 }
 
@@ -187,6 +193,9 @@ impl Image {
                     line(place(symbol), symbol.size, 4, &shown(&symbol.name));
                 }
             }
+        }
+        if let Some(heap) = &self.heap {
+            line(heap.start, heap.end - heap.start, 0, "the heap");
         }
         line(self.stack.start, self.stack.end - self.stack.start, 0, "the stack");
         out += "\nFixed addresses\n";

@@ -3,8 +3,7 @@
 //! Such an object pads for the worst case and expects the excess to be removed. No instruction is shrunk here, so
 //! what is excess follows from offsets alone, once the section has the alignment itself.
 
-use crate::read::checked_alignment;
-use crate::{Linker, Result, Section, Value, fail, shown};
+use crate::inputs::{Inputs, Result, Section, Value, checked_alignment, fail, shown};
 use tdl_tables::{InstructionId, Role, Target};
 use tdlc_machine::Inst;
 use tdlc_machine::encode::{encode, encoding_of};
@@ -13,13 +12,13 @@ use tdlc_machine::encode::{encode, encoding_of};
 type Cuts = Vec<(u64, u64)>;
 
 /// Trims the sections, and moves the symbols, from these indices on.
-pub(crate) fn trim(linker: &mut Linker, first_section: usize, first_symbol: usize) -> Result<()> {
-    let target = linker.target;
+pub(crate) fn trim(inputs: &mut Inputs, first_section: usize, first_symbol: usize) -> Result<()> {
+    let target = inputs.target;
     let Some(relaxation) = target.elf.relaxation else { return Ok(()) };
-    let sections = linker.sections[first_section..].iter_mut();
+    let sections = inputs.sections[first_section..].iter_mut();
     let cuts: Vec<Cuts> =
         sections.map(|section| cut(target, section, target[relaxation.align].number)).collect::<Result<_>>()?;
-    for symbol in &mut linker.symbols[first_symbol..] {
+    for symbol in &mut inputs.symbols[first_symbol..] {
         if let Value::At(section, offset) = &mut symbol.value {
             let cuts = &cuts[*section as usize - first_section];
             let end = moved(cuts, offset.saturating_add(symbol.size));

@@ -1,275 +1,234 @@
 //! Fills in addresses, by what the description says each relocation's number is for.
 
-use crate::fields::{Slot, read_number, slot_at, slots};
+use crate::fields::{Slot, slot_at, slots};
+use crate::inputs::{Inputs, Kind, Relocation, Result, Value, fail, shown};
 use crate::place::Layout;
-use crate::{Kind, Linker, Relocation, Result, Value, fail, shown};
+use crate::site::{Complaint, Datum, LowPart, Operation, Site};
 use rustc_hash::FxHashMap;
-use tdl_tables::{Immediate, RelocationId, Target, Type};
-use tdlc_machine::SymbolKind;
-use tdlc_machine::encode::{fits_bytes, write_encoding, write_number};
+use std::cell::OnceCell;
+use tdl_tables::{DatumWidth, RelocationId, Target, Type};
+use tdlc_machine::{Decoder, SymbolKind};
+
+/// An unwind index keeps a distance in all but the top bit of a word.
+const INDEX_DISTANCE: DatumWidth = DatumWidth::Bits(31);
 
 /// All that the description does with one number.
 struct Uses {
-    name: &'static str,
+    declared: &'static tdl_tables::Relocation,
     slots: Vec<Slot>,
-    data: Option<(Datum, u8, RelocationId)>,
+    datum: Option<Datum>,
     is_marker: bool,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Datum {
-    Absolute,
-    Relative,
-    Add,
-    Subtract,
 }
 
 impl Uses {
     fn of(target: &'static Target, number: u32) -> Option<Uses> {
-        let own = target.relocations.iter().position(|it| it.number == number)?;
-        let (elf, slots) = (&target.elf, slots(target, number));
-        let absolute = elf.absolute.iter().map(|&(bytes, id)| (Datum::Absolute, bytes, id));
-        let relative = elf.relative.iter().map(|&(bytes, id)| (Datum::Relative, bytes, id));
+        let own = RelocationId(target.relocations.iter().position(|it| it.number == number)? as u8);
+        let (elf, slots, declared) = (&target.elf, slots(target, number), &target.relocations[own.index()]);
+        let datum = |operation, width, id: RelocationId| {
+            let relocation = &target.relocations[id.index()];
+            Datum { relocation, width, operation, formula: relocation.value }
+        };
+        let sized = |operation, bytes: u8, id| datum(operation, DatumWidth::Bits(bytes.clamp(1, 8) * 8), id);
+        let operation = if declared.application.adds { Operation::Add } else { Operation::Absolute };
+        let stated = declared.application.datum.map(|width| datum(operation, width, own));
+        let absolute = elf.absolute.iter().map(|it| sized(Operation::Absolute, it.0, it.1));
+        let relative = elf.relative.iter().map(|it| sized(Operation::Relative, it.0, it.1));
         let differences = elf.relaxation.iter().flat_map(|it| it.differences);
-        let differences = differences.flat_map(|it| [(Datum::Add, it.0, it.1), (Datum::Subtract, it.0, it.2)]);
+        let differences =
+            differences.flat_map(|it| [sized(Operation::Add, it.0, it.1), sized(Operation::Subtract, it.0, it.2)]);
+        let indexed = elf.unwind_index.map(|it| datum(Operation::Relative, INDEX_DISTANCE, it.relocation));
+        let indexed = indexed.map(|it| Datum { formula: None, ..it });
         // One that no instruction takes, and that has a modifier, is how a word of data is written with that.
-        let modified = (slots.is_empty() && target.relocations[own].modifier.is_some()).then_some((
-            Datum::Absolute,
-            target.word_bits / 8,
-            RelocationId(own as u8),
-        ));
-        let data = absolute.chain(relative).chain(differences).find(|it| target[it.2].number == number).or(modified);
-        let is_marker = elf.relaxation.is_some_and(|it| target[it.marker].number == number);
-        Some(Uses { name: target.relocations[own].name, slots, data, is_marker })
+        let modified = slots.is_empty() && declared.modifier.is_some();
+        let modified = modified.then(|| sized(Operation::Absolute, target.word_bits / 8, own));
+        let mut all =
+            stated.into_iter().chain(absolute).chain(relative).chain(differences).chain(indexed).chain(modified);
+        let datum = all.find(|it| it.relocation.number == number);
+        // Zero is no relocation, unless the description makes it one.
+        let is_marker = elf.relaxation.is_some_and(|it| target[it.marker].number == number)
+            || number == 0 && datum.is_none() && slots.is_empty();
+        Some(Uses { declared, slots, datum, is_marker })
     }
 }
 
-/// One relocation, with its symbol and its place known.
-struct Site<'a> {
-    target: &'static Target,
-    /// From the place to the end of its section.
+/// The relocations of one section.
+struct Relocator<'a> {
+    inputs: &'a Inputs,
+    layout: &'a Layout,
+    decoder: &'a Decoder,
+    known: &'a FxHashMap<u32, Option<Uses>>,
+    section: u32,
+    start: u64,
     bytes: &'a [u8],
-    place: i64,
-    symbol: i64,
-    addend: Option<i64>,
-    low_part: Option<LowPart>,
-    is_absent: bool,
+    relocations: &'a [Relocation],
+    by_offset: OnceCell<FxHashMap<u64, Vec<&'a Relocation>>>,
 }
 
-/// The rest of an addend that is kept in two instructions.
-#[derive(Clone, Copy)]
-struct LowPart {
-    value: i64,
-    bits: u32,
-}
-
-/// What is wrong with a relocation, as the end of a sentence.
-type Complaint = String;
-
-pub(crate) fn relocate(linker: &mut Linker, layout: &Layout) -> Result<()> {
-    let target = linker.target;
-    let (mut known, mut patch) = (FxHashMap::default(), Vec::new());
-    for (index, start) in (0..).zip(&layout.addresses).filter_map(|(index, start)| Some((index, (*start)?))) {
-        let mut bytes = std::mem::take(&mut linker.sections[index as usize].bytes);
-        let section = &linker.sections[index as usize];
-        for relocation in &section.relocations {
-            known.entry(relocation.number).or_insert_with(|| Uses::of(target, relocation.number));
+pub(crate) fn relocate(inputs: &mut Inputs, layout: &Layout, decoder: &Decoder) -> Result<()> {
+    let mut known = FxHashMap::default();
+    for (section, start) in (0..).zip(&layout.addresses).filter_map(|(index, start)| Some((index, (*start)?))) {
+        let own = &inputs.sections[section as usize];
+        let (bytes, relocations, by_offset) = (&own.bytes, &own.relocations, OnceCell::new());
+        for relocation in relocations {
+            known.entry(relocation.number).or_insert_with(|| Uses::of(inputs.target, relocation.number));
         }
-        let low_parts = low_parts(target, &known, &section.relocations, &bytes);
-        let by_place = std::cell::LazyCell::new(|| {
-            section.relocations.iter().map(|it| ((it.offset, it.number), it)).collect::<FxHashMap<_, _>>()
-        });
-        for (position, relocation) in section.relocations.iter().enumerate() {
-            let &Relocation { offset, number, .. } = relocation;
-            let uses = known[&number].as_ref();
-            let complain = |complaint: Complaint| report(linker, index, relocation, uses, &complaint);
-            let Some(uses) = uses else {
-                // Zero is no relocation, unless the description makes it one.
-                if number == 0 {
-                    continue;
-                }
-                return complain(format!("is not in the description of `{}`", target.name));
-            };
-            let completed = uses.slots.first().and_then(|slot| slot.relocation.completes).map(|first| {
-                let Value::At(home, marked) = linker.resolved(relocation.symbol?).value else { return None };
-                by_place.get(&(marked, target[first].number)).copied().filter(|_| home == index)
-            });
-            let Some(whole) = completed.unwrap_or(Some(relocation)) else {
-                return complain("does not name the instruction that it completes".into());
-            };
-            let (symbol, addend) =
-                (whole.symbol.map_or(Some(0), |symbol| address(linker, layout, symbol)), whole.addend);
-            let site = Site {
-                target,
-                bytes: bytes.get(offset as usize..).unwrap_or_default(),
-                place: start.wrapping_add(whole.offset) as i64,
-                symbol: symbol.unwrap_or(0) as i64,
-                addend,
-                low_part: low_parts.get(position).copied().flatten(),
-                is_absent: symbol.is_none(),
-            };
-            patch.clear();
-            let done = match uses.data {
-                _ if uses.is_marker => Ok(()),
-                Some((Datum::Absolute, size, _)) if site.is_absent && section.kind == Kind::Debug => {
-                    site.tombstone(&section.name, size, &mut patch)
-                }
-                // A number may serve both data and instructions.
-                Some(datum) if section.kind != Kind::Code || slot_at(target, &uses.slots, site.bytes).is_none() => {
-                    site.datum(datum, &mut patch)
-                }
-                _ => site.instruction(&uses.slots, &mut patch),
-            };
-            done.or_else(complain)?;
-            bytes.iter_mut().skip(offset as usize).zip(&patch).for_each(|(old, new)| *old = *new);
-        }
-        linker.sections[index as usize].bytes = bytes;
+        let relocator =
+            Relocator { inputs, layout, decoder, known: &known, section, start, bytes, relocations, by_offset };
+        inputs.sections[section as usize].bytes = relocator.run()?;
     }
     Ok(())
 }
 
-/// For each relocation that holds only the upper part of its addend, the part that a later one holds.
-fn low_parts(
-    target: &Target,
-    known: &FxHashMap<u32, Option<Uses>>,
-    relocations: &[Relocation],
-    bytes: &[u8],
-) -> Vec<Option<LowPart>> {
-    if target.relocations.iter().all(|relocation| relocation.low_part.is_none()) {
-        return Vec::new();
-    }
-    let (mut parts, mut next) = (vec![None; relocations.len()], FxHashMap::<_, &Relocation>::default());
-    for (part, relocation) in parts.iter_mut().zip(relocations).rev() {
-        let kind = known[&relocation.number].as_ref().and_then(|uses| uses.slots.first()?.relocation.low_part);
-        *part = kind.and_then(|kind| {
-            let low = next.get(&(target[kind].number, relocation.symbol))?;
-            let (slot, bits) = slot_at(target, &known[&low.number].as_ref()?.slots, bytes.get(low.offset as usize..)?)?;
-            Some(LowPart { value: Type::int(slot.width() as u8).wrap(slot.value(bits)?), bits: slot.width() })
-        });
-        next.insert((relocation.number, relocation.symbol), relocation);
-    }
-    parts
-}
-
-/// None for a symbol that is undefined or was dropped. That of a thread's variable counts from the thread pointer.
-pub(crate) fn address(linker: &Linker, layout: &Layout, symbol: u32) -> Option<u64> {
-    match linker.resolved(symbol).value {
-        Value::Undefined => None,
-        Value::Absolute(address) => Some(address),
-        Value::At(section, offset) => {
-            let is_threads = linker.sections[section as usize].kind == Kind::ThreadData;
-            let origin = if is_threads { layout.thread_base } else { 0 };
-            Some(layout.addresses[section as usize]?.wrapping_add(offset).wrapping_sub(origin))
+impl Relocator<'_> {
+    fn run(&self) -> Result<Vec<u8>> {
+        let (mut bytes, low_parts, mut carried) = (self.bytes.to_vec(), self.low_parts(), None);
+        for (position, relocation) in self.relocations.iter().enumerate() {
+            let uses = self.known[&relocation.number].as_ref();
+            let patch = match uses {
+                None if relocation.number == 0 => continue,
+                None => Err(format!("is not in the description of `{}`", self.inputs.target.name)),
+                Some(uses) if uses.is_marker => continue,
+                Some(uses) => match uses.datum.filter(|_| self.is_data(relocation, uses)) {
+                    Some(datum) => self.datum(position, uses, datum, &mut carried),
+                    None => self.instruction(relocation, uses, low_parts.get(position).copied().flatten()),
+                },
+            };
+            match patch {
+                Ok(patch) => bytes.iter_mut().skip(relocation.offset as usize).zip(patch).for_each(|it| *it.0 = it.1),
+                Err(complaint) => report(self.inputs, self.section, relocation, uses, &complaint)?,
+            }
         }
+        Ok(bytes)
+    }
+
+    fn site(&self, relocation: &Relocation, uses: &Uses) -> std::result::Result<Site<'_>, Complaint> {
+        let Relocator { inputs, layout, .. } = *self;
+        let place = match uses.declared.application.origin {
+            Some(name) => (inputs.named(name.as_bytes()).and_then(|symbol| layout.address_of(inputs, symbol)))
+                .ok_or_else(|| format!("counts from `{name}`, which is undefined"))?,
+            None => self.start.wrapping_add(relocation.offset),
+        };
+        Ok(Site {
+            target: inputs.target,
+            bytes: self.bytes_at(relocation),
+            place: place as i64,
+            symbol: relocation.symbol.map_or(Some(0), |symbol| layout.address(inputs, symbol)).map(|it| it as i64),
+            addend: relocation.addend,
+            low_part: None,
+        })
+    }
+
+    fn bytes_at(&self, relocation: &Relocation) -> &[u8] {
+        self.bytes.get(relocation.offset as usize..).unwrap_or_default()
+    }
+
+    fn slot<'a>(&self, relocation: &Relocation, uses: &'a Uses) -> std::result::Result<(&'a Slot, u64), &'static str> {
+        slot_at(self.decoder, &uses.slots, self.bytes_at(relocation), relocation.addend.is_some())
+    }
+
+    /// A number may serve both data and instructions.
+    fn is_data(&self, relocation: &Relocation, uses: &Uses) -> bool {
+        let is_in_code = self.inputs.sections[self.section as usize].kind == Kind::Code;
+        let is_marked = || self.inputs.is_code_at(self.section, relocation.offset);
+        uses.slots.is_empty()
+            || !is_marked().unwrap_or(is_in_code)
+            || self.slot(relocation, uses).is_err() && is_marked().is_none()
+    }
+
+    /// Relocations of one datum follow one another. Only the last one's value need fit, so the others' are `carried`.
+    fn datum(
+        &self,
+        position: usize,
+        uses: &Uses,
+        datum: Datum,
+        carried: &mut Option<i64>,
+    ) -> std::result::Result<Vec<u8>, Complaint> {
+        let (relocation, section) = (&self.relocations[position], &self.inputs.sections[self.section as usize]);
+        let site = self.site(relocation, uses)?;
+        let mut value = site.datum(datum, carried.take())?;
+        // Marks debug information about what was dropped. In a list of ranges, zero would be the end.
+        if section.kind == Kind::Debug && site.symbol.is_none() && datum.operation == Operation::Absolute {
+            value = matches!(&*section.name, b".debug_ranges" | b".debug_loc").into();
+        }
+        let next = self.relocations.get(position + 1).filter(|next| next.offset == relocation.offset);
+        if next.and_then(|next| self.known[&next.number].as_ref()?.datum).is_some_and(|next| next.width == datum.width)
+        {
+            *carried = Some(value);
+            return Ok(Vec::new());
+        }
+        site.datum_bytes(datum.width, value)
+    }
+
+    fn instruction(
+        &self,
+        relocation: &Relocation,
+        uses: &Uses,
+        low_part: Option<LowPart>,
+    ) -> std::result::Result<Vec<u8>, Complaint> {
+        let (slot, mut bits) = self.slot(relocation, uses)?;
+        let (whole, whole_uses) = match slot.relocation.completes {
+            Some(first) => {
+                self.completed(relocation, first).ok_or("does not name the instruction that it completes")?
+            }
+            None => (relocation, uses),
+        };
+        let mut site = Site { low_part, ..self.site(whole, whole_uses)? };
+        if let Some(other) = whole_uses.declared.application.absolute
+            && let (first, first_bits) = self.slot(whole, whole_uses)?
+            && site.needs_absolute(first)
+            && let Some(turned) = first.turned_into(site.target, other, first_bits)
+        {
+            (site.place, bits) = (0, if slot.relocation.completes.is_none() { turned } else { bits });
+        }
+        site.instruction(slot, bits)
+    }
+
+    /// The relocation at the place of this one's symbol: `first`, or another of the same operand.
+    fn completed(&self, relocation: &Relocation, first: RelocationId) -> Option<(&Relocation, &Uses)> {
+        let Value::At(section, offset) = self.inputs.resolved(relocation.symbol?).value else { return None };
+        let by_offset = self.by_offset.get_or_init(|| {
+            let mut all = FxHashMap::<_, Vec<_>>::default();
+            self.relocations.iter().for_each(|it| all.entry(it.offset).or_default().push(it));
+            all
+        });
+        let there = by_offset.get(&offset).filter(|_| section == self.section)?.iter();
+        let mut there = there.filter_map(|&it| Some((it, self.known[&it.number].as_ref()?)));
+        there.find(|(_, uses)| uses.slots.iter().any(|slot| slot.immediate.relocations.contains(&first)))
+    }
+
+    /// For each relocation that holds only the upper part of its addend, the part that a later one holds.
+    fn low_parts(&self) -> Vec<Option<LowPart>> {
+        let target = self.inputs.target;
+        if target.relocations.iter().all(|relocation| relocation.low_part.is_none()) {
+            return Vec::new();
+        }
+        let (mut parts, mut next) = (vec![None; self.relocations.len()], FxHashMap::<_, &Relocation>::default());
+        for (part, relocation) in parts.iter_mut().zip(self.relocations).rev() {
+            let kind = self.known[&relocation.number].as_ref().and_then(|uses| uses.slots.first()?.relocation.low_part);
+            *part = kind.and_then(|kind| {
+                let low = next.get(&(target[kind].number, relocation.symbol))?;
+                let (slot, bits) = self.slot(low, self.known[&low.number].as_ref()?).ok()?;
+                Some(LowPart { value: Type::int(slot.width() as u8).wrap(slot.value(bits)?), bits: slot.width() })
+            });
+            next.insert((relocation.number, relocation.symbol), relocation);
+        }
+        parts
     }
 }
 
-fn report(linker: &Linker, section: u32, relocation: &Relocation, uses: Option<&Uses>, complaint: &str) -> Result<()> {
-    let name = uses.map_or_else(|| relocation.number.to_string(), |uses| uses.name.into());
-    let symbol = relocation.symbol.map(|symbol| linker.resolved(symbol));
+fn report(inputs: &Inputs, section: u32, relocation: &Relocation, uses: Option<&Uses>, complaint: &str) -> Result<()> {
+    let name = uses.map_or_else(|| relocation.number.to_string(), |uses| uses.declared.name.into());
+    let symbol = relocation.symbol.map(|symbol| inputs.resolved(symbol));
     let to = symbol.map_or(String::new(), |symbol| match symbol.value {
         Value::At(section, offset) if symbol.kind == SymbolKind::Unknown && symbol.shared.is_none() => {
-            format!(" to {}", linker.describe(section, offset.wrapping_add_signed(relocation.addend.unwrap_or(0))))
+            format!(" to {}", inputs.describe(section, offset.wrapping_add_signed(relocation.addend.unwrap_or(0))))
         }
         _ => format!(" to `{}`", shown(&symbol.name)),
     });
-    let is_debug = linker.sections[section as usize].kind == Kind::Debug;
+    let is_debug = inputs.sections[section as usize].kind == Kind::Debug;
     let advice = if is_debug { "; strip the debug information to do without it" } else { "" };
     fail(format!(
         "the relocation {name}{to}, from {}, {complaint}{advice}",
-        linker.describe(section, relocation.offset)
+        inputs.describe(section, relocation.offset)
     ))
-}
-
-impl Site<'_> {
-    fn old(&self, size: u8) -> std::result::Result<i64, Complaint> {
-        let bytes = self.bytes.get(..size.into()).ok_or("lies beyond the end of its section")?;
-        Ok(Type::int(8 * size).wrap(read_number(self.target, bytes) as i64))
-    }
-
-    /// Marks debug information about what was dropped. In a list of ranges, zero would be the end.
-    fn tombstone(&self, section: &[u8], size: u8, out: &mut Vec<u8>) -> std::result::Result<(), Complaint> {
-        self.old(size)?;
-        write_number(self.target, matches!(section, b".debug_ranges" | b".debug_loc").into(), size, out);
-        Ok(())
-    }
-
-    fn datum(
-        &self,
-        (datum, size, id): (Datum, u8, RelocationId),
-        out: &mut Vec<u8>,
-    ) -> std::result::Result<(), Complaint> {
-        let (old, word) = (self.old(size)?, self.target.word());
-        let in_place = if matches!(datum, Datum::Add | Datum::Subtract) { 0 } else { old };
-        let sum = self.symbol.wrapping_add(self.addend.unwrap_or(in_place));
-        let value = match (datum, self.target[id].value) {
-            (Datum::Add, _) => old.wrapping_add(sum),
-            (Datum::Subtract, _) => old.wrapping_sub(sum),
-            (_, Some(formula)) => formula.evaluate(&[sum, self.place]).ok_or("has no value")?,
-            (Datum::Absolute, None) => sum,
-            (Datum::Relative, None) => word.wrap(sum.wrapping_sub(self.place)),
-        };
-        let fits = match datum {
-            Datum::Add | Datum::Subtract => true,
-            Datum::Absolute => fits_bytes(word.wrap(value), size),
-            Datum::Relative => Type::int(8 * size).wrap(value) == value,
-        };
-        if !fits {
-            return Err(format!("overflows: {value} does not fit in {size} byte{}", if size == 1 { "" } else { "s" }));
-        }
-        write_number(self.target, value, size, out);
-        Ok(())
-    }
-
-    fn instruction(&self, slots: &[Slot], out: &mut Vec<u8>) -> std::result::Result<(), Complaint> {
-        let (slot, bits) = slot_at(self.target, slots, self.bytes).ok_or("is not on an instruction that takes it")?;
-        // One that fills no bits only marks its instruction, for a linker that relaxes.
-        if slot.mask() == 0 {
-            return Ok(());
-        }
-        let mut addend = self.addend.or_else(|| slot.value(bits)).ok_or("has an addend that cannot be read")?;
-        if self.addend.is_none() && slot.relocation.low_part.is_some() {
-            let low = self.low_part.ok_or("is not followed by the relocation of its low part")?;
-            addend = addend.unbounded_shl(low.bits).wrapping_add(low.value);
-        }
-        let mut field = self.field(slot, self.symbol.wrapping_add(addend));
-        if field.is_err() && self.is_absent && slot.is_destination {
-            // A call of a weak function that is absent is never made, so it may go anywhere.
-            let bias = slot.immediate.pc_relative.map_or(0, |pc| pc.bias);
-            field = self.field(slot, self.place.wrapping_add(i64::from(slot.bytes) - i64::from(bias)));
-        }
-        write_encoding(self.target, bits & !slot.mask() | slot.bits(field?), slot.bytes, out);
-        Ok(())
-    }
-
-    /// What the operand reads as, for the symbol plus the addend.
-    fn field(&self, slot: &Slot, sum: i64) -> std::result::Result<i64, Complaint> {
-        let (word, immediate) = (self.target.word(), slot.immediate);
-        // The mark on a function's address is no part of a place to go to.
-        let mark = i64::from(self.target.elf.code_address_bits) & (i64::from(immediate.multiple_of) - 1);
-        let sum = if slot.is_destination { sum & !mark } else { sum };
-        let value = match (slot.relocation.value, immediate.pc_relative) {
-            (Some(formula), _) => formula.evaluate(&[sum, self.place]).ok_or("has no value")?,
-            (None, Some(pc)) => {
-                let origin = self.place.wrapping_add(pc.bias.into()) & -i64::from(pc.align.max(1));
-                sum.wrapping_add(pc.bias.into()).wrapping_sub(origin)
-            }
-            (None, None) if immediate.region_bits > 0 => sum & Type::int(immediate.region_bits).mask() as i64,
-            (None, None) => sum,
-        };
-        let (region, end) = (u32::from(immediate.region_bits), self.place.wrapping_add(slot.bytes.into()));
-        if region > 0 && ((sum ^ end) as u64 & word.mask()).unbounded_shr(region) != 0 {
-            return Err(format!("overflows: {sum:#x} is not in the instruction's own block of 2^{region} bytes"));
-        }
-        // Addresses wrap, so either reading of the word will do. Zero is ruled out only to prefer another form.
-        let (signed, set) = (word.wrap(value), Immediate { nonzero: false, ..*immediate });
-        set.encode(signed).or(set.encode(signed & word.mask() as i64)).ok_or_else(|| {
-            let Immediate { min, max, multiple_of, .. } = set;
-            match (min..=max).contains(&signed) {
-                _ if !set.table.is_empty() => format!("overflows: `{}` cannot encode {signed}", set.name),
-                true => format!("is misaligned: {signed} is not a multiple of {multiple_of}"),
-                false => format!("overflows: {signed} is not between {min} and {max}"),
-            }
-        })
-    }
 }

@@ -3,6 +3,8 @@
 use crate::Object;
 use crate::assembler::Assembled;
 use crate::encode::write_number;
+use object::read::elf::AttributesSection;
+use object::{Endianness, elf};
 use std::ops::BitOr;
 use tdl_tables::{AttributeValue, Attributes, Features, Target, holding};
 
@@ -70,7 +72,7 @@ pub(crate) fn section_bytes(object: &Object, attributes: &Attributes, assembly: 
 /// The features that the numbers in an attributes section stand for: the inverse of [`values`].
 pub fn stated_features(target: &Target, section: &[u8]) -> u64 {
     let Some(attributes) = &target.elf.attributes else { return 0 };
-    let numbers = numbers(attributes, section);
+    let numbers = stated_numbers(target, section);
     let with_implied = |features: u64| {
         let on = target.features.iter().enumerate().filter(|(index, _)| features >> index & 1 != 0);
         on.fold(features, |all, (_, feature)| all | feature.implies.0)
@@ -93,32 +95,34 @@ pub fn stated_features(target: &Target, section: &[u8]) -> u64 {
     with_implied(absent.map(|entry| entry.requires.none.0 & of_forms).chain(stated).fold(0, BitOr::bitor))
 }
 
-/// The tags with numbers, in a section as [`section_bytes`] lays it out.
-fn numbers(attributes: &Attributes, section: &[u8]) -> Vec<(u32, u32)> {
-    let mut bytes = section.iter().skip(1 + 4 + attributes.vendor.len() + 1 + 5).copied();
-    let number = |bytes: &mut dyn Iterator<Item = u8>| {
-        let mut value = 0u32;
-        for (shift, byte) in (0..).step_by(7).zip(bytes) {
-            value |= u32::from(byte & 0x7f).unbounded_shl(shift);
-            if byte < 0x80 {
-                return Some(value);
+/// The tags with numbers that an attributes section has for the whole file, up to where it is damaged.
+pub fn stated_numbers(target: &Target, section: &[u8]) -> Vec<(u32, u32)> {
+    /// It has a number and then a text. Beyond it, the odd tags have texts.
+    const COMPATIBILITY: u32 = 32;
+    let Some(attributes) = &target.elf.attributes else { return Vec::new() };
+    let endian = if target.big_endian { Endianness::Big } else { Endianness::Little };
+    let mut found = Vec::new();
+    let mut read = || -> object::Result<()> {
+        let vendors = AttributesSection::<elf::FileHeader32<Endianness>>::new(endian, section)?.subsections()?;
+        let own = vendors.flatten().filter(|it| it.vendor() == attributes.vendor.as_bytes());
+        for scope in own.flat_map(|it| it.subsubsections().flatten()).filter(|it| it.tag() == elf::Tag_File) {
+            let mut reader = scope.attributes();
+            while let Some(tag) = reader.read_tag()?.map(|tag| tag as u32) {
+                let is_text = match attributes.tags.iter().find(|entry| entry.value.0 == tag) {
+                    Some(entry) => matches!(entry.value.1, AttributeValue::Text(_) | AttributeValue::Parts(_)),
+                    None => tag > COMPATIBILITY && tag % 2 == 1,
+                };
+                if !is_text {
+                    found.push((tag, reader.read_integer()? as u32));
+                }
+                if is_text || tag == COMPATIBILITY {
+                    reader.read_string()?;
+                }
             }
         }
-        None
+        Ok(())
     };
-    let mut found = Vec::new();
-    while let Some(tag) = number(&mut bytes) {
-        let is_text = match attributes.tags.iter().find(|entry| entry.value.0 == tag) {
-            Some(entry) => matches!(entry.value.1, AttributeValue::Text(_) | AttributeValue::Parts(_)),
-            // The format's rule for tags that a reader does not know.
-            None => tag > 32 && tag % 2 == 1,
-        };
-        if is_text {
-            _ = bytes.find(|&byte| byte == 0);
-        } else {
-            found.extend(number(&mut bytes).map(|value| (tag, value)));
-        }
-    }
+    _ = read();
     found
 }
 

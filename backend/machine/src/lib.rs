@@ -23,11 +23,11 @@ mod trace;
 
 pub use self::object::*;
 pub use assembler::{AssemblyMessage, AssemblyPlace, Files, ModuleAssembly, Remark, SharedFiles, assemble_file};
-pub use attributes::stated_features;
+pub use attributes::{stated_features, stated_numbers};
 pub use code::*;
-pub use decode::{Decoded, Decoder};
+pub use decode::{Decoded, Decoder, read_encoding, read_number};
 pub use disassemble::{Disassembly, disassemble, disassemble_flat};
-pub use elf::write_elf;
+pub use elf::{read as elf_file, write_elf};
 pub use forms::{Forms, mentions};
 pub use laid_out::*;
 pub use layout::lay_out;

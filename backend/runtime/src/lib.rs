@@ -9,20 +9,30 @@
 mod atomic;
 mod jumps;
 mod libcall;
+mod start;
 mod template;
 
 pub use jumps::object;
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use tdl_tables::{Argument, Op, Pattern, Role, Subtarget};
+use tdl_tables::Subtarget;
+
+/// Where the runtime starts a program, and the functions that it calls then.
+pub const ENTRY: &str = "_start";
+pub const CALLED_AT_START: [&str; 2] = ["main", "exit"];
 
 /// What the runtime needs to know of a program.
 pub struct Program<'a> {
     pub subtarget: Subtarget,
     /// Whether the program, or an earlier module of the runtime, defines a symbol.
     pub defines: &'a dyn Fn(&str) -> bool,
+    /// Whether it defines a symbol or refers to it.
+    pub mentions: &'a dyn Fn(&str) -> bool,
     pub has_thread_data: bool,
+    /// Its interrupt handlers: the kind of each if that is known, and a description.
+    pub handlers: &'a dyn Fn() -> Vec<(Option<&'static str>, String)>,
 }
 
 /// A module of IR, without a triple.
@@ -34,10 +44,14 @@ pub struct Module {
 
 /// A module that defines those of the wanted symbols that the runtime has, if it has any. Compiling it may make
 /// calls of further routines, so ask again for what is undefined then.
-pub fn module<'a>(program: &Program, wanted: impl IntoIterator<Item = &'a str>) -> Option<Module> {
+pub fn module<'a>(program: &Program, wanted: impl IntoIterator<Item = &'a str>) -> Result<Option<Module>, String> {
     let mut work: Vec<String> = wanted.into_iter().map(String::from).collect();
     let mut seen: BTreeSet<String> = work.iter().cloned().collect();
     let (mut definitions, mut declarations, mut warnings) = (String::new(), String::new(), Vec::new());
+    let mut has_atomics = false;
+    let handlers = LazyCell::new(program.handlers);
+    let kinds = || Vec::from_iter(handlers.iter().map(|handler| handler.0));
+    let mask = LazyCell::new(|| atomic::Mask::find(program.subtarget, &kinds()));
     while let Some(name) = work.pop() {
         let Some(mut text) = definition(program.subtarget, &name) else {
             declarations.extend(template::intrinsic(&name));
@@ -48,44 +62,48 @@ pub fn module<'a>(program: &Program, wanted: impl IntoIterator<Item = &'a str>) 
             let _ = writeln!(declarations, "declare{}", header.unwrap_or_default());
             continue;
         }
-        if name == "rt.start" && program.has_thread_data {
-            match set_thread_pointer(program.subtarget) {
-                Some((line, named)) => text = text.replacen("entry:\n", &format!("entry:\n{line}"), 1) + &named,
-                None => warnings.push(NO_THREAD_POINTER.into()),
+        work.extend(template::mentions(&text).filter(|&name| seen.insert(name.into())).map(String::from));
+        if name == "rt.start" {
+            for (line, declared) in settings(program)?.into_iter().rev() {
+                text = text.replacen("construct:\n", &format!("construct:\n{line}"), 1) + &declared;
             }
         }
-        if name.starts_with("__atomic_") && !warnings.iter().any(|warning| warning == atomic::WARNING) {
-            warnings.push(atomic::WARNING.into());
+        if atomic::is_atomic(&name) {
+            match (&*mask, handlers.first()) {
+                (Some(mask), _) => text = mask.around(program.subtarget, &text),
+                (None, Some((_, handler))) => {
+                    return Err(format!(
+                        "the program needs `{name}` and has an interrupt handler, {handler}, but the description of \
+                         `{}` does not say how to mask interrupts; give it rules for `llvm.interrupts.disable` and \
+                         `llvm.interrupts.restore`, or define the function",
+                        program.subtarget.target.name
+                    ));
+                }
+                (None, None) => warnings = vec![atomic::WARNING.into()],
+            }
+            has_atomics = true;
         }
-        work.extend(template::mentions(&text).filter(|&name| seen.insert(name.into())).map(String::from));
         definitions += &text;
     }
+    declarations.extend(has_atomics.then(|| mask.as_ref().map(atomic::Mask::declarations)).flatten());
     let text = || template::preamble(program.subtarget.target) + &declarations + &definitions;
-    (!definitions.is_empty()).then(|| Module { text: text(), warnings })
+    Ok((!definitions.is_empty()).then(|| Module { text: text(), warnings }))
 }
-
-const NO_THREAD_POINTER: &str =
-    "start-up code cannot set this target's thread pointer; set it to `__tls_base` before using a thread's variable";
 
 fn definition(subtarget: Subtarget, name: &str) -> Option<String> {
     let written = template::instantiate(subtarget.target, name).or_else(|| atomic::definition(subtarget.target, name));
     written.or_else(|| libcall::entry_point(subtarget, name))
 }
 
-/// The line that points the thread pointer at the one thread's variables, and the metadata that names the register.
-/// Both are empty if a libcall gives the pointer.
-fn set_thread_pointer(subtarget: Subtarget) -> Option<(String, String)> {
-    let target = subtarget.target;
-    let mut rules = target.rules.iter().filter(|rule| rule.requires.holds(subtarget.features));
-    let Some(rule) = rules.find(|rule| matches!(rule.pattern, Pattern::Node(_, Op::ThreadPointer, _))) else {
-        return Some(Default::default());
-    };
-    let [step] = rule.steps else { return None };
-    let Role::Copy { from, .. } = target[step.instruction].role else { return None };
-    let Argument::Register(register) = step.arguments[usize::from(from)] else { return None };
-    let (word, name) = (target.word(), template::quoted(target[register].name));
-    let set =
-        format!("  call void @llvm.write_register.{word}(metadata !1, {word} ptrtoint (ptr @__tls_base to {word}))\n");
-    let named = format!("!1 = !{{!{name}}}\n");
-    subtarget.reserved().contains(register).then_some((set, named))
+/// What start-up code sets before it runs any of the program's code.
+fn settings(program: &Program) -> Result<Vec<start::Setting>, String> {
+    let mut all = Vec::from_iter(start::global_pointer(program.subtarget, program.mentions));
+    if program.has_thread_data {
+        let setting = start::thread_pointer(program.subtarget, (program.defines)(start::LIBRARY_SETTER));
+        all.push(setting.ok_or(
+            "start-up code cannot set this target's thread pointer to `__tls_base`; give the description a rule for \
+             `llvm.thread.set_pointer`, or define `void _set_tls(void *)` to do it",
+        )?);
+    }
+    Ok(all)
 }

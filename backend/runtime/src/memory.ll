@@ -253,3 +253,30 @@ define ptr @strncpy(ptr %to, ptr %from, $word %size) #0 {
   call ptr @memset(ptr %end, $int signext 0, $word %rest)
   ret ptr %to
 }
+
+define i1 @rt.are_equal(ptr %left, ptr %right, $word %size) #0 {
+  %order = call $int @memcmp(ptr %left, ptr %right, $word %size)
+  %equal = icmp eq $int %order, 0
+  ret i1 %equal
+}
+
+define void @rt.exchange(ptr %at, ptr %new, ptr %old, $word %size) #0 {
+entry:
+  br label %test
+test:
+  %index = phi $word [ 0, %entry ], [ %next, %swap ]
+  %more = icmp ult $word %index, %size
+  br i1 %more, label %swap, label %done
+swap:
+  %place = getelementptr i8, ptr %at, $word %index
+  %from = getelementptr i8, ptr %new, $word %index
+  %to = getelementptr i8, ptr %old, $word %index
+  %before = load i8, ptr %place
+  %after = load i8, ptr %from
+  store i8 %after, ptr %place
+  store i8 %before, ptr %to
+  %next = add $word %index, 1
+  br label %test
+done:
+  ret void
+}

@@ -7,6 +7,7 @@ use crate::graph::{Id, ONE, ZERO};
 use crate::meaning::{Manner, Place, translate};
 use crate::memory::Memory;
 use crate::micro::Slots;
+use crate::program::Program;
 use crate::schedule::{Constants, MOST_NODES, Schedule, schedule};
 use crate::state::State;
 use crate::{Event, Fault};
@@ -43,6 +44,7 @@ pub(crate) struct Block {
 
 pub(crate) struct Translator<'a> {
     pub decoder: &'a Decoder,
+    pub program: &'a Program,
     pub manner: Manner,
     pub constants: Constants,
 }
@@ -95,7 +97,18 @@ impl Translator<'_> {
         if self.manner.traces {
             state.event(Event::Begins, [ZERO; 2], guard);
         }
-        translate(state, self.manner, decoded, Place { here: step.address, next }, step.predicate, guard);
+        // The library's atomic operations mask interrupts, of which there are none here.
+        let function = self.program.function_at(step.address);
+        let skips_unstated =
+            function.is_some_and(|it| it.name.starts_with("__atomic_") || it.name.starts_with("__sync_"));
+        translate(
+            state,
+            Manner { skips_unstated, ..self.manner },
+            decoded,
+            Place { here: step.address, next },
+            step.predicate,
+            guard,
+        );
     }
 
     /// An instruction, with those that it covers and those in its delay slots.

@@ -128,7 +128,7 @@ pub fn simulate(
     let mut slots: Box<micro::Slots> = vec![0; 1 << 16].try_into().expect("it has the length");
     let address_mask = target.word().mask();
     state::preset(target, target.frame.stack_pointer, program.stack_top.unwrap_or(0) & address_mask, &mut slots);
-    let manner = Manner { allows_misaligned: tuning.misaligned_access, traces: settings.traces };
+    let manner = Manner { allows_misaligned: tuning.misaligned_access, traces: settings.traces, skips_unstated: false };
     let mut simulation = Simulation {
         machine: Machine {
             slots,
@@ -136,7 +136,7 @@ pub fn simulate(
             address_mask,
             outside: Outside::new(target, program, host),
         },
-        translator: Translator { decoder: &decoder, manner, constants: Default::default() },
+        translator: Translator { decoder: &decoder, program, manner, constants: Default::default() },
         code_alignment: holding(target.code_alignment, subtarget.features)
             .next()
             .map_or(1, |&bytes| bytes.max(1).into()),

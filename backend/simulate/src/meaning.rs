@@ -19,6 +19,8 @@ use tdlc_machine::register_name;
 pub(crate) struct Manner {
     pub allows_misaligned: bool,
     pub traces: bool,
+    /// Whether effects that a meaning does not state are known not to matter.
+    pub skips_unstated: bool,
 }
 
 /// What `here` and `next` are in a meaning.
@@ -63,7 +65,7 @@ pub(crate) fn translate(
         (Some(format), Role::Dispatch { index, table }) => it.dispatch(format, index, table, guard),
         _ => it.statements(instruction.meaning, guard),
     }
-    if instruction.meaning.contains(&Statement::Opaque) {
+    if instruction.meaning.contains(&Statement::Opaque) && !manner.skips_unstated {
         it.unstated(guard);
     }
     for (change, guard) in std::mem::take(&mut it.changes) {

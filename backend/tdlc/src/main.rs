@@ -3,6 +3,7 @@
 mod arguments;
 mod files;
 mod included;
+mod libraries;
 mod listing;
 mod llc_flags;
 mod processor;

@@ -122,13 +122,13 @@ impl Decoded {
 }
 
 /// The encoding that is stored in these bytes, in the target's units and byte order.
-pub(crate) fn read_encoding(target: &Target, bytes: &[u8]) -> u64 {
+pub fn read_encoding(target: &Target, bytes: &[u8]) -> u64 {
     let units = bytes.chunks(target.encoding_unit.max(1).into());
     units.fold(0, |bits, unit| bits.unbounded_shl(8 * unit.len() as u32) | read_number(target, unit))
 }
 
 /// At most eight bytes, in the target's byte order.
-pub(crate) fn read_number(target: &Target, bytes: &[u8]) -> u64 {
+pub fn read_number(target: &Target, bytes: &[u8]) -> u64 {
     let append = |number: u64, byte: &u8| number << 8 | u64::from(*byte);
     if target.big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rev().fold(0, append) }
 }

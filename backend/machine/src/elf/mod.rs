@@ -6,6 +6,7 @@
 mod file;
 mod pairs;
 mod place;
+pub mod read;
 mod relocate;
 mod unwind;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::{Arg, ArgMatches, Command, value_parser};
 
 use super::Subcommand;
-use crate::{cannot, files, program};
+use crate::{cannot, files, libraries, program};
 
 pub const SUBCOMMAND: Subcommand =
     Subcommand { name: "link", about: "Link IR, objects and assembly into a program for bare metal", arguments, run };
@@ -49,7 +49,7 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
     if map == Some(output) {
         return Err("tdlc: error: the map and the program cannot go to one place\n".into());
     }
-    let mut inputs = matches.get_many::<PathBuf>("inputs").into_iter().flatten();
+    let mut inputs = libraries::paths(matches)?.into_iter().map(|input| input.0);
     let is_same = |one: &Path, other: &Path| one.canonicalize().is_ok_and(|it| other.canonicalize().ok() == Some(it));
     if let Some(input) = inputs.find(|input| [output, map.flatten()].into_iter().flatten().any(|it| is_same(it, input)))
     {

@@ -7,7 +7,7 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 use object::{Object, ObjectSymbol};
 
 use super::Subcommand;
-use crate::{cannot, files, program};
+use crate::{cannot, files, libraries, program};
 
 pub const SUBCOMMAND: Subcommand = Subcommand {
     name: "runtime",
@@ -23,7 +23,17 @@ fn arguments(command: Command) -> Command {
     let output = Arg::new("output").short('o').value_name("FILE").value_parser(value_parser!(PathBuf));
     let output = output.default_value("libruntime.a").help("The output; `-` is standard output");
     // Where things go is the other linker's business, so those flags would have no effect.
-    let places = ["code-address", "code-size", "data-address", "data-size", "stack-size", "strip-debug", "no-runtime"];
+    let places = [
+        "code-address",
+        "code-size",
+        "data-address",
+        "data-size",
+        "stack-size",
+        "heap-size",
+        "strip-debug",
+        "strip-unwind",
+        "no-runtime",
+    ];
     let taken = program::arguments().into_iter().filter(|it| !places.contains(&it.get_id().as_str()));
     command.args_override_self(true).arg(output).args(taken)
 }
@@ -34,7 +44,7 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
         return Err("tdlc: error: an archive is not for a terminal; name a file with -o\n".into());
     }
     let written = output.and_then(|path| path.canonicalize().ok());
-    let mut inputs = matches.get_many::<PathBuf>("inputs").into_iter().flatten();
+    let mut inputs = libraries::paths(matches)?.into_iter().map(|input| input.0);
     if let Some(input) = inputs.find(|input| written.is_some() && input.canonicalize().ok() == written) {
         return Err(format!("tdlc: error: `{}` is both an input and an output\n", input.display()));
     }

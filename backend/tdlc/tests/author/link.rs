@@ -165,7 +165,10 @@ fn one_thread_has_its_variables_and_atomics() {
               cmpxchg ptr @c, i64 7, i64 99 seq_cst seq_cst\n%c = load atomic i64, ptr @c seq_cst, align 8\n\
               %low = trunc i64 %c to i32\n%ab = add i32 %a, %b\n%r = add i32 %ab, %low\nret i32 %r\n}\n";
     folder.write("a.ll", ir);
-    for target in ["-mtriple=thumbv6m-none-eabi", "-mtriple=riscv32", "--target-file=tutor"] {
+    for target in [TARGETS[0], TARGETS[2], "-mtriple=riscv32 -mattr=+zicsr", TARGETS[5]] {
+        assert_eq!(folder.run(&format!("run a.ll {target}")), (Some(42), String::new()), "{target}");
+    }
+    for target in ["-mtriple=riscv32", "--target-file=tutor"] {
         let (status, said) = folder.run(&format!("run a.ll {target}"));
         assert_eq!(status, Some(42), "{target}: {said}");
         assert!(said.contains("an interrupt can split") && said.lines().count() == 1, "{target}: {said}");
@@ -279,8 +282,9 @@ fn a_damaged_object_is_an_error_and_never_a_panic() {
         });
         let identity = tdlc_link::identify(&objects[0]).unwrap();
         let target = tdlc_targets::ALL.iter().find(|target| identity.is_for(target)).unwrap();
+        let subtarget = identity.subtarget(target);
         let link = |objects: &[Vec<u8>; 2], data| {
-            let mut linker = Linker::new(target, Options { entry: "main".into(), data, ..Options::default() });
+            let mut linker = Linker::new(subtarget, Options { entry: "main".into(), data, ..Options::default() });
             ["putchar", "puts", "nowhere"].into_iter().try_for_each(|name| linker.define(name, 0x10000))?;
             objects.iter().try_for_each(|object| linker.add("object", object))?;
             let image = linker.link()?;

@@ -19,11 +19,12 @@ pub fn take_over(jobs: &mut [Job], given: &[OsString], target_file: Option<&Path
             "-s" => flags.push("--strip-debug".into()),
             "-e" => flags.extend(["--entry".into()].into_iter().chain(rest.next().cloned())),
             "-u" => flags.extend(["--keep".into()].into_iter().chain(rest.next().cloned())),
-            // It drops unused sections unasked.
             text if let Some(list) = text.strip_prefix("-Wl,") => {
-                flags.extend(list.split(',').filter(|flag| *flag != "--gc-sections").map(OsString::from));
+                flags.extend(list.split(',').map(OsString::from));
             }
-            text if ["-T", "-l"].iter().any(|it| text.starts_with(it)) || ["-r", "-shared"].contains(&text) => {
+            "-l" | "-L" => flags.extend([word].into_iter().chain(rest.next()).cloned()),
+            text if text.starts_with("-l") || text.starts_with("-L") => flags.push(word.clone()),
+            text if text.starts_with("-T") || ["-r", "-shared"].contains(&text) => {
                 return Err(format!(
                     "tdlc: error: `tdlc link` does not take `{text}`; choose a linker with -fuse-ld=\n"
                 ));
