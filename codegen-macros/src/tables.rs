@@ -140,21 +140,22 @@ structs! {
     Application { datum adds fills got origin absent absolute };
     Linking { abi_choices symbol_aliases global_pointer runtime_features };
     AbiChoice { stated_by values warns };
-    Elf { machine flags rela code_address_bits mapping_symbols absolute relative relaxation attributes eh_frame unwind_index linking };
+    Elf { machine flags rela code_address_bits mapping_symbols maps_lone_data absolute relative relaxation attributes eh_frame unwind_index linking };
     UnwindIndex {
         section section_type overflow_section relocation marker short_routine long_routine finish add subtract add_far
         from_register pop_masks pop_runs start_directive opcodes_directive cannot_directive end_directive
     };
     Relaxation { requires marker align differences };
     Attributes { section section_type vendor directive tags compiler_tags names };
-    Assembly { comment header function_header enter_features leave_features immediate_prefix memory_operand constraints operand_modifiers fills_slots around_inline directives extensions pseudos lengthens_branches size_suffixes };
+    Assembly { comment header function_header enter_features leave_features immediate_prefix memory_operand constraints operand_modifiers fills_slots around_inline directives extensions pseudos substitutes adds_prefixes aligns_data optional section_flags lengthens_branches size_suffixes };
     Constraint { code requires kind };
 }
 
 enums! {
     Action: SkipToEven(a) | Consecutive(a) | BackFill(a) | Split(a) | Close(a) | Fixed(a) | Indirect | Members | Stack
         | Lanes | EachLane;
-    Directive: Set(a) | Cpu | Features | Push | Pop | FunctionAlias | Unwind;
+    Directive: Set(a) | Cpu | Features | Push | Pop | FunctionAlias | Bits(a) | UnwindSave | UnwindReserve
+        | UnwindBase | Unwind;
     VaList: Pointer(a) | Fields(a);
     VaField: Stack | SaveEnd(a) | SaveOffset(a);
 

@@ -3,6 +3,7 @@
 use crate::Object;
 use crate::assembler::Assembled;
 use crate::encode::write_number;
+use gimli::leb128::write::Leb128;
 use object::read::elf::AttributesSection;
 use object::{Endianness, elf};
 use std::ops::BitOr;
@@ -54,9 +55,9 @@ pub(crate) fn section_bytes(object: &Object, attributes: &Attributes, assembly: 
     const WHOLE_FILE: u8 = 1;
     let mut tags = Vec::new();
     for (tag, value) in with_stated(object, attributes, assembly) {
-        write_unsigned_leb128(tag.into(), &mut tags);
+        tags.extend_from_slice(Leb128::unsigned(tag.into()).bytes());
         match value {
-            Value::Number(number) => write_unsigned_leb128(number.into(), &mut tags),
+            Value::Number(number) => tags.extend_from_slice(Leb128::unsigned(number.into()).bytes()),
             Value::Text(text) => tags.extend(text.bytes().chain([0])),
         }
     }
@@ -124,12 +125,4 @@ pub fn stated_numbers(target: &Target, section: &[u8]) -> Vec<(u32, u32)> {
     };
     _ = read();
     found
-}
-
-pub(crate) fn write_unsigned_leb128(mut value: u64, out: &mut Vec<u8>) {
-    while value >= 0x80 {
-        out.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    out.push(value as u8);
 }

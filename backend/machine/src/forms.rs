@@ -343,3 +343,23 @@ fn holds_addend(encoding: &Encoding, operand: u8, addend: i64) -> bool {
     let bits = fields.map(|field| field.from + field.width).max().unwrap_or(1).clamp(1, 63);
     (addend >> (bits - 1) == 0) || (bits > 8 && addend >> (bits - 1) == -1)
 }
+
+pub(crate) fn may_jump(target: &Target, inst: &Inst) -> bool {
+    target[inst.instruction].effects.jumps || writes_program_counter(target, inst)
+}
+
+#[inline]
+pub(crate) fn writes_program_counter(target: &Target, inst: &Inst) -> bool {
+    let Some(counter) = target.frame.program_counter else { return false };
+    let instruction = &target[inst.instruction];
+    match instruction.role {
+        Role::Multiple(multiple) if !multiple.store => {
+            let list = usize::from(multiple.list);
+            matches!(instruction.operands[list].kind, OperandKind::List(class) if target[class].members.contains(counter))
+                && inst.operands[list].checked_shr(target[counter].number.into()).is_some_and(|bit| bit & 1 != 0)
+        }
+        Role::Access(access) => !access.store && inst.register(access.value) == counter,
+        Role::Copy { to, .. } => inst.register(to) == counter,
+        _ => false,
+    }
+}

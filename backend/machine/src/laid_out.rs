@@ -105,6 +105,25 @@ impl LaidOut {
         self.code.alignment
     }
 
+    pub fn offset_of(&self, label: Label) -> u32 {
+        self.labels[label.0 as usize]
+    }
+
+    /// The call-frame rules that its inline assembly states, with their offsets.
+    pub fn stated_rules(&self) -> Vec<(u32, crate::FrameRule)> {
+        let rules = self.assembled.iter().flat_map(|assembled| &assembled.frames.inline_rules);
+        rules.map(|(label, rule)| (self.offset_of(*label), rule.clone())).collect()
+    }
+
+    /// Sets its entries in the unwind index, which first undo what its inline assembly says that it has done.
+    pub fn set_index(&mut self, entries: Vec<crate::IndexEntry>) {
+        self.index = entries;
+        let Some(stated) = self.assembled.as_ref().and_then(|assembled| assembled.opcodes.as_ref()) else { return };
+        for entry in &mut self.index {
+            entry.opcodes = stated.as_deref().zip(entry.opcodes.as_deref()).map(|(first, then)| [first, then].concat());
+        }
+    }
+
     /// What there is to say of its inline assembly.
     pub fn warnings(&self) -> &[String] {
         self.assembled.as_ref().map_or(&[], |assembled| &assembled.warnings)

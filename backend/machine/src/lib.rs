@@ -9,6 +9,7 @@ mod attributes;
 mod code;
 mod decode;
 mod disassemble;
+mod dwarf;
 mod elf;
 pub mod encode;
 mod forms;
@@ -16,22 +17,27 @@ mod laid_out;
 mod layout;
 mod listing;
 mod object;
+mod opcodes;
 mod print;
 mod sample;
 mod text;
 mod trace;
 
 pub use self::object::*;
-pub use assembler::{AssemblyMessage, AssemblyPlace, Files, ModuleAssembly, Remark, SharedFiles, assemble_file};
+pub use assembler::{
+    AssemblyMessage, AssemblyPlace, FileOptions, Files, ModuleAssembly, Remark, SharedFiles, assemble_file,
+};
 pub use attributes::{stated_features, stated_numbers};
 pub use code::*;
 pub use decode::{Decoded, Decoder, read_encoding, read_number};
 pub use disassemble::{Disassembly, disassemble, disassemble_flat};
+pub use dwarf::*;
 pub use elf::{read as elf_file, write_elf};
 pub use forms::{Forms, mentions};
 pub use laid_out::*;
 pub use layout::lay_out;
 pub use listing::{IndexEntry, Listed, Listing, Step};
+pub use opcodes::Opcodes;
 pub use print::{float_value, register_name};
 pub use sample::{Sample, Sampler};
 pub use text::write_assembly;

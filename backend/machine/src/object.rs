@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use std::fmt;
 use tdl_tables::Subtarget;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Object {
     /// Decides the ELF flags, the build attributes and the header of the assembly.
     pub subtarget: Subtarget,
@@ -132,11 +132,19 @@ impl SectionFlags {
     /// Kept even if the linker finds no reference to it.
     pub const RETAIN: SectionFlags = SectionFlags(0x20_0000);
 
+    /// Left out of a program.
+    pub const EXCLUDE: SectionFlags = SectionFlags(0x8000_0000);
+
     pub const CODE: SectionFlags = SectionFlags(Self::ALLOCATE.0 | Self::EXECUTE.0);
     pub const DATA: SectionFlags = SectionFlags(Self::ALLOCATE.0 | Self::WRITE.0);
 
     /// As a `.section` directive spells them.
-    pub(crate) const LETTERS: [(u8, SectionFlags); 7] = [
+    pub(crate) fn letters(target: &tdl_tables::Target) -> impl Iterator<Item = (u8, SectionFlags)> {
+        let own = target.assembly.section_flags.iter();
+        Self::LETTERS.into_iter().chain(own.filter_map(|it| Some((it.0.bytes().next()?, SectionFlags(it.1)))))
+    }
+
+    pub(crate) const LETTERS: [(u8, SectionFlags); 8] = [
         (b'a', Self::ALLOCATE),
         (b'w', Self::WRITE),
         (b'x', Self::EXECUTE),
@@ -144,6 +152,7 @@ impl SectionFlags {
         (b'S', Self::STRINGS),
         (b'T', Self::THREAD_LOCAL),
         (b'R', Self::RETAIN),
+        (b'e', Self::EXCLUDE),
     ];
 
     pub fn contains(self, other: SectionFlags) -> bool {
@@ -235,7 +244,7 @@ impl Datum {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Entry {
     pub section: SectionId,
     pub symbol: Option<SymbolId>,
@@ -243,7 +252,7 @@ pub(crate) struct Entry {
     pub contents: Contents,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Contents {
     /// With the section of its out-of-line jump tables, if it has any.
     Function(Box<LaidOut>, Option<SectionId>),

@@ -11,7 +11,7 @@ use crate::{Binding, Datum, Definition, LaidOut, Object, ObjectError, Section, S
 use crate::{Symbol, SymbolId, SymbolKind, Visibility};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::io::Write;
-use tdl_tables::{When, holding};
+use tdl_tables::{Target, When, holding};
 
 /// Assembly text. Every function must have been laid out for [`Output::Assembly`](crate::Output).
 pub fn write_assembly(object: &Object) -> Result<Vec<u8>, ObjectError> {
@@ -34,7 +34,7 @@ pub fn write_assembly(object: &Object) -> Result<Vec<u8>, ObjectError> {
 }
 
 /// The directive that enters a section. `number` tells it apart, if an earlier one has its name and group.
-pub(crate) fn write_section(section: &Section, number: u32, is_repeated: bool, out: &mut Vec<u8>) {
+pub(crate) fn write_section(target: &Target, section: &Section, number: u32, is_repeated: bool, out: &mut Vec<u8>) {
     let special = matches!(&*section.name, b".text" | b".data" | b".bss");
     if special && Section::by_name(&section.name).as_ref() == Some(section) {
         return out.extend([b"\t", &*section.name, b"\n"].concat());
@@ -42,7 +42,7 @@ pub(crate) fn write_section(section: &Section, number: u32, is_repeated: bool, o
     out.extend(b"\t.section\t");
     crate::object::write_name(&section.name, out);
     out.extend(b",\"");
-    out.extend(SectionFlags::LETTERS.iter().filter(|entry| section.flags.contains(entry.1)).map(|entry| entry.0));
+    out.extend(SectionFlags::letters(target).filter(|entry| section.flags.contains(entry.1)).map(|entry| entry.0));
     out.extend(if section.group.is_some() { "G\",%" } else { "\",%" }.bytes());
     out.extend(SectionKind::NAMES.iter().find(|entry| entry.1 == section.kind).map_or("", |entry| entry.0).bytes());
     if section.flags.contains(SectionFlags::MERGE) {
@@ -188,7 +188,7 @@ impl<'a> Writer<'a> {
         }
         let section = &self.object.sections[id.0 as usize];
         let first = *self.first_sections.entry((&section.name, section.group.as_deref())).or_insert(id);
-        write_section(section, id.0 + 1, first != id, &mut self.out);
+        write_section(self.object.subtarget.target, section, id.0 + 1, first != id, &mut self.out);
     }
 
     /// States a symbol's binding, visibility and type.

@@ -242,9 +242,7 @@ fn translate(matches: &ArgMatches, options: &Options, inputs: &mut [Input]) -> R
         None => without_ir(most_telling(inputs, targets), targets, options)?,
     };
     for input in inputs.iter_mut().filter(|input| !input.is_object) {
-        let assembler =
-            Assembler { subtarget, folders: Vec::new(), symbols: Vec::new(), fatal_warnings: false, is_quiet: false };
-        input.bytes = assembler.assemble(input.path.as_deref(), &input.bytes)?;
+        input.bytes = Assembler::new(subtarget).assemble(input.path.as_deref(), &input.bytes)?;
     }
     Ok(subtarget)
 }

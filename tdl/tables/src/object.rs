@@ -1,6 +1,6 @@
 //! What object files and assembly text need to know of a target.
 
-use crate::{ClassId, Expr, ImmediateId, ModifierId, RelocationId, Requires, When};
+use crate::{ClassId, Expr, Features, ImmediateId, ModifierId, RelocationId, Requires, Target, When};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Relocation {
@@ -34,6 +34,8 @@ pub struct Elf {
     pub code_address_bits: u8,
     /// The names of the symbols that mark the start of code, and of data, in a code section.
     pub mapping_symbols: Option<(&'static str, &'static str)>,
+    /// Whether a section of code that holds nothing but data has a mapping symbol.
+    pub maps_lone_data: bool,
     /// For an address in data, by its size in bytes.
     pub absolute: &'static [(u8, RelocationId)],
     /// For an address less the place, by its size in bytes.
@@ -111,11 +113,33 @@ pub struct Assembly {
     /// Words that a directive's list of features may hold besides their names, and what each turns on and off.
     pub extensions: &'static [(&'static str, Requires)],
     /// Patterns of text with `<holes>`, and what each stands for; tried in order where no form takes a statement.
-    pub pseudos: &'static [When<(&'static str, &'static str)>],
+    pub pseudos: &'static [Pseudo],
+    /// The same, but tried before the forms, and only on a statement as it is written.
+    pub substitutes: &'static [Pseudo],
+    /// Where this holds, the assembler puts a [`Prefix`](crate::Prefix) before a conditional instruction that has none.
+    pub adds_prefixes: Option<Requires>,
+    /// Whether `.short`, `.word` and their like align themselves, with the labels before them.
+    pub aligns_data: bool,
+    /// By a CPU's name, the units that it may have, whose instructions a text for that CPU may use.
+    pub optional: &'static [(&'static str, Requires)],
+    /// The letters of `.section` for flags of the target's own.
+    pub section_flags: &'static [(&'static str, u32)],
     /// Whether a conditional branch in assembly that does not reach becomes the opposite one round a jump.
     pub lengthens_branches: bool,
     /// Endings of a mnemonic that ask for a form of this many bytes.
     pub size_suffixes: &'static [(&'static str, u8)],
+}
+
+/// A pattern, and what it stands for.
+pub type Pseudo = When<(&'static str, &'static str)>;
+
+impl Target {
+    /// The features of [`Assembly::optional`], with all that they imply.
+    pub fn optional_units(&self, cpu: &str) -> Features {
+        let listed = self.assembly.optional.iter().find(|entry| entry.0 == cpu).map_or(0, |entry| entry.1.all.0);
+        let features = self.features.iter().enumerate().filter(|(index, _)| listed >> index & 1 != 0);
+        Features(features.fold(listed, |all, (_, feature)| all | feature.implies.0))
+    }
 }
 
 /// What a directive of one target's assembly does.
@@ -132,7 +156,15 @@ pub enum Directive {
     Pop,
     /// As `.set`, and makes the symbol a function's.
     FunctionAlias,
-    /// Describes a frame for unwinding.
+    /// Instructions of this many bytes follow, by their bits.
+    Bits(u8),
+    /// For the unwind index: a list of registers is pushed.
+    UnwindSave,
+    /// The stack pointer goes down by some bytes.
+    UnwindReserve,
+    /// A register is set from the stack pointer; or, with a second register, becomes the frame pointer.
+    UnwindBase,
+    /// Describes a frame in another way, which is not understood.
     Unwind,
 }
 

@@ -3,18 +3,18 @@
 //! Each row names a scope and the call at which that was inlined. Such a pair is one *instance* of the scope, which
 //! covers its own rows and those of all within it.
 
+use super::Described;
 use super::lines::Row;
 use super::node::{Location, Node, Result};
 use super::record::Placed;
 use super::unit::{Builder, MAX_NESTING, tag};
 use super::variables::Locator;
-use super::{Described, Extent};
 use crate::ir::Declared;
 use gimli as dw;
-use gimli::write::{AttributeValue, Expression, Range, RangeList, UnitEntryId};
+use gimli::write::{AttributeValue, Expression, RangeList, UnitEntryId};
 use rustc_hash::FxHashMap;
 use tdlc_ir::MetadataId;
-use tdlc_machine::Object;
+use tdlc_machine::{Extent, Object};
 
 type Key = (MetadataId, Option<MetadataId>);
 
@@ -84,21 +84,14 @@ impl<'t> Builder<'_, 't> {
         for row in rows {
             let file = self.scope(row.location.scope)?.file.map(|file| self.file(file)).transpose()?;
             let lines = &mut self.unit.line_program;
-            if extent.exact {
-                lines.row().address_offset = row.offset.into();
-            } else if row.offset > 0 {
-                lines.set_address(extent.address(object, row.offset));
-            }
+            extent.advance_lines(object, lines, row.offset);
             let next = lines.row();
             (next.line, next.column) = (row.location.line.into(), row.location.column.into());
             (next.is_statement, next.prologue_end) = (row.is_statement, row.ends_prologue);
             next.file = file.unwrap_or(self.first_file);
             lines.generate_row();
         }
-        if !extent.exact {
-            self.unit.line_program.set_address(extent.address(object, extent.size));
-        }
-        self.unit.line_program.end_sequence(if extent.exact { extent.size.into() } else { 0 });
+        extent.end_lines(object, &mut self.unit.line_program);
         Ok(())
     }
 
@@ -214,11 +207,5 @@ impl Tree<'_, '_> {
         self.keys.push(key);
         self.by_key.insert(key, self.keys.len() - 1);
         self.keys.len() - 1
-    }
-}
-
-impl Extent {
-    pub(super) fn range(self, object: &mut Object, start: u32, end: u32) -> Range {
-        Range::StartEnd { begin: self.address(object, start), end: self.address(object, end) }
     }
 }

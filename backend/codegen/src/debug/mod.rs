@@ -8,7 +8,6 @@ mod function;
 mod lines;
 mod node;
 mod record;
-mod sections;
 mod unit;
 pub mod unwind;
 mod variables;
@@ -20,30 +19,11 @@ use gimli as dw;
 use gimli::write::{Address, AttributeValue, Dwarf, RangeList};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tdlc_ir::{GlobalId, MetadataId, MetadataValue, Module};
-use tdlc_machine::{Object, SymbolId};
+use tdlc_machine::{Extent, Object, add_dwarf};
 
 use crate::debug::unwind::Unwinding;
 use node::{Location, Node, Result};
 use unit::{Builder, MAX_NESTING};
-
-/// A function's code, as descriptions refer to it.
-#[derive(Clone, Copy)]
-pub struct Extent {
-    pub symbol: SymbolId,
-    pub size: u32,
-    /// Whether its offsets are final. An assembler or a relaxing linker may yet change them, so then each needs a
-    /// symbol.
-    pub exact: bool,
-    /// Whether they are at least near the truth, which they need not be across assembly that is only passed on.
-    pub bounded: bool,
-}
-
-impl Extent {
-    fn address(self, object: &mut Object, offset: u32) -> Address {
-        let (place, addend) = if self.exact { (0, offset.into()) } else { (offset, 0) };
-        Address::Symbol { symbol: object.place_in(self.symbol, place).0 as usize, addend }
-    }
-}
 
 pub struct Described<'a> {
     pub extent: Extent,
@@ -128,7 +108,7 @@ pub fn describe(
             dwarf.units.add(builder.unit);
         }
     }
-    sections::add(object, dwarf)
+    add_dwarf(object, dwarf)
 }
 
 fn inlined_subprograms(module: &Module, functions: &[Described]) -> Result<FxHashSet<MetadataId>> {

@@ -3,15 +3,15 @@
 //! Code is right without either. So what the description or the metadata does not allow is left out with a warning.
 
 use tdlc_ir::{FunctionFlags, GlobalId, MetadataId, MetadataValue, Module};
-use tdlc_machine::{IndexEntry, LaidOut, Listed, Object, SymbolId};
+use tdlc_machine::{Extent, FrameRule, FrameTable, IndexEntry, LaidOut, Listed, Object, SymbolId};
 
 use super::functions::{Finished, Functions};
 use super::sharing::Outlined;
 use super::{FileType, Options};
 use crate::data::variables::is_emitted;
-use crate::debug::unwind::frames::{self, Frames};
+use crate::debug::unwind::frames;
 use crate::debug::unwind::{self, Subject, Unwinding};
-use crate::debug::{self, Described, Extent, Record, Row};
+use crate::debug::{self, Described, Record, Row};
 use crate::error::{Error, Result};
 use crate::workers::Workers;
 
@@ -33,6 +33,8 @@ struct Analysed {
     wants_table: bool,
     rows: Vec<Row>,
     unwinding: Unwinding,
+    /// The rules that its inline assembly states.
+    stated: Vec<(u32, FrameRule)>,
 }
 
 #[derive(Default)]
@@ -86,11 +88,11 @@ impl Descriptions {
         for (((task, symbol, laid_out, record), unwinding), rows) in all.into_iter().zip(unwindings).zip(rows) {
             let wants_table = record.as_ref().map_or(has_tables, |record| record.wants_table);
             // The index is searched by address, so a function without an entry would get that of the one before it.
-            if let Some(index) = target.elf.unwind_index.as_ref().filter(|_| has_tables && laid_out.size() > 0) {
-                laid_out.index = match wants_table {
-                    true => unwind::index::entries(target, index, &unwinding),
+            if target.elf.unwind_index.is_some() && has_tables && laid_out.size() > 0 {
+                laid_out.set_index(match wants_table {
+                    true => unwind::index::entries(target, &unwinding),
                     false => vec![IndexEntry { offset: 0, opcodes: None }],
-                };
+                });
             }
             let features = functions.model(task).subtarget.features;
             let relaxing = target.elf.relaxation.is_some_and(|relaxation| relaxation.requires.holds(features));
@@ -110,6 +112,7 @@ impl Descriptions {
                     wants_table,
                     rows,
                     unwinding,
+                    stated: laid_out.stated_rules(),
                 });
             }
         }
@@ -122,9 +125,11 @@ impl Descriptions {
         let mut tabled = self.functions.iter().filter(|function| function.wants_table).peekable();
         let is_relative = target.elf.relative.iter().any(|entry| entry.0 == 4);
         if target.elf.eh_frame && has_frames && is_relative && tabled.peek().is_some() {
-            let mut frames = Frames::new(object, None);
+            let mut table = FrameTable::new(object, None);
             // It is loaded, so it must come out the same from an object as from assembly.
-            tabled.for_each(|it| frames.add(object, Extent { exact: false, ..it.extent }, &it.unwinding));
+            tabled.for_each(|it| {
+                frames::add(&mut table, object, Extent { exact: false, ..it.extent }, &it.unwinding, &it.stated)
+            });
         } else if target.elf.unwind_index.is_none()
             && tabled.any(|it| {
                 it.record.is_some() && flags(module, GlobalId(it.extent.symbol.0)).contains(FunctionFlags::UWTABLE)
@@ -166,8 +171,8 @@ impl Descriptions {
             warn(format!("the debug information is invalid, and is left out: {fault}"));
         }
         if has_frames && !self.functions.is_empty() {
-            let mut frames = Frames::new(object, Some(version));
-            self.functions.iter().for_each(|function| frames.add(object, function.extent, &function.unwinding));
+            let mut table = FrameTable::new(object, Some(version));
+            self.functions.iter().for_each(|it| frames::add(&mut table, object, it.extent, &it.unwinding, &it.stated));
         }
     }
 }

@@ -3,10 +3,10 @@
 //! Texts that are being read form a stack, so nothing here recurses. A few lines can ask for any amount of work, so
 //! the stack's depth and all that expansion makes are bounded.
 
+use super::directive::Outcome;
 use super::pseudo::MAX_TRIES;
-use super::scan::{self, Cursor, Statement, is_word};
+use super::scan::{self, Cursor, Statement, keyword};
 use super::{Meaning, Reader};
-use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
 /// How deep macros, repetitions and included files may nest.
@@ -20,19 +20,12 @@ const MAX_BYTES: usize = 1 << 26;
 const COST_OF_PSEUDO: usize = 8;
 const COST_OF_FAILURE: usize = 32;
 
-type Outcome = Result<(), String>;
-type Body = Rc<[Rc<Statement>]>;
-
-/// The text that a `\name` stands for.
-type Binding = (Vec<u8>, Vec<u8>);
+pub(super) type Body = Rc<[Rc<Statement>]>;
 
 #[derive(Default)]
 pub(super) struct Expander {
     frames: Vec<Frame>,
     branches: Vec<Branch>,
-    macros: FxHashMap<Vec<u8>, Rc<Macro>>,
-    /// How many macros have been expanded, which is what `\@` stands for.
-    uses: usize,
     pub spent: Spent,
 }
 
@@ -65,33 +58,6 @@ struct Branch {
     is_settled: bool,
     has_else: bool,
     opened_by: Rc<Statement>,
-}
-
-struct Macro {
-    parameters: Vec<Parameter>,
-    body: Body,
-}
-
-/// A macro's parameters and its statements with their lines.
-#[derive(Debug)]
-pub(super) struct SharedMacro(Vec<Parameter>, Vec<(u32, Vec<u8>)>);
-
-impl Expander {
-    pub fn shared_macros(&self) -> FxHashMap<Vec<u8>, SharedMacro> {
-        let lines = |body: &Body| body.iter().map(|it| (it.line, it.text.clone())).collect();
-        self.macros
-            .iter()
-            .map(|(name, it)| (name.clone(), SharedMacro(it.parameters.clone(), lines(&it.body))))
-            .collect()
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-struct Parameter {
-    name: Vec<u8>,
-    default: Vec<u8>,
-    is_required: bool,
-    takes_the_rest: bool,
 }
 
 impl Reader<'_> {
@@ -134,7 +100,8 @@ impl Reader<'_> {
         }
         match &word[..] {
             b".macro" => self.define_macro(cursor)?,
-            b".purgem" => drop(self.expander.macros.remove(&keyword(cursor)).ok_or("there is no such macro")?),
+            b".purgem" => drop(self.macros.defined.remove(&keyword(cursor)).ok_or("there is no such macro")?),
+            b".altmacro" | b".noaltmacro" => self.macros.is_alternate = word == b".altmacro",
             b".exitm" => {
                 let frames = &mut self.expander.frames;
                 let innermost = frames.iter().rposition(|it| it.is_macro).ok_or("no macro is being expanded")?;
@@ -152,7 +119,7 @@ impl Reader<'_> {
                     self.enter_text(body, count - 1, false)?;
                 }
             }
-            b".irp" | b".irpc" => self.repeat_for_each(cursor, word == b".irpc")?,
+            b".irp" | b".irep" | b".irpc" | b".irepc" => self.repeat_for_each(cursor, word.ends_with(b"c"))?,
             b".endm" | b".endmacro" => return Err("no `.macro` is open".into()),
             b".endr" => return Err("no `.rept` is open".into()),
             b".include" => {
@@ -177,22 +144,13 @@ impl Reader<'_> {
         cursor.expect_end()
     }
 
-    fn macro_named(&self, name: &[u8]) -> Option<Rc<Macro>> {
-        self.expander.macros.get(name).cloned().or_else(|| {
-            let SharedMacro(parameters, lines) = self.forms.module_assembly.as_ref()?.macros.get(name)?;
-            let body =
-                lines.iter().map(|(line, text)| Statement { line: *line, text: text.clone(), ..Statement::default() });
-            Some(Rc::new(Macro { parameters: parameters.clone(), body: body.map(Rc::new).collect() }))
-        })
-    }
-
-    fn spend(&mut self, statements: usize, bytes: usize) -> Outcome {
+    pub(super) fn spend(&mut self, statements: usize, bytes: usize) -> Outcome {
         let spent = &mut self.expander.spent;
         (spent.statements, spent.bytes) = (spent.statements + statements, spent.bytes.saturating_add(bytes));
         if spent.is_too_much() { Err("macros, repetitions and includes make too long a text".into()) } else { Ok(()) }
     }
 
-    fn enter_text(&mut self, body: Body, repeats: u64, is_macro: bool) -> Outcome {
+    pub(super) fn enter_text(&mut self, body: Body, repeats: u64, is_macro: bool) -> Outcome {
         if self.expander.frames.len() > MAX_DEPTH {
             self.expander.spent.statements = MAX_STATEMENTS + 1;
             return Err(format!("macros, repetitions and includes are nested more than {MAX_DEPTH} deep"));
@@ -223,9 +181,12 @@ impl Reader<'_> {
             });
             return holds.map(|_| true);
         }
-        if !matches!(word, b".else" | b".elseif" | b".endif") {
-            return Ok(false);
-        }
+        let word: &[u8] = match word {
+            b".else" | b".elsec" => b".else",
+            b".endif" | b".endc" => b".endif",
+            b".elseif" => word,
+            _ => return Ok(false),
+        };
         let mut branch = self.expander.branches.pop().ok_or("no `.if` is open")?;
         if word == b".endif" {
             return cursor.expect_end().map(|()| true);
@@ -246,14 +207,15 @@ impl Reader<'_> {
     fn test(&mut self, test: &[u8], cursor: &mut Cursor) -> Result<bool, String> {
         let holds = match test {
             b"def" | b"ndef" | b"notdef" => {
-                let known = self.by_text.get(&cursor.name()?);
-                known.is_some_and(|&index| self.names[index].meaning != Meaning::Undefined) == (test == b"def")
+                let index = self.name(&cursor.name()?);
+                (self.names[index].meaning != Meaning::Undefined || self.deferred.contains_key(&index))
+                    == (test == b"def")
             }
             b"b" | b"nb" => cursor.take_while(|_| true).trim_ascii().is_empty() == (test == b"b"),
             b"c" | b"nc" => {
-                let first = cursor.take_while(|byte| byte != b',').trim_ascii();
+                let first = compared_text(cursor, |byte| byte != b',');
                 cursor.expect(",")?;
-                (first == cursor.take_while(|_| true).trim_ascii()) == (test == b"c")
+                (first == compared_text(cursor, |_| true)) == (test == b"c")
             }
             b"eqs" | b"nes" => {
                 let first = cursor.string()?;
@@ -272,12 +234,12 @@ impl Reader<'_> {
     }
 
     /// Takes the statements up to the directive that closes the present one.
-    fn body(&mut self, end: &[u8]) -> Result<Body, String> {
+    pub(super) fn body(&mut self, end: &[u8]) -> Result<Body, String> {
         let missing = || format!("this has no `{}`", end.escape_ascii());
         let (frame, mut depth) = (self.expander.frames.last_mut().ok_or_else(missing)?, 1);
         let length = frame.body[frame.next..].iter().position(|statement| {
             depth += match (&keyword(&mut Cursor(&statement.text))[..], end) {
-                (b".macro", b".endm") | (b".rept" | b".rep" | b".irp" | b".irpc", b".endr") => 1,
+                (b".macro", b".endm") | (b".rept" | b".rep" | b".irp" | b".irep" | b".irpc" | b".irepc", b".endr") => 1,
                 (b".endm" | b".endmacro", b".endm") | (b".endr", b".endr") => -1,
                 _ => 0,
             };
@@ -289,164 +251,14 @@ impl Reader<'_> {
         let is_expansion = self.expander.frames.len() > 1;
         self.spend(if is_expansion { body.len() } else { 0 }, 0).map(|()| body)
     }
-
-    fn define_macro(&mut self, cursor: &mut Cursor) -> Outcome {
-        let (body, name, mut parameters) = (self.body(b".endm")?, keyword(cursor), Vec::new());
-        if name.is_empty() {
-            return Err("expected the macro's name".into());
-        }
-        cursor.eat(",");
-        while cursor.peek().is_some() {
-            let mut parameter = Parameter { name: cursor.word().to_vec(), ..Parameter::default() };
-            if parameter.name.is_empty() {
-                return Err("expected a parameter's name".into());
-            }
-            (parameter.is_required, parameter.takes_the_rest) = (cursor.take(b":req"), cursor.take(b":vararg"));
-            if cursor.eat("=") {
-                parameter.default = argument(cursor);
-            }
-            cursor.eat(",");
-            parameters.push(parameter);
-        }
-        match self.expander.macros.insert(name, Rc::new(Macro { parameters, body })) {
-            Some(_) => Err("a macro of this name is defined already".into()),
-            None => Ok(()),
-        }
-    }
-
-    fn expand(&mut self, called: &Macro, cursor: &mut Cursor) -> Outcome {
-        let parameters = &called.parameters;
-        self.spend(parameters.len() / 8, 0)?;
-        let (mut bindings, mut next): (Vec<Binding>, _) =
-            (parameters.iter().map(|it| (it.name.clone(), it.default.clone())).collect(), 0);
-        while cursor.peek().is_some() {
-            let mut after = *cursor;
-            let word = after.word();
-            if after.eat("=")
-                && !after.take(b"=")
-                && let Some(named) = parameters.iter().position(|it| it.name == word)
-            {
-                (*cursor, next) = (after, named);
-            }
-            let parameter = parameters.get(next).ok_or("the macro takes no more arguments")?;
-            let text = if parameter.takes_the_rest {
-                cursor.skip_space().take_while(|_| true).to_vec()
-            } else {
-                argument(cursor)
-            };
-            if !text.is_empty() {
-                bindings[next].1 = text;
-            }
-            cursor.eat(",");
-            next += 1;
-        }
-        if let Some((lacking, _)) =
-            parameters.iter().zip(&bindings).find(|(it, given)| it.is_required && given.1.is_empty())
-        {
-            return Err(format!("the macro needs a value for `{}`", lacking.name.escape_ascii()));
-        }
-        bindings.push((b"@".into(), self.expander.uses.to_string().into()));
-        self.expander.uses += 1;
-        let (mut statements, caller) = (Vec::new(), self.statement.clone());
-        self.substitute(&called.body, &bindings, Some(caller.caller.as_ref().unwrap_or(&caller)), &mut statements)?;
-        self.enter_text(statements.into(), 0, true)
-    }
-
-    fn repeat_for_each(&mut self, cursor: &mut Cursor, by_character: bool) -> Outcome {
-        let (body, name, mut values) = (self.body(b".endr")?, cursor.word().to_vec(), Vec::new());
-        if name.is_empty() {
-            return Err("expected a parameter's name".into());
-        }
-        cursor.eat(",");
-        while cursor.peek().is_some() {
-            match argument(cursor) {
-                text if by_character => values.extend(text.into_iter().map(|byte| vec![byte])),
-                text => values.push(text),
-            }
-            cursor.eat(",");
-        }
-        values.resize(values.len().max(1), Vec::new());
-        let mut statements = Vec::new();
-        for value in values {
-            self.substitute(&body, &[(name.clone(), value)], None, &mut statements)?;
-        }
-        self.enter_text(statements.into(), 0, false)
-    }
-
-    /// Appends a body with its parameters replaced. Each statement keeps the place where it was written.
-    fn substitute(
-        &mut self,
-        body: &Body,
-        bindings: &[Binding],
-        caller: Option<&Rc<Statement>>,
-        out: &mut Vec<Rc<Statement>>,
-    ) -> Outcome {
-        for written in body.iter() {
-            let (mut cursor, mut text) = (Cursor(&written.text), Vec::new());
-            self.spend(1, written.text.len())?;
-            loop {
-                text.extend_from_slice(cursor.take_while(|byte| byte != b'\\'));
-                if !cursor.take(b"\\") {
-                    break;
-                }
-                let mut after = cursor;
-                let name = if after.take(b"@") { b"@" } else { after.take_while(is_word) };
-                self.spend(0, bindings.len())?;
-                match bindings.iter().find(|binding| binding.0 == name) {
-                    Some((_, value)) => {
-                        self.spend(0, value.len())?;
-                        text.extend_from_slice(value);
-                        cursor = after;
-                        // It only ends a name. Elsewhere it is for a repetition inside this body.
-                        cursor.take(b"\\()");
-                    }
-                    None if !text.ends_with(b"\\") && !ends_in_parameter(&text) && cursor.take(b"()") => {}
-                    None => text.push(b'\\'),
-                }
-            }
-            let caller = caller.or(written.caller.as_ref());
-            out.extend(scan::statements(&text, self.target.assembly.comment, None).iter().map(|made| {
-                Rc::new(Statement {
-                    text: made.text.clone(),
-                    caller: caller.cloned(),
-                    file: written.file.clone(),
-                    ..**written
-                })
-            }));
-        }
-        Ok(())
-    }
 }
 
-fn ends_in_parameter(text: &[u8]) -> bool {
-    text.iter().rev().find(|&&byte| !is_word(byte)) == Some(&b'\\')
-}
-
-/// The first word of a statement in lower case, or nothing if that is a label.
-fn keyword(cursor: &mut Cursor) -> Vec<u8> {
-    let word = cursor.skip_space().take_while(|byte| is_word(byte) || matches!(byte, b'.' | b'$'));
-    if cursor.0 == b":" { Vec::new() } else { word.to_ascii_lowercase() }
-}
-
-/// An argument ends at a comma, or at a space that neither brackets nor an operator bridge. Quotes round it go.
-fn argument(cursor: &mut Cursor) -> Vec<u8> {
-    let text = cursor.skip_space().0;
-    if let [b'"', inside @ .., b'"'] = &text[..scan::token_length(text).min(text.len())] {
-        cursor.0 = &text[inside.len() + 2..];
-        return inside.to_vec();
+/// An operand of `.ifc`: what single quotes hold, or else all that `goes_on` takes, without its spaces.
+fn compared_text(cursor: &mut Cursor, goes_on: impl Fn(u8) -> bool) -> Vec<u8> {
+    if cursor.eat("'") {
+        let text = cursor.take_while(|byte| byte != b'\'');
+        cursor.take(b"'");
+        return text.to_vec();
     }
-    let is_operator = |byte: &u8| b"+-*/|&^<>=".contains(byte);
-    let (mut length, mut depth) = (0, 0);
-    while let Some(&byte) = text.get(length) {
-        let rest = text[length..].trim_ascii_start();
-        let is_space = byte.is_ascii_whitespace();
-        let is_bridged = is_space && (is_operator(&text[length - 1]) || rest.first().is_some_and(is_operator));
-        if depth <= 0 && (byte == b',' || is_space && !is_bridged) {
-            break;
-        }
-        depth += i32::from(matches!(byte, b'(' | b'[')) - i32::from(matches!(byte, b')' | b']'));
-        length = if is_space { text.len() - rest.len() } else { length + scan::token_length(rest) };
-    }
-    cursor.0 = &text[length..];
-    text[..length].trim_ascii().to_vec()
+    cursor.take_while(goes_on).iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect()
 }

@@ -8,9 +8,9 @@ const MAX_DEPTH: u32 = 64;
 
 /// Each with how tightly it binds. One that begins another comes after it.
 #[rustfmt::skip]
-const OPERATORS: [(&str, u8); 19] = [
+const OPERATORS: [(&str, u8); 20] = [
     ("||", 1), ("&&", 2), ("<<", 6), (">>", 6), ("==", 3), ("!=", 3), ("<>", 3), ("<=", 3), (">=", 3), ("<", 3), (">", 3),
-    ("+", SUM), ("-", SUM), ("|", 5), ("&", 5), ("^", 5), ("*", 6), ("/", 6), ("%", 6),
+    ("+", SUM), ("-", SUM), ("|", 5), ("&", 5), ("^", 5), ("!", 5), ("*", 6), ("/", 6), ("%", 6),
 ];
 
 /// An instruction's operand has nothing looser outside brackets, as its syntax may use those signs.
@@ -52,6 +52,7 @@ impl Value {
                 "|" => a | b,
                 "&" => a & b,
                 "^" => a ^ b,
+                "!" => a | !b,
                 "||" => (a != 0 || b != 0).into(),
                 "&&" => (a != 0 && b != 0).into(),
                 "==" => -i64::from(a == b),
@@ -165,8 +166,18 @@ impl Reader<'_> {
         if cursor.peek().is_some_and(|byte| byte.is_ascii_digit()) {
             return self.number_or_label(cursor.word());
         }
+        let is_quoted = cursor.peek() == Some(b'"');
         let name = cursor.name().map_err(|_| "expected a value")?;
+        if !is_quoted && self.is_only_a_register(&name) {
+            return Err(format!("`{}` is a register", name.escape_ascii()));
+        }
         let index = if name == b"." { self.here() } else { self.name(&name) };
+        if let Some(text) = self.deferred.get(&index).cloned() {
+            let mut inner = Cursor(&text);
+            self.uses_name = true;
+            self.spend(1, text.len())?;
+            return self.binary(&mut inner, 1, depth + 1).and_then(|value| inner.expect_end().map(|()| value));
+        }
         let meaning = self.names[index].meaning;
         self.uses_name |= meaning != Meaning::Undefined;
         match meaning {

@@ -2,9 +2,9 @@
 
 use super::passes::{Mistake, settle};
 use super::scan::Statement;
-use crate::Object;
+use crate::{Object, ObjectError};
 use std::fmt::Write;
-use tdl_tables::Subtarget;
+use tdl_tables::{Features, Subtarget};
 
 /// How many characters of a long statement are shown on each side of the place.
 const CONTEXT: usize = 60;
@@ -36,20 +36,41 @@ pub struct AssemblyPlace {
     pub column: u32,
 }
 
-/// A relocatable ELF file for a text of assembly, which starts with this subtarget's features.
+#[derive(Clone, Debug, Default)]
+pub struct FileOptions {
+    /// The folder and the name of the text, if a debugger is to be told of its lines.
+    pub described: Option<(Vec<u8>, Vec<u8>)>,
+    /// Features that are turned on if an instruction needs them.
+    pub optional: Features,
+}
+
+/// As [`FileOptions::assemble`], with the default options.
 pub fn assemble_file(
     subtarget: Subtarget,
     text: &[u8],
     files: &dyn Files,
     warn: &mut dyn FnMut(AssemblyMessage),
 ) -> Result<Vec<u8>, Box<AssemblyMessage>> {
-    let settled = settle(subtarget, text, Some(files), true).map_err(AssemblyMessage::from)?;
-    settled.warnings.into_iter().for_each(|warning| warn(warning.into()));
-    let mut object = Object::new(settled.subtarget);
-    object.source_name = settled.source_name;
-    crate::elf::write_with(&object, Some(&settled.assembled)).map_err(|error| {
-        Box::new(AssemblyMessage { message: error.message, place: None, expanded_from: None, excerpt: String::new() })
-    })
+    FileOptions::default().assemble(subtarget, text, files, warn)
+}
+
+impl FileOptions {
+    /// A relocatable ELF file for a text of assembly, which starts with this subtarget's features.
+    pub fn assemble(
+        &self,
+        subtarget: Subtarget,
+        text: &[u8],
+        files: &dyn Files,
+        warn: &mut dyn FnMut(AssemblyMessage),
+    ) -> Result<Vec<u8>, Box<AssemblyMessage>> {
+        let settled = settle(subtarget, text, Some(files), Some(self)).map_err(AssemblyMessage::from)?;
+        settled.warnings.into_iter().for_each(|warning| warn(warning.into()));
+        let mut object = Object::new(settled.subtarget);
+        object.source_name = settled.source_name;
+        crate::elf::write_with(&object, Some(&settled.assembled)).map_err(|ObjectError { message }| {
+            Box::new(AssemblyMessage { message, place: None, expanded_from: None, excerpt: String::new() })
+        })
+    }
 }
 
 impl From<Mistake> for AssemblyMessage {

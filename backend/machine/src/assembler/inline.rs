@@ -81,7 +81,7 @@ impl<'a> Inline<'a> {
 
     fn add_text(&mut self, text: &[u8], layout: &mut Layout) -> Result<(), LayoutError> {
         let verbatim = |size| Raw::Text([b"\t", text.trim_ascii(), b"\n"].concat(), size);
-        let Some(reader) = &self.reader else {
+        let Some(reader) = &mut self.reader else {
             layout.add_raw(verbatim(self.most_bytes(text)));
             return Ok(());
         };
@@ -90,7 +90,7 @@ impl<'a> Inline<'a> {
             // Layout prints literal loads and pools itself. Without any, the text can keep its comments.
             let is_ours = |located: &Located| match &located.part {
                 Part::Instruction(readings) => readings[0].pooled,
-                part => matches!(part, Part::Raw(Raw::Pool)),
+                part => matches!(part, Part::Raw(Raw::Pool) | Part::Absorbed),
             };
             let has_ours = parts.iter().any(is_ours);
             let mut dropped =
@@ -115,8 +115,10 @@ impl<'a> Inline<'a> {
     pub fn finish(self) -> Result<Option<Box<Assembled>>, LayoutError> {
         let Some(mut reader) = self.reader else { return Ok(None) };
         let fragments = if self.output == Output::Object { reader.lay_out_sections(self.forms)? } else { Vec::new() };
+        let opcodes = reader.index.of_function(reader.target);
         let warnings = reader.warnings.into_iter().filter(|_| self.output == Output::Object);
         let warnings = warnings.map(|it| error(&it.statement, 0, it.message).to_string()).collect();
-        Ok(Some(Box::new(Assembled { names: reader.names, fragments, warnings, ..Assembled::default() })))
+        let (names, frames) = (reader.names, reader.frames);
+        Ok(Some(Box::new(Assembled { names, fragments, warnings, frames, opcodes, ..Assembled::default() })))
     }
 }

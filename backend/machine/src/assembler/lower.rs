@@ -1,31 +1,34 @@
 //! Hands the parts of a fragment to layout, now that it is known which names are its own labels.
 
 use super::template::Reading;
-use super::{Located, Meaning, NAME_BIT, Name, Part, Reader, Value, error};
+use super::{Located, Meaning, Name, Part, Reader, Value, error, symbol_of};
+use crate::SymbolKind;
 use crate::encode::{fits_bytes, immediate_at, write_number};
 use crate::forms::{accepts, relocation_for};
 use crate::layout::{Layout, Leaf, Raw};
 use crate::{Binding, Forms, LaidOut, LayoutError, Output, Reference, Referent, Section, SectionFlags, SectionKind};
-use crate::{SymbolId, SymbolKind};
 use tdl_tables::OperandKind;
 
 impl Reader<'_> {
     /// Lays out every fragment that has a section of its own.
     pub(super) fn lay_out_sections(&mut self, forms: &Forms) -> Result<Vec<(Section, LaidOut)>, LayoutError> {
         let mut fragments = Vec::new();
-        for (index, fragment) in std::mem::take(&mut self.fragments).into_iter().enumerate() {
+        for (index, mut fragment) in std::mem::take(&mut self.fragments).into_iter().enumerate() {
             let Some(section) = fragment.section else { continue };
             let mut layout = Layout::new(forms, fragment.label_count, section.flags.contains(SectionFlags::EXECUTE));
             layout.verbatim = true;
+            fragment.parts.sort_by_key(|it| it.subsection);
             self.lower(index, fragment.parts, &mut layout, section.kind == SectionKind::Zeros)?;
             fragments.push((section, layout.finish(Output::Object, &[])?));
         }
-        self.place_index(&mut fragments);
+        self.index.place(&mut fragments);
+        let misplaced = |source| LayoutError::Invalid { source, message: "this is no place in a section".into() };
+        self.place_relocations(&mut fragments).map_err(misplaced)?;
         Ok(fragments)
     }
 
     pub(super) fn lower(
-        &self,
+        &mut self,
         fragment: usize,
         parts: Vec<Located>,
         layout: &mut Layout,
@@ -33,7 +36,7 @@ impl Reader<'_> {
     ) -> Result<(), LayoutError> {
         // Until the linker can move something, padding is exact. What precedes inline assembly is not known here.
         let mut may_move = self.history.is_none();
-        for Located { part, statement, source, relaxes } in parts {
+        for Located { part, statement, source, relaxes, .. } in parts {
             let text =
                 if self.history.is_none() { String::from_utf8_lossy(&statement.text).into() } else { String::new() };
             layout.start_statement(source, statement.outer_line(), text);
@@ -43,7 +46,12 @@ impl Reader<'_> {
                     layout.add_label(label);
                     continue;
                 }
+                Part::Absorbed => continue,
                 Part::Instruction(readings) if !holds_only_zeros => {
+                    if readings.iter().all(|it| self.code_bits(it) == Some(0)) {
+                        self.statement = statement.clone();
+                        self.warn("no form can give this function's address with its low bit set".into());
+                    }
                     let leaves = self.leaves(fragment, &readings).map_err(located)?;
                     may_move |= relaxes && leaves.iter().any(|leaf| leaf.is_relaxable(self.target));
                     layout.add_listed(leaves.into_iter().map(|leaf| leaf.pinned(!relaxes)));
@@ -81,7 +89,7 @@ impl Reader<'_> {
             {
                 Ok(Referent::Label(label))
             }
-            _ => Ok(Referent::Symbol(SymbolId(NAME_BIT | index as u32))),
+            _ => Ok(Referent::Symbol(symbol_of(index))),
         }
     }
 
@@ -104,6 +112,19 @@ impl Reader<'_> {
         Ok(Raw::Value { plus, minus, addend, divisor, modifier, bytes })
     }
 
+    /// For an instruction that takes the address of a function: the bits that mark such an address, if the form can
+    /// hold them, and else zero.
+    fn code_bits(&self, reading: &Reading) -> Option<i64> {
+        let (bits, instruction) = (self.target.elf.code_address_bits, &self.target[reading.inst.instruction]);
+        let (operand, value) = reading.address.filter(|_| bits != 0 && !instruction.effects.jumps)?;
+        let name = &self.names[value.plus?];
+        let aliased = if let Meaning::Alias { of, .. } = name.meaning { self.names[of].kind } else { None };
+        let is_address = instruction.operands[usize::from(operand)].kind == OperandKind::Label;
+        let set =
+            immediate_at(self.target, reading.form, operand).filter(|_| is_address && !instruction.effects.opaque)?;
+        (name.kind.or(aliased) == Some(SymbolKind::Function)).then(|| i64::from(bits) & -i64::from(set.multiple_of))
+    }
+
     /// The readings that can hold their address, in the order in which to try them; at least one.
     pub(super) fn leaves(&self, fragment: usize, readings: &[Reading]) -> Result<Vec<Leaf>, String> {
         let (target, mut leaves, mut longest_reach) = (self.target, Vec::new(), 0);
@@ -115,9 +136,11 @@ impl Reader<'_> {
                     && immediate_at(target, form, operand).is_some_and(|it| !it.relocations.is_empty())
             })
         });
-        for &Reading { mut inst, form, address, pooled } in readings {
+        let can_mark_code = readings.iter().any(|it| self.code_bits(it).is_some_and(|bits| bits != 0));
+        for reading @ &Reading { mut inst, form, address, pooled, .. } in readings {
+            let leaf = |inst| if pooled { Leaf::new(inst, form) } else { Leaf::reading_in_place(inst, form) };
             let Some((operand, Value { plus: Some(mut name), modifier, .. })) = address else {
-                leaves.push(Leaf::new(inst, form));
+                leaves.push(leaf(inst));
                 continue;
             };
             let immediate = immediate_at(target, form, operand);
@@ -135,16 +158,17 @@ impl Reader<'_> {
             let reference = Reference { operand, modifier, to: self.referent(fragment, name, is_near)? };
             inst.reference = Some(reference);
             let is_near = matches!(reference.to, Referent::Label(_));
+            match self.code_bits(reading).filter(|_| is_near && can_mark_code) {
+                Some(0) => continue,
+                bits => inst.operands[usize::from(operand)] |= bits.unwrap_or(0),
+            }
             let relocatable = immediate.is_some_and(|it| relocation_for(target, it, reference).is_some());
             if !(pooled || is_near || relocatable) || !accepts(target, form, &inst) {
                 continue;
             }
-            let in_place = !pooled
-                && matches!(target[inst.instruction].operands[usize::from(operand)].kind, OperandKind::Literal(_));
-            let leaf = if in_place { Leaf::reading_in_place(inst, form) } else { Leaf::new(inst, form) };
             // Only the linker will know how far a symbol is.
             let reach = immediate.filter(|_| is_distance && !is_near).map_or(0, |immediate| immediate.max);
-            leaves.insert(if reach > longest_reach { 0 } else { leaves.len() }, leaf);
+            leaves.insert(if reach > longest_reach { 0 } else { leaves.len() }, leaf(inst));
             longest_reach = longest_reach.max(reach);
         }
         if leaves.is_empty() { Err("no form of this instruction takes these operands".into()) } else { Ok(leaves) }

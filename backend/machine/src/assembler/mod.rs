@@ -4,31 +4,36 @@
 //! each fragment to the layout that compiled code goes through, so branches and literal pools work alike in both.
 //! [`expand`] decides which statements it reads, and [`passes`] reads a text again if it looks ahead.
 
+mod data;
 mod directive;
 mod expand;
 mod expression;
 mod file;
+mod frames;
 mod inline;
+mod instruction;
+mod lines;
 mod lower;
+mod macros;
 mod module;
 mod passes;
 mod processor;
 mod pseudo;
 mod scan;
 mod section;
+mod symbols;
 mod template;
 mod unwind;
 
 pub(crate) use expression::Value;
-pub use file::{AssemblyMessage, AssemblyPlace, Files, assemble_file};
+pub use file::{AssemblyMessage, AssemblyPlace, FileOptions, Files, assemble_file};
 pub(crate) use inline::Inline;
 pub use module::{ModuleAssembly, Remark, SharedFiles};
 pub(crate) use template::Templates;
 
-use crate::forms::condition_of;
 use crate::layout::Raw;
 use crate::{Binding, Forms, Label, LaidOut, LayoutError, Section, SymbolId};
-use crate::{SymbolKind, Visibility};
+use crate::{Extent, Object, ObjectError, Place, SymbolKind, Visibility};
 use passes::{Findings, Mistake};
 use rustc_hash::FxHashMap;
 use scan::{Cursor, Statement};
@@ -43,6 +48,10 @@ pub(crate) fn name_index(symbol: SymbolId) -> Option<usize> {
     (symbol.0 & NAME_BIT != 0).then_some((symbol.0 & !NAME_BIT) as usize)
 }
 
+pub(crate) fn symbol_of(name: usize) -> SymbolId {
+    SymbolId(NAME_BIT | name as u32)
+}
+
 /// What assembly makes, apart from the bytes of the function that it is in.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Assembled {
@@ -54,6 +63,31 @@ pub(crate) struct Assembled {
     pub is_file: bool,
     /// Of inline assembly.
     pub warnings: Vec<String>,
+    pub frames: frames::Frames,
+    pub lines: lines::Lines,
+    /// What inline assembly adds to its function's entries in the unwind index; none inside if it cannot be unwound.
+    pub opcodes: Option<Option<Vec<u8>>>,
+}
+
+impl Assembled {
+    pub fn has_tables(&self) -> bool {
+        !self.frames.is_empty() || !self.lines.is_empty()
+    }
+
+    /// Adds the sections that its directives describe.
+    pub fn add_tables(&self, object: &mut Object) -> Result<(), ObjectError> {
+        self.frames.write(self, object);
+        self.lines.write(self, object).map_err(ObjectError::new)
+    }
+
+    /// The code from the label with this name on, up to another label or to the end of its fragment; and its offset.
+    fn extent(&self, name: usize, end: Option<Label>) -> Option<(Extent, &LaidOut, u32)> {
+        let Meaning::Label { fragment, label } = self.names[name].meaning else { return None };
+        let code = &self.fragments[fragment].1;
+        let (start, end) = (code.offset_of(label), end.map_or(code.size(), |end| code.offset_of(end)));
+        let exact = code.code.relocations.iter().all(|fixup| fixup.place != Place::Nothing);
+        Some((Extent { symbol: symbol_of(name), size: end.checked_sub(start)?, exact, bounded: true }, code, start))
+    }
 }
 
 /// A symbol as assembly sees it. What it does not state is left as the module has it.
@@ -96,6 +130,14 @@ enum Part {
     Instruction(Rc<[Reading]>),
     Value(Value, u8),
     Raw(Raw),
+    /// Stands for a directive that went into the tables of the function round it, and so is not to be printed.
+    Absorbed,
+}
+
+impl Part {
+    fn is_empty(&self) -> bool {
+        matches!(self, Part::Label(_) | Part::Absorbed | Part::Raw(Raw::Text(..)))
+    }
 }
 
 /// A part, with the statement that it came from and the `source` of that statement's text.
@@ -105,6 +147,7 @@ struct Located {
     source: u32,
     /// Whether the linker may shrink it.
     relaxes: bool,
+    subsection: u32,
 }
 
 struct Fragment {
@@ -133,10 +176,21 @@ struct Reader<'a> {
     by_text: FxHashMap<Vec<u8>, usize>,
     numbered: FxHashMap<Vec<u8>, Numbered>,
     fragments: Vec<Fragment>,
-    /// Indices of fragments.
+    /// The index of a fragment, and the number of a subsection.
     current: usize,
-    previous: usize,
-    pushed: Vec<(usize, usize)>,
+    subsection: u32,
+    previous: section::Position,
+    pushed: Vec<(section::Position, section::Position)>,
+    /// The labels that no bytes follow yet.
+    fresh_labels: Vec<Label>,
+    /// Whether data that would align itself is left where it falls.
+    packs_data: bool,
+    /// The text of each name that is worked out at each use.
+    deferred: FxHashMap<usize, Rc<[u8]>>,
+    weak_references: Vec<usize>,
+    requested: Vec<(u32, symbols::Requested)>,
+    /// A prefix that the text left out, and that may yet cover the next instruction.
+    implied: Option<instruction::Implied>,
     /// The conditions that a prefix gives the next instructions, last first.
     predicates: Vec<ConditionId>,
     next_is_function: bool,
@@ -158,6 +212,7 @@ struct Reader<'a> {
     register_names: FxHashMap<Vec<u8>, Vec<u8>>,
     processor: processor::Processor,
     expander: expand::Expander,
+    macros: macros::Macros,
     files: Option<&'a dyn Files>,
     /// Whether the text is all of an object, so that nothing else can define a label.
     is_file: bool,
@@ -173,7 +228,9 @@ struct Reader<'a> {
     assumed: Option<Rc<Statement>>,
     put_off: Option<Mistake>,
     warnings: Vec<Mistake>,
-    index: Vec<unwind::Pending>,
+    index: unwind::Index,
+    frames: frames::Frames,
+    lines: lines::Lines,
     /// Whether the first fragment also keeps each statement's text, to be printed.
     keeps_text: bool,
 }
@@ -199,7 +256,14 @@ impl<'a> Reader<'a> {
             by_section: section.iter().map(|section| (section.name.clone(), vec![0])).collect(),
             fragments: vec![Fragment { section, parts: Vec::new(), label_count, start: None }],
             current: 0,
-            previous: 0,
+            subsection: 0,
+            previous: (0, 0),
+            fresh_labels: Vec::new(),
+            packs_data: false,
+            deferred: FxHashMap::default(),
+            weak_references: Vec::new(),
+            requested: Vec::new(),
+            implied: None,
             pushed: Vec::new(),
             predicates: Vec::new(),
             next_is_function: false,
@@ -213,6 +277,7 @@ impl<'a> Reader<'a> {
             register_names: module.map(|it| it.register_names.clone()).unwrap_or_default(),
             processor: processor::Processor::new(forms.subtarget),
             expander: expand::Expander::default(),
+            macros: macros::Macros::default(),
             files: module.and_then(|it| it.files.as_ref()).map(|files| &*files.0 as &dyn Files),
             is_file: false,
             source_name: Vec::new(),
@@ -224,7 +289,9 @@ impl<'a> Reader<'a> {
             assumed: None,
             put_off: None,
             warnings: Vec::new(),
-            index: Vec::new(),
+            index: unwind::Index::default(),
+            frames: frames::Frames::default(),
+            lines: lines::Lines::default(),
             keeps_text: false,
         }
     }
@@ -237,10 +304,17 @@ impl<'a> Reader<'a> {
     }
 
     fn check_end(&mut self) -> Result<(), String> {
-        if self.predicates.is_empty() {
-            Ok(())
-        } else {
-            self.put_off("the text ends before all that a prefix covers".into())
+        const UNCOVERED: &str = "the text ends before all that a prefix covers";
+        self.implied = None;
+        match self.unclosed_frame().or(self.unclosed_entry()) {
+            Some(missing) => self.put_off(format!("`{missing}` is missing at the end")),
+            None if self.predicates.is_empty() => Ok(()),
+            // Nothing follows a whole file.
+            None if self.is_file => {
+                self.warn(UNCOVERED.into());
+                Ok(())
+            }
+            None => self.put_off(UNCOVERED.into()),
         }
     }
 
@@ -264,7 +338,7 @@ impl<'a> Reader<'a> {
         let mut after = *cursor;
         self.keep_text(cursor.0);
         self.tries_left = pseudo::MAX_TRIES;
-        let name = after.name().unwrap_or_default();
+        let (name, implied) = (after.name().unwrap_or_default(), self.implied.take());
         if name.is_empty() && cursor.0.starts_with(b"/*") {
             return Err("the comment does not end".into());
         } else if name == b"." && after.eat("=") {
@@ -273,7 +347,7 @@ impl<'a> Reader<'a> {
         } else if !name.is_empty() && after.eat("=") {
             *cursor = after;
             let index = self.name(&name);
-            self.assign(index, cursor)?;
+            if cursor.take(b"=") { self.defer(index, cursor)? } else { self.assign(index, cursor)? }
         } else if after.0 == b":" || cursor.0.starts_with(b".") {
             return self.operation(cursor, None, 0);
         } else if !name.is_empty() && after.eat(".req") {
@@ -281,11 +355,9 @@ impl<'a> Reader<'a> {
             self.register_names.insert(name.to_ascii_lowercase(), register);
             cursor.0 = &[];
         } else if self.register_names.is_empty() {
-            let predicate = self.predicates.pop();
-            return self.operation(cursor, predicate, 0);
+            return self.written_instruction(cursor, implied);
         } else {
-            let (predicate, text) = (self.predicates.pop(), self.with_registers_named(cursor.0, name.len()));
-            return self.operation(&mut Cursor(&text), predicate, 0);
+            return self.written_instruction(&mut Cursor(&self.with_registers_named(cursor.0, name.len())), implied);
         }
         cursor.expect_end()
     }
@@ -297,6 +369,9 @@ impl<'a> Reader<'a> {
         if !name.is_empty() && after.0 == b":" {
             return self.label(&name, whole.0.starts_with(b"\""));
         }
+        if depth == 0 && self.pseudo(self.target.assembly.substitutes, whole.0, predicate, depth) {
+            return Ok(());
+        }
         let outcome = if whole.0.starts_with(b".") {
             *cursor = after;
             let read = self.directive(&String::from_utf8_lossy(&name).to_ascii_lowercase(), whole, cursor);
@@ -306,9 +381,9 @@ impl<'a> Reader<'a> {
         };
         // A directive that got past its name may have done a part of its work.
         let is_untouched = !whole.0.starts_with(b".") || cursor.0.len() == whole.0.len();
-        outcome.or_else(
-            |message| if is_untouched && self.pseudo(whole.0, predicate, depth) { Ok(()) } else { Err(message) },
-        )
+        let is_pseudo =
+            outcome.is_err() && is_untouched && self.pseudo(self.target.assembly.pseudos, whole.0, predicate, depth);
+        if is_pseudo { Ok(()) } else { outcome }
     }
 
     /// A text with the names of `.req` replaced, except in its first bytes.
@@ -317,44 +392,6 @@ impl<'a> Reader<'a> {
         let words = text[kept..].chunk_by(|one, next| is_inside(one) == is_inside(next));
         let words = words.map(|word| self.register_names.get(&word.to_ascii_lowercase()).map_or(word, Vec::as_slice));
         text[..kept].iter().chain(words.flatten()).copied().collect()
-    }
-
-    /// Most statements are like an earlier one, and mean the same unless they use a name.
-    fn remembered_readings(
-        &mut self,
-        text: &mut Cursor,
-        predicate: Option<ConditionId>,
-    ) -> Result<Rc<[Reading]>, String> {
-        const MOST: usize = 1 << 16;
-        let context = (predicate, self.processor.now.features);
-        if let Some((_, readings)) = self.remembered.get(text.0).filter(|known| known.0 == context) {
-            return Ok(readings.clone());
-        }
-        self.uses_name = false;
-        let (whole, readings): (_, Rc<[_]>) = (text.0, self.readings(text, predicate)?.into());
-        if !self.uses_name && self.remembered.len() < MOST && readings.iter().all(|it| it.address.is_none()) {
-            self.remembered.insert(whole.into(), (context, readings.clone()));
-        }
-        Ok(readings)
-    }
-
-    fn instruction(&mut self, text: &mut Cursor, predicate: Option<ConditionId>) -> Result<(), String> {
-        let target = self.target;
-        let readings = self.remembered_readings(text, predicate)?;
-        let (inst, processor) = (&readings[0].inst, &mut self.processor);
-        processor.used = Some(Features(processor.used.unwrap_or_default().0 | processor.now.features.0));
-        if let Some(prefix) = target.prefixes.iter().find(|prefix| prefix.instruction == inst.instruction)
-            && let Some(condition) = condition_of(target, inst)
-        {
-            let covered = prefix.covers.iter().rev();
-            self.predicates = covered.map(|&same| if same { condition } else { target[condition].inverse }).collect();
-        }
-        let slots = self.forms.delay_bytes(inst.instruction);
-        self.push(Part::Instruction(readings));
-        if slots > 0 && target.assembly.fills_slots.is_some_and(|fills| fills.holds(self.processor.now.features)) {
-            self.push(Part::Raw(Raw::Code(self.forms.empty_slot_bytes(slots))));
-        }
-        Ok(())
     }
 
     fn label(&mut self, text: &[u8], is_quoted: bool) -> Result<(), String> {
@@ -379,11 +416,16 @@ impl<'a> Reader<'a> {
     }
 
     fn located(&self, part: Part) -> Located {
-        Located { part, statement: self.statement.clone(), source: self.source, relaxes: self.processor.relaxes() }
+        let (statement, relaxes) = (self.statement.clone(), self.processor.relaxes());
+        Located { part, statement, source: self.source, relaxes, subsection: self.subsection }
     }
 
     fn push(&mut self, part: Part) {
         self.here = None;
+        if !part.is_empty() {
+            self.fresh_labels.clear();
+            self.lines.views = 0;
+        }
         let located = self.located(part);
         self.fragments[self.current].parts.push(located);
     }
@@ -413,22 +455,23 @@ impl<'a> Reader<'a> {
     fn here(&mut self) -> usize {
         let is_current = |&index: &usize| matches!(self.names[index].meaning, Meaning::Label { fragment, .. } if fragment == self.current);
         self.here.filter(is_current).unwrap_or_else(|| {
-            let meaning = self.new_label();
+            let meaning = Meaning::Label { fragment: self.current, label: self.new_label() };
             let index = self.unnamed(meaning);
             *self.here.insert(index)
         })
     }
 
-    fn new_label(&mut self) -> Meaning {
+    fn new_label(&mut self) -> Label {
         let label = Label(self.fragments[self.current].label_count);
         self.fragments[self.current].label_count += 1;
         self.push(Part::Label(label));
-        Meaning::Label { fragment: self.current, label }
+        label
     }
 
     fn define_here(&mut self, index: usize) -> Result<(), String> {
-        let meaning = self.new_label();
-        self.define(index, meaning)
+        let label = self.new_label();
+        self.fresh_labels.push(label);
+        self.define(index, Meaning::Label { fragment: self.current, label })
     }
 
     fn define(&mut self, index: usize, meaning: Meaning) -> Result<(), String> {

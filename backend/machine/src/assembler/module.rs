@@ -3,7 +3,7 @@
 //! In a file of text, the functions' inline assembly would come after it and could use its macros and constants. Here
 //! functions are laid out apart and in parallel, so those are kept in a form that threads can share.
 
-use super::expand::SharedMacro;
+use super::macros::SharedMacro;
 use super::passes::{Mistake, settle};
 use super::{Assembled, Files, Meaning, error};
 use rustc_hash::FxHashMap;
@@ -52,7 +52,7 @@ impl ModuleAssembly {
             line: statement.outer_line(),
             message: error(&statement, 0, message).to_string(),
         };
-        match settle(subtarget, text, module.files.as_ref().map(|files| &*files.0 as &dyn Files), false) {
+        match settle(subtarget, text, module.files.as_ref().map(|files| &*files.0 as &dyn Files), None) {
             Ok(settled) => {
                 let constants = settled.assembled.names.iter().filter_map(|name| match name.meaning {
                     Meaning::Constant(value) => Some((name.text.clone(), value)),
@@ -60,7 +60,7 @@ impl ModuleAssembly {
                 });
                 module.constants = constants.collect();
                 module.warnings = settled.warnings.into_iter().map(remark).collect();
-                (module.macros, module.register_names) = (settled.expander.shared_macros(), settled.register_names);
+                (module.macros, module.register_names) = (settled.macros.shared(), settled.register_names);
                 module.assembled = Some(settled.assembled);
             }
             Err(mistake) => module.error = Some(remark(mistake)),

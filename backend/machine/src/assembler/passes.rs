@@ -5,7 +5,7 @@
 //! not count until a pass has assumed exactly what it then finds. Most texts assume nothing, and take one pass.
 
 use super::scan::{self, Statement};
-use super::{Assembled, Files, Meaning, Reader, Value};
+use super::{Assembled, FileOptions, Files, Meaning, Reader, Value};
 use crate::{Forms, LaidOut, Place, Section};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
@@ -40,7 +40,7 @@ pub(super) struct Settled {
     pub subtarget: Subtarget,
     pub source_name: Vec<u8>,
     pub warnings: Vec<Mistake>,
-    pub expander: super::expand::Expander,
+    pub macros: super::macros::Macros,
     pub register_names: FxHashMap<Vec<u8>, Vec<u8>>,
 }
 
@@ -48,7 +48,7 @@ pub(super) fn settle(
     subtarget: Subtarget,
     text: &[u8],
     files: Option<&dyn Files>,
-    is_file: bool,
+    file: Option<&FileOptions>,
 ) -> Result<Settled, Mistake> {
     let forms = Forms::new(subtarget);
     let statements: Rc<[_]> = scan::statements(text, subtarget.target.assembly.comment, None).into();
@@ -56,18 +56,21 @@ pub(super) fn settle(
     loop {
         let mut reader = Reader::new(&forms, Section::by_name(b".text"), 0);
         (reader.files, reader.earlier, reader.expander.spent) = (files, findings, spent);
-        (reader.history, reader.is_file) = (Some(Vec::new()), is_file);
+        (reader.history, reader.is_file) = (Some(Vec::new()), file.is_some());
+        reader.processor.optional = file.map_or_else(Default::default, |it| it.optional);
+        reader.lines.source = file.and_then(|it| it.described.clone());
         reader.read_all(statements.clone()).and_then(|()| reader.check_end()).map_err(|it| reader.mistake(it))?;
+        reader.weaken_references();
         let subtarget = reader.processor.overall();
         let laid_out = reader.lay_out_sections(&Forms::new(subtarget));
         let laid_out = laid_out.map_err(|error| reader.mistake_in_layout(error));
         let found = reader.assumed.is_some().then(|| reader.findings(laid_out.as_deref().unwrap_or_default()));
         if found.is_none() || found == reader.earlier {
             let fragments = reader.put_off.take().map_or(laid_out, Err)?;
-            let Reader { names, processor, source_name, warnings, expander, register_names, .. } = reader;
-            let assembled =
-                Assembled { names, fragments, attributes: processor.attributes, is_file, warnings: Vec::new() };
-            return Ok(Settled { assembled, subtarget, source_name, warnings, expander, register_names });
+            let Reader { names, source_name, warnings, macros, register_names, frames, lines, is_file, .. } = reader;
+            let attributes = reader.processor.attributes;
+            let assembled = Assembled { names, fragments, attributes, is_file, frames, lines, ..Assembled::default() };
+            return Ok(Settled { assembled, subtarget, source_name, warnings, macros, register_names });
         }
         (findings, spent, passes) = (found, reader.expander.spent, passes + 1);
         if let Some(statement) = reader.assumed.filter(|_| passes == MAX_PASSES) {

@@ -4,14 +4,16 @@
 //! line that is printed when some features hold makes them hold.
 
 use super::Reader;
+use super::directive::Outcome;
 use super::scan::{Cursor, is_word};
 use crate::attributes::Value as Attribute;
 use tdl_tables::{Directive, Features, Requires, Subtarget, When};
 
-type Outcome = Result<(), String>;
-
+#[derive(Clone)]
 pub(super) struct Processor {
     pub now: Subtarget,
+    /// The optional units of the CPU, each of which is turned on by the first instruction that needs it.
+    pub optional: Features,
     saved: Vec<Features>,
     /// All the features that instructions were read with.
     pub used: Option<Features>,
@@ -20,7 +22,7 @@ pub(super) struct Processor {
 
 impl Processor {
     pub fn new(now: Subtarget) -> Processor {
-        Processor { now, saved: Vec::new(), used: None, attributes: Vec::new() }
+        Processor { now, optional: Features(0), saved: Vec::new(), used: None, attributes: Vec::new() }
     }
 
     /// What the text as a whole needs.
@@ -32,7 +34,11 @@ impl Processor {
         self.now.target.elf.relaxation.is_some_and(|it| it.requires.holds(self.now.features))
     }
 
-    fn change(&mut self, change: Requires) {
+    pub fn change(&mut self, change: Requires) {
+        // A text that gives up a unit is held to what it states.
+        if change.none.0 & self.optional.0 != 0 {
+            self.optional = Features(0);
+        }
         let Subtarget { target, features, .. } = &mut self.now;
         for (set, on) in [(change.none, false), (change.all, true)] {
             for (_, feature) in target.features.iter().enumerate().filter(|(index, _)| set.0 >> index & 1 != 0) {
@@ -45,6 +51,7 @@ impl Processor {
     fn choose_cpu(&mut self, name: &[u8]) -> Outcome {
         let target = self.now.target;
         let named = |name: &[u8]| target.cpus.iter().find(|cpu| cpu.name.as_bytes().eq_ignore_ascii_case(name));
+        self.optional = named(name).map_or(Features(0), |cpu| target.optional_units(cpu.name));
         if name.eq_ignore_ascii_case(self.now.cpu.as_bytes()) {
             return Ok(());
         }
@@ -153,6 +160,10 @@ impl Reader<'_> {
                 self.names[index].kind = Some(crate::SymbolKind::Function);
                 self.assign(index, cursor)?;
             }
+            Directive::Bits(bytes) => self.encodings(cursor, Some(bytes))?,
+            Directive::UnwindSave | Directive::UnwindReserve | Directive::UnwindBase => {
+                self.describe_prologue(directive, cursor)?;
+            }
             Directive::Unwind => {
                 self.give_up_unwinding();
                 self.drop_table("unwind", cursor)?;
@@ -175,12 +186,12 @@ impl Reader<'_> {
         let word = after.word();
         let tag = match names.iter().find(|it| it.0.as_bytes().eq_ignore_ascii_case(word)) {
             Some(&(_, tag)) => (*cursor = after, tag).1,
-            None => self.constant(cursor)?.try_into().map_err(|_| "the tag is out of range")?,
+            None => self.bounded(cursor)?,
         };
         cursor.expect(",")?;
         let value = match cursor.peek() {
             Some(b'"') => Attribute::Text(String::from_utf8_lossy(&cursor.string()?).replace('\0', "")),
-            _ => Attribute::Number(self.constant(cursor)?.try_into().map_err(|_| "the value is out of range")?),
+            _ => Attribute::Number(self.bounded(cursor)?),
         };
         self.processor.attributes.push((tag, value));
         Ok(())
@@ -195,7 +206,7 @@ fn lines(entries: &'static [When<&'static str>]) -> impl Iterator<Item = (Requir
 fn after<'t>(words: &str, mut statement: Cursor<'t>) -> Option<Cursor<'t>> {
     let runs_on = |byte: &u8| is_word(*byte) || matches!(byte, b'-' | b'.');
     for word in words.split_whitespace() {
-        (statement.eat(word) && !statement.0.first().is_some_and(runs_on)).then_some(())?;
+        (statement.eat(word) && (word.ends_with('=') || !statement.0.first().is_some_and(runs_on))).then_some(())?;
     }
     Some(*statement.skip_space())
 }

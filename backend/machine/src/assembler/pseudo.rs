@@ -6,7 +6,7 @@
 
 use super::scan::{self, Cursor};
 use super::{Part, Reader};
-use tdl_tables::{ConditionId, holding};
+use tdl_tables::{ConditionId, Pseudo, holding};
 
 /// How many pseudo-instructions may lead to one instruction, and how many replacements a statement may try.
 const MAX_DEPTH: u32 = 4;
@@ -32,15 +32,21 @@ struct Matcher<'t> {
 
 impl Reader<'_> {
     /// Reads a statement as a pseudo-instruction, and says whether it is one.
-    pub(super) fn pseudo(&mut self, text: &[u8], predicate: Option<ConditionId>, depth: u32) -> bool {
+    pub(super) fn pseudo(
+        &mut self,
+        patterns: &[Pseudo],
+        text: &[u8],
+        predicate: Option<ConditionId>,
+        depth: u32,
+    ) -> bool {
         const MAX_STEPS: u32 = 10_000;
-        if depth >= MAX_DEPTH || text.len() > MAX_BYTES {
+        if depth >= MAX_DEPTH || text.len() > MAX_BYTES || patterns.is_empty() {
             return false;
         }
         let (target, prefix) = (self.target, self.target.assembly.immediate_prefix.as_bytes());
         let names = predicate.map_or(vec![""], |it| [&[target[it].name], target[it].aliases].concat());
         let mut matcher = Matcher { holes: Vec::new(), predicate: names, prefix, steps_left: MAX_STEPS };
-        for &(pattern, replacement) in holding(target.assembly.pseudos, self.processor.now.features) {
+        for &(pattern, replacement) in holding(patterns, self.processor.now.features) {
             matcher.holes.clear();
             if !matcher.matches(pattern.as_bytes(), text, true) {
                 continue;
@@ -81,6 +87,7 @@ impl Reader<'_> {
     /// Reads all its statements, or none.
     fn read_replacement(&mut self, text: &[u8], predicate: Option<ConditionId>, is_single: bool, depth: u32) -> bool {
         let (fragment, before) = (self.current, self.fragments[self.current].parts.len());
+        let processor = self.processor.clone();
         let is_read = scan::statements(text, self.target.assembly.comment, None).iter().all(|statement| {
             let mut cursor = Cursor(&statement.text);
             if cursor.eat(".require ") {
@@ -91,7 +98,7 @@ impl Reader<'_> {
             }
         });
         let parts = &mut self.fragments[fragment].parts;
-        let made = parts.iter().skip(before).filter(|it| !matches!(it.part, Part::Label(_))).count();
+        let made = parts.iter().skip(before).filter(|it| !it.part.is_empty()).count();
         if is_read && (made == 1 || !is_single) {
             return true;
         }
@@ -99,6 +106,7 @@ impl Reader<'_> {
         let labels =
             parts.split_off(before.min(parts.len())).into_iter().filter(|it| matches!(it.part, Part::Label(_)));
         parts.extend(labels);
+        self.processor = processor;
         false
     }
 }

@@ -75,7 +75,7 @@ pub(super) fn statements(text: &[u8], comment: &str, mut file: Option<Rc<str>>) 
             }
             is_name &= match rest {
                 [b' ' | b'\t', b':', next, ..] => next.is_ascii_whitespace(),
-                _ => is_word(rest[0]) || matches!(rest[0], b'.' | b'$' | b'"' | b'\\' | b'(' | b')' | 0x80..),
+                _ => is_word(rest[0]) || matches!(rest[0], b'.' | b'$' | b'"' | b'\\' | b'(' | b')' | b'&' | 0x80..),
             };
             current.extend_from_slice(&rest[..length]);
             if length > 1 {
@@ -119,6 +119,10 @@ pub(super) fn token_length(text: &[u8]) -> usize {
 
 pub(super) fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
+}
+
+pub(super) fn is_sigil(byte: u8) -> bool {
+    matches!(byte, b'$' | b'%')
 }
 
 /// What is left of a statement. Copy it to try a reading that may fail.
@@ -213,12 +217,30 @@ impl<'a> Cursor<'a> {
             b'r' => b'\r',
             b'b' => 8,
             b'f' => 12,
+            b'v' => 11,
             other => other,
         })
     }
 
-    pub fn float(&mut self) -> Option<f64> {
-        let text = self.skip_space().take_while(|byte| is_word(byte) || matches!(byte, b'.' | b'+' | b'-'));
+    /// A word after any of the marks that targets put before a type.
+    pub fn type_word(&mut self) -> &'a [u8] {
+        self.skip_space().take_while(|byte| matches!(byte, b'%' | b'@' | b'#' | b'"'));
+        let word = self.word();
+        self.take(b"\"");
+        word
+    }
+
+    /// A register's name, with any sigil.
+    pub fn register_word(&mut self) -> &'a [u8] {
+        let start = self.skip_space().0;
+        let length = self.take_while(is_sigil).len() + self.take_while(is_word).len();
+        &start[..length]
+    }
+
+    /// A float, which may follow a mark such as `0f`.
+    pub fn float<T: std::str::FromStr>(&mut self) -> Option<T> {
+        _ = self.eat("0f") || self.eat("0d") || self.eat("0r");
+        let text = self.take_while(|byte| is_word(byte) || matches!(byte, b'.' | b'+' | b'-'));
         std::str::from_utf8(text).ok()?.parse().ok()
     }
 }
@@ -233,4 +255,10 @@ pub(super) fn number(word: &[u8]) -> Option<i64> {
         _ => (10, word),
     };
     u64::from_str_radix(std::str::from_utf8(digits).ok()?, radix).ok().map(|value| value as i64)
+}
+
+/// The first word of a statement in lower case, or nothing if that is a label.
+pub(super) fn keyword(cursor: &mut Cursor) -> Vec<u8> {
+    let word = cursor.skip_space().take_while(|byte| is_word(byte) || matches!(byte, b'.' | b'$'));
+    if cursor.0 == b":" { Vec::new() } else { word.to_ascii_lowercase() }
 }

@@ -1,35 +1,57 @@
 //! The directives that choose a section.
 
-use super::directive::type_word;
+use super::directive::Outcome;
 use super::scan::Cursor;
-use super::{Fragment, Meaning, Part, Reader};
+use super::{Fragment, Located, Meaning, Part, Reader};
 use crate::{Label, Section, SectionFlags, SectionKind};
 
+/// A fragment, and the number of a subsection of it.
+pub(super) type Position = (usize, u32);
+
 impl Reader<'_> {
-    pub(super) fn change_section(&mut self, directive: &str, cursor: &mut Cursor) -> Result<(), String> {
-        match directive {
-            ".popsection" => (self.current, self.previous) = self.pushed.pop().ok_or("no section was pushed")?,
-            ".previous" => std::mem::swap(&mut self.current, &mut self.previous),
+    /// Reads the directive if it is one of these.
+    pub(super) fn section_directive(&mut self, name: &str, cursor: &mut Cursor) -> Result<bool, String> {
+        let now = (self.current, self.subsection);
+        match name {
+            ".popsection" => {
+                let (position, previous) = self.pushed.pop().ok_or("no section was pushed")?;
+                self.move_to(position)?;
+                self.previous = previous;
+            }
+            ".previous" => self.move_to(self.previous)?,
+            ".subsection" => self.bounded(cursor).and_then(|number| self.move_to((now.0, number)))?,
             ".section" | ".pushsection" => {
-                self.pushed.extend((directive == ".pushsection").then_some((self.current, self.previous)));
+                self.pushed.extend((name == ".pushsection").then_some((now, self.previous)));
                 self.section(cursor)?;
             }
-            _ if cursor.peek().is_some() && self.constant(cursor)? != 0 => {
-                return Err("subsections are not supported".into());
+            ".text" | ".data" | ".bss" => {
+                let subsection = if cursor.peek().is_some() { self.bounded(cursor)? } else { 0 };
+                self.enter(Section::by_name(name.as_bytes()).unwrap_or_default(), subsection)?;
             }
-            _ => self.enter(Section::by_name(directive.as_bytes()).unwrap_or_default()),
+            _ => return Ok(false),
         }
+        Ok(true)
+    }
+
+    fn move_to(&mut self, position: Position) -> Outcome {
+        if position.1 != 0 && self.fragments[position.0].section.is_none() {
+            return Err("a function has no subsections; use `.pushsection`".into());
+        }
+        (self.previous, self.here, self.packs_data) = ((self.current, self.subsection), None, false);
+        (self.current, self.subsection) = position;
+        self.fresh_labels.clear();
         Ok(())
     }
 
-    fn enter(&mut self, section: Section) {
+    fn enter(&mut self, section: Section, subsection: u32) -> Outcome {
         let same_name = self.by_section.entry(section.name.clone()).or_default();
         let found = same_name.iter().copied().find(|&index| self.fragments[index].section.as_ref() == Some(&section));
-        (self.previous, self.current, self.here) = (self.current, found.unwrap_or(self.fragments.len()), None);
+        let fragment = found.unwrap_or(self.fragments.len());
         if found.is_none() {
-            same_name.push(self.current);
+            same_name.push(fragment);
             self.fragments.push(Fragment { section: Some(section), parts: Vec::new(), label_count: 0, start: None });
         }
+        self.move_to((fragment, subsection))
     }
 
     /// The name of the present fragment's first byte.
@@ -38,7 +60,7 @@ impl Reader<'_> {
             let label = Label(self.fragments[self.current].label_count);
             let index = self.unnamed(Meaning::Label { fragment: self.current, label });
             let (first, fragment) = (self.located(Part::Label(label)), &mut self.fragments[self.current]);
-            fragment.parts.insert(0, first);
+            fragment.parts.insert(0, Located { subsection: 0, ..first });
             fragment.label_count += 1;
             *fragment.start.insert(index)
         })
@@ -52,9 +74,18 @@ impl Reader<'_> {
         if name.is_empty() {
             return Err("expected a section's name".into());
         }
-        let flags = if matches!(&name[..], b".init" | b".fini") { SectionFlags::CODE } else { SectionFlags::NONE };
-        let mut section = Section::by_name(&name).unwrap_or(Section::new(&name, SectionKind::Bytes, flags));
+        let mut after = *cursor;
+        let has_subsection = after.eat(",") && after.peek().is_some_and(|byte| byte.is_ascii_digit());
+        let subsection = if has_subsection { (*cursor = after, self.bounded(cursor)?).1 } else { 0 };
         let has_flags = cursor.eat(",");
+        let (kind, flags) = match &name[..] {
+            b".init" | b".fini" => (SectionKind::Bytes, SectionFlags::CODE),
+            b".data1" | b".persistent" => (SectionKind::Bytes, SectionFlags::DATA),
+            b".rodata1" => (SectionKind::Bytes, SectionFlags::ALLOCATE),
+            b".noinit" if !has_flags => (SectionKind::Zeros, SectionFlags::DATA),
+            _ => (SectionKind::Bytes, SectionFlags::NONE),
+        };
+        let mut section = Section::by_name(&name).unwrap_or(Section::new(&name, kind, flags));
         if has_flags {
             self.section_details(&mut section, cursor)?;
         }
@@ -71,19 +102,26 @@ impl Reader<'_> {
             }
             section = earlier.unwrap_or(section);
         }
-        self.enter(section);
-        Ok(())
+        self.enter(section, subsection)
     }
 
     fn section_details(&mut self, section: &mut Section, cursor: &mut Cursor) -> Result<(), String> {
-        let letters = cursor.string()?;
-        for letter in letters.iter().filter(|&&letter| letter != b'G') {
-            let flag = SectionFlags::LETTERS.iter().find(|entry| entry.0 == *letter);
+        let mut letters = Vec::new();
+        while cursor.eat("#") {
+            let mut words = [("alloc", b'a'), ("write", b'w'), ("execinstr", b'x'), ("tls", b'T')].into_iter();
+            letters.push(words.find(|it| cursor.eat(it.0)).ok_or("the flag is not supported")?.1);
+            cursor.eat(",");
+        }
+        if letters.is_empty() {
+            letters = cursor.string()?;
+        }
+        for &letter in letters.iter().filter(|letter| !b"G?".contains(letter)) {
+            let flag = SectionFlags::letters(self.target).find(|entry| entry.0 == letter);
             section.flags =
                 section.flags | flag.ok_or_else(|| format!("the flag `{}` is not supported", letter.escape_ascii()))?.1;
         }
         if cursor.eat(",") {
-            let word = type_word(cursor);
+            let word = cursor.type_word();
             let kind = SectionKind::NAMES.iter().find(|entry| entry.0.as_bytes() == word);
             section.kind = kind.ok_or("expected a type such as `%progbits` or `%nobits`")?.1;
         }
@@ -95,6 +133,8 @@ impl Reader<'_> {
             cursor.expect(",")?;
             section.group = Some(cursor.name()?.into());
             cursor.expect(",").and_then(|()| cursor.expect("comdat"))?;
+        } else if letters.contains(&b'?') {
+            section.group = self.fragments[self.current].section.as_ref().and_then(|it| it.group.clone());
         }
         Ok(())
     }

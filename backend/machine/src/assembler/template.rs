@@ -3,7 +3,7 @@
 //! Every template that begins like the text is tried. An operand that a template does not show, or shows only through
 //! a computed number, is then found from the form's ties, sets and guard.
 
-use super::scan::{Cursor, is_word, number};
+use super::scan::{Cursor, is_sigil, is_word, number};
 use super::{Reader, Value};
 use crate::Inst;
 use crate::encode::{encoding_of, immediate_at};
@@ -11,7 +11,8 @@ use crate::forms::{accepts, mentions};
 use crate::print::{float_value, register_name};
 use smallvec::SmallVec;
 use tdl_tables::{
-    ClassId, ConditionId, Expr, Form, Immediate, InstructionId, OperandKind, Piece, Reg, Subtarget, Target, Type,
+    ClassId, ConditionId, Expr, Features, Form, Immediate, InstructionId, OperandKind, Piece, Reg, Requires, Subtarget,
+    Target, Type,
 };
 
 /// The most values that are tried for an operand that the text does not show.
@@ -41,6 +42,16 @@ pub(super) struct Reading {
     pub address: Option<(u8, Value)>,
     /// Whether its literal was written as `=value`, rather than as the place that holds it.
     pub pooled: bool,
+    /// Whether it takes a number without a mark for a distance, which some assemblers take for an address.
+    pub is_bare_distance: bool,
+    /// Whether it takes for a value what another reading might take as it is spelled: a register's name, or `-0`.
+    is_doubtful: bool,
+}
+
+impl Reading {
+    pub fn new(inst: Inst, form: &'static Form) -> Reading {
+        Reading { inst, form, address: None, pooled: false, is_bare_distance: false, is_doubtful: false }
+    }
 }
 
 /// A reading under way.
@@ -54,6 +65,8 @@ struct Match<'t> {
     computed: SmallVec<[(&'static Expr, i64); 2]>,
     in_mnemonic: bool,
     saw_predicate: bool,
+    /// Whether the prefix of an immediate has just been read.
+    is_marked: bool,
 }
 
 impl Templates {
@@ -100,22 +113,17 @@ impl Reader<'_> {
     ) -> Result<Vec<Reading>, String> {
         let (whole, features) = (*text, self.processor.now.features);
         self.unknown_name = None;
-        let (readings, furthest) = self.matching(whole, predicate, |form| form.requires.holds(features));
+        let (readings, furthest) = self.sized_readings(whole, predicate, features);
         if !readings.is_empty() {
             return Ok(readings);
         }
-        let mnemonic = { whole }.take_while(|byte| is_word(byte) || byte == b'.').to_ascii_lowercase();
-        for &(suffix, bytes) in self.target.assembly.size_suffixes {
-            // It may come before a further suffix, as one that gives a type.
-            let mut parts = mnemonic.windows(suffix.len().max(1)).enumerate();
-            let is_whole = |at: usize| mnemonic.get(at + suffix.len()).is_none_or(|&next| !is_word(next));
-            let Some((at, _)) = parts.find(|&(at, part)| part == suffix.as_bytes() && is_whole(at)) else { continue };
-            let plain = [&whole.0[..at], &whole.0[at + suffix.len()..]].concat();
-            let is_tried = |form: &Form| form.requires.holds(features) && form.bytes == bytes;
-            let (readings, _) = self.matching(Cursor(&plain), predicate, is_tried);
-            if !readings.is_empty() {
-                return Ok(readings);
-            }
+        let extended = Features(features.0 | self.processor.optional.0);
+        if extended != features
+            && let (readings, _) = self.sized_readings(whole, predicate, extended)
+            && let Some(first) = readings.first()
+        {
+            self.processor.change(Requires { all: first.form.requires.all, none: Features(0) });
+            return Ok(readings);
         }
         if let Some(other) = self.matching(whole, predicate, |form| !form.requires.holds(features)).0.first() {
             let requires = other.form.requires;
@@ -141,6 +149,28 @@ impl Reader<'_> {
         }
     }
 
+    /// As [`Self::matching`], by the forms that these features have, and of the size that any suffix asks for.
+    fn sized_readings<'t>(
+        &mut self,
+        text: Cursor<'t>,
+        predicate: Option<ConditionId>,
+        features: Features,
+    ) -> (Vec<Reading>, Option<Cursor<'t>>) {
+        let (mut readings, furthest) = self.matching(text, predicate, |form| form.requires.holds(features));
+        for &(suffix, bytes) in self.target.assembly.size_suffixes {
+            // It may come before a further suffix, as one that gives a type.
+            let mnemonic = { text }.take_while(|byte| is_word(byte) || byte == b'.');
+            let mut parts = mnemonic.windows(suffix.len().max(1)).enumerate().filter(|_| readings.is_empty());
+            let is_whole = |at: usize| mnemonic.get(at + suffix.len()).is_none_or(|&next| !is_word(next));
+            let found = parts.find(|&(at, part)| part.eq_ignore_ascii_case(suffix.as_bytes()) && is_whole(at));
+            let Some((at, _)) = found else { continue };
+            let plain = [&text.0[..at], &text.0[at + suffix.len()..]].concat();
+            let is_tried = |form: &Form| form.requires.holds(features) && form.bytes == bytes;
+            readings = self.matching(Cursor(&plain), predicate, is_tried).0;
+        }
+        (readings, furthest)
+    }
+
     /// The readings by some of the forms; and, if the mnemonic is theirs, the last operand that any of them reached.
     fn matching<'t>(
         &mut self,
@@ -156,7 +186,7 @@ impl Reader<'_> {
                 continue;
             }
             let inst = Inst { predicate, ..Inst::new(template.instruction) };
-            let reading = Reading { inst, form: template.form, address: None, pooled: false };
+            let reading = Reading::new(inst, template.form);
             let mut state = Match {
                 reading,
                 cursor: text,
@@ -165,6 +195,7 @@ impl Reader<'_> {
                 computed: SmallVec::new(),
                 in_mnemonic: true,
                 saw_predicate: false,
+                is_marked: false,
             };
             let matched = self.pieces(&mut state, template.pieces).is_some();
             if !state.in_mnemonic && furthest.is_none_or(|it| it.0.len() > state.last_operand.0.len()) {
@@ -177,6 +208,9 @@ impl Reader<'_> {
             {
                 readings.push(state.reading);
             }
+        }
+        if readings.iter().any(|it| !it.is_doubtful) {
+            readings.retain(|it| !it.is_doubtful);
         }
         readings.sort_by_key(|reading| reading.form.bytes);
         (readings, furthest)
@@ -226,6 +260,10 @@ impl Reader<'_> {
         if self.names_register(value) {
             return Err("expected a constant".into());
         }
+        self.folded(value)
+    }
+
+    fn folded(&mut self, value: Value) -> Result<i64, String> {
         let is_undefined = |&index: &usize| self.names[index].meaning == super::Meaning::Undefined;
         let undefined = value.plus.into_iter().chain(value.minus).find(is_undefined);
         self.fold(value).inspect_err(|_| self.unknown_name = undefined.or(self.unknown_name))
@@ -241,6 +279,18 @@ impl Reader<'_> {
         let own = target.registers.iter().position(|it| it.bits > 1 && is_named(it.name, it.aliases, word));
         own.or_else(|| target.classes.iter().find_map(|class| class.names.iter().position(is_word)))
             .map(|at| Reg(at as u8))
+    }
+
+    /// Whether a word is a register's name with a sigil, which no symbol has.
+    pub(super) fn is_only_a_register(&self, word: &[u8]) -> bool {
+        word.first().is_some_and(|&first| is_sigil(first)) && self.register_called(word).is_some()
+    }
+
+    /// The register that a directive names next.
+    pub(super) fn named_register(&self, cursor: &mut Cursor) -> Result<Reg, String> {
+        let word = cursor.register_word();
+        let word = self.register_names.get(&word.to_ascii_lowercase()).map_or(word, Vec::as_slice);
+        self.register_called(word).ok_or_else(|| "expected a register".into())
     }
 
     /// After the mnemonic, space is free, the prefix of an immediate is optional, and a register or a number may be
@@ -260,7 +310,7 @@ impl Reader<'_> {
             } else if let Some(mark) =
                 [prefix, "#"].into_iter().find(|it| !it.is_empty() && template.take(it.as_bytes()))
             {
-                cursor.eat(mark);
+                state.is_marked = cursor.eat(mark);
             } else if is_word(byte) {
                 let (expected, mut after) = (template.word(), *cursor);
                 let found = after.word();
@@ -283,11 +333,20 @@ impl Reader<'_> {
         state.last_operand = state.cursor;
         let (target, cursor) = (self.target, &mut state.cursor);
         let is_quoted = cursor.0.trim_ascii_start().starts_with(b"\"");
+        let is_marked = std::mem::take(&mut state.is_marked);
+        let kind = target[state.reading.inst.instruction].operands[usize::from(operand)].kind;
+        if !matches!(kind, OperandKind::Input(_) | OperandKind::Output(_) | OperandKind::EarlyOutput(_))
+            && !matches!(kind, OperandKind::List(_) | OperandKind::Condition)
+        {
+            let mut after = *cursor;
+            state.reading.is_doubtful |= after.eat("-") && after.word() == b"0"
+                || !is_marked && self.register_called({ *cursor }.register_word()).is_some();
+        }
         let immediate = immediate_at(target, state.reading.form, operand);
         let takes_symbol = immediate.is_some_and(|it| {
             it.pc_relative.is_some() || it.relocations.iter().any(|&id| target[id].modifier.is_none())
         });
-        let value = match target[state.reading.inst.instruction].operands[usize::from(operand)].kind {
+        let value = match kind {
             OperandKind::Input(class) | OperandKind::Output(class) | OperandKind::EarlyOutput(class) => {
                 register(target, class, cursor)?.0.into()
             }
@@ -307,26 +366,51 @@ impl Reader<'_> {
                             target[*relocation].value.map_or(Some(addend), |it| it.evaluate(&[addend, 0]))?,
                         )
                     }
-                    value if value.modifier.is_none() && !takes_symbol => canonical(ty, self.known_now(value).ok()?)?,
+                    value if value.modifier.is_none() && !takes_symbol => {
+                        canonical(ty, if is_marked { self.folded(value) } else { self.known_now(value) }.ok()?)?
+                    }
                     value if value.modifier.is_none() && self.names_register(value) && !is_quoted => return None,
                     value => address(&mut state.reading, operand, value)?,
                 },
             },
             OperandKind::Literal(ty) if cursor.eat("=") => {
                 state.reading.pooled = true;
+                cursor.eat("#");
                 let value = self.operand_value(cursor)?;
                 value.constant().map_or_else(|| address(&mut state.reading, operand, value), |it| canonical(ty, it))?
             }
             OperandKind::Literal(_) | OperandKind::Label | OperandKind::Callee | OperandKind::Table => {
-                let value = self.operand_value(cursor)?;
-                // Only a form that holds the address itself, or its low bits, can take a number for it.
-                match value.constant().zip(immediate.filter(|it| it.pc_relative.is_none())) {
-                    Some((number, set)) => set.encode(number & Type::int(set.region_bits).mask() as i64)?,
-                    None => address(&mut state.reading, operand, value)?,
-                }
+                self.place(state, operand, kind)?
             }
         };
         bind(state, operand, value)
+    }
+
+    /// Reads an operand that is a place, and gives its addend, or the field for a number.
+    fn place(&mut self, state: &mut Match, operand: u8, kind: OperandKind) -> Option<i64> {
+        /// What reaches this far is for any address, so a number there is not meant as a distance.
+        const FAR: i64 = 1 << 30;
+        let (target, reading, cursor) = (self.target, &mut state.reading, &mut state.cursor);
+        let (is_marked, used_name) = (cursor.eat("#"), std::mem::take(&mut self.uses_name));
+        let value = self.operand_value(cursor);
+        let is_named = self.uses_name;
+        self.uses_name |= used_name;
+        let Some((number, set)) = value?.constant().zip(immediate_at(target, reading.form, operand)) else {
+            return address(reading, operand, value?);
+        };
+        if set.pc_relative.is_none() {
+            // The form holds the address itself, or its low bits.
+            return set.encode(number & Type::int(set.region_bits).mask() as i64);
+        } else if is_named && !is_marked {
+            let index = self.name(format!(".L.absolute.{number:x}").as_bytes());
+            self.names[index].meaning = super::Meaning::Constant(number);
+            return address(reading, operand, Value::name(index));
+        }
+        // Where operands can name the program counter, that is how to load from a distance.
+        let is_spelled_otherwise = matches!(kind, OperandKind::Literal(_)) && target.frame.program_counter.is_some()
+            || !is_marked && !target.assembly.immediate_prefix.is_empty();
+        reading.is_bare_distance = !is_marked;
+        set.encode(number).filter(|_| !is_spelled_otherwise && set.max < FAR)
     }
 }
 
@@ -364,12 +448,10 @@ fn is_named(name: &str, aliases: &[&str], word: &[u8]) -> bool {
 }
 
 fn register(target: &Target, class: ClassId, cursor: &mut Cursor) -> Option<Reg> {
-    // A name may begin with a sigil.
-    let start = cursor.skip_space().0;
-    let length = cursor.take_while(|byte| matches!(byte, b'$' | b'%')).len() + cursor.take_while(is_word).len();
+    let word = cursor.register_word();
     target[class].members.iter().find(|&register| {
         let name = register_name(target, class, register);
-        is_named(name, if name == target[register].name { target[register].aliases } else { &[] }, &start[..length])
+        is_named(name, if name == target[register].name { target[register].aliases } else { &[] }, word)
     })
 }
 

@@ -1,69 +1,174 @@
 //! The directives that make entries of the unwind index, as the description names them.
 //!
-//! Only those that the compiler writes are understood. An entry in which another describes the frame says that its
-//! code cannot be unwound, which is safe, and there is a warning.
+//! They follow a prologue, and unwinding undoes that from its end, so each one's opcodes go before the earlier ones.
+//! In inline assembly they go on from the prologue of the function, whose entries the compiler makes.
 
+use super::directive::Outcome;
 use super::scan::Cursor;
-use super::{Meaning, Reader};
-use crate::{IndexEntry, Label, LaidOut};
+use super::{Part, Reader};
+use crate::{IndexEntry, Label, LaidOut, Opcodes, Section};
+use tdl_tables::{Directive, Reg, Target, UnwindIndex};
 
-/// An entry whose code has no offset yet.
-pub(super) struct Pending {
-    fragment: usize,
-    label: Label,
-    opcodes: Option<Vec<u8>>,
-    is_open: bool,
+const INEXPRESSIBLE: &str = "the unwind index has no opcodes for this";
+
+#[derive(Default)]
+pub(super) struct Index {
+    /// The fragment, start and opcodes of each entry.
+    entries: Vec<(usize, Label, Option<Vec<u8>>)>,
+    open: Option<Prologue>,
+}
+
+/// Depths are in bytes below the stack pointer on entry.
+#[derive(Default)]
+struct Prologue {
+    opcodes: Vec<u8>,
+    cannot_unwind: bool,
+    /// That of the stack pointer; and that at which the opcodes start.
+    depth: i64,
+    undone_from: i64,
+    /// The last register that was set from the stack pointer, and its depth.
+    base: Option<(Reg, i64)>,
+    /// Whether that register keeps its value throughout, so that unwinding starts from it.
+    starts_from_base: bool,
+}
+
+impl Prologue {
+    /// Adds a step that has moved the stack pointer down by `bytes`.
+    fn add(&mut self, mut undo: Opcodes, bytes: i64) -> Option<()> {
+        undo.advance(self.depth - self.undone_from)?;
+        self.opcodes.splice(..0, undo.bytes);
+        self.depth += bytes;
+        self.undone_from = self.depth;
+        (self.opcodes.len() <= UnwindIndex::MAX_OPCODES).then_some(())
+    }
+
+    /// None inside if it cannot be unwound.
+    fn finish(mut self, mut undo: Opcodes) -> Option<Option<Vec<u8>>> {
+        if let Some((register, depth)) = self.base.filter(|_| self.starts_from_base) {
+            undo.start_from(register)?;
+            self.depth = depth;
+        }
+        self.add(undo, 0)?;
+        Some((!self.cannot_unwind).then_some(self.opcodes))
+    }
+}
+
+impl Index {
+    /// Gives each fragment, by its number, its entries.
+    pub fn place(&mut self, fragments: &mut [(Section, LaidOut)]) {
+        for (fragment, label, opcodes) in self.entries.drain(..) {
+            let code = &mut fragments[fragment].1;
+            code.index.push(IndexEntry { offset: code.offset_of(label), opcodes });
+        }
+    }
+
+    /// What inline assembly has described.
+    pub fn of_function(&mut self, target: &Target) -> Option<Option<Vec<u8>>> {
+        Some(self.open.take()?.finish(Opcodes::new(target)?).flatten())
+    }
 }
 
 impl Reader<'_> {
-    /// Reads the directive if it is one of these. In a function, the compiler makes the entries.
-    pub(super) fn unwind_directive(&mut self, name: &str, cursor: &mut Cursor) -> Result<bool, String> {
-        let Some(index) = self.target.elf.unwind_index.as_ref().filter(|_| self.history.is_some()) else {
+    /// Reads the directive if it is one of the four that the compiler writes.
+    pub(super) fn index_directive(&mut self, name: &str, cursor: &mut Cursor) -> Result<bool, String> {
+        let Some(mut undo) = Opcodes::new(self.target) else { return Ok(false) };
+        let (index, is) = (undo.index, |directive: &str| directive.split_whitespace().next() == Some(name));
+        let is_bound = is(index.start_directive) || is(index.end_directive);
+        if !is_bound && !is(index.opcodes_directive) && !is(index.cannot_directive) {
             return Ok(false);
-        };
-        let is = |directive: &str| directive.split_whitespace().next() == Some(name);
-        if is(index.start_directive) {
-            if self.index.last().is_some_and(|last| last.is_open) {
+        } else if self.history.is_none() && (is_bound || self.current != 0) {
+            self.drop_table("unwind", cursor)?;
+        } else if is(index.start_directive) {
+            if self.index.open.replace(Prologue::default()).is_some() {
                 return Err(format!("`{}` is missing before this", index.end_directive));
             }
-            if let Meaning::Label { fragment, label } = self.new_label() {
-                self.index.push(Pending { fragment, label, opcodes: Some(Vec::new()), is_open: true });
-            }
-            return Ok(true);
-        }
-        let mut bytes = Vec::new();
-        if is(index.opcodes_directive) {
+            let label = self.new_label();
+            self.index.entries.push((self.current, label, None));
+        } else if is(index.end_directive) {
+            let opcodes = std::mem::take(self.prologue()?).finish(undo).ok_or(INEXPRESSIBLE)?;
+            self.index.open = None;
+            self.index.entries.last_mut().into_iter().for_each(|last| last.2 = opcodes.clone());
+        } else if is(index.cannot_directive) {
+            self.prologue()?.cannot_unwind = true;
+        } else {
+            let mut moved = 0i32;
             for _ in index.opcodes_directive.split("{}").next().unwrap_or_default().matches(',') {
-                self.constant(cursor).and_then(|_| cursor.expect(","))?;
+                moved = self.bounded(cursor)?;
+                cursor.expect(",")?;
             }
-            while bytes.is_empty() || cursor.eat(",") {
-                bytes.push(u8::try_from(self.constant(cursor)?).map_err(|_| "an opcode is one byte")?);
+            while undo.bytes.is_empty() || cursor.eat(",") {
+                undo.bytes.push(u8::try_from(self.constant(cursor)?).map_err(|_| "an opcode is one byte")?);
             }
-        } else if !is(index.cannot_directive) && !is(index.end_directive) {
-            return Ok(false);
+            self.prologue()?.add(undo, moved.into()).ok_or("there are too many opcodes for one entry")?;
         }
-        let open = self.index.last_mut().filter(|last| last.is_open);
-        let open = open.ok_or_else(|| format!("`{}` is missing before this", index.start_directive))?;
-        open.is_open = !is(index.end_directive);
-        // Directives follow the prologue, and unwinding undoes that from its end.
-        let before = open.opcodes.take().filter(|_| !is(index.cannot_directive));
-        open.opcodes = before.map(|before| [bytes, before].concat());
-        match open.opcodes.as_ref().is_some_and(|all| all.len() > tdl_tables::UnwindIndex::MAX_OPCODES) {
-            true => Err("there are too many opcodes for one entry".into()),
-            false => Ok(true),
+        Ok(true)
+    }
+
+    fn prologue(&mut self) -> Result<&mut Prologue, String> {
+        if self.history.is_none() {
+            self.push(Part::Absorbed);
+            self.index.open.get_or_insert_default();
         }
+        let start = self.target.elf.unwind_index.map_or("", |index| index.start_directive);
+        self.index.open.as_mut().ok_or_else(|| format!("`{start}` is missing before this"))
+    }
+
+    /// Reads a directive that says what an instruction of the prologue has done.
+    pub(super) fn describe_prologue(&mut self, directive: Directive, cursor: &mut Cursor) -> Outcome {
+        let (target, is_elsewhere) = (self.target, self.history.is_none() && self.current != 0);
+        let Some(mut undo) = Opcodes::new(target).filter(|_| !is_elsewhere) else {
+            return self.drop_table("unwind", cursor);
+        };
+        if directive == Directive::UnwindReserve {
+            let bytes: i32 = self.bounded(cursor)?;
+            self.prologue()?.depth += i64::from(bytes);
+            return Ok(());
+        } else if directive == Directive::UnwindSave {
+            let registers = self.saved_registers(cursor)?;
+            let bytes = registers.iter().map(|&it| i64::from(target[it].bits / 8)).sum();
+            undo.pop(&registers).ok_or(INEXPRESSIBLE)?;
+            return self.prologue()?.add(undo, bytes).ok_or_else(|| INEXPRESSIBLE.into());
+        }
+        let (register, mut after) = (self.named_register(cursor)?, *cursor);
+        let from = after.eat(",").then(|| self.named_register(&mut after).ok()).flatten().inspect(|_| *cursor = after);
+        let offset = i64::from(if cursor.eat(",") { self.bounded::<i32>(cursor)? } else { 0 });
+        let prologue = self.prologue()?;
+        let depth = match from.filter(|&from| from != target.frame.stack_pointer) {
+            Some(from) => prologue.base.filter(|it| it.0 == from).ok_or("this register does not lead to the frame")?.1,
+            None => prologue.depth,
+        };
+        (prologue.base, prologue.starts_from_base) = (Some((register, depth - offset)), from.is_some());
+        if from.is_none() {
+            let added = undo.start_from(register).and_then(|()| undo.advance(-offset));
+            added.and_then(|()| prologue.add(undo, 0)).ok_or(INEXPRESSIBLE)?;
+        }
+        Ok(())
+    }
+
+    /// A list in braces, in the order in which its registers lie on the stack.
+    fn saved_registers(&self, cursor: &mut Cursor) -> Result<Vec<Reg>, String> {
+        let (target, mut registers) = (self.target, Vec::new());
+        cursor.expect("{")?;
+        while registers.is_empty() || cursor.eat(",") {
+            let first = self.named_register(cursor)?;
+            let last = if cursor.eat("-") { self.named_register(cursor)? } else { first };
+            if first.0 > last.0 {
+                return Err("the range is empty".into());
+            }
+            registers.extend((first.0..=last.0).map(Reg));
+        }
+        registers.sort_by_key(|&it| (target[it].dwarf, it.0));
+        registers.dedup();
+        cursor.expect("}").map(|()| registers)
     }
 
     /// For a directive that describes the frame in a way that is not understood.
     pub(super) fn give_up_unwinding(&mut self) {
-        self.index.last_mut().into_iter().filter(|last| last.is_open).for_each(|last| last.opcodes = None);
+        self.index.open.iter_mut().for_each(|open| open.cannot_unwind = true);
     }
 
-    /// Gives each fragment, by its number, its entries.
-    pub(super) fn place_index(&mut self, fragments: &mut [(crate::Section, LaidOut)]) {
-        for Pending { fragment, label, opcodes, .. } in std::mem::take(&mut self.index) {
-            let code = &mut fragments[fragment].1;
-            code.index.push(IndexEntry { offset: code.labels[label.0 as usize], opcodes });
-        }
+    /// The directive that would end the open entry.
+    pub(super) fn unclosed_entry(&self) -> Option<&'static str> {
+        self.index.open.as_ref().and(self.history.as_ref()).and(self.target.elf.unwind_index).map(|it| it.end_directive)
     }
 }

@@ -28,7 +28,7 @@ impl Writer<'_> {
     pub fn section(&mut self, index: usize, lines: &[Line], is_repeated: bool) {
         let (part, labels) = (&self.input.parts[index], &self.names.labels[index]);
         self.out.push(b'\n');
-        crate::text::write_section(&part.section, index as u32 + 1, is_repeated, &mut self.out);
+        crate::text::write_section(self.subtarget.target, &part.section, index as u32 + 1, is_repeated, &mut self.out);
         if part.alignment > 1 {
             _ = writeln!(self.out, "\t.p2align\t{}, 0", part.alignment.ilog2());
         }

@@ -196,8 +196,10 @@ impl Writer<'_> {
         if !object.source_name.is_empty() {
             table.push(local(self.string(&[&object.source_name]), elf::STT_FILE, None, elf::SHN_ABS));
         }
-        let written =
-            |symbol: &Symbol| symbol.needed || symbol.binding != Binding::Private && symbol.value != Value::Undefined;
+        let written = |symbol: &Symbol| {
+            symbol.needed
+                || symbol.binding != Binding::Private && !matches!(symbol.value, Value::Undefined | Value::Alias(..))
+        };
         let mut named: FxHashMap<&[u8], usize> = FxHashMap::default();
         if !groups.is_empty() {
             let symbols = image.symbols.iter().enumerate().filter(|(_, symbol)| written(symbol));

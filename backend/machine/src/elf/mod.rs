@@ -26,6 +26,11 @@ pub fn write_elf(object: &Object) -> Result<Vec<u8>, ObjectError> {
 }
 
 pub(crate) fn write_with(object: &Object, assembly: Option<&Assembled>) -> Result<Vec<u8>, ObjectError> {
+    let mut object = Cow::Borrowed(object);
+    if let Some(assembly) = assembly.filter(|assembly| assembly.has_tables()) {
+        assembly.add_tables(object.to_mut())?;
+    }
+    let object = &*object;
     let mut image = place::place(object, assembly)?;
     image.assembly = assembly;
     unwind::add_index(object, &mut image);
@@ -64,6 +69,8 @@ struct Placed<'a> {
     /// Its section symbol, if a relocation needs one.
     symbol: Option<u32>,
     mapping: Option<crate::Mapping>,
+    /// Where data starts that needs a mapping symbol only if code follows.
+    unmapped_data: Option<u64>,
     /// For an unwind index: the section that it is for, and its own type.
     indexes: Option<(u32, u32)>,
 }
@@ -88,6 +95,7 @@ enum Value {
     At(u32, u64),
     Absolute(i64),
     Common(u32),
+    /// Once aliases are resolved, only of a symbol that is undefined.
     Alias(u32, i64),
 }
 
@@ -141,6 +149,7 @@ impl<'a> Image<'a> {
             relocations,
             symbol: None,
             mapping: None,
+            unmapped_data: None,
             indexes: None,
         };
         self.sections.push(placed);

@@ -1,7 +1,7 @@
 //! Gives functions, data and assembled text their offsets in sections, and symbols their values.
 
 use super::{Address, Difference, Image, Reference, Symbol, Value};
-use crate::assembler::{Assembled, Meaning, name_index};
+use crate::assembler::{Assembled, Meaning, name_index, symbol_of};
 use crate::object::Contents;
 use crate::{Binding, Block, Datum, Definition, Forms, LaidOut, Mapping, Object, ObjectError, Place, Section};
 use crate::{SectionFlags, SectionKind, SymbolId, SymbolKind};
@@ -18,6 +18,8 @@ struct Placer<'a, F> {
     by_name: FxHashMap<Cow<'a, [u8]>, u32>,
     sections_by_name: FxHashMap<Box<[u8]>, Vec<usize>>,
     indexed_sections: usize,
+    /// The symbols for the names in the module's own assembly.
+    module_names: Vec<u32>,
     /// Only padding needs it.
     forms: LazyCell<Forms, F>,
 }
@@ -38,6 +40,7 @@ pub(super) fn place<'a>(object: &'a Object, assembly: Option<&'a Assembled>) -> 
         by_name: FxHashMap::default(),
         sections_by_name: FxHashMap::default(),
         indexed_sections: 0,
+        module_names: Vec::new(),
         forms,
     };
     for section in &object.sections {
@@ -47,6 +50,7 @@ pub(super) fn place<'a>(object: &'a Object, assembly: Option<&'a Assembled>) -> 
     if let Some(assembly) = assembly {
         let names = placer.add_names(assembly);
         placer.assembled(assembly, &names, None)?;
+        placer.module_names = names;
     }
     for entry in &object.entries {
         match &entry.contents {
@@ -104,6 +108,10 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
 
     fn symbol(&self, id: SymbolId, names: &[u32]) -> u32 {
         name_index(id).map_or_else(|| self.image.canonical[id.0 as usize], |index| names[index])
+    }
+
+    fn in_data(&self, id: SymbolId) -> Address {
+        Address::Symbol(self.symbol(id, &self.module_names))
     }
 
     fn define(&mut self, index: u32, value: Value) -> Result<&mut Symbol<'a>, ObjectError> {
@@ -179,12 +187,17 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
 
     fn map(&mut self, section: u32, offset: u64, mapping: Mapping) {
         let placed = &mut self.image.sections[section as usize];
-        if let Some((code, data)) = self.object.subtarget.target.elf.mapping_symbols
-            && (placed.section.flags.contains(SectionFlags::EXECUTE)
-                || mapping == Mapping::Code
-                || placed.mapping.is_some())
-            && placed.mapping.replace(mapping) != Some(mapping)
+        let elf = &self.object.subtarget.target.elf;
+        let (Some((code, data)), is_first) = (elf.mapping_symbols, placed.mapping.is_none()) else { return };
+        if is_first
+            && mapping == Mapping::Data
+            && !(elf.maps_lone_data && placed.section.flags.contains(SectionFlags::EXECUTE))
         {
+            placed.unmapped_data.get_or_insert(offset);
+        } else if placed.mapping.replace(mapping) != Some(mapping) {
+            if let Some(start) = placed.unmapped_data.take() {
+                self.image.add_local(data, section, start);
+            }
             self.image.add_local(if mapping == Mapping::Code { code } else { data }, section, offset);
         }
     }
@@ -297,7 +310,7 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
                 Datum::Address { symbol, addend, bytes } => {
                     let found = self.object.subtarget.target.elf.absolute.iter().find(|entry| entry.0 == bytes);
                     let missing = || ObjectError::new(format!("the target cannot keep an address in {bytes} bytes"));
-                    let (relocation, to) = (found.ok_or_else(missing)?.1, Address::Symbol(self.symbol(symbol, &[])));
+                    let (relocation, to) = (found.ok_or_else(missing)?.1, self.in_data(symbol));
                     self.image.references.push(Reference {
                         section,
                         offset,
@@ -308,7 +321,7 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
                     });
                 }
                 Datum::Difference { plus, minus, addend, bytes } => {
-                    let [plus, minus] = [plus, minus].map(|symbol| Address::Symbol(self.symbol(symbol, &[])));
+                    let [plus, minus] = [plus, minus].map(|symbol| self.in_data(symbol));
                     self.image.differences.push(Difference { section, offset, plus, minus, addend, bytes });
                 }
             }
@@ -387,8 +400,13 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
                 (Meaning::Common { alignment }, _) => Value::Common(alignment),
                 _ => continue,
             };
+            if let Some((section, start)) = offset_of(number).filter(|_| host.is_none()) {
+                for (offset, place) in self.object.places_in(symbol_of(number)) {
+                    self.define_own(place, Value::At(section, start + u64::from(offset)), 0)?;
+                }
+            }
             // Inline assembly that is copied sets its constants again.
-            if !matches!((symbol.value, value), (Value::Absolute(_), Value::Absolute(_))) {
+            if !matches!((self.image.symbols[index as usize].value, value), (Value::Absolute(_), Value::Absolute(_))) {
                 self.define(index, value)?;
             }
         }
@@ -411,26 +429,33 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
 
 fn resolve_aliases(image: &mut Image, code_address_bits: u8) -> Result<(), ObjectError> {
     let (symbols, mut chain) = (&mut image.symbols, Vec::new());
+    let mut is_resolved = vec![false; symbols.len()];
     for first in 0..symbols.len() {
         let mut index = first;
-        while let Value::Alias(of, offset) = symbols[index].value {
+        while let (Value::Alias(of, offset), false) = (symbols[index].value, is_resolved[index]) {
             // Leaving it undefined meanwhile ends a cycle.
             symbols[index].value = Value::Undefined;
             chain.push((index, offset));
             index = of as usize;
         }
+        let is_external = chain.iter().all(|link| link.0 != index) && symbols[index].binding != Binding::Private;
         while let Some((alias, offset)) = chain.pop() {
             let Symbol { value, kind, size, .. } = symbols[index];
             let is_weak = symbols[index].binding == Binding::Weak;
+            // An alias alone makes the linker look for its symbol.
+            symbols[index].needed |= value == Value::Undefined && !is_weak;
             let symbol = &mut symbols[alias];
+            let is_local = matches!(symbol.binding, Binding::Local | Binding::Private);
+            is_resolved[alias] = true;
             symbol.value = match value {
                 Value::At(section, start) if symbol.kind == SymbolKind::Function && kind == SymbolKind::Unknown => {
                     Value::At(section, start.wrapping_add_signed(offset) | u64::from(code_address_bits))
                 }
                 Value::At(section, start) => Value::At(section, start.wrapping_add_signed(offset)),
                 Value::Absolute(value) => Value::Absolute(value.wrapping_add(offset)),
-                // That is an error only if something refers to it.
-                Value::Undefined if symbol.binding == Binding::Private && is_weak => Value::Undefined,
+                // No object can export these, so what refers to one is made to refer to its symbol.
+                Value::Undefined | Value::Common(_) if is_local && is_external => Value::Alias(index as u32, offset),
+                Value::Alias(of, first) if is_local => Value::Alias(of, first.wrapping_add(offset)),
                 _ => {
                     let name = symbol.name.escape_ascii();
                     return Err(ObjectError::new(format!(

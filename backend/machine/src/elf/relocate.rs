@@ -22,7 +22,16 @@ pub(super) fn relocate(object: &Object, image: &mut Image) -> Result<(), ObjectE
     }
     let mut anonymous = FxHashMap::default();
     for reference in std::mem::take(&mut image.references) {
-        let Reference { section, offset, relocation, to, mut addend, data_bytes } = reference;
+        let Reference { section, offset, relocation, mut to, mut addend, data_bytes } = reference;
+        if let Address::Symbol(index) = to
+            && let Symbol { value: Value::Alias(of, distance), ref name, .. } = image.symbols[index as usize]
+        {
+            if distance != 0 && data_bytes == 0 && !target.elf.rela {
+                let name = name.escape_ascii();
+                return Err(ObjectError::new(format!("an instruction cannot hold the offset of the alias \"{name}\"")));
+            }
+            (to, addend) = (Address::Symbol(of), addend.wrapping_add(distance));
+        }
         let plain = !relaxing && data_bytes > 0 && target[relocation].modifier.is_none();
         let symbol = match (to, by_section(image, to, addend).filter(|_| plain)) {
             (Address::Nothing, _) => None,

@@ -3,6 +3,7 @@
 use super::{Flexible, Kind, Layout, Leaf, NONE, Node, Origin, Raw, SKIP, indices, literal_operand, size_of_leaves};
 use crate::assembler::Inline;
 use crate::encode::encoding_of;
+use crate::forms::{may_jump, writes_program_counter};
 use crate::{Code, Inst, Item, Label, LayoutError, Referent, SymbolId};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -269,26 +270,6 @@ fn longest_prefix(target: &Target, forms: &crate::Forms, run: &[Waiting]) -> Opt
         (agrees && forms.smallest(&inst, RegSet::ALL).is_some()).then_some((inst, covered.len()))
     });
     candidates.max_by_key(|&(_, count)| count)
-}
-
-pub(super) fn may_jump(target: &Target, inst: &Inst) -> bool {
-    target[inst.instruction].effects.jumps || writes_program_counter(target, inst)
-}
-
-#[inline]
-fn writes_program_counter(target: &Target, inst: &Inst) -> bool {
-    let Some(counter) = target.frame.program_counter else { return false };
-    let instruction = &target[inst.instruction];
-    match instruction.role {
-        Role::Multiple(multiple) if !multiple.store => {
-            let list = usize::from(multiple.list);
-            matches!(instruction.operands[list].kind, OperandKind::List(class) if target[class].members.contains(counter))
-                && inst.operands[list].checked_shr(target[counter].number.into()).is_some_and(|bit| bit & 1 != 0)
-        }
-        Role::Access(access) => !access.store && inst.register(access.value) == counter,
-        Role::Copy { to, .. } => inst.register(to) == counter,
-        _ => false,
-    }
 }
 
 #[inline]

@@ -5,10 +5,10 @@
 //! condition decides, and with no live register changed. So must each entry of a table. No instruction may run on into a
 //! pool, and each literal load must reach its own literal.
 
-use super::build::may_jump;
 use super::pools::Pool;
 use super::slots::Footprint;
 use super::{Flexible, Kind, Layout, NONE, Origin, Raw, SKIP, indices};
+use crate::forms::may_jump;
 use crate::{Code, Inst, Item, LayoutError, Referent};
 use rustc_hash::FxHashMap;
 use tdl_tables::{RegSet, Role};

@@ -7,3 +7,4 @@ mod layout;
 mod objects;
 mod source_files;
 mod support;
+mod sweep;

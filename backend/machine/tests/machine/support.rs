@@ -4,7 +4,7 @@ use object::read::elf::{ElfFile32, ElfFile64};
 use object::{Endianness, Object as _, ObjectSection};
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use tdl_tables::{Features, Subtarget};
 use tdlc_machine::*;
@@ -69,6 +69,18 @@ pub fn run(tool: &str, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, Stri
     let result = std::fs::read(&to).ok().filter(|_| output.status.success());
     _ = (std::fs::remove_file(from), std::fs::remove_file(to));
     result.ok_or_else(|| String::from_utf8_lossy(&output.stderr).into())
+}
+
+/// What a tool prints for a text, and what it says of it, even if it fails.
+pub fn talk(tool: &str, arguments: &[&str], input: String) -> (String, String) {
+    let mut command = Command::new(tool);
+    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    let mut pipe = child.stdin.take().unwrap();
+    std::thread::spawn(move || pipe.write_all(input.as_bytes()));
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.code().is_some(), "{tool} {arguments:?} crashed");
+    (String::from_utf8_lossy(&output.stdout).into(), String::from_utf8_lossy(&output.stderr).into())
 }
 
 /// A section's contents; empty if there is no such section.

@@ -4,9 +4,9 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use tdl_tables::Subtarget;
+use tdl_tables::{Features, Subtarget};
 use tdlc_codegen::Options;
-use tdlc_machine::AssemblyMessage;
+use tdlc_machine::{AssemblyMessage, FileOptions};
 
 use super::Subcommand;
 use crate::included::Included;
@@ -14,6 +14,9 @@ use crate::{cannot, files, target_file};
 
 pub const SUBCOMMAND: Subcommand =
     Subcommand { name: "as", about: "Assemble a file into an ELF object", arguments, run };
+
+/// Begins the name of the feature that a value of `-mimplicit-it` turns on, if the description has one for it.
+pub const IMPLIED_PREFIXES: &str = "implicit-it=";
 
 fn arguments(command: Command) -> Command {
     let path = |name| Arg::new(name).value_parser(value_parser!(PathBuf));
@@ -32,6 +35,11 @@ fn arguments(command: Command) -> Command {
             .action(ArgAction::Append)
             .help("Look here for the files of .include and .incbin"),
         Arg::new("defsym").long("defsym").value_name("NAME=VALUE").action(ArgAction::Append).help("Set a symbol first"),
+        Arg::new("debug").short('g').action(ArgAction::SetTrue).help("Tell debuggers of the text's lines"),
+        Arg::new("mimplicit-it")
+            .long("mimplicit-it")
+            .value_name("WHEN")
+            .help("With `always`, add the prefix that a conditional instruction lacks"),
         Arg::new("no-warn").long("no-warn").action(ArgAction::SetTrue).help("Print no warnings"),
         Arg::new("fatal-warnings").long("fatal-warnings").action(ArgAction::SetTrue).help("Fail on a warning too"),
     ])
@@ -60,8 +68,17 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
     let targets = if described.is_some() { described.as_slice() } else { tdlc_targets::ALL };
     let mut warn = |message| crate::say(&format!("tdlc: warning: {message}\n"));
     let subtarget = tdlc_codegen::subtarget_for(targets, &options, &mut warn);
+    let mut subtarget = subtarget.map_err(|message| format!("tdlc: error: {message}\n"))?;
+    let implied = text("mimplicit-it").map(|when| format!("{IMPLIED_PREFIXES}{when}"));
+    let implied = implied.and_then(|name| subtarget.target.with_feature(subtarget.features, &name, true));
+    subtarget.features = implied.unwrap_or(subtarget.features);
+    // To name a CPU, and take nothing from it, is to allow all that it may have.
+    let is_whole =
+        options.cpu.is_some() && options.features.iter().all(|it| !it.starts_with('-') && !it.contains(",-"));
     let assembler = Assembler {
-        subtarget: subtarget.map_err(|message| format!("tdlc: error: {message}\n"))?,
+        optional: if is_whole { subtarget.target.optional_units(subtarget.cpu) } else { Features::default() },
+        debug_folder: matches.get_flag("debug").then(|| std::env::current_dir().unwrap_or_default()),
+        subtarget,
         folders: matches.get_many::<PathBuf>("folders").into_iter().flatten().cloned().collect(),
         symbols: list("defsym").collect(),
         fatal_warnings: matches.get_flag("fatal-warnings"),
@@ -79,9 +96,18 @@ pub struct Assembler {
     pub symbols: Vec<String>,
     pub fatal_warnings: bool,
     pub is_quiet: bool,
+    /// Features that are turned on if an instruction needs them.
+    pub optional: Features,
+    /// The folder that debuggers are told of, if they are to be told of lines.
+    pub debug_folder: Option<PathBuf>,
 }
 
 impl Assembler {
+    pub fn new(subtarget: Subtarget) -> Assembler {
+        let (folders, symbols, optional) = Default::default();
+        Assembler { subtarget, folders, symbols, fatal_warnings: false, is_quiet: false, optional, debug_folder: None }
+    }
+
     /// The object for the text of this file, or of standard input. The error is ready to print.
     pub fn assemble(&self, input: Option<&Path>, text: &[u8]) -> Result<Vec<u8>, String> {
         let name = input.map_or("<stdin>".into(), Path::to_string_lossy);
@@ -106,7 +132,9 @@ impl Assembler {
             crate::say(&warning.render(&name, if self.fatal_warnings { "error" } else { "warning" }));
         };
         let files = Included { first: input.map(Path::to_owned), folders: self.folders.clone() };
-        let object = tdlc_machine::assemble_file(self.subtarget, &text, &files, &mut warn);
+        let folder = self.debug_folder.as_ref().map(|folder| folder.as_os_str().as_encoded_bytes().to_vec());
+        let options = FileOptions { described: folder.zip(Some(name.as_bytes().into())), optional: self.optional };
+        let object = options.assemble(self.subtarget, &text, &files, &mut warn);
         let object = object.map_err(|error| error.render(&name, "error"))?;
         if is_warned && self.fatal_warnings { Err(String::new()) } else { Ok(object) }
     }

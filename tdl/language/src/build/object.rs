@@ -46,6 +46,7 @@ impl Evaluator<'_, '_> {
             rela: self.or(record, "rela", false)?,
             code_address_bits: self.or(record, "code_address_bits", 0)?,
             mapping_symbols: self.optional(record, "mapping_symbols")?,
+            maps_lone_data: self.or(record, "maps_lone_data", true)?,
             absolute: leak(self.keyed(record, "absolute")?),
             relative: leak(self.keyed(record, "relative")?),
             relaxation: relaxation?,
@@ -108,20 +109,24 @@ impl Evaluator<'_, '_> {
         every(parts.map(|entry| Ok(When { requires: entry.when.requires, value: self.read(entry)? }))).map(leak)
     }
 
-    pub(super) fn assembly(&mut self, record: RecordId) -> Checked<Assembly> {
-        let mut constraints = Vec::new();
-        for entry in self.entries_by_priority(record, "constraint")? {
-            let code = Convert::convert(self, &entry.key, entry.span)?;
-            constraints.push(Constraint { code, requires: entry.when.requires, kind: self.read(&entry)? });
-        }
+    fn pseudos(&mut self, record: RecordId, field: &str) -> Checked<&'static [tdl_tables::Pseudo]> {
         let mut pseudos = Vec::new();
-        for entry in self.entries_in_order(record, "pseudo")? {
+        for entry in self.entries_in_order(record, field)? {
             let pattern: &'static str = Convert::convert(self, &entry.key, entry.span)?;
             let is_one = matches!(entry.value, Value::String(_));
             let replacements: Vec<&'static str> = if is_one { vec![self.read(&entry)?] } else { self.read(&entry)? };
             pseudos.extend(
                 replacements.into_iter().map(|it| When { requires: entry.when.requires, value: (pattern, it) }),
             );
+        }
+        Ok(leak(pseudos))
+    }
+
+    pub(super) fn assembly(&mut self, record: RecordId) -> Checked<Assembly> {
+        let mut constraints = Vec::new();
+        for entry in self.entries_by_priority(record, "constraint")? {
+            let code = Convert::convert(self, &entry.key, entry.span)?;
+            constraints.push(Constraint { code, requires: entry.when.requires, kind: self.read(&entry)? });
         }
         Ok(Assembly {
             comment: self.required(record, "comment")?,
@@ -137,7 +142,12 @@ impl Evaluator<'_, '_> {
             around_inline: self.optional(record, "around_inline")?,
             directives: leak(self.keyed(record, "directive")?),
             extensions: leak(self.keyed(record, "extension")?),
-            pseudos: leak(pseudos),
+            pseudos: self.pseudos(record, "pseudo")?,
+            substitutes: self.pseudos(record, "substitute")?,
+            adds_prefixes: self.optional(record, "adds_prefixes")?,
+            aligns_data: self.or(record, "aligns_data", false)?,
+            optional: leak(self.keyed(record, "optional")?),
+            section_flags: leak(self.keyed(record, "section_flag")?),
             lengthens_branches: self.or(record, "lengthens_branches", false)?,
             size_suffixes: leak(self.keyed(record, "size_suffix")?),
         })
@@ -190,7 +200,11 @@ impl Convert for Requires {
 
 impl Convert for Directive {
     fn convert(evaluator: &mut Evaluator, value: &Value, span: Span) -> Checked<Self> {
-        let Value::String(word) = value else { return Requires::convert(evaluator, value, span).map(Directive::Set) };
+        let word = match value {
+            Value::String(word) => word,
+            Value::Number(..) => return u8::convert(evaluator, value, span).map(Directive::Bits),
+            _ => return Requires::convert(evaluator, value, span).map(Directive::Set),
+        };
         Ok(match &**word {
             "cpu" => Directive::Cpu,
             "features" => Directive::Features,
@@ -198,8 +212,12 @@ impl Convert for Directive {
             "pop" => Directive::Pop,
             "function_alias" => Directive::FunctionAlias,
             "unwind" => Directive::Unwind,
+            "unwind_save" => Directive::UnwindSave,
+            "unwind_reserve" => Directive::UnwindReserve,
+            "unwind_base" => Directive::UnwindBase,
             _ => {
-                let known = "features, \"cpu\", \"features\", \"push\", \"pop\", \"function_alias\" or \"unwind\"";
+                let known = "features, a size, \"cpu\", \"features\", \"push\", \"pop\", \"function_alias\", \"unwind\", \
+                             \"unwind_save\", \"unwind_reserve\" or \"unwind_base\"";
                 return Err(evaluator.error(span, format!("expected {known}")));
             }
         })

@@ -51,14 +51,15 @@ kinds! {
     Relocation 1 "number name modifier value relaxable low_part completes bits leb128 adds fills got origin absent \
                   absolute",
     AbiChoice 0 "flags tag zero_with byte otherwise value[] warns",
-    Elf 0 "machine flags? rela code_address_bits mapping_symbols absolute[] relative[] \
+    Elf 0 "machine flags? rela code_address_bits mapping_symbols maps_lone_data absolute[] relative[] \
            symbol_alias[] global_pointer runtime_features \
            eh_frame unwind_index unwind_overflow unwind_relocations unwind_routines unwind_directives unwind_finish \
            unwind_add unwind_subtract unwind_add_far unwind_from_register unwind_pop_mask[] unwind_pop_run[]",
     Relaxation 0 "marker align difference[]",
     Attributes 0 "section section_type vendor directive tag[]? compiler_tags names",
     Assembly 0 "comment header? function_header? immediate_prefix memory_operand constraint[]? operand_modifier[] fills_slots around_inline \
-                directive[] extension[] pseudo[]? lengthens_branches size_suffix[] enter_features? leave_features?",
+                directive[] extension[] pseudo[]? lengthens_branches size_suffix[] enter_features? leave_features? \
+                substitute[]? adds_prefixes aligns_data optional[] section_flag[]",
 }
 
 pub struct FieldShape {

@@ -17,7 +17,7 @@ use super::backend_flags;
 use super::plan::Job;
 use crate::arguments::Compile;
 use crate::included::Included;
-use crate::subcommands::assemble::Assembler;
+use crate::subcommands::assemble::{Assembler, IMPLIED_PREFIXES};
 use crate::{cannot, files, target_file};
 
 /// The backend unrolls by the description's own figures, and would only take vectors apart again.
@@ -173,6 +173,9 @@ impl Runner {
         let Some(target) = job.text("-triple").and_then(|triple| self.serving(&triple)) else { return options };
         let changes = job.values("-target-feature").filter_map(OsStr::to_str);
         options.features.splice(..0, changes.map(str::to_owned));
+        let implied = job.values("-mllvm").filter_map(|flag| flag.to_str()?.split_once(IMPLIED_PREFIXES)).last();
+        let implied = implied.map(|(_, when)| format!("+{IMPLIED_PREFIXES}{when}"));
+        options.features.extend(implied.filter(|change| target.features.iter().any(|it| it.name == &change[1..])));
         options.triple = options.triple.or(job.text("-triple"));
         let is_judged = target.firmware.harmless.is_some();
         options.cpu = options
@@ -217,12 +220,14 @@ impl Runner {
         let mut warn = |message| crate::say(&format!("tdlc: warning: {message}\n"));
         let subtarget = tdlc_codegen::subtarget_for(self.targets(), &options, &mut warn);
         let symbols = job.values("--defsym").chain(job.values("-defsym"));
+        let folder = job.joined("-fdebug-compilation-dir=").last().unwrap_or(".");
         let assembler = Assembler {
-            subtarget: subtarget.map_err(|message| format!("tdlc: error: {message}\n"))?,
             folders: job.folders(),
             symbols: symbols.map(|symbol| symbol.to_string_lossy().into_owned()).collect(),
             fatal_warnings: job.has("-massembler-fatal-warnings"),
             is_quiet: job.has("-massembler-no-warn"),
+            debug_folder: job.joined("-debug-info-kind=").next().map(|_| folder.into()),
+            ..Assembler::new(subtarget.map_err(|message| format!("tdlc: error: {message}\n"))?)
         };
         let text = self.piped.take().map_or_else(|| files::read(job.input()), Ok);
         assembler.assemble(job.input(), &text.map_err(|error| cannot("read", job.input(), &error))?)

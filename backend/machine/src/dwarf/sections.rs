@@ -1,11 +1,9 @@
 //! Adds the sections that gimli writes to the object, as data with addresses in it. Both kinds of file take that.
 
+use crate::{Datum, Object, Section, SectionFlags, SectionKind, SymbolId};
 use gimli::write::{Dwarf, EndianVec, RelocateWriter, Relocation, RelocationTarget, Sections};
 use gimli::{RunTimeEndian, SectionId};
 use rustc_hash::FxHashMap;
-use tdlc_machine::{Datum, Object, Section, SectionFlags, SectionKind, SymbolId};
-
-use super::node::Result;
 
 #[derive(Clone)]
 struct Written {
@@ -29,7 +27,7 @@ impl RelocateWriter for Written {
     }
 }
 
-pub fn add(object: &mut Object, mut dwarf: Dwarf) -> Result<()> {
+pub fn add_dwarf(object: &mut Object, mut dwarf: Dwarf) -> Result<(), String> {
     let endian = if object.subtarget.target.big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little };
     let mut sections = Sections::new(Written { bytes: EndianVec::new(endian), relocations: Vec::new() });
     dwarf.write(&mut sections).map_err(|error| error.to_string())?;
