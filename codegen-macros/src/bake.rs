@@ -23,7 +23,7 @@ pub struct Statics {
 pub fn bake<T: Bake>(value: &T) -> String {
     let (mut statics, mut root) = (Statics::default(), String::new());
     value.bake(&mut statics, &mut root);
-    format!("{{ use ::tdl_tables::*; {} static ROOT: {} = {root}; &ROOT }}", statics.source, T::type_name())
+    format!("{{ use tdl_tables::*; {} static ROOT: {} = {root}; &ROOT }}", statics.source, T::type_name())
 }
 
 impl<T: Bake> Bake for &'static [T] {

@@ -1,6 +1,6 @@
 //! Bakes a target description into static tables, so that a built-in target costs nothing at start-up.
 //!
-//! Paths are relative to the folder of the calling crate, which must depend on `tdl-tables`.
+//! Paths are relative to the folder of the calling crate, in which the name `tdl_tables` must be that crate's.
 
 mod bake;
 mod tables;
@@ -13,7 +13,7 @@ use tdl_language::{Diagnostics, Source};
 
 /// `target!("folder/file.tdl")` is the `&'static Target` of that description.
 ///
-/// A mistake in it is a compile error that shows its place there, and an edit to any of its files causes a rebuild.
+/// An include is sought beside its file, then in the crate's folder, then among the built-in files. A mistake is a compile error that shows its place there, and an edit to any of its files causes a rebuild.
 #[proc_macro]
 pub fn target(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     let file = parse_macro_input!(input as LitStr);
@@ -39,7 +39,10 @@ fn crate_folder() -> PathBuf {
 fn expand_target(file: &LitStr) -> Result<TokenStream, String> {
     let mut paths = Vec::new();
     let mut read = |name: String| {
-        let path = crate_folder().join(&name).display().to_string();
+        let own = crate_folder().join(&name);
+        let built_in = Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("targets").join(&name);
+        let path =
+            if !paths.is_empty() && !own.exists() && built_in.exists() { built_in } else { own }.display().to_string();
         let text = std::fs::read_to_string(&path).map_err(|error| error.to_string())?;
         paths.push(path.clone());
         Ok::<_, String>(Source { path, name, text })

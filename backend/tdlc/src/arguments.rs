@@ -8,13 +8,6 @@ use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use tdlc_codegen::{Controls, FileType, MODULE_PASSES, Options, Regex, passes};
 
 use crate::llc_flags::{self, is_on, switch};
-use crate::subcommands::{self, Subcommand};
-
-/// What the user asked for.
-pub enum Request {
-    Compile(Box<Compile>),
-    Subcommand(&'static Subcommand, ArgMatches),
-}
 
 pub struct Compile {
     /// Standard input, if none.
@@ -105,45 +98,13 @@ pub fn command() -> Command {
         ])
 }
 
-/// The error may also be a request for help or for the version.
-pub fn parse(words: impl Iterator<Item = OsString>) -> Result<Request, clap::Error> {
-    let mut words: Vec<_> = words.collect();
-    // Some build systems take a compiler as one word. CMake keeps only the first of `tdlc cc` to compile assembly.
-    let is_linked = words.first().is_some_and(|it| Path::new(it).file_stem().is_some_and(|name| name == "tdlc-cc"));
-    let is_plain = words.get(1).is_some_and(|word| subcommands::named(word).is_none());
-    let takes_any = |flag: &OsString| ["-o", "-mattr", "--mattr"].iter().any(|name| flag == name);
-    let has_dash_c =
-        words.windows(2).take_while(|pair| pair[1] != "--").any(|pair| pair[1] == "-c" && !takes_any(&pair[0]));
-    if is_linked || is_plain && has_dash_c {
-        words.insert(1, "cc".into());
-    }
-    // Its flags are clang's, so they go to it unread.
-    if words.get(1).is_some_and(|word| word == "cc") {
-        words.insert(2, "--".into());
-    }
-    if let Some(subcommand) = words.get(1).and_then(|word| subcommands::named(word)) {
-        let matches = matches(subcommand.command(), words.into_iter().skip(1))?;
-        return Ok(Request::Subcommand(subcommand, matches));
-    }
-    let mut command = command();
-    if words.iter().any(|word| ["-h", "--h", "-help", "--help"].iter().any(|help| word == help)) {
-        command = with_subcommands(command);
-    }
-    Ok(Request::Compile(Box::new(compile_request(&matches(command, words.into_iter())?))))
-}
-
 /// What these flags for compiling ask for. The error is ready to print.
 pub fn compile_flags(flags: Vec<OsString>) -> Result<Compile, String> {
     let matches = matches(command(), ["tdlc".into()].into_iter().chain(flags));
     matches.map(|matches| compile_request(&matches)).map_err(|mistake| format!("tdlc: {mistake}"))
 }
 
-pub fn with_subcommands(command: Command) -> Command {
-    let command = command.args_conflicts_with_subcommands(true).disable_help_subcommand(true);
-    command.subcommands(subcommands::ALL.iter().map(Subcommand::command))
-}
-
-fn matches(command: Command, words: impl Iterator<Item = OsString>) -> Result<ArgMatches, clap::Error> {
+pub fn matches(command: Command, words: impl Iterator<Item = OsString>) -> Result<ArgMatches, clap::Error> {
     let words = with_two_dashes(&command, words);
     command.try_get_matches_from(words)
 }

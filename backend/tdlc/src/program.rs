@@ -1,19 +1,15 @@
-//! Turns inputs and flags into a linked image, for the subcommands that want a whole program.
-//!
-//! IR is compiled and assembly is assembled. Then the runtime is compiled for whatever is undefined, over and over,
-//! since its routines call one another in ways that only compiling them shows.
+//! The flags of the subcommands that want a whole program, and the toolchain and inputs that they ask for.
 
-use std::cmp::Reverse;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
-use tdl_tables::{Subtarget, Target};
+use tdl_tables::Subtarget;
 use tdlc_codegen::{Controls, FileType, Options};
-use tdlc_link::{self as link, Archive, Image, Linker, Region};
-use tdlc_machine::{ObjectError, elf_file};
+use tdlc_link::{self as link, Region};
 
-use crate::subcommands::assemble::Assembler;
-use crate::{arguments, cannot, files, libraries, say, target_file};
+use crate::linking::{Input, without_ir};
+use crate::toolchain::{Program, Toolchain};
+use crate::{arguments, libraries, target_file};
 
 /// The flags of the compiler that apply here too.
 const COMPILER_FLAGS: [&str; 10] = [
@@ -28,12 +24,6 @@ const COMPILER_FLAGS: [&str; 10] = [
     "disable-pass",
     "verify-machineinstrs",
 ];
-
-pub struct Program {
-    pub image: Image,
-    /// What the first module with code was compiled for, and the runtime with it.
-    pub subtarget: Subtarget,
-}
 
 /// The inputs, under the name `inputs`, and all flags that [`link`] reads.
 pub fn arguments() -> Vec<Arg> {
@@ -95,84 +85,34 @@ fn parse_definition(text: &str) -> Result<(String, u64), String> {
     Ok((name.into(), parse_number(value)?))
 }
 
-pub struct Input {
-    path: Option<PathBuf>,
-    pub name: String,
-    /// The file, and in the end the object that it becomes.
-    pub bytes: Vec<u8>,
-    is_object: bool,
-    /// Whether it is IR with a function that is marked as an interrupt handler.
-    has_handler: bool,
-    /// A library, which has no `bytes` then.
-    archive: Option<Archive>,
-}
-
 /// The error is ready to print.
 pub fn link(matches: &ArgMatches) -> Result<Program, String> {
-    link_inputs(matches, read_inputs(matches)?)
+    Ok(toolchain(matches)?.link(read_inputs(matches)?)?)
+}
+
+/// The objects that linking the inputs would add to them. The error is ready to print.
+pub fn runtime(matches: &ArgMatches) -> Result<Vec<Vec<u8>>, String> {
+    Ok(Toolchain { adds_runtime: true, ..toolchain(matches)? }.gather(read_inputs(matches)?)?.2)
 }
 
 pub fn read_inputs(matches: &ArgMatches) -> Result<Vec<Input>, String> {
     let mut inputs = Vec::new();
     for (path, is_whole) in libraries::paths(matches)? {
-        let path = Some(path).filter(|path| path.as_os_str() != "-");
-        let bytes = files::read(path.as_deref()).map_err(|error| cannot("read", path.as_deref(), &error))?;
-        let name = path.as_ref().map_or("<stdin>".into(), |path| path.display().to_string());
-        let object =
-            |(name, bytes)| Input { path: None, name, bytes, is_object: true, has_handler: false, archive: None };
-        if !Archive::is_archive(&bytes) {
-            inputs.push(Input { path, is_object: elf_file::File::is_elf(&bytes), ..object((name, bytes)) });
-            continue;
-        }
-        let folder = path.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
-        let archive = Archive::parse(&name, &bytes, &|member| std::fs::read(folder.join(member))).map_err(report)?;
-        if is_whole {
-            inputs.extend(archive.members.into_iter().map(object));
-        } else {
-            inputs.push(Input { archive: Some(archive), ..object((name, Vec::new())) });
-        }
+        let input = Input::read(&path)?;
+        inputs.extend(if is_whole { input.members() } else { vec![input] });
     }
     Ok(inputs)
 }
 
-pub fn link_inputs(matches: &ArgMatches, inputs: Vec<Input>) -> Result<Program, String> {
-    let (linker, subtarget, _) = gather(matches, inputs, !matches.get_flag("no-runtime"))?;
-    let image = linker.link().map_err(report)?;
-    image.warnings.iter().for_each(|warning| say(&format!("tdlc: warning: {warning}\n")));
-    Ok(Program { image, subtarget })
-}
-
-/// The objects that linking the inputs would add to them. The error is ready to print.
-pub fn runtime(matches: &ArgMatches) -> Result<Vec<Vec<u8>>, String> {
-    Ok(gather(matches, read_inputs(matches)?, true)?.2)
-}
-
-/// A linker with all inputs, what they are for, and the objects of the runtime that it has too.
-fn gather(
-    matches: &ArgMatches,
-    mut inputs: Vec<Input>,
-    adds_runtime: bool,
-) -> Result<(Linker, Subtarget, Vec<Vec<u8>>), String> {
-    let options = compiler_options(matches);
-    let subtarget = translate(matches, &options, &mut inputs)?;
-    let mut linker = Linker::new(subtarget, linker_options(matches));
-    for (name, address) in matches.get_many::<(String, u64)>("defsym").into_iter().flatten() {
-        linker.define(name, *address).map_err(report)?;
-    }
-    let with_handler = inputs.iter().find(|input| input.has_handler).map(|input| format!("in {}", input.name));
-    for input in inputs {
-        match input.archive {
-            Some(archive) => linker.add_library(archive),
-            None => linker.add(&input.name, &input.bytes).map_err(report)?,
-        }
-    }
-    let added = if adds_runtime { add_runtime(&mut linker, subtarget, &options, with_handler)? } else { Vec::new() };
-    Ok((linker, subtarget, added))
-}
-
-/// Each line of the message is an error of its own.
-pub fn report(error: ObjectError) -> String {
-    error.message.lines().map(|line| format!("tdlc: error: {line}\n")).collect()
+/// The error is ready to print.
+pub fn toolchain(matches: &ArgMatches) -> Result<Toolchain, String> {
+    Ok(Toolchain {
+        targets: target_file::chosen(matches.get_one::<PathBuf>("target-file").map(PathBuf::as_path))?,
+        options: compiler_options(matches),
+        layout: linker_options(matches),
+        symbols: matches.get_many("defsym").into_iter().flatten().cloned().collect(),
+        adds_runtime: !crate::llc_flags::is_on(matches, "no-runtime"),
+    })
 }
 
 fn compiler_options(matches: &ArgMatches) -> Options {
@@ -220,49 +160,9 @@ fn linker_options(matches: &ArgMatches) -> link::Options {
     }
 }
 
-/// Makes an object of every input, and gives what the program is for. IR says that best, and then objects do.
-fn translate(matches: &ArgMatches, options: &Options, inputs: &mut [Input]) -> Result<Subtarget, String> {
-    let described = matches.get_one::<PathBuf>("target-file").map(|path| target_file::find(path)).transpose()?;
-    let targets = if described.is_some() { described.as_slice() } else { tdlc_targets::ALL };
-    let is_assembly = |input: &Input| {
-        !input.is_object
-            && input.path.as_deref().and_then(Path::extension).is_some_and(|it| it == "s" || it == "S" || it == "asm")
-    };
-    let mut compiled = Vec::new();
-    for input in inputs.iter_mut().filter(|input| !input.is_object && !is_assembly(input)) {
-        let declares = |line: &&[u8]| line.starts_with(b"attributes ") || line.starts_with(b"define ");
-        let is_marked = |line: &[u8]| String::from_utf8_lossy(line).contains("\"interrupt\"");
-        input.has_handler = input.bytes.split(|&byte| byte == b'\n').filter(declares).any(is_marked);
-        let output = crate::compile_text(&input.bytes, targets, options, &|it| it.render(&input.name))?;
-        compiled.push((output.functions.is_empty(), output.subtarget));
-        (input.bytes, input.is_object) = (output.bytes, true);
-    }
-    let subtarget = match compiled.into_iter().min_by_key(|(has_no_code, _)| *has_no_code) {
-        Some((_, subtarget)) => subtarget,
-        None => without_ir(most_telling(inputs, targets), targets, options)?,
-    };
-    for input in inputs.iter_mut().filter(|input| !input.is_object) {
-        input.bytes = Assembler::new(subtarget).assemble(input.path.as_deref(), &input.bytes)?;
-    }
-    Ok(subtarget)
-}
-
-/// The first of the objects that say most about their ABI, as compiled ones do; or else a library's first member.
-fn most_telling<'a>(inputs: &'a [Input], targets: &[&Target]) -> Option<(&'a str, &'a [u8])> {
-    let objects = inputs.iter().filter(|it| it.is_object && it.archive.is_none()).map(|it| (&*it.name, &*it.bytes));
-    let first = link::identify(objects.clone().next().map_or(&[], |it| it.1)).ok();
-    let target = targets.iter().find(|target| first.as_ref().is_some_and(|it| it.is_for(target)));
-    let told = |bytes| {
-        Some((target?, link::identify(bytes).ok()?)).filter(|it| it.1.is_for(it.0)).map(|it| it.1.choices_made(it.0))
-    };
-    let mut members = inputs.iter().flat_map(|it| &it.archive).flat_map(|archive| &archive.members);
-    objects.min_by_key(|it| Reverse(told(it.1))).or(members.next().map(|it| (&*it.0, &*it.1)))
-}
-
 /// What the flags say, and else what an ELF file of this name does. The error is ready to print.
 pub fn subtarget_of(matches: &ArgMatches, file: Option<(&str, &[u8])>) -> Result<Subtarget, String> {
-    let described = matches.get_one::<PathBuf>("target-file").map(|path| target_file::find(path)).transpose()?;
-    let targets = if described.is_some() { described.as_slice() } else { tdlc_targets::ALL };
+    let targets = &target_file::chosen(matches.get_one::<PathBuf>("target-file").map(PathBuf::as_path))?;
     let text = |name| matches.get_one::<String>(name).cloned();
     let features =
         matches.get_many::<String>("mattr").into_iter().flatten().filter(|it| !it.is_empty()).cloned().collect();
@@ -274,89 +174,5 @@ pub fn subtarget_of(matches: &ArgMatches, file: Option<(&str, &[u8])>) -> Result
             Err(format!("tdlc: error: {name}: it is not for `{}`, but for another machine\n", subtarget.target.name))
         }
         _ => Ok(subtarget),
-    }
-}
-
-fn without_ir(
-    object: Option<(&str, &[u8])>,
-    targets: &[&'static Target],
-    options: &Options,
-) -> Result<Subtarget, String> {
-    let by_flags = |targets: &[&'static Target], options: &Options| {
-        let mut warn = |message| say(&format!("tdlc: warning: {message}\n"));
-        tdlc_codegen::subtarget_for(targets, options, &mut warn).map_err(|message| format!("tdlc: error: {message}\n"))
-    };
-    let Some((name, bytes)) = object.filter(|_| options.triple.is_none()) else {
-        if options.triple.is_none() && targets.len() > 1 {
-            return Err("tdlc: error: assembly does not say what it is for; pass -mtriple or --target-file\n".into());
-        }
-        return by_flags(targets, options);
-    };
-    let identity = link::identify(bytes).map_err(|error| format!("tdlc: error: {name}: {error}\n"))?;
-    // A lone target is the one meant, and the linker says what differs.
-    let target = targets.iter().find(|target| identity.is_for(target) || targets.len() == 1);
-    let target = *target
-        .ok_or_else(|| format!("tdlc: error: {name}: no built-in target has its machine; pass --target-file\n"))?;
-    let mut stated = exactly(identity.subtarget(target), options);
-    if options.cpu.is_some() {
-        stated.cpu = options.cpu.clone();
-        stated.features.retain(|change| change.starts_with('+'));
-    }
-    stated.features.extend(options.features.iter().cloned());
-    by_flags(&[target], &Options { abi: options.abi.clone(), ..stated })
-}
-
-/// Options under which a module that states nothing is compiled for just this subtarget.
-fn exactly(Subtarget { target, cpu, features }: Subtarget, options: &Options) -> Options {
-    let is_on = |index: usize| features.0 >> index & 1 != 0;
-    let changes = target.features.iter().enumerate();
-    let changes = changes.map(|(index, feature)| format!("{}{}", if is_on(index) { '+' } else { '-' }, feature.name));
-    let mut features: Vec<_> = changes.collect();
-    // Turning a feature off turns off those that imply it, so that comes first.
-    features.sort_by_key(|change| change.starts_with('+'));
-    Options { triple: None, cpu: Some(cpu.into()), features, abi: None, ..options.clone() }
-}
-
-/// Also gives the objects that it has added. `marked_handler` tells of a handler that only its IR shows.
-fn add_runtime(
-    linker: &mut Linker,
-    mut subtarget: Subtarget,
-    options: &Options,
-    marked_handler: Option<String>,
-) -> Result<Vec<Vec<u8>>, String> {
-    let mut added = Vec::new();
-    subtarget.features.0 |= subtarget.target.elf.linking.runtime_features.0;
-    let options =
-        Options { optimise: true, function_sections: true, data_sections: true, ..exactly(subtarget, options) };
-    // Start-up code depends on what the program uses, so the members of libraries that it will call come first.
-    if linker.undefined().map_err(report)?.iter().any(|name| **name == *tdlc_runtime::ENTRY.as_bytes()) {
-        let called = tdlc_runtime::CALLED_AT_START.into_iter().filter(|name| linker.is_defined(name.as_bytes()));
-        Vec::from_iter(called).into_iter().for_each(|name| linker.keep(name));
-    }
-    loop {
-        let undefined = linker.undefined().map_err(report)?;
-        let wanted = undefined.iter().filter_map(|name| str::from_utf8(name).ok());
-        for object in wanted.clone().filter_map(|name| tdlc_runtime::object(subtarget, name)) {
-            linker.add("<runtime>", &object).map_err(report)?;
-            added.push(object);
-        }
-        let handlers = || {
-            let found = linker.interrupt_handlers().into_iter().map(|handler| (handler.kind, handler.description));
-            found.chain(marked_handler.clone().map(|place| (None, place))).collect()
-        };
-        let program = tdlc_runtime::Program {
-            subtarget,
-            defines: &|name| linker.is_defined(name.as_bytes()),
-            mentions: &|name| linker.is_mentioned(name.as_bytes()),
-            has_thread_data: linker.has_thread_data(),
-            handlers: &handlers,
-        };
-        let module = tdlc_runtime::module(&program, wanted).map_err(|message| format!("tdlc: error: {message}\n"))?;
-        let Some(module) = module else { return Ok(added) };
-        module.warnings.iter().for_each(|warning| say(&format!("tdlc: warning: {warning}\n")));
-        let compiled =
-            crate::compile_text(module.text.as_bytes(), &[subtarget.target], &options, &|it| it.render("<runtime>"))?;
-        linker.add("<runtime>", &compiled.bytes).map_err(report)?;
-        added.push(compiled.bytes);
     }
 }

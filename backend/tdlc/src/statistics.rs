@@ -25,12 +25,12 @@ pub fn write(output: &Output) -> String {
     format!("{all:#}\n")
 }
 
-fn registers(target: &Target) -> BTreeMap<&'static str, String> {
+pub fn registers(target: &Target) -> BTreeMap<String, String> {
     let mut spellings = BTreeMap::new();
     for (class, id) in target.classes.iter().zip(0..) {
         for &register in class.orders.iter().flat_map(|order| order.registers) {
             let name = tdlc_machine::register_name(target, tdl_tables::ClassId(id), register);
-            spellings.entry(name).or_insert_with(|| class.ty.to_string());
+            spellings.entry(name.into()).or_insert_with(|| class.ty.to_string());
         }
     }
     spellings

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
 
 use clap::{Arg, value_parser};
 use tdl_language::Source;
@@ -10,6 +11,22 @@ use tdl_tables::Target;
 
 /// What the paths of built-in files start with, in messages.
 pub const BUILT_IN: &str = "<built-in>/";
+
+static BAKED: OnceLock<Vec<&'static Target>> = OnceLock::new();
+
+/// Makes these the targets that this command has without a file.
+pub fn build_in(targets: &[&'static Target]) {
+    BAKED.get_or_init(|| targets.to_vec());
+}
+
+pub fn baked() -> &'static [&'static Target] {
+    BAKED.get().map_or(tdlc_targets::ALL, Vec::as_slice)
+}
+
+/// The target that `--target-file` names, or else all that are built in. The error is ready to print.
+pub fn chosen(word: Option<&Path>) -> Result<Vec<&'static Target>, String> {
+    word.map_or_else(|| Ok(baked().to_vec()), |word| Ok(vec![find(word)?]))
+}
 
 /// The argument `target` of a subcommand, a `PathBuf` for [`find`].
 pub fn argument() -> Arg {
@@ -19,7 +36,7 @@ pub fn argument() -> Arg {
 
 /// The built-in target of this name, or else the description in this file. The error is ready to print.
 pub fn find(word: &Path) -> Result<&'static Target, String> {
-    match tdlc_targets::ALL.iter().find(|target| word.as_os_str() == target.name) {
+    match baked().iter().chain(tdlc_targets::ALL).find(|target| word.as_os_str() == target.name) {
         Some(target) => Ok(target),
         None => load(word),
     }

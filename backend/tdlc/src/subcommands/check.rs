@@ -2,14 +2,13 @@
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clap::{Arg, ArgAction, ArgMatches};
 use tdl_tools::{Depth, Failure, Job};
 use tdlc_codegen::{Controls, FileType, Options};
 
 use super::Subcommand;
+use crate::table::counted;
 use crate::target_file;
 
 pub const SUBCOMMAND: Subcommand = Subcommand {
@@ -25,9 +24,6 @@ pub const SUBCOMMAND: Subcommand = Subcommand {
     },
     run,
 };
-
-/// As much as a main thread usually has, which is what the compiler expects.
-const STACK_BYTES: usize = 8 << 20;
 
 fn run(matches: &ArgMatches) -> Result<(), String> {
     let mut passed = true;
@@ -53,29 +49,8 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
     if passed { Ok(()) } else { Err(String::new()) }
 }
 
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// Compiles on every core. A panic comes back as a failure, so it is not printed as well.
 pub fn compile_all(jobs: &[Job]) -> Vec<Option<Failure>> {
-    let (next, outcomes) = (AtomicUsize::new(0), jobs.iter().map(|_| OnceLock::new()).collect::<Vec<_>>());
-    let work = || {
-        let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        for index in taken.take_while(|&index| index < jobs.len()) {
-            outcomes[index].get_or_init(|| compile(&jobs[index]));
-        }
-    };
-    crate::record_panics();
-    std::thread::scope(|scope| {
-        for _ in 1..std::thread::available_parallelism().map_or(1, |cores| cores.get().min(jobs.len())) {
-            // If no thread can be had, this one does all the work.
-            let _ = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-        }
-        work();
-    });
-    drop(std::panic::take_hook());
-    outcomes.into_iter().map(|outcome| outcome.into_inner().flatten()).collect()
+    crate::parallel::map(jobs, compile)
 }
 
 fn compile(job: &Job) -> Option<Failure> {

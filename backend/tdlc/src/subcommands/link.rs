@@ -56,12 +56,12 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
         return Err(format!("tdlc: error: `{}` is both an input and an output\n", input.display()));
     }
 
-    let program::Program { image, subtarget } = program::link(matches)?;
+    let crate::Program { image, subtarget } = program::link(matches)?;
     let bytes = match format {
         "bin" => image.binary(),
-        "ihex" => image.intel_hex().map_err(program::report)?.into_bytes(),
+        "ihex" => image.intel_hex().map_err(crate::linking::report)?.into_bytes(),
         "readmemh" => image.readmemh(word_bytes.unwrap_or(subtarget.target.word_bits / 8)).into_bytes(),
-        _ => image.elf().map_err(program::report)?,
+        _ => image.elf().map_err(crate::linking::report)?,
     };
     if let Some(path) = map {
         files::write(path, image.map().as_bytes()).map_err(|error| cannot("write", path, &error))?;

@@ -6,7 +6,6 @@ pub mod assemble;
 mod cc;
 mod check;
 mod compare;
-mod completions;
 mod describe;
 mod disassemble;
 mod explain;
@@ -17,20 +16,16 @@ mod new;
 mod prove;
 mod run;
 mod runtime;
+mod subcommand;
 mod verify;
 
 use std::ffi::OsStr;
 
-use clap::{ArgMatches, Command};
+use clap::{Arg, ArgMatches, Command, value_parser};
+use clap_complete::Shell;
 
-pub struct Subcommand {
-    pub name: &'static str,
-    pub about: &'static str,
-    /// Adds its arguments to a command of its name.
-    pub arguments: fn(Command) -> Command,
-    /// The error is ready to print, and may be empty.
-    pub run: fn(&ArgMatches) -> Result<(), String>,
-}
+use crate::{arguments, cannot, files};
+pub use subcommand::Subcommand;
 
 pub static ALL: &[Subcommand] = &[
     cc::SUBCOMMAND,
@@ -48,15 +43,32 @@ pub static ALL: &[Subcommand] = &[
     run::SUBCOMMAND,
     runtime::SUBCOMMAND,
     lsp::SUBCOMMAND,
-    completions::SUBCOMMAND,
+    COMPLETIONS,
 ];
 
 pub fn named(word: &OsStr) -> Option<&'static Subcommand> {
     ALL.iter().find(|subcommand| word == subcommand.name)
 }
 
-impl Subcommand {
-    pub fn command(&self) -> Command {
-        (self.arguments)(Command::new(self.name).bin_name(format!("tdlc {}", self.name)).about(self.about))
+pub fn with_subcommands(command: Command) -> Command {
+    let command = command.args_conflicts_with_subcommands(true).disable_help_subcommand(true);
+    command.subcommands(ALL.iter().map(Subcommand::command))
+}
+
+/// It is here because it needs the list of all.
+const COMPLETIONS: Subcommand = Subcommand {
+    name: "completions",
+    about: "Print a completion script for a shell",
+    arguments: |command| {
+        command.arg(Arg::new("shell").value_name("SHELL").value_parser(value_parser!(Shell)).required(true))
+    },
+    run: completions,
+};
+
+fn completions(matches: &ArgMatches) -> Result<(), String> {
+    let (mut command, mut script) = (with_subcommands(arguments::command()), Vec::new());
+    if let Some(&shell) = matches.get_one::<Shell>("shell") {
+        clap_complete::generate(shell, &mut command, "tdlc", &mut script);
     }
+    files::write(None, &script).map_err(|error| cannot("write", None, &error))
 }

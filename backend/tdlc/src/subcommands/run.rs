@@ -75,8 +75,8 @@ fn executable(matches: &ArgMatches) -> Result<(String, Subtarget, Vec<u8>), Stri
         let subtarget = program::subtarget_of(matches, Some((&input.name, &input.bytes)))?;
         return Ok((input.name.clone(), subtarget, input.bytes.clone()));
     }
-    let program::Program { image, subtarget } = program::link_inputs(matches, inputs)?;
-    Ok(("the program".into(), subtarget, image.elf().map_err(program::report)?))
+    let crate::Program { image, subtarget } = program::toolchain(matches)?.link(inputs)?;
+    Ok(("the program".into(), subtarget, image.elf().map_err(crate::linking::report)?))
 }
 
 /// A fault gives what a shell shows for a process that the like of it killed.

@@ -4,7 +4,7 @@
 //! run, and each step of that plan is run from here: as it is, except that tdlc makes the code and assembles.
 
 mod backend_flags;
-mod clang;
+pub mod clang;
 mod own_link;
 mod plan;
 mod steps;

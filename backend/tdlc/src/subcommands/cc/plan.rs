@@ -60,7 +60,7 @@ impl Job {
 pub fn ask(clang: &OsStr, words: &[OsString], folder: &Path, verbose: bool) -> Result<Option<Vec<Job>>, String> {
     let mut command = Command::new(clang);
     command.arg("-###").args(words).envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, folder))).stdin(Stdio::null());
-    let answer = command.output().map_err(|error| super::steps::cannot_run(clang, &error))?;
+    let answer = command.output().map_err(|error| cannot_run(clang, &error))?;
     let (mut rest, mut jobs, mut said) = (&answer.stderr[..], Vec::new(), String::new());
     let mut has_failed = !answer.status.success();
     while !rest.is_empty() {
@@ -117,4 +117,8 @@ pub fn from_bytes(bytes: Vec<u8>) -> OsString {
 #[cfg(not(unix))]
 pub fn from_bytes(bytes: Vec<u8>) -> OsString {
     String::from_utf8_lossy(&bytes).into_owned().into()
+}
+
+pub fn cannot_run(program: &OsStr, error: &std::io::Error) -> String {
+    format!("tdlc: error: cannot run `{}`: {error}\n", program.display())
 }

@@ -14,10 +14,11 @@ use tdlc_codegen::{FileType, Options};
 use tempfile::TempDir;
 
 use super::backend_flags;
-use super::plan::Job;
+use super::plan::{Job, cannot_run};
 use crate::arguments::Compile;
+use crate::assembler::Assembler;
 use crate::included::Included;
-use crate::subcommands::assemble::{Assembler, IMPLIED_PREFIXES};
+use crate::subcommands::assemble::IMPLIED_PREFIXES;
 use crate::{cannot, files, target_file};
 
 /// The backend unrolls by the description's own figures, and would only take vectors apart again.
@@ -70,7 +71,7 @@ impl Runner {
 
     /// Whether the description is of a machine that no built-in target is, so that other linkers may not know it.
     pub fn is_new_cpu(&self) -> bool {
-        self.described.is_some_and(|own| {
+        matches!(self.targets(), [own] if {
             tdlc_targets::ALL.iter().all(|it| it.elf.machine != own.elf.machine || it.triples.is_empty())
         })
     }
@@ -125,7 +126,8 @@ impl Runner {
         let triple = job.text("-triple").unwrap_or_default();
         if self.described.is_none() && self.serving(&triple).is_none() {
             let options = Options { triple: Some(triple), ..Options::default() };
-            let refusal = tdlc_codegen::subtarget_for(tdlc_targets::ALL, &options, &mut drop).err().unwrap_or_default();
+            let refusal =
+                tdlc_codegen::subtarget_for(target_file::baked(), &options, &mut drop).err().unwrap_or_default();
             return Err(format!("tdlc: error: {refusal}\nnote: `tdlc cc` takes the triple as --target=TRIPLE\n"));
         }
         match job.text("-mrelocation-model") {
@@ -160,7 +162,7 @@ impl Runner {
     }
 
     fn targets(&self) -> &[&'static Target] {
-        if self.described.is_some() { self.described.as_slice() } else { tdlc_targets::ALL }
+        if self.described.is_some() { self.described.as_slice() } else { target_file::baked() }
     }
 
     /// None if the triple only stands in for a description.
@@ -202,7 +204,7 @@ impl Runner {
             options = self.with_processor(job, options);
         }
         let name = job.input().map_or("<stdin>".into(), Path::to_string_lossy);
-        let compiled = crate::compile_text(&ir, self.targets(), &options, &|mut diagnostic| {
+        let compiled = crate::compile::compile_text(&ir, self.targets(), &options, &|mut diagnostic| {
             // That is a place in IR which the user never sees.
             diagnostic.place = None;
             diagnostic.render(&name)
@@ -277,8 +279,4 @@ fn outcome(program: &OsStr, status: ExitStatus) -> Result<(), String> {
         Some(1) => Err(String::new()),
         _ => Err(format!("tdlc: error: `{}` failed ({status})\n", program.display())),
     }
-}
-
-pub fn cannot_run(program: &OsStr, error: &io::Error) -> String {
-    format!("tdlc: error: cannot run `{}`: {error}\n", program.display())
 }

@@ -20,7 +20,7 @@ pub struct Line {
 
 impl Line {
     pub fn new(line: &str, registers: &BTreeMap<String, String>) -> Line {
-        let text = format!("{}{}", if line.starts_with('\t') { "    " } else { "" }, printable(line));
+        let text = format!("{}{}", if line.starts_with(['\t', ' ']) { "    " } else { "" }, printable(line));
         let ends_word = |character: char| !(character.is_alphanumeric() || "_.$".contains(character));
         let mut shape = String::new();
         for piece in text.split_inclusive(ends_word) {

@@ -14,7 +14,8 @@ use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, value_parser};
 
 use super::Subcommand;
 use crate::{listing, statistics};
-use difference::Line;
+pub use difference::Line;
+pub use report::{Change, Style, Version, render};
 
 pub const SUBCOMMAND: Subcommand = Subcommand {
     name: "compare",
@@ -50,21 +51,6 @@ fn arguments(command: Command) -> Command {
     ])
 }
 
-/// One function on one side. One that the side lacks is empty.
-#[derive(Default)]
-struct Version {
-    bytes: u64,
-    cycles: u64,
-    lines: Vec<Line>,
-}
-
-struct Change {
-    file: String,
-    function: String,
-    old: Version,
-    new: Version,
-}
-
 struct Side {
     name: &'static str,
     program: PathBuf,
@@ -93,7 +79,7 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
     }
     let count = |name| matches.get_one::<usize>(name).copied().unwrap_or(0);
     let markdown = matches.get_one::<String>("format").is_some_and(|format| format == "markdown");
-    crate::print(&report::render(changes, report::Style { markdown, rows: count("rows"), diffs: count("diffs") }))
+    crate::print(&render(changes, Style { markdown, rows: count("rows"), diffs: count("diffs") }))
 }
 
 impl Side {

@@ -2,9 +2,23 @@
 
 use std::cmp::Reverse;
 
-use super::difference::unified;
-use super::{Change, Version};
+use super::difference::{Line, unified};
 use crate::table::{Table, counted, escape, fenced, printable};
+
+/// One function on one side. One that the side lacks is empty.
+#[derive(Default)]
+pub struct Version {
+    pub bytes: u64,
+    pub cycles: u64,
+    pub lines: Vec<Line>,
+}
+
+pub struct Change {
+    pub file: String,
+    pub function: String,
+    pub old: Version,
+    pub new: Version,
+}
 
 pub struct Style {
     pub markdown: bool,

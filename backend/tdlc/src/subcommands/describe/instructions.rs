@@ -8,7 +8,6 @@ use tdl_tables::{
 };
 use tdlc_codegen::Inquiry;
 
-use super::cell;
 use crate::processor::{lacking, place};
 
 /// Without names, the instructions and forms that the subtarget has. With them, also the forms that it lacks.
@@ -192,4 +191,16 @@ fn diagram(runs: &[Value]) -> String {
         labels += &format!("|{label:^width$}");
     }
     format!("    {}\n    {border}+\n    {labels}|\n    {border}+\n", numbers.trim_end())
+}
+
+pub fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(values) => values.iter().map(cell).collect::<Vec<_>>().join(" "),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, value)| format!("{name}: {}", cell(value))).collect::<Vec<_>>().join("; ")
+        }
+        other => other.to_string(),
+    }
 }

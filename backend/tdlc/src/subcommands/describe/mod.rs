@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 use super::Subcommand;
 use crate::processor;
 use crate::table::{Table, escape, fenced};
+use instructions::cell;
 
 pub const SUBCOMMAND: Subcommand = Subcommand {
     name: "describe",
@@ -86,16 +87,4 @@ fn section(title: &str, fields: &[&str], records: &[Value], markdown: bool) -> S
     let mut table = Table::new(&headings.iter().map(String::as_str).collect::<Vec<_>>());
     records.iter().for_each(|record| table.push(fields.iter().map(|&field| cell(&record[field]))));
     heading + &if markdown { table.markdown() } else { table.text() }
-}
-
-fn cell(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        Value::Array(values) => values.iter().map(cell).collect::<Vec<_>>().join(" "),
-        Value::Object(fields) => {
-            fields.iter().map(|(name, value)| format!("{name}: {}", cell(value))).collect::<Vec<_>>().join("; ")
-        }
-        other => other.to_string(),
-    }
 }

@@ -6,7 +6,7 @@ use tdl_language::derive::show_rule;
 use tdl_tables::{InstructionId, Role, Rule};
 use tdlc_codegen::{Decision, Findings, Inquiry};
 
-use super::{Function, View, pricing};
+use super::view::{Function, View, pricing};
 use crate::processor::{goal_name, lacking, place};
 use crate::table::{counted, printable};
 

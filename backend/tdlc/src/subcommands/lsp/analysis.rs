@@ -12,23 +12,17 @@ use serde_json::{Value, json};
 use tdl_language::{Diagnostic, Source, Span};
 use tdl_tools::{Depth, Report};
 
-use super::{Outcome, places};
+use super::places::{self, Document, Documents};
 use crate::subcommands::check::compile_all;
 use crate::target_file;
+
+pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// Makes `tdlc lsp` that process.
 pub const FLAG: &str = "analyse-once";
 
 /// How many includes are followed upwards, which also ends a cycle.
 const MOST_INCLUDERS: usize = 8;
-
-pub struct Document {
-    /// As the client spells it.
-    pub uri: String,
-    pub text: String,
-}
-
-pub type Documents = BTreeMap<PathBuf, Document>;
 
 /// The file in which the description that this one belongs to starts: most files mean nothing alone.
 pub fn root_of(path: &Path, documents: &Documents) -> PathBuf {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use tdl_language::Source;
 use tdl_tools::Local;
 
-use super::analysis::{Documents, included_name};
-use super::places;
+use super::analysis::included_name;
+use super::places::{self, Documents};
 use crate::target_file;
 
 // The protocol's kinds of completion.

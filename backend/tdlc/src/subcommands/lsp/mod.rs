@@ -7,7 +7,6 @@ mod answers;
 mod places;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::error::Error;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -16,7 +15,8 @@ use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response
 use serde_json::{Value, json};
 
 use super::Subcommand;
-use analysis::Documents;
+use analysis::Outcome;
+use places::Documents;
 
 pub const SUBCOMMAND: Subcommand = Subcommand {
     name: "lsp",
@@ -31,8 +31,6 @@ pub const SUBCOMMAND: Subcommand = Subcommand {
 
 const BEFORE_QUICK: Duration = Duration::from_millis(20);
 const BEFORE_THOROUGH: Duration = Duration::from_millis(600);
-
-type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 fn run(matches: &ArgMatches) -> Result<(), String> {
     let served = if matches.get_flag(analysis::FLAG) { analysis::serve_one() } else { serve() };
@@ -107,7 +105,7 @@ impl Server {
         let uri = params["textDocument"]["uri"].as_str().unwrap_or_default().to_owned();
         match (method.as_str(), changed.unwrap_or(&params["textDocument"])["text"].as_str()) {
             ("textDocument/didOpen" | "textDocument/didChange", Some(text)) => {
-                self.documents.insert(path, analysis::Document { uri, text: text.to_owned() });
+                self.documents.insert(path, places::Document { uri, text: text.to_owned() });
             }
             ("textDocument/didClose", _) => drop(self.documents.remove(&path)),
             ("textDocument/didSave", _) => {}

@@ -1,5 +1,6 @@
 //! Between the protocol's places (URIs, lines and UTF-16 columns) and ours (paths and byte offsets).
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -7,8 +8,15 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tdl_language::Source;
 
-use super::analysis::Documents;
 use crate::{files, target_file};
+
+pub struct Document {
+    /// As the client spells it.
+    pub uri: String,
+    pub text: String,
+}
+
+pub type Documents = BTreeMap<PathBuf, Document>;
 
 /// Also for a file that has not been saved yet.
 pub fn canonical(path: &Path) -> PathBuf {
