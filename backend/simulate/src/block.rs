@@ -3,14 +3,14 @@
 //! A block never ends among the instructions that a prefix covers, or before a jump's delay slots. So nothing but
 //! registers and memory is carried from one block to the next.
 
+use crate::event::{Event, Fault};
 use crate::graph::{Id, ONE, ZERO};
-use crate::meaning::{Manner, Place, translate};
+use crate::meaning::{Addresses, Mode, translate};
 use crate::memory::Memory;
 use crate::micro::Slots;
 use crate::program::Program;
 use crate::schedule::{Constants, MOST_NODES, Schedule, schedule};
 use crate::state::State;
-use crate::{Event, Fault};
 use std::collections::VecDeque;
 use tdl_tables::{ConditionId, OperandKind, Target};
 use tdlc_machine::{Decoded, Decoder};
@@ -44,8 +44,8 @@ pub(crate) struct Block {
 
 pub(crate) struct Translator<'a> {
     pub decoder: &'a Decoder,
-    pub program: &'a Program,
-    pub manner: Manner,
+    pub program: &'a Program<'a>,
+    pub mode: Mode,
     pub constants: Constants,
 }
 
@@ -94,7 +94,7 @@ impl Translator<'_> {
             let fault = if memory.bytes_at(step.address).is_empty() { Fault::NoCode } else { Fault::Illegal };
             return state.event(Event::Stop(fault), [ZERO; 2], guard);
         };
-        if self.manner.traces {
+        if self.mode.traces {
             state.event(Event::Begins, [ZERO; 2], guard);
         }
         // The library's atomic operations mask interrupts, of which there are none here.
@@ -103,9 +103,9 @@ impl Translator<'_> {
             function.is_some_and(|it| it.name.starts_with("__atomic_") || it.name.starts_with("__sync_"));
         translate(
             state,
-            Manner { skips_unstated, ..self.manner },
+            Mode { skips_unstated, ..self.mode },
             decoded,
-            Place { here: step.address, next },
+            Addresses { here: step.address, next },
             step.predicate,
             guard,
         );

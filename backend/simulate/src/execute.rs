@@ -1,10 +1,10 @@
 //! Runs the micro-operations of a block. This loop is where a simulation spends its time.
 
 use crate::block::Block;
+use crate::event::{End, Fault};
 use crate::memory::Memory;
 use crate::micro::{Code, Micro, Slot, Slots, compute};
 use crate::outside::Outside;
-use crate::{End, Fault};
 
 pub(crate) struct Machine<'a> {
     pub slots: Box<Slots>,

@@ -3,11 +3,11 @@
 //! A block has no branches inside. What happens on a condition has a *guard* instead: a write to a register becomes a
 //! choice between the new value and the old, and an access or a fault is left out unless the guard holds.
 
+use crate::event::{Event, Fault};
 use crate::graph::{Id, ONE, Value, ZERO};
 use crate::micro::Code;
 use crate::state::{Access, State};
 use crate::wide::Call;
-use crate::{Event, Fault};
 use tdl_tables::{
     ClassId, ConditionId, Expr, Instruction, Op, OperandKind, Reg, Role, Statement, TableBase, TableFormat, Type,
 };
@@ -16,7 +16,7 @@ use tdlc_machine::register_name;
 
 /// What the translation of every instruction needs to know.
 #[derive(Clone, Copy)]
-pub(crate) struct Manner {
+pub(crate) struct Mode {
     pub allows_misaligned: bool,
     pub traces: bool,
     /// Whether effects that a meaning does not state are known not to matter.
@@ -25,17 +25,17 @@ pub(crate) struct Manner {
 
 /// What `here` and `next` are in a meaning.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
+pub(crate) struct Addresses {
     pub here: u64,
     pub next: u64,
 }
 
 struct Translation<'a> {
     state: &'a mut State,
-    manner: Manner,
+    mode: Mode,
     decoded: &'a Decoded,
     instruction: &'static Instruction,
-    place: Place,
+    addresses: Addresses,
     /// The statements act at once, so their changes wait until all are worked out.
     changes: Vec<(Change, Id)>,
 }
@@ -50,22 +50,22 @@ enum Change {
 /// The instruction runs if `guard` is one and its prefix's `predicate` holds.
 pub(crate) fn translate(
     state: &mut State,
-    manner: Manner,
+    mode: Mode,
     decoded: &Decoded,
-    place: Place,
+    addresses: Addresses,
     predicate: Option<ConditionId>,
     guard: Id,
 ) {
     let target = state.target;
     let instruction = &target[decoded.inst.instruction];
-    let mut it = Translation { state, manner, decoded, instruction, place, changes: Vec::new() };
+    let mut it = Translation { state, mode, decoded, instruction, addresses, changes: Vec::new() };
     let [holds, _] = predicate.map_or([ONE, ZERO], |condition| it.value(&target[condition].holds, guard));
     let guard = it.state.graph.both(guard, holds);
     match (decoded.form.table, instruction.role) {
         (Some(format), Role::Dispatch { index, table }) => it.dispatch(format, index, table, guard),
         _ => it.statements(instruction.meaning, guard),
     }
-    if instruction.meaning.contains(&Statement::Opaque) && !manner.skips_unstated {
+    if instruction.meaning.contains(&Statement::Opaque) && !mode.skips_unstated {
         it.unstated(guard);
     }
     for (change, guard) in std::mem::take(&mut it.changes) {
@@ -146,7 +146,7 @@ impl Translation<'_> {
     /// The meaning of a dispatch speaks of a table of addresses, whatever the form makes of the entries.
     fn dispatch(&mut self, format: TableFormat, index: u8, table: u8, guard: Id) {
         let (word, entry) = (self.state.target.word(), Type::int(8 * format.entry_bytes));
-        let (bits, end) = (word.bits, self.place.next);
+        let (bits, end) = (word.bits, self.addresses.next);
         let start = if format.inline {
             self.state.graph.constant(end.next_multiple_of(format.align.max(1).into()))
         } else {
@@ -182,7 +182,7 @@ impl Translation<'_> {
             }
             Change::Register(register, class, mut value) => {
                 let facts = &target[register];
-                if self.manner.traces && facts.constant.is_none() {
+                if self.mode.traces && facts.constant.is_none() {
                     let name = class.map_or(facts.name, |class| register_name(target, class, register));
                     self.state.event(Event::Wrote(name), value, guard);
                 }
@@ -196,7 +196,7 @@ impl Translation<'_> {
                 self.state.write(register, value, guard);
             }
             Change::Memory(access, value) => {
-                if self.manner.traces {
+                if self.mode.traces {
                     self.state.event(Event::StoresAt, [access.address, ZERO], guard);
                     self.state.event(Event::Stores, value, guard);
                 }
@@ -209,8 +209,8 @@ impl Translation<'_> {
     fn value(&mut self, expression: &Expr, guard: Id) -> Value {
         match *expression {
             Expr::Constant(ty, value) => self.state.graph.wide_constant(ty, i128::from(value) as u128),
-            Expr::Here(ty) => self.state.graph.wide_constant(ty, self.place.here.into()),
-            Expr::Next(ty) => self.state.graph.wide_constant(ty, self.place.next.into()),
+            Expr::Here(ty) => self.state.graph.wide_constant(ty, self.addresses.here.into()),
+            Expr::Next(ty) => self.state.graph.wide_constant(ty, self.addresses.next.into()),
             Expr::Register(ty, register) => self.register(register, ty),
             Expr::Operand(ty, operand) => self.operand(ty, operand, guard),
             Expr::Apply(ty, Op::Load, [address]) => {
@@ -254,7 +254,7 @@ impl Translation<'_> {
         let value = inst.operands[usize::from(operand)];
         match (
             self.instruction.operands[usize::from(operand)].kind,
-            self.decoded.address(target, operand, self.place.here),
+            self.decoded.address(target, operand, self.addresses.here),
         ) {
             (OperandKind::Input(_) | OperandKind::Output(_) | OperandKind::EarlyOutput(_), _) => {
                 self.register(inst.register(operand), ty)
@@ -271,7 +271,7 @@ impl Translation<'_> {
 
     fn register(&mut self, register: Reg, ty: Type) -> Value {
         if self.state.target.frame.program_counter == Some(register) {
-            return self.state.graph.wide_constant(ty, self.place.here.into());
+            return self.state.graph.wide_constant(ty, self.addresses.here.into());
         }
         let whole = self.state.read(register);
         self.state.graph.slice(whole, 0, ty.bits)
@@ -287,7 +287,7 @@ impl Translation<'_> {
     fn access(&self, address: Id, ty: Type, guard: Id) -> Access {
         let bytes = ty.bytes() as u8;
         let needed = match self.instruction.alignment {
-            0 | 1 if self.manner.allows_misaligned => 1,
+            0 | 1 if self.mode.allows_misaligned => 1,
             0 | 1 => self.state.target.word().bytes() as u8,
             stated => stated,
         };

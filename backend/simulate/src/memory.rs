@@ -1,6 +1,6 @@
 //! The memory of a simulated program: its segments, its stack, and nothing else, so that a stray access is noticed.
 
-use crate::Program;
+use crate::program::Program;
 use std::ops::Range;
 
 /// The most memory that a program may ask for. The host only commits the pages that are touched.
@@ -56,7 +56,7 @@ impl Memory {
                 for region in &mut regions {
                     let place = region.bytes.get_mut(address.wrapping_sub(region.start) as usize..);
                     if let Some(place) = place.and_then(|rest| rest.get_mut(..segment.bytes.len())) {
-                        place.copy_from_slice(&segment.bytes);
+                        place.copy_from_slice(segment.bytes);
                     }
                 }
             }

@@ -1,7 +1,8 @@
 //! What a running program shows to the host: its device page, its trace, and warnings.
 
 use crate::block::Step;
-use crate::{End, Event, Host, Program};
+use crate::event::{End, Event, Host};
+use crate::program::Program;
 use rustc_hash::FxHashSet;
 use std::fmt::Write;
 use tdl_tables::{InstructionId, Op, Pattern, Target};
@@ -16,7 +17,7 @@ const TEXT_WIDTH: usize = 36;
 
 pub(crate) struct Outside<'a> {
     target: &'static Target,
-    program: &'a Program,
+    program: &'a Program<'a>,
     host: &'a mut dyn Host,
     /// The current instruction's line of the trace.
     line: String,
@@ -25,7 +26,7 @@ pub(crate) struct Outside<'a> {
 }
 
 impl<'a> Outside<'a> {
-    pub fn new(target: &'static Target, program: &'a Program, host: &'a mut dyn Host) -> Outside<'a> {
+    pub fn new(target: &'static Target, program: &'a Program<'a>, host: &'a mut dyn Host) -> Outside<'a> {
         // With one processor and no caches, a fence has nothing to do.
         let fences = target.rules.iter().filter(|rule| matches!(rule.pattern, Pattern::Node(_, Op::Fence, _)));
         let excused = fences.flat_map(|rule| rule.steps).map(|step| step.instruction).collect();

@@ -3,9 +3,10 @@
 //! While a program runs, only the runs and the jumps of each block are counted. They are shared out afterwards.
 
 use crate::block::{Block, Step};
+use crate::event::{End, Fault};
 use crate::execute::Machine;
+use crate::program::Program;
 use crate::state::peek;
-use crate::{End, Fault, Program};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use tdlc_machine::Decoder;

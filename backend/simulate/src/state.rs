@@ -3,7 +3,7 @@
 //! A write to a register only notes its new value in the graph, and the block stores the last one at its end. So the
 //! flags of an instruction cost nothing if a later one in the block replaces them.
 
-use crate::Event;
+use crate::event::Event;
 use crate::graph::{Graph, Id, Node, ONE, Value, ZERO};
 use crate::micro::{Code, Slot, Slots};
 use smallvec::SmallVec;

@@ -25,8 +25,7 @@ pub struct Disassembly {
 
 /// An ELF object or executable.
 pub fn disassemble(subtarget: Subtarget, file: &[u8]) -> Result<Disassembly, ObjectError> {
-    let input = input::elf(subtarget.target, file);
-    write(subtarget, &input.map_err(|error| ObjectError::new(format!("the ELF file is damaged: {error}")))?)
+    write(subtarget, &input::elf(subtarget.target, crate::elf::read::File::parse(file)?))
 }
 
 /// A flat binary that lies at `address`.

@@ -1,9 +1,10 @@
 //! Turns relocations back into the operands and data that an assembler would make them from.
 
-use super::input::{Part, Relocation};
+use super::input::Part;
 use super::names::Names;
 use crate::SymbolId;
 use crate::decode::{Decoded, Decoder, read_number};
+use crate::elf::read::Relocation;
 use crate::encode::immediate_at;
 use crate::print::{Name, Text};
 use std::collections::BTreeMap;
@@ -49,7 +50,7 @@ pub(super) fn meanings(decoder: &Decoder, part: &Part, names: &mut Names) -> BTr
         let second = rest.next_if(|next| next.0.offset == relocation.offset).map(|next| next.0);
         let meaning = match (held, second) {
             (Some((addend, _)), None) => relocation.symbol.and_then(|symbol| {
-                let (name, addend) = names.of(symbol, relocation.addend.unwrap_or(addend))?;
+                let (name, addend) = names.of(symbol as usize, relocation.addend.unwrap_or(addend))?;
                 Some(Meaning::Operand { number: relocation.number, name, addend })
             }),
             _ => datum(target, part, relocation, second, names),
@@ -122,12 +123,12 @@ fn datum(
     };
     let stored = part.bytes.get(usize::try_from(first.offset).ok()?..)?.get(..bytes.into())?;
     let addend = first.addend.unwrap_or(Type::int(8 * bytes).wrap(read_number(target, stored) as i64));
-    let (name, addend) = names.of(first.symbol?, addend)?;
+    let (name, addend) = names.of(first.symbol? as usize, addend)?;
     let (mut text, mut out) = (Text::default(), Vec::new());
     text.address(target, Name::Symbol(SymbolId(0)), addend, modifier).push(if is_relative { "-." } else { "" });
     text.write(&mut out, |_, out| out.extend(&name));
     if let Some(second) = second {
-        let (name, addend) = names.of(second.symbol?, second.addend.unwrap_or(0))?;
+        let (name, addend) = names.of(second.symbol? as usize, second.addend.unwrap_or(0))?;
         out.extend([b"-", &name[..]].concat());
         out.extend(if addend == 0 { String::new() } else { format!("{:+}", addend.wrapping_neg()) }.bytes());
     }
