@@ -122,9 +122,14 @@ fn with_two_dashes(command: &Command, words: impl Iterator<Item = OsString>) -> 
         let name = bare.split('=').next().unwrap_or(bare);
         let takes_value =
             |arg: &Arg| arg.get_long() == Some(bare) && arg.get_action().takes_values() && !arg.is_require_equals_set();
-        is_value = bare == "o" || command.get_arguments().any(takes_value);
+        let is_switch = |arg: &&Arg| arg.get_num_args().is_some_and(|count| !count.takes_values());
+        is_value = bare == "o" || command.get_arguments().filter(|arg| !is_switch(arg)).any(takes_value);
         let short = name.len() <= 1 || (name.len() == 2 && name.starts_with('O'));
-        let short = short || name.starts_with('I');
+        // A library or a folder follows its flag at once.
+        let is_long = command.get_arguments().any(|arg| arg.get_long() == Some(name));
+        let joins =
+            |flag: char| name.starts_with(flag) && command.get_arguments().any(|it| it.get_short() == Some(flag));
+        let short = short || name.starts_with('I') || !is_long && !text.starts_with("--") && (joins('l') || joins('L'));
         match (short, text.starts_with("--")) {
             (true, true) => word.to_str().map_or(word.clone(), |text| text[1..].into()),
             (false, false) => ["-".as_ref(), word.as_os_str()].into_iter().collect(),
