@@ -3,8 +3,8 @@
 use crate::encode::{encode, encoding_of, immediate_at, origin_of};
 use crate::forms::{accepts, condition_of, list_mask};
 use crate::print::{Name, Printed, Text};
-use crate::{Forms, Inst};
-use tdl_tables::{Form, Immediate, InstructionId, OperandKind, RegSet, Type};
+use crate::{Forms, Inst, SymbolId};
+use tdl_tables::{Form, Immediate, InstructionId, OperandKind, RegSet, RelocationId, Type};
 
 /// How many sets of operands are drawn before a form's guard is taken to admit none.
 const ATTEMPTS: u32 = 4000;
@@ -18,6 +18,23 @@ pub struct Sample {
     /// Whether the compiler might choose this form for these operands. If not, an assembler may well prefer another.
     pub is_chosen: bool,
 }
+
+impl Sample {
+    /// The name of a symbol that no sample defines.
+    pub const UNDEFINED: &str = "external";
+
+    /// Its text on one line.
+    pub fn line(&self) -> String {
+        self.text
+            .lines()
+            .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "))
+            .collect::<Vec<_>>()
+            .join("; ")
+    }
+}
+
+/// A form, one of its operands, and a relocation that can fill that in.
+type Relocated = (InstructionId, &'static Form, u8, RelocationId);
 
 /// A seeded source of operands, many of them at the edges of their ranges.
 pub struct Sampler<'a> {
@@ -69,6 +86,69 @@ impl<'a> Sampler<'a> {
             first.is_some_and(|&first| std::ptr::eq(first, form))
         });
         Some(Sample { text: String::from_utf8_lossy(&lines).into(), bytes, is_chosen })
+    }
+
+    /// A use with [`Sample::UNDEFINED`] plus an addend, or the relocation's part of that. Its bytes are blank there.
+    pub fn with_symbol(&mut self, relocated: Relocated, addend: i64) -> Option<Sample> {
+        let (forms, target) = (self.forms, self.forms.subtarget.target);
+        let Some(upper) = target[relocated.3].completes else {
+            return Some(self.naming(relocated, Sample::UNDEFINED, addend)?.1);
+        };
+        let all = (0..target.instructions.len() as u16).map(InstructionId);
+        let mut all = all.flat_map(|instruction| forms.of(instruction).iter().map(move |&form| (instruction, form)));
+        let first = all.find_map(|(instruction, form)| {
+            let takes =
+                |&operand: &u8| immediate_at(target, form, operand).is_some_and(|it| it.relocations.contains(&upper));
+            self.naming(
+                (instruction, form, (0..form.accepts.len() as u8).find(takes)?, upper),
+                Sample::UNDEFINED,
+                addend,
+            )
+        })?;
+        let label = self.label();
+        let (first, second) = (first.1, self.naming(relocated, &label, 0)?.1);
+        Some(Sample {
+            text: format!("{label}:\n{}{}", first.text, second.text),
+            bytes: [first.bytes, second.bytes].concat(),
+            ..first
+        })
+    }
+
+    /// The same with a symbol that is set to a constant, and the bytes with that filled in. None unless the relocation's
+    /// value depends on nothing else, and fits.
+    pub fn with_constant(
+        &mut self,
+        relocated @ (_, form, operand, id): Relocated,
+        constant: i64,
+    ) -> Option<(Sample, Vec<u8>)> {
+        let (target, label, mut bytes) = (self.forms.subtarget.target, self.label(), Vec::new());
+        let is_plain = target[id].modifier.is_some() && target[id].completes.is_none();
+        let value = target[id].value.filter(|_| is_plain)?.evaluate(&[constant])?;
+        let (inst, sample) = self.naming(relocated, &label, 0)?;
+        encode(target, form, &inst, Some((operand, immediate_at(target, form, operand)?.encode(value)?)), &mut bytes);
+        Some((Sample { text: format!("\t.set\t{label}, {constant:#x}\n{}", sample.text), ..sample }, bytes))
+    }
+
+    fn label(&mut self) -> String {
+        self.count += 1;
+        format!(".L{}", self.count)
+    }
+
+    fn naming(
+        &mut self,
+        (instruction, form, operand, id): Relocated,
+        name: &str,
+        addend: i64,
+    ) -> Option<(Inst, Sample)> {
+        encoding_of(form)?;
+        let (target, mut text, mut line) = (self.forms.subtarget.target, Text::default(), Vec::new());
+        let inst = (0..ATTEMPTS).find_map(|_| self.draw_except(instruction, form, Some(operand)))?;
+        let printed = Printed { operand, name: Name::Symbol(SymbolId(0)), addend, modifier: target[id].modifier };
+        text.instruction(target, form, &inst, Some(printed));
+        text.write(&mut line, |_, out| out.extend(name.bytes()));
+        let mut bytes = Vec::new();
+        encode(target, form, &inst, Some((operand, 0)), &mut bytes);
+        Some((inst, Sample { text: String::from_utf8_lossy(&line).into(), bytes, is_chosen: true }))
     }
 
     /// Follows a prefix with instructions for it to cover.
@@ -130,8 +210,12 @@ impl<'a> Sampler<'a> {
         allowed & if self.below(2) == 0 { run } else { self.next() }
     }
 
-    /// Operands that fit. Their registers differ unless tied, as manuals leave many overlaps unpredictable.
     fn draw(&mut self, instruction: InstructionId, form: &'static Form) -> Option<Inst> {
+        self.draw_except(instruction, form, None)
+    }
+
+    /// Operands that fit, if a symbol is to be put at one. Their registers differ unless tied, as manuals leave many overlaps unpredictable.
+    fn draw_except(&mut self, instruction: InstructionId, form: &'static Form, symbol: Option<u8>) -> Option<Inst> {
         let (target, mut inst, mut taken) = (self.forms.subtarget.target, Inst::new(instruction), RegSet::EMPTY);
         let operands = target[instruction].operands;
         let may_overlap = !target[instruction].effects.loads
@@ -161,7 +245,8 @@ impl<'a> Sampler<'a> {
                 (kind, _) => {
                     let Some(immediate) = immediate else { continue };
                     // Its only purpose is to carry a relocation.
-                    (immediate.min != immediate.max || immediate.relocations.is_empty()).then_some(())?;
+                    (immediate.min != immediate.max || immediate.relocations.is_empty() || symbol == Some(index as u8))
+                        .then_some(())?;
                     let ty = if let OperandKind::Immediate(ty) = kind { ty } else { Type::I64 };
                     Some(ty.wrap(self.immediate(immediate))).filter(|&value| immediate.encode(value).is_some())?
                 }

@@ -194,7 +194,25 @@ fn verify_passes_every_target() {
     let triples = TRIPLES.into_iter().chain(["riscv64", "mipsel -mcpu=mips32r2"]);
     for (processor, triple) in processors.into_iter().zip(triples).filter(|_| has_assembler()) {
         let assembler = format!("llvm-mc-22 -triple={triple} -filetype=obj");
-        holds(&folder.succeeds(&format!("verify {processor} --samples 6 -- {assembler}")), &["agree, 0 wrong"]);
+        holds(
+            &folder.succeeds(&format!("verify {processor} --samples 6 -- {assembler}")),
+            &["forms agree, 0 wrong", "relocations agree, 0 wrong"],
+        );
+    }
+}
+
+#[test]
+fn verify_finds_a_wrong_relocation() {
+    let folder = Folder::new();
+    let line = "verify mine.tdl --samples 1 -- llvm-mc-22 -triple=riscv32 -filetype=obj";
+    let mistakes = [
+        ("R_RISCV_LO12_S", "number = 27;", "[relocation 28 at 0"),
+        ("R_RISCV_32", "number = 2;", "[relocation 1 at 0"),
+        ("R_RISCV_HI20", "value = |symbol, place| symbol >> 12;", "%hi("),
+    ];
+    for (name, field, sign) in mistakes.into_iter().filter(|_| has_assembler()) {
+        folder.write("mine.tdl", &format!("tdl 1; include \"riscv/riscv32.tdl\"; extend {name} {{ {field} }}"));
+        holds(&folder.fails(line), &[&format!("error: the relocation {name}: "), sign]);
     }
 }
 

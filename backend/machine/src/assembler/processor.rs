@@ -7,7 +7,7 @@ use super::Reader;
 use super::directive::Outcome;
 use super::scan::{Cursor, is_word};
 use crate::attributes::Value as Attribute;
-use tdl_tables::{Directive, Features, Requires, Subtarget, When};
+use tdl_tables::{AttributeValue, Directive, Features, Requires, Subtarget, When};
 
 #[derive(Clone)]
 pub(super) struct Processor {
@@ -67,7 +67,16 @@ impl Processor {
         let target = self.now.target;
         let own = target.features.iter().enumerate();
         let own = own.map(|(index, it)| (it.name, Requires { all: Features(1 << index), none: Features(0) }));
-        let all = own.chain(target.assembly.extensions.iter().copied());
+        // What an attribute says of a feature, such as `_xmine1p0`, names it too.
+        let tags = target.elf.attributes.iter().flat_map(|it| it.tags);
+        let parts = tags.flat_map(|tag| if let AttributeValue::Parts(parts) = tag.value.1 { parts } else { &[] });
+        let stated = parts.filter(|part| part.requires.all.0 != 0).filter_map(|part| {
+            let unversioned =
+                part.value.rsplit_once('p').map_or(part.value, |it| it.0).trim_end_matches(char::is_numeric);
+            let word = unversioned.strip_prefix('_').filter(|word| word.len() > 1)?;
+            Some((word, Requires { none: Features(0), ..part.requires }))
+        });
+        let all = stated.chain(own).chain(target.assembly.extensions.iter().copied());
         all.filter(|it| { text }.take(it.0.as_bytes())).map(|it| (it.0.len(), it.1)).max_by_key(|it| it.0)
     }
 

@@ -22,6 +22,34 @@ fn the_example_of_the_guide_passes_and_is_selected() {
     assert_eq!(folder.succeeds("check mine.tdl"), "mine.tdl: 0 errors, 0 warnings\n");
     folder.write("a.ll", "define i32 @f(i32 %a, i32 %b) {\n%x = xor i32 %a, %b\n%r = add i32 %x, 1\nret i32 %r\n}\n");
     assert!(folder.succeeds("--target-file mine.tdl -mattr=+mine a.ll -o -").contains("xorinc"));
+    // The output says what it needs, so the other tools take it as it is.
+    folder.succeeds("--target-file mine.tdl -mattr=+mine a.ll -o a.s");
+    assert_eq!(folder.succeeds("as --target-file mine.tdl a.s -o a.o"), "");
+    assert!(folder.succeeds("dis --target-file mine.tdl a.o").contains("xorinc"));
+}
+
+#[test]
+fn an_input_of_a_sequence_stays_out_of_the_register_that_it_destroys() {
+    let folder = Folder::new();
+    let invert = "def Invert : Instruction<out GPR d, GPR a> {
+      meaning { d = ~a; }
+      form clobbers r2 { r2 = AddImm(zero, -1); d = Sub(r2, a); }
+    }";
+    folder.write("toy.tdl", &format!("{TOY}{invert}"));
+    folder.succeeds("check --quick toy.tdl");
+    let invert = "define i32 @f(i32 %a, i32 %b) noinline {\n%r = xor i32 %b, -1\nret i32 %r\n}\n";
+    let main = "define i32 @main() {\n%r = call i32 @f(i32 0, i32 -43)\nret i32 %r\n}\n";
+    folder.write("a.ll", &format!("{invert}{main}"));
+    assert_eq!(folder.run("run --target-file toy.tdl a.ll").0, Some(42));
+}
+
+#[test]
+fn shifts_are_not_joined_into_one_that_the_target_lacks() {
+    let folder = Folder::new();
+    let index = "%t = shl i32 %i, 1\n%j = add i32 %t, 1\n%q = getelementptr i16, ptr %p, i32 %j";
+    folder
+        .write("a.ll", &format!("define i16 @f(ptr %p, i32 %i) {{\n{index}\n%r = load i16, ptr %q\nret i16 %r\n}}\n"));
+    assert_eq!(folder.succeeds("--target-file tutor a.ll -o -").matches("shl1").count(), 2);
 }
 
 #[test]

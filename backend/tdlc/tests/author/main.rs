@@ -5,6 +5,7 @@ mod editor;
 mod firmware;
 mod link;
 mod mutation;
+mod prove;
 mod running;
 mod runtime;
 mod tutorial;

@@ -129,6 +129,11 @@ impl Processor {
             let ty = Type::int(self.terms.bits(wanted.value));
             return self.expect(Wording::Value("it stores".into()), ty, wanted.value, done.value, wanted.guard);
         }
+        if scratch.is_none() {
+            let [wanted, done] = [expected, &actual]
+                .map(|state| state.stores.iter().fold(self.start.jumped, |any, it| self.terms.or(any, it.guard)));
+            self.expect(Wording::Event("a store"), Type::I1, wanted, done, always);
+        }
         for store in expected.stores.iter().chain(&actual.stores) {
             for offset in 0..self.terms.bits(store.value) / 8 {
                 let address = self.terms.with(Op::Add, store.address, offset.into());

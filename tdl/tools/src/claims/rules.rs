@@ -7,8 +7,8 @@ use crate::formula::{self, Term, Wording};
 use tdl_language::Site;
 use tdl_language::derive::{show_lowering, show_rule};
 use tdl_tables::{
-    Argument, ConditionId, Expr, Form, Gives, How, Lowering, MAX_VARIABLES, Op, OperandKind, Pattern, Rule, Signature,
-    Step, Target, Type,
+    Argument, ConditionId, Expr, Form, Gives, How, Lowering, MAX_VARIABLES, Op, OperandKind, Origin, Pattern, Rule,
+    Signature, Step, Target, Type,
 };
 
 pub fn obligations(target: &'static Target, written: usize) -> Vec<Obligation> {
@@ -42,6 +42,26 @@ pub fn obligations(target: &'static Target, written: usize) -> Vec<Obligation> {
         gap: Some(Gap::Unstated),
     });
     rules.chain(rewrites).chain(named).collect()
+}
+
+impl Obligation {
+    /// That an expression, wherever it is defined, equals another. Both are in the vocabulary of patterns.
+    pub fn identity(target: &'static Target, before: &Expr, after: &Expr) -> Obligation {
+        fn pattern(expr: &Expr) -> Pattern {
+            match *expr {
+                Expr::Operand(ty, variable) => Pattern::Value(ty, variable),
+                Expr::Apply(ty, op, operands) => {
+                    Pattern::Node(ty, op, operands.iter().map(pattern).collect::<Vec<_>>().leak())
+                }
+                _ => Pattern::Immediate(*expr),
+            }
+        }
+        let mut run = Run::new(target, Vec::new());
+        let (expected, actual) = (run.pattern(&pattern(before), false), run.replacement(after));
+        run.processor.expect_value("it gives", before.ty(), expected, actual);
+        let ((cases, gap), origin) = (run.cases(String::new()), Origin { file: "", line: 0 });
+        Obligation { subject: Subject::Rewrite, origin, site: Site::TARGET, name: String::new(), cases, gap }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

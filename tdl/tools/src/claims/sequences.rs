@@ -292,7 +292,7 @@ impl Run {
         processor.assume(is_used);
         let addresses = vec![processor.code_address("here")];
         let mut run = Run { sequence, setting, processor, constants, symbols, addresses, choices: Vec::new() };
-        steps.iter().try_for_each(|step| run.lay_out(step))?;
+        (0..steps.len()).try_for_each(|index| run.lay_out(&steps[index], run.live_after(index)))?;
         if let (Some(format), Role::Dispatch { table, .. }) = (form.table, instruction.role) {
             let (end, terms) = (run.end(), &mut run.processor.terms);
             let table = &mut run.symbols[usize::from(table)];
@@ -328,9 +328,25 @@ impl Run {
         }
     }
 
+    /// The units that the form of a step must spare.
+    fn live_after(&self, index: usize) -> RegSet {
+        let Sequence { target, instruction, steps, .. } = self.sequence;
+        steps[index + 1..].iter().rev().fold(self.setting.live | instruction.writes, |live, step| {
+            let (facts, units) = (&target[step.instruction], |it| {
+                self.setting.assignment.of(it).map_or(RegSet::EMPTY, |it| target[it].units)
+            });
+            let uses = |is_output| {
+                step.arguments.iter().zip(facts.operands).filter(move |it| it.1.kind.is_output() == is_output)
+            };
+            let [reads, writes] =
+                [false, true].map(|is_output| uses(is_output).fold(RegSet::EMPTY, |all, it| all | units(it.0)));
+            (live - writes - facts.writes) | reads | facts.reads
+        })
+    }
+
     /// Chooses a step's form, and so the address of the next.
-    fn lay_out(&mut self, step: &Step) -> Option<()> {
-        let (Setting { subtarget, assignment, live, .. }, target) = (self.setting, self.sequence.target);
+    fn lay_out(&mut self, step: &Step, live: RegSet) -> Option<()> {
+        let (Setting { subtarget, assignment, .. }, target) = (self.setting, self.sequence.target);
         let instruction = &target[step.instruction];
         let takes = |form: &Form, at: usize| {
             self.symbol(&step.arguments[at])

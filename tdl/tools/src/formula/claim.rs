@@ -41,6 +41,18 @@ impl Claim {
         Claim { terms, given, inputs, outcomes, broken }
     }
 
+    /// The same for one value of a variable.
+    pub fn with(&self, variable: Term, value: u128) -> Claim {
+        let mut claim = self.clone();
+        let Claim { terms, given, inputs, outcomes, broken } = &mut claim;
+        let outcomes = outcomes.iter_mut().flat_map(|it| [&mut it.agrees, &mut it.expected, &mut it.actual]);
+        let mut roots: Vec<_> =
+            inputs.iter_mut().map(|input| &mut input.1).chain(outcomes).chain([given, broken]).collect();
+        let constant = terms.constant(terms.bits(variable), value);
+        terms.substitute(&mut roots, variable, constant);
+        claim
+    }
+
     /// Whether simplification alone has shown it.
     pub fn is_evident(&self) -> bool {
         self.terms.value(self.broken) == Some(0)
@@ -59,10 +71,9 @@ impl Claim {
         };
         let relevant = self.terms.reached([outcome.agrees, outcome.expected, outcome.actual, self.given]);
         let matters = |input: &&(String, Term)| {
-            self.terms
-                .reached([input.1])
-                .iter()
-                .any(|part| self.terms.value(*part).is_none() && relevant.contains(part))
+            let parts = self.terms.reached([input.1]);
+            parts.len() == 1 && self.terms.value(input.1).is_some()
+                || parts.iter().any(|part| self.terms.value(*part).is_none() && relevant.contains(part))
         };
         let inputs: String =
             self.inputs.iter().filter(matters).map(|(name, term)| format!("{name} = {:#x}, ", value(*term))).collect();

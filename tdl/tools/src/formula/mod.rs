@@ -5,6 +5,8 @@ mod operations;
 mod sample;
 mod smt;
 mod terms;
+#[cfg(test)]
+mod tests;
 
 pub use claim::{Claim, Outcome, Wording};
 pub use operations::{apply, float_bounds, is_nan};

@@ -13,6 +13,7 @@ pub fn apply(terms: &mut Terms, op: Op, ty: Type, from: Type, operands: &[Term])
     let (bits, sign) = (from.bits, 1u128 << (from.bits - 1));
     let value = match op {
         Mul => product(terms, a, b),
+        UDiv | SDiv | URem | SRem if let Some(value) = narrow_division(terms, op, a, b) => value,
         Add | Sub | UDiv | SDiv | UMulHigh | And | Or | Xor | Shl | LShr | AShr | Eq | Ult | Slt => {
             terms.binary(op, a, b)
         }
@@ -105,12 +106,41 @@ pub fn apply(terms: &mut Terms, op: Op, ty: Type, from: Type, operands: &[Term])
     terms.resize(value, ty.bits, false)
 }
 
+/// The low half of a value, if the rest is plainly its extension.
+fn low_half(terms: &mut Terms, term: Term, signed: bool) -> Option<Term> {
+    let half = terms.bits(term) / 2;
+    let by =
+        |term, op, constant| terms.matching(term, op).filter(|it| terms.value(it.1) == Some(constant)).map(|it| it.0);
+    let whole = match terms.matching(term, if signed { Op::SExt } else { Op::ZExt }) {
+        Some((inner, _)) => Some(inner).filter(|&inner| terms.bits(inner) == half),
+        None if signed => by(by(term, Op::AShr, half.into())?, Op::Shl, half.into()),
+        None => by(term, Op::And, (1 << half) - 1),
+    };
+    (half > 1 && 2 * half == terms.bits(term)).then_some(terms.resize(whole?, half.max(1), false))
+}
+
+/// A division of two values that were extended from half its width is that of the halves, extended.
+fn narrow_division(terms: &mut Terms, op: Op, a: Term, b: Term) -> Option<Term> {
+    let (signed, bits) = (matches!(op, Op::SDiv | Op::SRem), terms.bits(a));
+    let (a, b, ty) = (low_half(terms, a, signed)?, low_half(terms, b, signed)?, Type::int(bits / 2));
+    let narrow = apply(terms, op, ty, ty, &[a, b]);
+    let value = terms.resize(narrow, bits, signed);
+    if op != Op::SDiv {
+        return Some(value);
+    }
+    // But for the one quotient that the half cannot hold.
+    let least = 1 << (ty.bits - 1);
+    let (is_least, is_minus_one) = (terms.with(Op::Eq, a, least), terms.with(Op::Eq, b, u128::MAX));
+    let (overflows, quotient) = (terms.and(is_least, is_minus_one), terms.constant(bits, least));
+    Some(terms.select(overflows, quotient, value))
+}
+
 /// A product of two values that were extended from half its width is a wide product.
 fn product(terms: &mut Terms, a: Term, b: Term) -> Term {
-    let half = |term| {
-        let found = [(Op::ZExt, false), (Op::SExt, true)].into_iter();
-        let mut found = found.filter_map(|(op, signed)| Some((terms.matching(term, op)?.0, signed)));
-        found.find(|inner| u32::from(terms.bits(inner.0)) * 2 == terms.bits(term).into())
+    let mut half = |term| {
+        let signed = terms.matching(term, Op::SExt).is_some();
+        let is_extension = signed || terms.matching(term, Op::ZExt).is_some();
+        Some((low_half(terms, term, signed).filter(|_| is_extension)?, signed))
     };
     match (half(a), half(b)) {
         (Some(a), Some(b)) => wide_product(terms, a, b),

@@ -77,7 +77,7 @@ fn evaluate(
 fn choose(terms: &Terms, constants: &[u128], variable: Term, seed: u64) -> u128 {
     let ty: Type = terms.ty(variable);
     // Now and then all variables are equal.
-    let stream = if seed.is_multiple_of(8) { 0 } else { variable.index() as u64 };
+    let stream = if seed % 8 == 7 { 0 } else { variable.index() as u64 };
     let (choice, bits) = (random(stream, seed * 2) as usize, random(stream, seed * 2 + 1));
     let (pick, place) = (choice >> 8, (choice >> 8) % usize::from(ty.bits));
     match choice % 11 {

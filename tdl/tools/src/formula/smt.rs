@@ -25,6 +25,8 @@ pub struct Query {
     pub script: String,
     /// The names of the terms whose values are wanted if it can.
     pub shown: Vec<String>,
+    /// Whether it is worth only a small part of the solver's time, as there is another way.
+    pub is_brief: bool,
 }
 
 /// Whether [`Precision::Abstract`] hides it.
@@ -81,7 +83,7 @@ impl Query {
         };
         let functions: String = functions.into_iter().collect();
         let script = format!("(set-logic {logic})\n{functions}{text}(assert (= {} #b1))\n", names[truth.index()]);
-        Query { script, shown: shown.iter().map(|term| names[term.index()].clone()).collect() }
+        Query { script, is_brief: false, shown: shown.iter().map(|term| names[term.index()].clone()).collect() }
     }
 }
 

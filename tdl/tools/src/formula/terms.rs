@@ -296,10 +296,10 @@ impl Terms {
         self.with(Op::And, term, u128::from(alignment.max(1)).wrapping_neg())
     }
 
-    /// A copy of `roots` in which one term stands for another, simplified again.
-    pub fn substituted<const N: usize>(&mut self, roots: [Term; N], old: Term, new: Term) -> [Term; N] {
+    /// Puts one term for another within the roots, and simplifies them again.
+    pub fn substitute(&mut self, roots: &mut [&mut Term], old: Term, new: Term) {
         let mut copies = FxHashMap::from_iter([(old, new)]);
-        for term in self.reached(roots) {
+        for term in self.reached(roots.iter().map(|root| **root)) {
             let operands: Vec<Term> = self.operands(term).iter().map(|it| *copies.get(it).unwrap_or(it)).collect();
             let (ty, node) = self.nodes[term.index()].clone();
             let copy = match (node, &operands[..]) {
@@ -316,6 +316,6 @@ impl Terms {
             };
             copies.insert(term, copy);
         }
-        roots.map(|root| *copies.get(&root).unwrap_or(&root))
+        roots.iter_mut().for_each(|root| **root = copies.get(root).copied().unwrap_or(**root));
     }
 }

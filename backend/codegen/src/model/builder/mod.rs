@@ -1,6 +1,8 @@
 //! Appends nodes to a function, simplifying each as it comes, so that no pass need care for trivial cases.
 
 mod conditions;
+#[cfg(test)]
+mod identities;
 mod simplify;
 
 use crate::ir::lir::{Block, Extension, Function, Kind, Known, Memory, Node, SlotId, Terminator, Value, low_mask};

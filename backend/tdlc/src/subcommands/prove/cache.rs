@@ -35,18 +35,20 @@ impl<'a> Cache<'a> {
     pub fn ask(&self, query: &Query, solver: &mut Solver) -> Result<Answer, String> {
         let key = sha1_smol::Sha1::from([&*self.program.identity, &*query.script].concat()).digest().to_string();
         let answers = || self.answers.lock().expect("no thread panics with it");
-        let gave_up = format!("unknown after {}", self.program.seconds);
+        let steps = self.program.steps(query);
         match answers().get(&key).map(String::as_str) {
             Some("unsat") => return Ok(Answer::Unsatisfiable),
             Some("sat") if query.shown.is_empty() => return Ok(Answer::Satisfiable(Vec::new())),
-            Some(known) if known == gave_up => return Ok(Answer::Unknown),
+            Some(known) if known.strip_prefix("unknown after ").and_then(|it| it.parse().ok()) >= Some(steps) => {
+                return Ok(Answer::Unknown);
+            }
             _ => {}
         }
         let answer = solver.ask(query)?;
         let word = match answer {
             Answer::Unsatisfiable => "unsat".into(),
             Answer::Satisfiable(_) => "sat".into(),
-            Answer::Unknown => gave_up,
+            Answer::Unknown => format!("unknown after {steps}"),
         };
         let _ = self.file.as_ref().map(|mut file| file.write_all(format!("{key} {word}\n").as_bytes()));
         answers().insert(key, word);

@@ -18,17 +18,23 @@ const KNOWN: [&str; 2] = ["z3", "cvc5"];
 const STEPS_IN_A_SECOND: u64 = 4_000_000;
 /// How many times its allowance a solver may take by the clock.
 const PATIENCE: u32 = 12;
+/// A brief query gets the steps of this part of the allowance.
+const BRIEF: u64 = 16;
 const END: &str = "end-of-answer";
 
 #[derive(Clone)]
 pub struct Program {
     path: PathBuf,
-    pub seconds: u32,
+    seconds: u32,
     /// Its name and version, in its own words.
     pub identity: String,
 }
 
 impl Program {
+    pub fn steps(&self, query: &Query) -> u64 {
+        STEPS_IN_A_SECOND * u64::from(self.seconds) / if query.is_brief { BRIEF } else { 1 }
+    }
+
     /// The one that is named, or else the first known one on `PATH`. Errors are ready to print, here and below.
     pub fn find(named: Option<&Path>, seconds: u32) -> Result<Program, String> {
         let mut reason = String::new();
@@ -116,10 +122,8 @@ impl Solver<'_> {
 
     fn converse(&mut self, query: &Query) -> io::Result<Answer> {
         let mut process = self.process.take().map_or_else(|| Process::start(&self.program.path), Ok)?;
-        let (steps, patience) = (
-            STEPS_IN_A_SECOND * u64::from(self.program.seconds),
-            Duration::from_secs(self.program.seconds.into()) * PATIENCE,
-        );
+        let (steps, patience) =
+            (self.program.steps(query), Duration::from_secs(self.program.seconds.into()) * PATIENCE);
         let options = format!("(set-option :produce-models true)\n(set-option :reproducible-resource-limit {steps})\n");
         let Some(reply) = process.exchange(&format!("(reset)\n{options}{}(check-sat)\n", query.script), patience)?
         else {

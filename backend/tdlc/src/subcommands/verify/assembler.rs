@@ -8,8 +8,8 @@ use std::ffi::OsString;
 use std::fs;
 use std::process::{Command, Stdio};
 
-use object::{Object as _, ObjectSection, ObjectSymbol};
-use tdl_tables::Subtarget;
+use object::{Object as _, ObjectSection, ObjectSymbol, RelocationFlags};
+use tdl_tables::{Subtarget, Target};
 use tdlc_machine::Sample;
 use tempfile::TempDir;
 
@@ -19,18 +19,53 @@ use crate::table::printable;
 const SLOT: usize = 64;
 const INPUT: &str = "samples.s";
 
-#[derive(Clone)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Relocation {
+    offset: usize,
+    pub number: u32,
+    addend: i64,
+}
+
+#[derive(Clone, PartialEq)]
 pub enum Answer {
     Bytes(Vec<u8>),
     /// The linker may yet change these.
-    Relocated(Vec<u8>),
+    Relocated(Vec<u8>, Vec<Relocation>),
     Refused(String),
     /// Another sample of the same form was refused.
     NotAsked,
 }
 
+impl Answer {
+    pub fn show(&self, target: &Target) -> String {
+        let (bytes, relocations) = match self {
+            Answer::Bytes(bytes) => (bytes, &[][..]),
+            Answer::Relocated(bytes, relocations) => (bytes, &relocations[..]),
+            _ => return String::new(),
+        };
+        let relocations = relocations.iter().map(|&Relocation { offset, number, addend }| {
+            let name = target
+                .relocations
+                .iter()
+                .find(|it| it.number == number)
+                .map_or(String::new(), |it| format!(" ({})", it.name));
+            format!("[relocation {number}{name} at {offset}, addend {addend}]")
+        });
+        bytes.iter().map(|byte| format!("{byte:02x}")).chain(relocations).collect::<Vec<_>>().join(" ")
+    }
+}
+
+pub enum Verdict {
+    Agrees,
+    Wrong(String),
+    /// With the reason.
+    Unchecked(String),
+}
+
 pub struct Assembler {
+    /// None for tdlc's own.
     words: Vec<OsString>,
+    subtarget: Subtarget,
     /// The directives with which the compiler's own assembly names the processor.
     header: String,
     folder: TempDir,
@@ -53,16 +88,20 @@ impl Assembler {
                 words.extend(added.iter().map(OsString::from));
             }
         }
-        let empty = tdlc_machine::write_assembly(&tdlc_machine::Object::new(subtarget));
-        let empty = empty.map_err(|error| format!("tdlc: error: {error}\n"))?;
-        let header = String::from_utf8_lossy(&empty).into_owned() + "\t.text\n";
-        let assembler = Assembler { words, header, folder: crate::temporary_folder()? };
+        let assembler = Assembler { words, ..Assembler::own(subtarget)? };
         match assembler.run(&[], &[])? {
             Ok(_) => Ok(assembler),
             Err(Refusal { complaints, .. }) => {
                 Err(format!("tdlc: error: the assembler refuses a file with no instructions\n{complaints}"))
             }
         }
+    }
+
+    pub fn own(subtarget: Subtarget) -> Result<Assembler, String> {
+        let empty = tdlc_machine::write_assembly(&tdlc_machine::Object::new(subtarget));
+        let empty = empty.map_err(|error| format!("tdlc: error: {error}\n"))?;
+        let header = String::from_utf8_lossy(&empty).into_owned() + "\t.text\n";
+        Ok(Assembler { words: Vec::new(), subtarget, header, folder: crate::temporary_folder()? })
     }
 
     /// An answer for each sample of each form.
@@ -107,6 +146,29 @@ impl Assembler {
             line += lines.lines().count();
             text += &lines;
         }
+        let object = match self.assemble(&text)? {
+            Ok(object) => object,
+            Err(complaints) => {
+                let suspect = |complaint: &str| {
+                    let line: usize = complaint.split_once(INPUT)?.1.split(':').nth(1)?.parse().ok()?;
+                    Some(cases[first_lines.partition_point(|&first| first <= line).checked_sub(1)?])
+                };
+                let suspects = complaints.lines().filter(|line| !is_warning(line)).filter_map(suspect).collect();
+                return Ok(Err(Refusal { complaints, suspects }));
+            }
+        };
+        slots(&object, cases.len()).map(Ok).ok_or_else(|| {
+            let program = self.words.first().map_or("tdlc".into(), |word| word.to_string_lossy());
+            format!("tdlc: error: `{program}` wrote no ELF object with the samples; does it need a flag?\n")
+        })
+    }
+
+    /// The object, or the complaints.
+    fn assemble(&self, text: &str) -> Result<Result<Vec<u8>, String>, String> {
+        if self.words.is_empty() {
+            let object = tdlc_machine::assemble_file(self.subtarget, text.as_bytes(), &NoFiles, &mut drop);
+            return Ok(object.map_err(|error| error.render(INPUT, "error")));
+        }
         let (input, output) = (self.folder.path().join(INPUT), self.folder.path().join("samples.o"));
         fs::write(&input, text).map_err(|error| crate::cannot("write", Some(&input), &error))?;
         let _ = fs::remove_file(&output);
@@ -120,19 +182,16 @@ impl Assembler {
         let program = words.next().unwrap_or_default();
         let done = Command::new(&program).args(words).stdin(Stdio::null()).output();
         let done = done.map_err(|error| crate::cannot("run", Some(program.as_ref()), &error))?;
-        if !done.status.success() {
-            let complaints = String::from_utf8_lossy(&[done.stderr, done.stdout].concat()).into_owned();
-            let suspect = |complaint: &str| {
-                let line: usize = complaint.split_once(INPUT)?.1.split(':').nth(1)?.parse().ok()?;
-                Some(cases[first_lines.partition_point(|&first| first <= line).checked_sub(1)?])
-            };
-            let suspects = complaints.lines().filter(|line| !is_warning(line)).filter_map(suspect).collect();
-            return Ok(Err(Refusal { complaints, suspects }));
-        }
-        let answers = fs::read(&output).ok().and_then(|object| slots(&object, cases.len()));
-        answers.map(Ok).ok_or_else(|| {
-            format!("tdlc: error: `{}` wrote no ELF object with the samples; does it need a flag?\n", program.display())
-        })
+        let complaints = || String::from_utf8_lossy(&[&done.stderr[..], &done.stdout].concat()).into_owned();
+        Ok(if done.status.success() { Ok(fs::read(&output).unwrap_or_default()) } else { Err(complaints()) })
+    }
+}
+
+struct NoFiles;
+
+impl tdlc_machine::Files for NoFiles {
+    fn read(&self, _: &[u8], _: Option<&str>, _: bool) -> Result<(String, Vec<u8>), String> {
+        Err("a sample reads no files".into())
     }
 }
 
@@ -159,12 +218,18 @@ fn slots(object: &[u8], count: usize) -> Option<Vec<Answer>> {
             answers[index] = Some(Answer::Bytes(bytes.get(index * SLOT..symbol.address() as usize)?.to_vec()));
         }
     }
-    for (offset, _) in section.relocations() {
-        if let Some(answer) = answers.get_mut(offset as usize / SLOT)?
-            && let Answer::Bytes(bytes) = answer
-        {
-            *answer = Answer::Relocated(std::mem::take(bytes));
-        }
+    for (offset, relocation) in section.relocations() {
+        let (RelocationFlags::Elf { r_type }, offset) = (relocation.flags(), offset as usize) else { continue };
+        let found = Relocation { offset: offset % SLOT, number: r_type.0, addend: relocation.addend() };
+        let answer = answers.get_mut(offset / SLOT)?;
+        *answer = match answer.take()? {
+            Answer::Bytes(bytes) => Some(Answer::Relocated(bytes, vec![found])),
+            Answer::Relocated(bytes, mut all) => {
+                all.insert(all.partition_point(|earlier| *earlier < found), found);
+                Some(Answer::Relocated(bytes, all))
+            }
+            other => Some(other),
+        };
     }
     answers.into_iter().collect()
 }

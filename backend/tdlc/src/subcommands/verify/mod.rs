@@ -1,6 +1,8 @@
-//! `tdlc verify`: each form's text, given to an outside assembler, must come back as the form's bits.
+//! `tdlc verify`: each form's text, given to an outside assembler, must come back as the form's bits, and
+//! with a symbol as its relocation.
 
 mod assembler;
+mod relocations;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -12,11 +14,15 @@ use tdlc_machine::{Code, Forms, Item, Output, Sample, Sampler};
 
 use super::Subcommand;
 use crate::processor::{self, lacking, place};
-use crate::table::{counted, printable};
-use assembler::{Answer, Assembler};
+use crate::table::counted;
+use assembler::{Answer, Assembler, Verdict};
 
-pub const SUBCOMMAND: Subcommand =
-    Subcommand { name: "verify", about: "Check every form against an outside assembler", arguments, run };
+pub const SUBCOMMAND: Subcommand = Subcommand {
+    name: "verify",
+    about: "Check every form and relocation against an outside assembler",
+    arguments,
+    run,
+};
 
 fn arguments(command: Command) -> Command {
     let value = |name, what, help: &'static str| Arg::new(name).long(name).value_name(what).help(help);
@@ -43,13 +49,6 @@ struct Subject {
     samples: Vec<Sample>,
 }
 
-enum Verdict {
-    Agrees,
-    Wrong(String),
-    /// With the reason.
-    Unchecked(String),
-}
-
 fn run(matches: &ArgMatches) -> Result<(), String> {
     let subtarget = processor::chosen(matches)?;
     let (target, forms) = (subtarget.target, &Forms::new(subtarget));
@@ -61,8 +60,8 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
         }
         skipped.push(named);
     }
-    let words = matches.get_many::<OsString>("assembler").into_iter().flatten().cloned().collect();
-    let assembler = Assembler::new(words, subtarget)?;
+    let words: Vec<_> = matches.get_many::<OsString>("assembler").into_iter().flatten().cloned().collect();
+    let assembler = Assembler::new(words.clone(), subtarget)?;
 
     let count = matches.get_one::<u16>("samples").copied().unwrap_or(1);
     let mut sampler = Sampler::new(forms, matches.get_one("seed").copied().unwrap_or(1));
@@ -96,23 +95,39 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
             }
         }
     }
+    let unchecked = subjects.len() - agreeing - wrong + absent.values().sum::<usize>();
+    let is_wanted = |id: InstructionId| !skipped.iter().any(|name| name.asks_about(&target[id]));
+    let mut counts = [0; 3];
+    for (name, verdict) in relocations::verify(forms, &mut sampler, words, &is_wanted)? {
+        match verdict {
+            Verdict::Agrees => counts[0] += 1,
+            Verdict::Wrong(fault) => {
+                counts[1] += 1;
+                text += &format!("error: the relocation {name}: {fault}\n");
+            }
+            Verdict::Unchecked(reason) => {
+                counts[2] += 1;
+                notes += &format!("not checked: the relocation {name}: {reason}\n");
+            }
+        }
+    }
     text += &notes;
     text.extend(absent.iter().map(|(reason, &count)| format!("not checked: {} {reason}\n", counted(count, "form"))));
     let compared =
-        answers.iter().flatten().filter(|answer| matches!(answer, Answer::Bytes(_) | Answer::Relocated(_))).count();
-    let unchecked = subjects.len() - agreeing - wrong + absent.values().sum::<usize>();
+        answers.iter().flatten().filter(|answer| matches!(answer, Answer::Bytes(_) | Answer::Relocated(..))).count();
     let (name, cpu, compared) = (target.name, subtarget.cpu, counted(compared, "sample"));
     text += &format!("{name} for {cpu}: {agreeing} forms agree, {wrong} wrong, {unchecked} not checked; {compared}\n");
+    text += &format!("{} relocations agree, {} wrong, {} not checked\n", counts[0], counts[1], counts[2]);
     crate::print(&text)?;
-    if wrong == 0 && agreeing > 0 { Ok(()) } else { Err(String::new()) }
+    if wrong + counts[1] == 0 && agreeing > 0 { Ok(()) } else { Err(String::new()) }
 }
 
 fn judge(forms: &Forms, subject: &Subject, answers: &[Answer]) -> Verdict {
     let (mut agreed, mut reason) = (false, "no operands without a symbol were found that fit it".to_owned());
     for (sample, answer) in subject.samples.iter().zip(answers) {
-        let line = sample.text.lines().map(printable).collect::<Vec<_>>().join("; ");
+        let line = sample.line();
         match answer {
-            Answer::Bytes(theirs) | Answer::Relocated(theirs) if *theirs == sample.bytes => agreed = true,
+            Answer::Bytes(theirs) | Answer::Relocated(theirs, _) if *theirs == sample.bytes => agreed = true,
             // Text for a form that the compiler would not choose may well stand for a better one.
             Answer::Bytes(theirs)
                 if !sample.is_chosen
@@ -121,14 +136,15 @@ fn judge(forms: &Forms, subject: &Subject, answers: &[Answer]) -> Verdict {
                 reason = format!("the assembler prefers another form for `{line}`, as tdlc does");
             }
             Answer::Bytes(theirs) => {
-                let (ours, theirs) = (hexadecimal(&sample.bytes), hexadecimal(theirs));
+                let [ours, theirs] =
+                    [&sample.bytes, theirs].map(|it| Answer::Bytes(it.clone()).show(forms.subtarget.target));
                 return Verdict::Wrong(format!("`{line}`\n  the description: {ours}\n  the assembler:   {theirs}"));
             }
             Answer::Refused(complaint) if subject.form.assembler_only => {
                 reason = format!("the compiler never writes `{line}`, which the assembler refuses: {complaint}");
             }
             Answer::Refused(complaint) => return Verdict::Wrong(format!("`{line}`\n  is refused: {complaint}")),
-            Answer::Relocated(_) => reason = "the assembler leaves its bits to the linker".into(),
+            Answer::Relocated(..) => reason = "the assembler leaves its bits to the linker".into(),
             Answer::NotAsked => {}
         }
     }
@@ -139,8 +155,4 @@ fn judge(forms: &Forms, subject: &Subject, answers: &[Answer]) -> Verdict {
 fn ours(forms: &Forms, sample: &Sample) -> Option<Vec<u8>> {
     let items = vec![Item::Assembly { text: sample.text.as_bytes().into(), source: 0 }];
     Some(tdlc_machine::lay_out(forms, &Code { items, ..Code::default() }, Output::Object).ok()?.code.bytes)
-}
-
-fn hexadecimal(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect::<Vec<_>>().join(" ")
 }
