@@ -245,6 +245,9 @@ impl Reader<'_> {
                 }
                 Piece::UnlessZero(operand, inner) => {
                     let mut shown = state.clone();
+                    // To show what can only be zero may mean more than to leave it out.
+                    let set = immediate_at(self.target, state.reading.form, *operand);
+                    shown.reading.is_doubtful |= set.is_some_and(|it| it.table.len() == 1);
                     match self.pieces(&mut shown, inner) {
                         Some(()) => *state = shown,
                         None => bind(state, *operand, 0)?,
@@ -333,8 +336,9 @@ impl Reader<'_> {
         state.last_operand = state.cursor;
         let (target, cursor) = (self.target, &mut state.cursor);
         let is_quoted = cursor.0.trim_ascii_start().starts_with(b"\"");
-        let is_marked = std::mem::take(&mut state.is_marked);
         let kind = target[state.reading.inst.instruction].operands[usize::from(operand)].kind;
+        let is_marked = std::mem::take(&mut state.is_marked)
+            || matches!(kind, OperandKind::Immediate(_)) && !state.in_mnemonic && cursor.eat("#");
         if !matches!(kind, OperandKind::Input(_) | OperandKind::Output(_) | OperandKind::EarlyOutput(_))
             && !matches!(kind, OperandKind::List(_) | OperandKind::Condition)
         {

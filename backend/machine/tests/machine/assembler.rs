@@ -90,7 +90,7 @@ fn a_file_gives_the_bytes_that_llvm_gives() {
 fn inline_assembly_shares_the_function_and_its_pool() {
     let forms = Forms::new(M3.subtarget());
     let texts =
-        ["ldr r0, =fn0\n1: nop\n.pushsection .other, \"a\"\n.long 1b\n.popsection", "", "b 1b\nldr r1, =77; bx lr"];
+        ["ldr r0, =fn0\n1: nop\n.pushsection .other, \"a\"\n.long 1b\n.popsection", "", "b 1b\nldr r1, =77777; bx lr"];
     let code = [Code { items: texts.map(assembly_item).to_vec(), ..Code::default() }];
     assert_eq!(lay_out(&forms, &code[0], Output::Object).unwrap().size(), 20);
     if installed(&["llvm-mc-22", "ld.lld-22"]) {

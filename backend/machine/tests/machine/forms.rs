@@ -6,7 +6,7 @@ use tdl_tables::{Body, Form, InstructionId, holding};
 use tdlc_machine::{Forms, Sample, Sampler};
 
 /// Between them they must have every form.
-const PROCESSORS: [Processor; 8] = [M0, M23, M3, M7, M33, RV32, RV32C, A64];
+const PROCESSORS: [Processor; 10] = [M85, FLOAT_AS_COPROCESSOR, M0, M23, M3, M7, M33, RV32, RV32C, A64];
 const SAMPLES_OF_A_FORM: usize = 12;
 /// Each sample takes this many bytes of the file that LLVM assembles.
 const SLOT: usize = 16;
@@ -124,7 +124,9 @@ fn llvm_gives_every_form_the_same_bits() {
             let same = |bytes: &[u8]| theirs.starts_with(bytes) && shown.len() <= bytes.len();
             // Text for a form that the compiler would not choose may stand for another, or for a shorter one.
             let is_shorter = shown.len().next_multiple_of(2) < case.sample.bytes.len();
+            // GNU as takes the short form of an addition to the program counter, and LLVM the long one.
             let agrees = same(&case.sample.bytes)
+                || words.contains(", pc, #") && case.assembler_only
                 || !case.sample.is_chosen && (is_shorter || ours(forms, case).is_ok_and(|it| same(&it)));
             (!agrees).then(|| format!("ours {:02x?}, LLVM's {shown:02x?}", case.sample.bytes))
         });

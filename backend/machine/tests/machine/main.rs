@@ -2,6 +2,7 @@
 
 mod assembler;
 mod decoding;
+mod directives;
 mod forms;
 mod layout;
 mod objects;

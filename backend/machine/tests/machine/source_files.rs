@@ -3,7 +3,7 @@
 use crate::support::*;
 use tdlc_machine::*;
 
-struct Folder;
+pub struct Folder;
 
 impl Files for Folder {
     fn read(&self, name: &[u8], _: Option<&str>, _: bool) -> Result<(String, Vec<u8>), String> {
@@ -18,14 +18,14 @@ impl Files for Folder {
 }
 
 /// The object and the warnings, or the error, as they are printed.
-fn assembled(processor: Processor, text: &str) -> Result<(Vec<u8>, String), String> {
+pub fn assembled(processor: Processor, text: &str) -> Result<(Vec<u8>, String), String> {
     let mut warnings = String::new();
     let mut warn = |warning: AssemblyMessage| warnings += &warning.render("x.s", "warning");
     let object = assemble_file(processor.subtarget(), text.as_bytes(), &Folder, &mut warn);
     object.map(|object| (object, warnings)).map_err(|error| error.render("x.s", "error"))
 }
 
-fn bytes(processor: Processor, text: &str, name: &str) -> Vec<u8> {
+pub fn bytes(processor: Processor, text: &str, name: &str) -> Vec<u8> {
     section(&assembled(processor, text).unwrap_or_else(|error| panic!("{error}")).0, name)
 }
 
@@ -161,7 +161,15 @@ fn a_message_has_its_file_line_and_column() {
         (".space SIZE", "x.s:1:8: error: expected a constant, but `SIZE` is not defined"),
         ("nop\n.if 1\nnop", "x.s:2:1: error: this condition has no `.endif`"),
         (".bss\n.byte 1", "x.s:2:1: error: this section can hold only zeros"),
-        (".syntax divided", "x.s:1:1: error: the directive `.syntax divided` is not supported"),
+        (".code 32", "x.s:1:1: error: the directive `.code 32` is not supported"),
+        (".cfi_offset lr, -4", "`.cfi_startproc` is missing"),
+        (".cfi_startproc\nnop", "`.cfi_endproc` is missing"),
+        (".cfi_startproc\n.cfi_label x", "the directive `.cfi_label` is not supported"),
+        (".fnstart\n.pad #3\n.fnend", "no opcodes for this"),
+        (".loc 1 2", "no `.file` has given this number"),
+        ("bl 0x1000", "no form of this instruction"),
+        ("ldr r0, #8", "no form of this instruction"),
+        (".globl a\n.set a, elsewhere", "does not lead to a definition"),
         ("nop /* open", "x.s:1:"),
         (".org 8\n.org 4", "x.s:2:"),
     ] {
@@ -178,9 +186,9 @@ fn a_message_has_its_file_line_and_column() {
 
 #[test]
 fn what_is_dropped_is_warned_of_once() {
-    let (_, warnings) = assembled(M3, "f: .cfi_startproc\nnop\n.cfi_endproc\n.arch_extension mp").unwrap();
-    assert_eq!(warnings.matches(": warning: ").count(), 2, "{warnings}");
-    assert!(warnings.starts_with("x.s:1:4: warning: unwind tables") && warnings.contains("no feature `mp`"));
+    let (_, warnings) = assembled(M3, ".arch_extension mp\n.arch_extension mp").unwrap();
+    assert_eq!(warnings.matches(": warning: ").count(), 1, "{warnings}");
+    assert!(warnings.starts_with("x.s:1:1: warning: `thumb` has no feature `mp`"));
 }
 
 #[test]

@@ -26,10 +26,14 @@ pub const M23: Processor = processor("thumbv8m.base-none-eabi", "cortex-m23", ""
 pub const M3: Processor = processor("thumbv7m-none-eabi", "cortex-m3", "");
 pub const M7: Processor = processor("thumbv7em-none-eabihf", "cortex-m7", "");
 pub const M33: Processor = processor("thumbv8m.main-none-eabihf", "cortex-m33", "");
+pub const M85: Processor =
+    processor("thumbv8.1m.main-none-eabihf", "cortex-m85", "+fp-armv8d16,+fullfp16,+mve,+pacbti");
+pub const FLOAT_AS_COPROCESSOR: Processor = processor("thumbv7m-none-eabi", "cortex-m3", "+float-as-coprocessor");
+pub const MIPS: Processor = processor("mipsel-none-elf", "mips32r2", "");
 pub const RV32: Processor = processor("riscv32-none-elf", "generic-rv32", "+m,+a,+zicsr,+zifencei,+code-model-medium");
 pub const RV32C: Processor = processor("riscv32-none-elf", "generic-rv32", "+m,+a,+c,+zicsr,+zifencei");
 pub const RV32_RELAXED: Processor = processor("riscv32-none-elf", "generic-rv32", "+m,+a,+c,+relax");
-pub const A64: Processor = processor("aarch64-none-elf", "generic", "+el2vmsa,+el3");
+pub const A64: Processor = processor("aarch64-none-elf", "generic", "+el2vmsa,+el3,+v8.5a,+fullfp16,+jsconv");
 
 impl Processor {
     pub fn subtarget(self) -> Subtarget {
@@ -58,13 +62,26 @@ pub fn installed(tools: &[&str]) -> bool {
     missing.inspect(|tool| _ = writeln!(std::io::stderr(), "left out a comparison: {tool} is not installed")).is_none()
 }
 
-/// Runs `tool ARGUMENTS INPUT -o OUTPUT`.
-pub fn run(tool: &str, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, String> {
+fn temporary(contents: &[u8]) -> PathBuf {
     static COUNT: AtomicU32 = AtomicU32::new(0);
     let name = format!("machine-{}-{}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-    let from = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let path = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name);
+    std::fs::write(&path, contents).unwrap();
+    path
+}
+
+pub fn exit_status(emulator: &str, program: &[u8]) -> usize {
+    let path = temporary(program);
+    std::fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let status = Command::new("timeout").args(["20", emulator]).arg(&path).status().unwrap();
+    _ = std::fs::remove_file(path);
+    status.code().expect("the program ends by itself") as usize
+}
+
+/// Runs `tool ARGUMENTS INPUT -o OUTPUT`.
+pub fn run(tool: &str, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, String> {
+    let from = temporary(input);
     let to = from.with_extension("out");
-    std::fs::write(&from, input).unwrap();
     let output = Command::new(tool).args(arguments).arg(&from).arg("-o").arg(&to).output().unwrap();
     let result = std::fs::read(&to).ok().filter(|_| output.status.success());
     _ = (std::fs::remove_file(from), std::fs::remove_file(to));
@@ -72,12 +89,12 @@ pub fn run(tool: &str, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, Stri
 }
 
 /// What a tool prints for a text, and what it says of it, even if it fails.
-pub fn talk(tool: &str, arguments: &[&str], input: String) -> (String, String) {
+pub fn talk(tool: &str, arguments: &[&str], input: Vec<u8>) -> (String, String) {
     let mut command = Command::new(tool);
     command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().unwrap();
     let mut pipe = child.stdin.take().unwrap();
-    std::thread::spawn(move || pipe.write_all(input.as_bytes()));
+    std::thread::spawn(move || pipe.write_all(&input));
     let output = child.wait_with_output().unwrap();
     assert!(output.status.code().is_some(), "{tool} {arguments:?} crashed");
     (String::from_utf8_lossy(&output.stdout).into(), String::from_utf8_lossy(&output.stderr).into())

@@ -27,8 +27,9 @@ struct Family {
     under: Option<(&'static [u8], &'static str)>,
     /// What comes before each text.
     preamble: &'static str,
-    /// Whether a text that LLVM takes is one that the architecture leaves undefined, or the manual lists as absent.
-    is_left_out: fn(&str) -> bool,
+    /// Whether we may refuse a mnemonic with these operands, though LLVM takes it: if the architecture leaves it
+    /// undefined, or the manual lists it as absent.
+    may_refuse: fn(&str, &str) -> bool,
 }
 
 const PLAIN: Family = Family {
@@ -40,14 +41,13 @@ const PLAIN: Family = Family {
     prefixes: &[],
     under: None,
     preamble: "",
-    is_left_out: |_| false,
+    may_refuse: |_, _| false,
 };
 
 const FAMILIES: &[Family] = &[
     Family {
         target: "thumb",
         triple: "thumb-none-eabi",
-        features: "-mve",
         encodings: &[
             (2, &["0", "10", "110", "11100"]),
             (4, &["11101", "11110", "11111", "111x_11xx_xxxx_xxxx_xxxx_10", "1111_0011_1xxx_xxxx_10x0"]),
@@ -59,7 +59,7 @@ const FAMILIES: &[Family] = &[
             (2, "1011_1111_xxxx_xxx1"),
         ],
         under: Some((&[0x18, 0xbf], "thumb2")),
-        is_left_out: thumb_leaves_out,
+        may_refuse: thumb_may_refuse,
         ..PLAIN
     },
     Family {
@@ -67,6 +67,7 @@ const FAMILIES: &[Family] = &[
         triple: "aarch64-none-elf",
         features: "-neon,-sve,-mte",
         encodings: &[(4, &["xxx1_00", "xxx1_01", "xxxx_1x0", "xxxx_101", "x0x1_111", "1101_0101_00", "1101_01"])],
+        may_refuse: aarch64_may_refuse,
         ..PLAIN
     },
     Family {
@@ -75,12 +76,63 @@ const FAMILIES: &[Family] = &[
         cpus: &["mips32", "mips32r2", "mips32r3", "mips32r5"],
         encodings: &[(4, &["", "00000", "0100", "0111"])],
         preamble: ".set noreorder; .set noat",
+        may_refuse: mips_may_refuse,
         ..PLAIN
     },
 ];
 
-fn thumb_leaves_out(_text: &str) -> bool {
-    false
+fn starts_with_any(text: &str, starts: &str) -> bool {
+    starts.split_whitespace().any(|start| text.starts_with(start))
+}
+
+fn thumb_may_refuse(mnemonic: &str, operands: &str) -> bool {
+    let words = |text: &str| text.split(|it: char| !it.is_alphanumeric()).map(str::to_owned).collect::<Vec<_>>();
+    let is_vector = words(operands).iter().any(|word| word.starts_with('q'))
+        || starts_with_any(mnemonic, "vctp vpst vpnot letp lctp dlstp wlstp");
+    let is_branch_future = mnemonic.starts_with("bf") && !starts_with_any(mnemonic, "bfi bfc") || mnemonic == "bfcsel";
+    let (values, address) = operands.split_once('[').unwrap_or((operands, ""));
+    let (has_sp, has_pc) = (values.contains("sp"), values.contains("pc"));
+    let is_unpredictable = match mnemonic.split('.').next().unwrap_or_default() {
+        _ if address.starts_with("pc") && (address.contains("],") || address.ends_with('!')) => true,
+        _ if address.starts_with("pc") && !starts_with_any(mnemonic, "ldr ldc vldr pl tb") => true,
+        _ if address.starts_with("pc") && mnemonic.starts_with("ldrex") => true,
+        _ if operands.starts_with("sp, sp, r") && operands.matches(',').count() == 3 => true,
+        "vscclrm" => operands.contains("d16"),
+        "add" if operands == "pc, pc" => true,
+        "cpsie" | "cpsid" => operands != "i",
+        "mov" | "add" | "addw" | "subw" | "ldr" | "bx" | "push" | "pop" => false,
+        "sub" | "subs" | "adds" | "cmp" | "cmn" | "str" => has_pc,
+        _ if starts_with_any(mnemonic, "ldm stm vldm vstm fldm fstm") => {
+            operands.starts_with("pc") || operands.matches(',').count() == 1
+        }
+        _ => has_sp || has_pc,
+    };
+    is_vector || is_branch_future || is_unpredictable
+}
+
+fn aarch64_may_refuse(mnemonic: &str, operands: &str) -> bool {
+    // The names of the trace unit's registers, and those of architectures after Armv9.0.
+    const UNNAMED: &str = "TRC SPM GCS FGDT AFGDT TPM IRTB DPO LDSTT TTTB TINDEX STINDEX MDSELR MDSTEPOP PMEVCNTSVR \
+        PMCCNTSVR PMICN PMICF NVHCR VNCCR HDBSS HACDBS VTLBID TLBIDID PFAR MFAR PMSDSFR PMBMAR TRBMPAM PMSSCR PMUACR PMECR \
+        PMIAR PIR POR_ S2P MPAMBW MPAMCTL MPAMVID ICC_PPI ICH_PPI ICV_ ICC_IDR0 ICC_HPPIR_ ICC_ICSR ICC_IAFFIDR ICC_APR \
+        ICC_CR0 ICC_PCR ICC_HAPR ICC_DOMH ICH_APR ICH_HPPIR ICH_HFG ICH_VCTLR ICH_CONTEXTR FPMR PMZR GPCBW SCTLR2 TCR2 \
+        MAIR2 AMAIR2 TPIDR3 PMBSR_EL TRBSR_EL VSESR_EL3 VDISR_EL3 ACTLR_EL12";
+    let is_unnamed =
+        |it: &str| starts_with_any(it, UNNAMED) || it == "PM" || it.contains("MASK_") || it.contains("ALIAS_");
+    match mnemonic {
+        "mrs" | "msr" => operands.split(", ").any(is_unnamed),
+        "at" => operands.contains("a,"),
+        _ => starts_with_any(mnemonic, "smstart smstop apas rprfm"),
+    }
+}
+
+fn mips_may_refuse(mnemonic: &str, operands: &str) -> bool {
+    let is_float = mnemonic.contains('.') && !mnemonic.ends_with(".hb") || starts_with_any(mnemonic, "bc1 movf movt");
+    let numbers = operands.split(", ").filter_map(|it| it.parse::<u32>().ok());
+    is_float
+        || mnemonic.ends_with("xc1")
+        || matches!(mnemonic, "ext" | "ins") && numbers.sum::<u32>() > 32
+        || mnemonic.ends_with("zal") && operands.starts_with("$ra")
 }
 
 /// The bits that a pattern fixes, and their values.
@@ -141,7 +193,8 @@ impl Sweep<'_> {
         let Family { triple, features, .. } = self.family;
         let flags =
             [format!("-triple={triple}"), format!("-mcpu={}", self.subtarget.cpu), format!("-mattr={features}")];
-        let (printed, said) = talk("llvm-mc-22", &[&flags[0], &flags[1], &flags[2], mode], lines.collect());
+        let (printed, said) =
+            talk("llvm-mc-22", &[&flags[0], &flags[1], &flags[2], mode], lines.collect::<String>().into());
         let complaints = said.lines().filter_map(|line| {
             let (number, message) = line.strip_prefix("<stdin>:")?.split_once(':')?;
             Some((number.parse::<usize>().ok()? - 1, message.to_owned()))
@@ -185,12 +238,16 @@ impl Sweep<'_> {
     fn run(&self, count: usize) -> (usize, Vec<String>) {
         let (target, forms) = (self.subtarget.target, Forms::new(self.subtarget));
         let mut cases = self.disassemble(encodings(self.family, target, count), 1);
+        let ours =
+            |text: &str| inline(&forms, &format!("{}\n{text}", self.family.preamble)).map(|it| it.code.bytes).ok();
+        cases.retain(|(_, text)| {
+            let (mnemonic, operands) = text.split_once(' ').unwrap_or((text, ""));
+            !(self.family.may_refuse)(mnemonic, operands) || ours(text).is_some()
+        });
         let has = |name| target.with_feature(self.subtarget.features, name, true) == Some(self.subtarget.features);
         if let Some((prefix, _)) = self.family.under.filter(|it| has(it.1)) {
             cases.extend(self.disassemble(cases.iter().map(|case| [prefix, &case.0].concat()).collect(), 2));
         }
-        cases.retain(|case| !(self.family.is_left_out)(&case.1));
-        let ours = |text| inline(&forms, &format!("{}\n{text}", self.family.preamble)).map(|it| it.code.bytes).ok();
         let others =
             cases.iter().map(|(bytes, text)| (bytes, text, ours(text))).filter(|it| it.2.as_ref() != Some(it.0));
         let others: Vec<_> = others.collect();
@@ -218,7 +275,6 @@ fn subtargets(family: &Family) -> impl Iterator<Item = Subtarget> {
 }
 
 #[test]
-#[ignore]
 fn what_llvm_disassembles_we_assemble() {
     if !installed(&["llvm-mc-22"]) {
         return;
