@@ -119,7 +119,8 @@ impl Reader<'_> {
         let (operand, value) = reading.address.filter(|_| bits != 0 && !instruction.effects.jumps)?;
         let name = &self.names[value.plus?];
         let aliased = if let Meaning::Alias { of, .. } = name.meaning { self.names[of].kind } else { None };
-        let is_address = instruction.operands[usize::from(operand)].kind == OperandKind::Label;
+        let is_address =
+            matches!(instruction.operands[usize::from(operand)].kind, OperandKind::Label | OperandKind::Table);
         let set =
             immediate_at(self.target, reading.form, operand).filter(|_| is_address && !instruction.effects.opaque)?;
         (name.kind.or(aliased) == Some(SymbolKind::Function)).then(|| i64::from(bits) & -i64::from(set.multiple_of))
