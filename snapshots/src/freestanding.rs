@@ -20,8 +20,8 @@ pub fn objects(platform: Platform) -> Vec<Vec<u8>> {
     wanted.sort_unstable();
     wanted.dedup();
 
-    let program = tdlc_runtime::Program { subtarget, defines: &|name| OWN.contains(&name), has_thread_data: false };
-    let module = tdlc_runtime::module(&program, wanted).expect("the runtime has some of these");
+    let module = tdlc_runtime::module(&tdlc_runtime::Program::new(subtarget, &|name| OWN.contains(&name)), wanted);
+    let module = module.unwrap().expect("the runtime has some of these");
     let options = Options { function_sections: true, ..platform.options(FileType::Object) };
     let jumps = ["setjmp", "rt.resume"].into_iter().filter_map(|name| tdlc_runtime::object(subtarget, name));
     jumps.chain([compile(&module.text, &options).bytes]).collect()

@@ -36,9 +36,8 @@ impl Platform {
         objects.iter().try_for_each(|object| linker.add("an object", object)).map_err(|error| error.message)?;
         loop {
             let undefined = linker.undefined().map_err(|error| error.message)?;
-            let (defines, mentions, handlers) =
-                (&|name: &str| linker.is_defined(name.as_bytes()), &|_: &str| false, &Vec::new);
-            let program = tdlc_runtime::Program { subtarget, defines, mentions, has_thread_data: false, handlers };
+            let defines = |name: &str| linker.is_defined(name.as_bytes());
+            let program = tdlc_runtime::Program::new(subtarget, &defines);
             let wanted = undefined.iter().filter_map(|name| str::from_utf8(name).ok());
             let Some(module) = tdlc_runtime::module(&program, wanted)? else { break };
             linker.add("the runtime", &compile(&module.text, &options).bytes).map_err(|error| error.message)?;

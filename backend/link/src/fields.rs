@@ -3,6 +3,7 @@
 //! A description never says where those are. It says which immediates take the relocation, and each form says how
 //! it encodes its immediates; so the linker finds the form by its fixed bits and encodes that operand again.
 
+use rustc_hash::FxHashMap;
 use std::cell::OnceCell;
 use tdl_tables::{Field, Form, Immediate, InstructionId, MAX_OPERANDS, OperandKind, Relocation, Target};
 use tdlc_machine::encode::encoding_of;
@@ -53,18 +54,20 @@ fn fixed_mask(fields: &[Field]) -> u64 {
 
 /// Every operand that a relocation of this number can fill, the most specific first.
 pub(crate) fn slots(target: &'static Target, number: u32) -> Vec<Slot> {
-    let named = (0..).zip(target.relocations).filter(|it| it.1.number == number);
+    let mut takers = FxHashMap::default();
+    for (id, relocation) in target.relocations.iter().enumerate().rev().filter(|it| it.1.number == number) {
+        let takes = |set: &usize| target.immediates[*set].relocations.iter().any(|it| it.index() == id);
+        let filled = relocation.application.fills.iter().map(|set| set.index());
+        takers.extend((0..target.immediates.len()).filter(takes).chain(filled).map(|set| (set, relocation)));
+    }
     let mut slots = Vec::new();
-    for (instruction, form) in target.instructions.iter().flat_map(|it| it.forms.iter().map(move |form| (it, form))) {
+    let forms = target.instructions.iter().flat_map(|it| it.forms.iter().map(move |form| (it, form)));
+    for (instruction, form) in forms.take_while(|_| !takers.is_empty()) {
         let Some(encoding) = encoding_of(form).filter(|_| form.bytes > 0) else { continue };
         for ((operand, declared), accepts) in (0..).zip(instruction.operands).zip(form.accepts) {
             let &tdl_tables::Accepts::Immediate(set) = accepts else { continue };
+            let Some(&relocation) = takers.get(&set.index()) else { continue };
             let immediate = &target.immediates[set.index()];
-            let Some((_, relocation)) = named.clone().find(|(id, relocation): &(usize, &Relocation)| {
-                immediate.relocations.iter().any(|it| it.index() == *id) || relocation.application.fills.contains(&set)
-            }) else {
-                continue;
-            };
             let fields: Vec<_> = encoding.fields.iter().filter(|it| mentions(&it.value, operand)).copied().collect();
             let is_mixed =
                 |it: &Field| (0..MAX_OPERANDS as u8).any(|other| other != operand && mentions(&it.value, other));

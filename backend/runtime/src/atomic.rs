@@ -1,7 +1,7 @@
 //! The library's atomic operations, for one core: plain accesses, with interrupts masked around them.
 
 use crate::template::c_int;
-use tdl_tables::{IntrinsicRule, Parameter, Subtarget, Target, Type};
+use tdl_tables::{Features, IntrinsicRule, Parameter, Subtarget, Target, Type};
 
 pub const WARNING: &str = "the runtime's atomic operations are plain accesses, which an interrupt can split; \
                            define the `__atomic_` functions if one touches the same variables";
@@ -42,18 +42,17 @@ impl Mask {
     }
 
     /// A routine with interrupts masked from its start to each return.
-    pub fn around(&self, subtarget: Subtarget, routine: &str) -> String {
+    pub fn around(&self, routine: &str) -> String {
         let (disable, restore) = (self.disable.name, self.restore.name);
         let (enter, leave) = match self.state() {
             Some(ty) => (format!("%state = call {ty} @{disable}()"), format!("call void @{restore}({ty} %state)")),
             None => (format!("call void @{disable}()"), format!("call void @{restore}()")),
         };
-        let lacked = (self.disable.requires.all.0 | self.restore.requires.all.0) & !subtarget.features.0;
-        let lacked = subtarget.target.features.iter().enumerate().filter(|(index, _)| lacked >> index & 1 != 0);
-        let features: Vec<_> = lacked.map(|(_, feature)| format!("+{}", feature.name)).collect();
-        let features =
-            if features.is_empty() { "".into() } else { format!("\"target-features\"=\"{}\"", features.join(",")) };
-        routine.replacen("{\n", &format!("{features} {{\n{enter}\n"), 1).replace("\nret ", &format!("\n{leave}\nret "))
+        routine.replacen("{\n", &format!("{{\n{enter}\n"), 1).replace("\nret ", &format!("\n{leave}\nret "))
+    }
+
+    pub fn features(&self) -> Features {
+        Features(self.disable.requires.all.0 | self.restore.requires.all.0)
     }
 }
 

@@ -7,17 +7,19 @@
 //! stand those for a word, which only add, compare, mask and shift by one. So none compiles into a call of itself.
 
 mod atomic;
+mod complex;
 mod jumps;
 mod libcall;
 mod start;
 mod template;
 
+pub use complex::ComplexResult;
 pub use jumps::object;
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use tdl_tables::Subtarget;
+use tdl_tables::{Features, Subtarget};
 
 /// Where the runtime starts a program, and the functions that it calls then.
 pub const ENTRY: &str = "_start";
@@ -31,13 +33,31 @@ pub struct Program<'a> {
     /// Whether it defines a symbol or refers to it.
     pub mentions: &'a dyn Fn(&str) -> bool,
     pub has_thread_data: bool,
+    /// How its IR declares the functions with complex results.
+    pub complex_results: &'a [(String, ComplexResult)],
     /// Its interrupt handlers: the kind of each if that is known, and a description.
     pub handlers: &'a dyn Fn() -> Vec<(Option<&'static str>, String)>,
+}
+
+impl<'a> Program<'a> {
+    /// One that has nothing but calls for the runtime.
+    pub fn new(subtarget: Subtarget, defines: &'a dyn Fn(&str) -> bool) -> Program<'a> {
+        Program {
+            subtarget,
+            defines,
+            mentions: &|_| false,
+            has_thread_data: false,
+            complex_results: &[],
+            handlers: &Vec::new,
+        }
+    }
 }
 
 /// A module of IR, without a triple.
 pub struct Module {
     pub text: String,
+    /// What it must be compiled with, besides the program's features.
+    pub features: Features,
     /// What a user should know about the routines in it.
     pub warnings: Vec<String>,
 }
@@ -53,13 +73,16 @@ pub fn module<'a>(program: &Program, wanted: impl IntoIterator<Item = &'a str>) 
     let kinds = || Vec::from_iter(handlers.iter().map(|handler| handler.0));
     let mask = LazyCell::new(|| atomic::Mask::find(program.subtarget, &kinds()));
     while let Some(name) = work.pop() {
-        let Some(mut text) = definition(program.subtarget, &name) else {
+        let Some(mut text) = definition(program, &name) else {
             declarations.extend(template::intrinsic(&name));
             continue;
         };
         if (program.defines)(&name) {
             let header = text.lines().next().and_then(|line| line.strip_prefix("define")?.strip_suffix('{'));
-            let _ = writeln!(declarations, "declare{}", header.unwrap_or_default());
+            let _ = match header {
+                Some(header) => writeln!(declarations, "declare{header}"),
+                None => writeln!(declarations, "@{name} = external global i8"),
+            };
             continue;
         }
         work.extend(template::mentions(&text).filter(|&name| seen.insert(name.into())).map(String::from));
@@ -70,7 +93,7 @@ pub fn module<'a>(program: &Program, wanted: impl IntoIterator<Item = &'a str>) 
         }
         if atomic::is_atomic(&name) {
             match (&*mask, handlers.first()) {
-                (Some(mask), _) => text = mask.around(program.subtarget, &text),
+                (Some(mask), _) => text = mask.around(&text),
                 (None, Some((_, handler))) => {
                     return Err(format!(
                         "the program needs `{name}` and has an interrupt handler, {handler}, but the description of \
@@ -85,14 +108,28 @@ pub fn module<'a>(program: &Program, wanted: impl IntoIterator<Item = &'a str>) 
         }
         definitions += &text;
     }
-    declarations.extend(has_atomics.then(|| mask.as_ref().map(atomic::Mask::declarations)).flatten());
+    let mask = has_atomics.then(|| mask.as_ref()).flatten();
+    declarations.extend(mask.map(atomic::Mask::declarations));
+    let features = mask.map_or(Features::default(), atomic::Mask::features);
     let text = || template::preamble(program.subtarget.target) + &declarations + &definitions;
-    Ok((!definitions.is_empty()).then(|| Module { text: text(), warnings }))
+    Ok((!definitions.is_empty()).then(|| Module { text: text(), features, warnings }))
 }
 
-fn definition(subtarget: Subtarget, name: &str) -> Option<String> {
-    let written = template::instantiate(subtarget.target, name).or_else(|| atomic::definition(subtarget.target, name));
-    written.or_else(|| libcall::entry_point(subtarget, name))
+fn definition(program: &Program, name: &str) -> Option<String> {
+    let Program { subtarget, defines, .. } = *program;
+    // These know how the runtime's `malloc` lays out its blocks, so they cannot serve the program's own.
+    if ["free", "realloc", "aligned_alloc"].contains(&name)
+        && defines("malloc")
+        && !defines("rt.free_blocks")
+        && !defines(name)
+    {
+        return None;
+    }
+    let declared = program.complex_results.iter().find(|it| it.0 == name).map(|it| it.1);
+    template::instantiate(subtarget.target, name)
+        .or_else(|| atomic::definition(subtarget.target, name))
+        .or_else(|| complex::definition(subtarget, name, declared))
+        .or_else(|| libcall::entry_point(subtarget, name))
 }
 
 /// What start-up code sets before it runs any of the program's code.

@@ -1,7 +1,7 @@
 //! Makes the entry point of a libcall: the description's name, convention, order of arguments and form of result,
 //! around the routine for its operation.
 
-use crate::template::{c_int, instantiate, quoted};
+use crate::template::{c_int, float_name, instantiate, quoted};
 use std::fmt::Write;
 use tdl_tables::{How, Libcall, Op, Pattern, Signature, Subtarget, Target, Type, apply};
 
@@ -16,12 +16,7 @@ impl std::fmt::Display for Shape {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
         match *self {
             Shape::Pointer => out.write_str("ptr"),
-            Shape::Number(Type { float: true, bits }) => out.write_str(match bits {
-                16 => "half",
-                32 => "float",
-                64 => "double",
-                _ => "fp128",
-            }),
+            Shape::Number(ty) if ty.float => out.write_str(float_name(ty)),
             Shape::Number(ty) => write!(out, "{ty}"),
         }
     }

@@ -11,21 +11,40 @@
 //! | `$T_fraction`, `$T_exponent`, `$T_bias`, `$T_infinity`, `$T_quiet` | The facts of a float's format. |
 //! | `$widen`, `$narrow` | The conversions from `$T` to `$W` and from `$W` to `$U`. |
 //! | `$word`, `$word_bytes`, `$int` | The target's word, and C's `int`. |
+//! | `$long`, `$extended` | The integer types as wide as C's `long` and `long double`. |
+//! | `$T_float`, `$T_digits` | A float's type in IR, and the most decimal digits that one of its values has. |
+//! | `$to_int`, `$to_widest`, `$signed_word`, `$short_to_word` | The conversions from a word to `int` and to `i64`, and with the sign from `int` and `i16` to a word. |
+//! | `$alignment`, `$list_has_fields` | What suits any type in memory, and whether a `va_list` is more than a pointer. |
 //! | `$stack`, `$home` | The stack pointer's name, and the bytes that a callee may use above its frame. |
 
-use tdl_tables::{Target, Type};
+use tdl_tables::{Target, Type, VaList};
+
+/// No type needs more, and the linker starts the heap at a multiple of it.
+const MOST_ALIGNMENT: u32 = 16;
 
 const PREAMBLE: &str = include_str!("preamble.ll");
-const SOURCES: [&str; 4] =
-    [include_str!("start.ll"), include_str!("memory.ll"), include_str!("integer.ll"), include_str!("float.ll")];
+const SOURCES: [&str; 8] = [
+    include_str!("start.ll"),
+    include_str!("memory.ll"),
+    include_str!("integer.ll"),
+    include_str!("float.ll"),
+    include_str!("complex.ll"),
+    include_str!("heap.ll"),
+    include_str!("print.ll"),
+    include_str!("print_float.ll"),
+];
 
 /// The declarations that every module begins with.
 pub fn preamble(target: &Target) -> String {
     fill(target, PREAMBLE, &[])
 }
 
-/// The definition of a routine.
+/// The definition of a routine or of a variable.
 pub fn instantiate(target: &Target, name: &str) -> Option<String> {
+    let variable = SOURCES.iter().find_map(|source| source.find(&format!("\n@{name} = ")).map(|at| &source[at + 1..]));
+    if let Some(text) = variable {
+        return Some(fill(target, text.split_inclusive('\n').next()?, &[]));
+    }
     let (mut stem, mut types) = (name, Vec::new());
     while let Some((rest, ty)) = stem.rsplit_once('.').and_then(|(rest, last)| Some((rest, parse_type(last)?))) {
         stem = rest;
@@ -50,8 +69,12 @@ fn parse_type(text: &str) -> Option<Type> {
 
 /// The declaration of an intrinsic that the templates use at many types.
 pub fn intrinsic(name: &str) -> Option<String> {
-    let ty = name.strip_prefix("llvm.ctlz.")?;
-    Some(format!("declare {ty} @{name}({ty}, i1)\n"))
+    Some(match name.rsplit_once('.')? {
+        ("llvm.ctlz", ty) => format!("declare {ty} @{name}({ty}, i1)\n"),
+        ("llvm.umul.with.overflow", ty) => format!("declare {{{ty}, i1}} @{name}({ty}, {ty})\n"),
+        ("llvm.va_start", _) => format!("declare void @{name}(ptr)\n"),
+        _ => return None,
+    })
 }
 
 /// The globals that a piece of IR names.
@@ -67,6 +90,15 @@ pub fn quoted(text: &str) -> String {
         _ => char::from(byte).to_string(),
     };
     format!("\"{}\"", text.bytes().map(spell).collect::<String>())
+}
+
+pub fn float_name(ty: Type) -> &'static str {
+    match ty.bits {
+        16 => "half",
+        32 => "float",
+        64 => "double",
+        _ => "fp128",
+    }
 }
 
 pub fn c_int(target: &Target) -> Type {
@@ -98,6 +130,21 @@ fn meaning(target: &Target, word: &str, types: &[Type]) -> Option<String> {
     let (subject, fact) = word.split_once('_').unwrap_or((word, ""));
     let (first, second) = (types.first().copied(), types.get(1).copied());
     let wider = || Some(Type::int(first?.bits.max(second?.bits)));
+    let signed = |from| conversion(from, target.word()).replace("zext", "sext");
+    match word {
+        "to_int" => return Some(conversion(target.word(), c_int(target)).into()),
+        "to_widest" => return Some(conversion(target.word(), Type::I64).into()),
+        "signed_word" => return Some(signed(c_int(target))),
+        "short_to_word" => return Some(signed(Type::I16)),
+        "list_has_fields" => {
+            return Some(target.conventions.iter().any(|it| matches!(it.va_list, VaList::Fields(_))).to_string());
+        }
+        "alignment" => {
+            let stacks = target.conventions.iter().map(|it| u32::from(it.stack_alignment));
+            return Some(stacks.fold(2 * target.word().bytes(), u32::max).min(MOST_ALIGNMENT).to_string());
+        }
+        _ => {}
+    }
     let ty = match subject {
         "F" => return Some(first?.to_string()),
         "G" => return Some(second?.to_string()),
@@ -115,6 +162,8 @@ fn meaning(target: &Target, word: &str, types: &[Type]) -> Option<String> {
         "W" => wider()?,
         "word" => target.word(),
         "int" => c_int(target),
+        "long" => Type::int(target.word_bits.max(32)),
+        "extended" => Type::int(target.elf.linking.long_double_bits),
         _ => return None,
     };
     let bits = u32::from(ty.bits);
@@ -127,6 +176,9 @@ fn meaning(target: &Target, word: &str, types: &[Type]) -> Option<String> {
     let fraction = bits - 1 - exponent;
     let number: i128 = match fact {
         "" => return Some(format!("i{bits}")),
+        "float" => return Some(float_name(ty).into()),
+        // Each halving adds less than 0.7 digits, and each bit of the fraction less than one more.
+        "digits" => (1 << (exponent - 1)) * 7 / 10 + i128::from(bits),
         "bits" => bits.into(),
         "bytes" => (bits / 8).into(),
         "sign" => -1 << (bits - 1),

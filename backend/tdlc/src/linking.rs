@@ -6,10 +6,11 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use tdl_tables::{Subtarget, Target};
+use tdl_tables::{Features, Subtarget, Target};
 use tdlc_codegen::Options;
 use tdlc_link::{self as link, Archive, Linker};
 use tdlc_machine::{ObjectError, elf_file};
+use tdlc_runtime::ComplexResult;
 
 use crate::assembler::Assembler;
 use crate::compile::compile_text;
@@ -24,10 +25,35 @@ pub struct Input {
     pub(crate) bytes: Vec<u8>,
     is_object: bool,
     is_assembly: bool,
-    /// Whether it is IR with a function that is marked as an interrupt handler.
-    pub(crate) has_handler: bool,
+    pub(crate) declarations: Declarations,
     /// A library, which has no `bytes` then.
     pub(crate) archive: Option<Archive>,
+}
+
+/// What IR says that the runtime must know, and that an object no longer shows.
+#[derive(Clone, Default)]
+pub struct Declarations {
+    /// A module with a function that is marked as an interrupt handler.
+    handler: Option<String>,
+    complex_results: Vec<(String, ComplexResult)>,
+}
+
+impl Declarations {
+    fn of(name: &str, text: &[u8]) -> Declarations {
+        let text = String::from_utf8_lossy(text);
+        let lines = |first: &'static str| text.lines().filter(move |line| line.starts_with(first));
+        let has_handler = lines("attributes ").chain(lines("define ")).any(|line| line.contains("\"interrupt\""));
+        let declared =
+            |line: &str| Some((line.split_once('@')?.1.split_once('(')?.0.into(), ComplexResult::declared(line)));
+        let complex_results = lines("declare ").filter(|line| line.contains("c3(")).filter_map(declared).collect();
+        Declarations { handler: has_handler.then(|| format!("in {name}")), complex_results }
+    }
+
+    pub fn of_all(inputs: &[Input]) -> Declarations {
+        let all = inputs.iter().map(|input| &input.declarations);
+        let complex_results = all.clone().flat_map(|it| it.complex_results.clone()).collect();
+        Declarations { handler: all.into_iter().find_map(|it| it.handler.clone()), complex_results }
+    }
 }
 
 impl Input {
@@ -44,7 +70,15 @@ impl Input {
     /// An ELF object. The name is for messages.
     pub fn object(name: &str, bytes: Vec<u8>) -> Input {
         let name = name.into();
-        Input { path: None, name, bytes, is_object: true, is_assembly: false, has_handler: false, archive: None }
+        Input {
+            path: None,
+            name,
+            bytes,
+            is_object: true,
+            is_assembly: false,
+            declarations: Declarations::default(),
+            archive: None,
+        }
     }
 
     /// A file of any of those kinds, or an archive. `-` is standard input.
@@ -78,9 +112,7 @@ pub fn report(error: ObjectError) -> String {
 pub fn translate(targets: &[&'static Target], options: &Options, inputs: &mut [Input]) -> Result<Subtarget, String> {
     let mut compiled = Vec::new();
     for input in inputs.iter_mut().filter(|input| !input.is_object && !input.is_assembly) {
-        let declares = |line: &&[u8]| line.starts_with(b"attributes ") || line.starts_with(b"define ");
-        let is_marked = |line: &[u8]| String::from_utf8_lossy(line).contains("\"interrupt\"");
-        input.has_handler = input.bytes.split(|&byte| byte == b'\n').filter(declares).any(is_marked);
+        input.declarations = Declarations::of(&input.name, &input.bytes);
         let output = compile_text(&input.bytes, targets, options, &|it| it.render(&input.name))?;
         compiled.push((output.functions.is_empty(), output.subtarget));
         (input.bytes, input.is_object) = (output.bytes, true);
@@ -147,17 +179,15 @@ fn exactly(Subtarget { target, cpu, features }: Subtarget, options: &Options) ->
     Options { triple: None, cpu: Some(cpu.into()), features, abi: None, ..options.clone() }
 }
 
-/// Also gives the objects that it has added. `marked_handler` tells of a handler that only its IR shows.
+/// Also gives the objects that it has added.
 pub fn add_runtime(
     linker: &mut Linker,
     mut subtarget: Subtarget,
     options: &Options,
-    marked_handler: Option<String>,
+    declarations: &Declarations,
 ) -> Result<Vec<Vec<u8>>, String> {
     let mut added = Vec::new();
     subtarget.features.0 |= subtarget.target.elf.linking.runtime_features.0;
-    let options =
-        Options { optimise: true, function_sections: true, data_sections: true, ..exactly(subtarget, options) };
     // Start-up code depends on what the program uses, so the members of libraries that it will call come first.
     if linker.undefined().map_err(report)?.iter().any(|name| **name == *tdlc_runtime::ENTRY.as_bytes()) {
         let called = tdlc_runtime::CALLED_AT_START.into_iter().filter(|name| linker.is_defined(name.as_bytes()));
@@ -172,7 +202,7 @@ pub fn add_runtime(
         }
         let handlers = || {
             let found = linker.interrupt_handlers().into_iter().map(|handler| (handler.kind, handler.description));
-            found.chain(marked_handler.clone().map(|place| (None, place))).collect()
+            found.chain(declarations.handler.clone().map(|place| (None, place))).collect()
         };
         let program = tdlc_runtime::Program {
             subtarget,
@@ -180,10 +210,13 @@ pub fn add_runtime(
             mentions: &|name| linker.is_mentioned(name.as_bytes()),
             has_thread_data: linker.has_thread_data(),
             handlers: &handlers,
+            complex_results: &declarations.complex_results,
         };
         let module = tdlc_runtime::module(&program, wanted).map_err(|message| format!("tdlc: error: {message}\n"))?;
         let Some(module) = module else { return Ok(added) };
         module.warnings.iter().for_each(|warning| say(&format!("tdlc: warning: {warning}\n")));
+        let own = Subtarget { features: Features(subtarget.features.0 | module.features.0), ..subtarget };
+        let options = Options { optimise: true, function_sections: true, data_sections: true, ..exactly(own, options) };
         let compiled =
             compile_text(module.text.as_bytes(), &[subtarget.target], &options, &|it| it.render("<runtime>"))?;
         linker.add("<runtime>", &compiled.bytes).map_err(report)?;

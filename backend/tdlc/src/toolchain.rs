@@ -75,14 +75,14 @@ impl Toolchain {
         let subtarget = linking::translate(&self.targets, options, &mut inputs)?;
         let mut linker = Linker::new(subtarget, self.layout.clone());
         self.symbols.iter().try_for_each(|(name, address)| linker.define(name, *address)).map_err(report)?;
-        let with_handler = inputs.iter().find(|input| input.has_handler).map(|input| format!("in {}", input.name));
+        let declarations = linking::Declarations::of_all(&inputs);
         for input in inputs {
             match input.archive {
                 Some(archive) => linker.add_library(archive),
                 None => linker.add(&input.name, &input.bytes).map_err(report)?,
             }
         }
-        let added = self.adds_runtime.then(|| linking::add_runtime(&mut linker, subtarget, options, with_handler));
+        let added = self.adds_runtime.then(|| linking::add_runtime(&mut linker, subtarget, options, &declarations));
         Ok((linker, subtarget, added.transpose()?.unwrap_or_default()))
     }
 }

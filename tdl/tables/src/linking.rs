@@ -1,6 +1,6 @@
 //! What only a linker needs to know of a target.
 
-use crate::{Features, ImmediateId, InstructionId, Reg};
+use crate::{Features, ImmediateId, InstructionId, Reg, When};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Linking {
@@ -11,6 +11,11 @@ pub struct Linking {
     pub global_pointer: Option<Reg>,
     /// What the runtime is compiled with, so that it works at any address.
     pub runtime_features: Features,
+    pub long_double_bits: u8,
+    /// A complex number with parts of up to so many bits is returned as two floats.
+    pub complex_member_bits: &'static [When<u8>],
+    /// Failing that, one of up to so many bytes is returned as words, and a larger one in memory.
+    pub complex_word_bytes: u8,
 }
 
 /// How a linker applies a relocation, beyond its formula.

@@ -3,6 +3,7 @@
 mod check;
 mod editor;
 mod firmware;
+mod foreign;
 mod link;
 mod mutation;
 mod prove;

@@ -1,18 +1,30 @@
 //! What only a linker needs: how relocations are applied, and the points on which objects must agree.
 
-use super::{every, leak};
+use super::{every, leak, with_default};
 use crate::evaluate::{Checked, Evaluator, Kind, RecordId, Value};
 use tdl_tables::{
-    AbiChoice, AbiStatement, Absent, Application, DatumWidth, Elf, Features, Immediate, InstructionId, Linking,
+    AbiChoice, AbiStatement, Absent, Application, DatumWidth, Elf, Features, Immediate, InstructionId, Linking, Type,
 };
 
 impl Evaluator<'_, '_> {
     pub(super) fn linking(&mut self, elf: RecordId) -> Checked<Linking> {
+        // The defaults are those of the usual stand-in triples.
+        let word = self.word(self[elf].span)?;
+        let is_narrow = word.bits < 32;
+        let long_double =
+            self.or(elf, "long_double", if is_narrow { Type::F64 } else { Type { float: true, bits: 128 } })?;
+        if !long_double.float || long_double.bits < 64 {
+            return Err(self.blame(elf, "`long_double` is `f64` or `f128`".into()));
+        }
+        let members = self.first_holding(elf, "complex_members")?;
         Ok(Linking {
             abi_choices: self.each(Kind::AbiChoice, Self::abi_choice)?,
             symbol_aliases: leak(self.keyed(elf, "symbol_alias")?),
             global_pointer: self.optional(elf, "global_pointer")?,
             runtime_features: self.or(elf, "runtime_features", Features(0))?,
+            long_double_bits: long_double.bits,
+            complex_member_bits: with_default(members, if is_narrow { 64 } else { 0 }),
+            complex_word_bytes: self.or(elf, "complex_words", word.bits / 4)?,
         })
     }
 
