@@ -1,3 +1,8 @@
+; Addresses fold into loads and stores.
+;> instructions @field: 2
+;> instructions @element [m3, m4f, a64]: 2
+;> instructions @element: <= 5
+
 define i32 @field(ptr %record) nounwind {
   %address = getelementptr inbounds { i32, i32, i16 }, ptr %record, i32 0, i32 2
   %half = load i16, ptr %address

@@ -1,3 +1,7 @@
+; A loop in a leaf stays in registers.
+;> frame: 0
+;> instructions: <= 11
+
 define i32 @length(ptr %text) nounwind minsize optsize {
 entry:
   br label %loop

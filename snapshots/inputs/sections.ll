@@ -1,3 +1,11 @@
+; Each kind of variable has its section, the most aligned comes first, and zeros are only counted.
+;> targets: m3
+;> show: file
+;> has: word:
+;> then: byte:
+;> has: .init_array.200
+;> lacks: llvm.
+
 $inline = comdat any
 
 @byte = global i8 1, align 1

@@ -1,3 +1,9 @@
+; Under `minsize`, the registers that have short forms repay their push.
+;> targets: m3, rv32
+;> lacks [m3]: .w
+;> has [m3]: push {r4, r5, r6, r7, lr}
+;> count 10 [rv32]: {{a[1-5],}}
+
 ; Seven values are live at once, beside the pointer: all eight low registers of Thumb.
 define void @rotate(ptr %p) minsize optsize nounwind {
   %p1 = getelementptr i32, ptr %p, i32 2

@@ -1,3 +1,8 @@
+; A small frame folds into the push and the pop.
+;> targets: m0, m3
+;> frame: >= 12
+;> lacks: {{(add|sub) sp}}
+
 declare void @fill(ptr)
 
 define i32 @two_words() minsize optsize nounwind {

@@ -1,3 +1,6 @@
+;> targets: m3, a64, rv32
+;> has: {{(bl|call) print}}
+
 declare void @print(ptr)
 declare void @llvm.va_start.p0(ptr)
 

@@ -1,3 +1,10 @@
+; Zeros reach phis without blocks or moves of their own.
+;> targets: a64, rv32
+;> count 1 @five_zeros: {{(mov|li) .*(, #?0|zr)$}}
+;> lacks @proved_zero: {{(mov|li) .*(, #?0|zr)$}}
+;> has @store_wide_zero [a64]: stp xzr, xzr
+;> lacks @compared_by_subtraction [a64]: cmp
+
 ; Five ways feed zero to one phi.
 define i32 @five_zeros(ptr %p, ptr %q) nounwind {
 test0:

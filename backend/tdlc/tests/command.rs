@@ -2,6 +2,8 @@
 
 #[path = "command/driver.rs"]
 mod driver;
+#[path = "command/testing.rs"]
+mod testing;
 
 use std::fs;
 use std::io::Write;

@@ -1,10 +1,10 @@
-//! The size ledger: the bytes of every function on every platform, so that each change shows its cost in the diff.
+//! The size ledger: the bytes of every function of the test programs on every platform, so that each change shows its cost in the diff.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use tdlc_codegen::{FileType, Output};
-use tdlc_snapshots::{Platform, Workshop, compile, files, path, platforms, try_compile};
+use tdlc_snapshots::{Platform, Workshop, compile, files, path, platforms};
 
 /// For each file and function, its bytes on each platform that has it.
 #[derive(Default)]
@@ -35,21 +35,6 @@ impl Ledger {
         }
         text
     }
-}
-
-#[test]
-fn the_small_inputs() {
-    let mut ledger = Ledger::default();
-    for file in files(&path("inputs"), "ll") {
-        let text = std::fs::read_to_string(&file).unwrap();
-        // An input may be for only some platforms.
-        let output =
-            |platform: Platform| Some((platform, try_compile(&text, &platform.options(FileType::Object)).ok()?));
-        let outputs: Vec<_> = platforms().into_iter().filter_map(output).collect();
-        assert!(!outputs.is_empty(), "{} compiles for no platform", file.display());
-        outputs.iter().for_each(|(platform, output)| ledger.enter(*platform, &file, output));
-    }
-    insta::assert_snapshot!("inputs", ledger.show());
 }
 
 #[test]

@@ -62,21 +62,19 @@ const NO_HINT: &str = "!\"llvm.loop.mustprogress\"";
 
 #[test]
 fn three_streams_need_no_negation_and_no_rebuilt_bound() {
-    let section = |platform: Platform| {
-        let listing = platform.listing(&input("loop_streams"));
+    for platform in platforms() {
+        let listing = platform.listing(&input("passes/loop-reduce"));
         let body = first_loop(&listing, "streams");
         // Three accesses and a branch. The rest can only step and test.
         let others = ["rsb", "neg", "mvn", "mov", "li ", "lui", "lsl", "sll"];
         assert!(!body.iter().any(|line| others.iter().any(|other| line.starts_with(other))), "{listing}");
         assert!(body.len() <= if platform == M0 || platform == M23 { 6 } else { 7 }, "{listing}");
-        format!("== {}\n{listing}", platform.name)
-    };
-    insta::assert_snapshot!("loop_streams", platforms().into_iter().map(section).collect::<String>());
+    }
 }
 
 #[test]
 fn the_values_that_outlive_a_loop_limit_its_unrolling_where_the_description_says() {
-    let ir = input("loop_live_outs");
+    let ir = input("passes/loop-unroll");
     let loads = |platform: Platform| {
         let listing = platform.listing(&ir);
         ["one", "two", "four", "two_exits"].map(|name| listing.count(name, "ldr") + listing.count(name, "ldm"))
@@ -91,7 +89,6 @@ fn the_values_that_outlive_a_loop_limit_its_unrolling_where_the_description_says
     // The main loop and the odd trips together hold one copy less than twice the count.
     assert_eq!(loads(M0), [7, 3, 1, 7]);
     assert!(loads(M3)[2] > 1);
-    insta::assert_snapshot!("loop_live_outs", format!("== m0\n{}\n{}== m3\n{}", said[0], M0.listing(&ir), said[1]));
 }
 
 #[test]
@@ -120,7 +117,8 @@ fn for_size_nothing_is_unrolled_and_reduction_never_costs_bytes() {
         for attributes in ["optsize", "minsize optsize"] {
             assert_eq!(remarks(platform, &summing(attributes, "%count", 1, NO_HINT), "unroll"), "");
         }
-        let ir = (input("loop_streams") + &input("loop_live_outs")).replace("nounwind", "nounwind minsize optsize");
+        let ir = (input("passes/loop-reduce") + &input("passes/loop-unroll"))
+            .replace("nounwind", "nounwind minsize optsize");
         let reduced = platform.listing(&ir);
         let plain = platform.listing_with(&ir, |options| options.controls.disabled.push("loop-reduce".into()));
         for name in ["streams", "one", "two", "four", "two_exits"] {
@@ -140,12 +138,10 @@ fn remarks_come_only_from_the_passes_asked_for() {
 
 #[test]
 fn an_early_return_makes_no_frame() {
-    let section = |platform: Platform| {
-        let listing = platform.listing(&input("early_return"));
+    for platform in platforms() {
+        let listing = platform.listing(&input("passes/shrink-wrap"));
         let first = &listing.instructions("guarded")[0];
         assert!(!first.contains("sp") && !first.contains("push"), "{listing}");
         assert!(listing.summary("guarded").frame_bytes > 0);
-        format!("== {}\n{listing}", platform.name)
-    };
-    insta::assert_snapshot!("early_return", platforms().into_iter().map(section).collect::<String>());
+    }
 }

@@ -1,24 +1,11 @@
 //! What is shared where size is the goal: outlined code, identical functions, callees' addresses and far jumps.
 
-use tdlc_snapshots::{A64, Listing, M0, M3, Platform, RV32, input, platforms};
+use tdlc_snapshots::{A64, Listing, M0, M3, Platform, input, platforms};
 
 const SMALL: &str = "minsize optsize nounwind";
 
 fn without(pass: &str, platform: Platform, ir: &str) -> Listing {
     platform.listing_with(ir, |options| options.controls.disabled.push(pass.into()))
-}
-
-#[test]
-fn repeated_calls_go_through_a_register_only_while_one_is_free() {
-    let section = |platform: Platform| {
-        let listing = platform.listing(&input("repeated_calls"));
-        assert_eq!(listing.count("under_pressure", "bl five"), 4, "{listing}");
-        assert_eq!(listing.count("six", "blx r"), 6, "{listing}");
-        assert_eq!(listing.count("three", "bl tick"), 3, "{listing}");
-        assert_eq!(listing.count("across_blocks", "bl tick"), 0, "{listing}");
-        format!("== {}\n{listing}", platform.name)
-    };
-    insta::assert_snapshot!("repeated_calls", [M0, M3].map(section).concat());
 }
 
 #[test]
@@ -38,33 +25,17 @@ fn calling_through_a_register_is_never_the_larger_choice() {
 }
 
 #[test]
-fn a_repeated_sequence_is_outlined_except_from_a_named_section() {
-    let section = |platform: Platform| {
-        let (listing, whole) =
-            (platform.listing(&input("outlining")), without("outline", platform, &input("outlining")));
-        for function in ["one", "two", "three"] {
-            assert!(listing.count(function, "OUTLINED_FUNCTION") > 0, "{listing}");
-            assert!(listing.summary(function).bytes < whole.summary(function).bytes, "{listing}");
-        }
-        assert_eq!(listing.count("in_fast_memory", "OUTLINED_FUNCTION"), 0);
-        assert_eq!(listing.section_of("OUTLINED_FUNCTION_0"), listing.section_of("one"));
-        format!("== {}\n{listing}", platform.name)
-    };
-    insta::assert_snapshot!("outlining", [M0, M3, A64, RV32].map(section).concat());
-}
-
-#[test]
 fn nothing_is_outlined_unless_size_is_the_only_goal() {
     for (old, new) in [("minsize ", ""), ("nounwind", "nounwind \"nooutline\""), ("nounwind", "nounwind hot")] {
-        assert!(!M3.listing(&input("outlining").replace(old, new)).text.contains("OUTLINED"), "{new}");
+        assert!(!M3.listing(&input("passes/outline").replace(old, new)).text.contains("OUTLINED"), "{new}");
     }
 }
 
 #[test]
 fn a_call_of_what_may_be_absent_never_becomes_a_jump() {
     let jumps = |ir: &str| A64.listing(ir).to_string().contains("b report");
-    assert!(jumps(&input("outlining")));
-    assert!(!jumps(&input("outlining").replace("declare void @report", "declare extern_weak void @report")));
+    assert!(jumps(&input("passes/outline")));
+    assert!(!jumps(&input("passes/outline").replace("declare void @report", "declare extern_weak void @report")));
 }
 
 #[test]

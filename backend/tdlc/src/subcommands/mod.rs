@@ -17,6 +17,7 @@ mod prove;
 mod run;
 mod runtime;
 mod subcommand;
+mod test;
 mod verify;
 
 use std::ffi::OsStr;
@@ -34,6 +35,7 @@ pub static ALL: &[Subcommand] = &[
     new::SUBCOMMAND,
     check::SUBCOMMAND,
     prove::SUBCOMMAND,
+    test::SUBCOMMAND,
     fmt::SUBCOMMAND,
     describe::SUBCOMMAND,
     explain::SUBCOMMAND,

@@ -8,7 +8,7 @@ use super::{Folder, text};
 const M3: &str = "cc --target=thumbv7m-none-eabi";
 
 /// A folder with C and assembly in it, if the tools to build those are installed.
-fn project() -> Option<Folder> {
+pub fn project() -> Option<Folder> {
     if ["clang-22", "ld.lld-22"].iter().any(|tool| Command::new(tool).arg("--version").output().is_err()) {
         assert!(std::env::var_os("TDLC_REQUIRE_TOOLS").is_none(), "clang-22 or lld-22 is not installed");
         return None;

@@ -4,16 +4,12 @@
 //! which is the one that is shown in full, is most often small already.
 
 mod far;
-mod floats;
-mod function;
-mod integers;
-mod structure;
 
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use function::{Function, INPUT_BYTES};
 use tdlc_codegen::{FileType, Options};
+use tdlc_conformance::random::{Function, INPUT_BYTES};
 use tdlc_snapshots::{Linker, Workshop, compile, on_every_running_platform, platforms, try_compile};
 
 /// How many different inputs each function runs on.
@@ -144,8 +140,7 @@ fn compiled_functions_agree_with_their_evaluation() {
 #[test]
 fn simulated_functions_agree_with_their_evaluation() {
     let functions = functions(setting("TDLC_FUNCTIONS", 120));
-    let of_libm = ["frem", ".sqrt.", ".floor.", ".ceil.", ".trunc.", ".round.", ".rint.", "num.", ".fma."];
-    let functions: Vec<_> = functions.iter().filter(|it| !of_libm.iter().any(|name| it.text.contains(name))).collect();
+    let functions: Vec<_> = functions.iter().filter(|it| !it.needs_math_library()).collect();
     assert!(functions.len() > 50);
     for platform in platforms() {
         let objects = [runner_in_ir(&functions), module(&functions)].map(|ir| platform.object(&ir));

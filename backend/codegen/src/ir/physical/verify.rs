@@ -35,7 +35,10 @@ impl Function {
                 let fault = |what: &str| Err(format!("instruction {position} of block{} {what}", block.0));
                 match inst.what {
                     What::Code(code) => match () {
-                        () if forms.smallest(&code, live - inst.defs).is_none() => {
+                        // A dispatch is given its table only when it is emitted.
+                        () if !matches!(target[code.instruction].role, Role::Dispatch { .. })
+                            && forms.smallest(&code, live - inst.defs).is_none() =>
+                        {
                             return fault("has no form that fits");
                         }
                         () if !declares_its_registers(inst, &code, target) => {
