@@ -67,15 +67,20 @@ macro_rules! plain_enums {
 
 plain_enums!(Op Goal ArgumentKind TableBase Absent);
 
-// It is packed, so its field cannot be borrowed.
+// These are packed, so their fields cannot be borrowed.
 implement!(RegSet, |value, statics, out| {
     let RegSet(bits) = *value;
     construct!(statics, out, "RegSet", (bits))
 });
 
+implement!(Features, |value, statics, out| {
+    let Features(bits) = *value;
+    construct!(statics, out, "Features", (bits))
+});
+
 structs! {
     Reg(index); ClassId(index); ConventionId(index); ImmediateId(index); ConditionId(index); InstructionId(index);
-    ModifierId(index); RelocationId(index); Features(bits);
+    ModifierId(index); RelocationId(index);
 
     Target {
         firmware
@@ -84,11 +89,14 @@ structs! {
         assembly
     };
     Origin { file line };
-    Firmware { intrinsics atomic_bits handlers long_calls unsupported harmless };
+    Firmware { intrinsics atomic_bits handlers guards long_calls unsupported harmless };
+    Guard {
+        attributes requires entry label tail_call_registers signing signs_leaves transfer clears stack_bytes symbol_prefix
+    };
     IntrinsicRule { name origin requires goals parameters guard steps results values };
 
     Requires { all none };
-    Feature { name implies };
+    Feature { name implies parts };
     Cpu { name features };
     Triple { pattern cpu features };
     Tuning { taken_branch misaligned_access unroll_count unroll_threshold unroll_always_below unroll_live_out_limit };
@@ -103,15 +111,16 @@ structs! {
 
     Convention {
         name requires callee_saved preserved_bits stack_alignment slot_bytes home_bytes banks arguments results returns_address variadic
-        va_list
+        va_list result_registers
     };
     Bank { name lists };
     Pass { test action };
-    Test { kinds min_bytes max_bytes min_alignment unnamed };
+    Test { kinds min_bytes max_bytes min_alignment unnamed contents };
+    Contents { min_members min_member_bytes max_member_bytes of_floats of_vectors odd_lanes structure };
 
     Instruction {
         name origin operands meaning forms cycles alignment intrinsic delay_slots reads writes effects role commutes flag_setter
-        predicable
+        predicable routine
     };
     Effects { loads stores jumps opaque };
     Operand { name kind };
@@ -128,6 +137,8 @@ structs! {
     Index { register shift signed };
     Update { result before };
     Multiple { store list base below update };
+    Group { store registers size returns zeroes };
+    Copied { to from };
     FlagSetter { instruction zero_tests same_as };
 
     Rule { origin requires goals pattern guard steps gives };
@@ -136,7 +147,7 @@ structs! {
     Signature { op result operand };
     Libcall { name convention arguments results result test alignment };
 
-    Relocation { name number modifier value relaxable low_part completes application };
+    Relocation { name number modifier value relaxable low_part completes parts application };
     Application { datum adds fills got origin absent absolute };
     Linking { abi_choices symbol_aliases global_pointer runtime_features long_double_bits complex_member_bits complex_word_bytes };
     AbiChoice { stated_by values warns };
@@ -153,7 +164,7 @@ structs! {
 
 enums! {
     Action: SkipToEven(a) | Consecutive(a) | BackFill(a) | Split(a) | Close(a) | Fixed(a) | Indirect | Members | Stack
-        | Lanes | EachLane;
+        | Lanes | EachLane | Aligned(a) | Widen(a) | Fill(a);
     Directive: Set(a) | Cpu | Features | Push | Pop | FunctionAlias | Bits(a) | UnwindSave | UnwindReserve
         | UnwindBase | Unwind;
     VaList: Pointer(a) | Fields(a);
@@ -172,7 +183,9 @@ enums! {
     Role: Other | Nop | Copy { to from } | Constant { to value } | AddImmediate { to from amount subtracts }
         | Add { to left right } | Compare { left right } | Access(a) | Multiple(a) | Jump { target }
         | Branch { target inverse } | Call { target } | TailCall { target } | JumpIndirect { target }
-        | CallIndirect { target } | SecondCall { target link } | Return | Dispatch { index table };
+        | CallIndirect { target } | SecondCall { target link } | Return | Dispatch { index table }
+        | Group(a) | CopyPair(a b) | ReadRegister { register } | WriteRegister { register };
+    GroupSize: Fixed(a) | Operand(a);
     Inverse: None | Condition(a) | Instruction(a);
     Shift: Fixed(a) | Operand(a);
     Base: Operand(a) | Fixed(a);

@@ -19,6 +19,8 @@ __attribute__((used, section(".vectors"))) static void *const vectors[] = {__sta
 __attribute__((naked)) static void host(long first, const void *second, long third, long number) {
 #if defined(__aarch64__)
   __asm__("mov x8, x3\n svc 0\n ret");
+#elif defined(__riscv_32e)
+  __asm__("mv t0, a3\n ecall\n ret");
 #else
   __asm__("mv a7, a3\n ecall\n ret");
 #endif

@@ -11,13 +11,13 @@ pub struct Platform {
     pub triple: &'static str,
     pub cpu: &'static str,
     /// Beyond the triple and the CPU.
-    pub(crate) clang_flags: &'static str,
+    pub clang_flags: &'static str,
     /// The prefix of the GNU tools, and picolibc's folder.
     pub gnu: &'static str,
     /// They choose the libraries.
-    pub(crate) gcc_flags: &'static str,
+    pub gcc_flags: &'static str,
     /// The command, up to the program's path.
-    pub(crate) qemu: &'static str,
+    pub qemu: &'static str,
 }
 
 macro_rules! cortex_m {
@@ -45,6 +45,8 @@ pub const M0: Platform =
 pub const M23: Platform = cortex_m!("m23", "thumbv8m.base-none-eabi", "cortex-m23", "soft", "mps2-an385");
 pub const M3: Platform = cortex_m!("m3", "thumbv7m-none-eabi", "cortex-m3", "soft", "mps2-an385");
 pub const M4F: Platform = cortex_m!("m4f", "thumbv7em-none-eabihf", "cortex-m4", "hard", "mps2-an386");
+/// With its secure side. A program for it brings its own start-up code.
+pub const M33: Platform = cortex_m!("m33", "thumbv8m.main-none-eabi", "cortex-m33", "soft", "mps2-an505");
 
 pub const A64: Platform = Platform {
     name: "a64",
@@ -65,6 +67,38 @@ pub const RV32: Platform = Platform {
     gcc_flags: "-march=rv32imac -mabi=ilp32",
     qemu: "qemu-riscv32 -cpu sifive-e31",
 };
+
+pub const RV32F: Platform = Platform {
+    name: "rv32f",
+    cpu: "sifive-e76",
+    clang_flags: "-mabi=ilp32f",
+    gcc_flags: "-march=rv32imafc -mabi=ilp32f",
+    qemu: "qemu-riscv32",
+    ..RV32
+};
+pub const RV32D: Platform = Platform {
+    name: "rv32d",
+    clang_flags: "-march=rv32imafdc -mabi=ilp32d",
+    gcc_flags: "-march=rv32imafdc -mabi=ilp32d",
+    ..RV32F
+};
+pub const RV32E: Platform = Platform {
+    name: "rv32e",
+    triple: "riscv32-none-elf",
+    cpu: "generic-rv32",
+    clang_flags: "-march=rv32emc -mabi=ilp32e",
+    gcc_flags: "-march=rv32em -mabi=ilp32e",
+    ..RV32F
+};
+/// With floats in the integer registers.
+pub const RV32B: Platform = Platform {
+    name: "rv32b",
+    clang_flags: "-march=rv32imac_zba_zbb_zbs_zbkb_zfinx -mabi=ilp32",
+    qemu: "qemu-riscv32 -cpu rv32,f=false,d=false,zfinx=true,zbkb=true",
+    ..RV32
+};
+/// Only our own simulator runs its programs.
+pub const HAZARD3: Platform = Platform { name: "hazard3", cpu: "rp2350-hazard3", ..RV32 };
 
 pub const RV64: Platform = Platform {
     name: "rv64",
@@ -119,6 +153,9 @@ impl Platform {
     pub fn options(&self, file_type: FileType) -> Options {
         let mut options = Options { file_type, ..Options::default() };
         (options.triple, options.cpu) = (Some(self.triple.into()), Some(self.cpu.into()));
+        if *self == RV32E {
+            options.features.extend(["+e", "+m", "+c"].map(String::from));
+        }
         options.controls.verify = true;
         options
     }

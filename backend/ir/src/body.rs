@@ -302,3 +302,10 @@ impl Body {
         found.map_or(LoopHints::default(), |found| self.loop_hints[found].1)
     }
 }
+
+impl InlineAsm {
+    /// How many labels it may jump to.
+    pub fn label_count(&self) -> usize {
+        self.constraints.split(',').filter(|&constraint| constraint == "!i").count()
+    }
+}

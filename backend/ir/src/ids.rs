@@ -75,7 +75,7 @@ macro_rules! keywords {
             }
 
             #[inline]
-            pub(crate) fn from_keyword(word: &[u8]) -> Option<Self> {
+            pub fn from_keyword(word: &[u8]) -> Option<Self> {
                 match word { $($text => Some(Self::$variant),)* _ => None }
             }
         }

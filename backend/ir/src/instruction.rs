@@ -86,6 +86,9 @@ pub enum Opcode {
     Switch,
     /// `[address]`; the successors are the possible targets.
     IndirectBranch,
+    /// The second half of a `callbr`, whose first is the call of inline assembly just before it. Its first successor is
+    /// where that runs on, and the others are its labels.
+    AssemblyBranch,
     /// No operands.
     Unreachable,
 }
@@ -95,7 +98,7 @@ impl Opcode {
     #[inline]
     pub fn is_terminator(self) -> bool {
         use Opcode::*;
-        matches!(self, Return | Jump | Branch | Switch | IndirectBranch | Unreachable)
+        matches!(self, Return | Jump | Branch | Switch | IndirectBranch | AssemblyBranch | Unreachable)
     }
 }
 

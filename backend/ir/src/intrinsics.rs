@@ -18,7 +18,7 @@ macro_rules! intrinsics {
                 match self { $(Self::$variant => $name,)* Self::Other => "" }
             }
 
-            fn from_name(name: &str) -> Intrinsic {
+            pub fn from_name(name: &str) -> Intrinsic {
                 match name { $($name => Self::$variant,)* _ => Self::Other }
             }
 
@@ -31,6 +31,11 @@ macro_rules! intrinsics {
 }
 
 impl Intrinsic {
+    /// How many operands it has, if they and its result are all floats of one type.
+    pub fn float_operands(self) -> Option<usize> {
+        self.signatures().strip_prefix("f:").filter(|rest| rest.bytes().all(|it| it == b'=')).map(str::len)
+    }
+
     /// Classifies a global's name; `None` unless it starts with `llvm.`.
     pub(crate) fn classify(name: &[u8]) -> Option<Intrinsic> {
         let mut name = std::str::from_utf8(name.strip_prefix(b"llvm.")?).unwrap_or("");
@@ -85,6 +90,9 @@ intrinsics! {
     StackRestore = "stackrestore" "v:p",
     FrameAddress = "frameaddress" "p:I",
     ReturnAddress = "returnaddress" "p:I",
+    UnwindInit = "eh.unwind.init" "v:",
+    ReadCycleCounter = "readcyclecounter" "n:",
+    ReadSteadyCounter = "readsteadycounter" "n:",
     SjLjSetjmp = "eh.sjlj.setjmp" "n:p",
     SjLjLongjmp = "eh.sjlj.longjmp" "v:p",
     Trap = "trap" "v:",
@@ -111,6 +119,14 @@ intrinsics! {
     USubSat = "usub.sat" "i:==",
     SShlSat = "sshl.sat" "i:==",
     UShlSat = "ushl.sat" "i:==",
+    SMulFix = "smul.fix" "i:==I",
+    UMulFix = "umul.fix" "i:==I",
+    SMulFixSat = "smul.fix.sat" "i:==I",
+    UMulFixSat = "umul.fix.sat" "i:==I",
+    SDivFix = "sdiv.fix" "i:==I",
+    UDivFix = "udiv.fix" "i:==I",
+    SDivFixSat = "sdiv.fix.sat" "i:==I",
+    UDivFixSat = "udiv.fix.sat" "i:==I",
     SAddWithOverflow = "sadd.with.overflow" "o:i~",
     UAddWithOverflow = "uadd.with.overflow" "o:i~",
     SSubWithOverflow = "ssub.with.overflow" "o:i~",
@@ -118,6 +134,7 @@ intrinsics! {
     SMulWithOverflow = "smul.with.overflow" "o:i~",
     UMulWithOverflow = "umul.with.overflow" "o:i~",
     // Floats.
+    GetRounding = "get.rounding" "n:",
     FAbs = "fabs" "f:=",
     CopySign = "copysign" "f:==",
     Canonicalize = "canonicalize" "f:=",

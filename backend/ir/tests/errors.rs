@@ -77,7 +77,7 @@ fn wrong_types() {
 fn unsupported_constructs_are_named() {
     assert_body_refused("^invoke void %p() to label %a unwind label %b", "`invoke`");
     assert_body_refused("^resume i32 %x", "`resume`");
-    assert_body_refused("^callbr void asm \"\", \"\"() to label %a []", "`callbr`");
+    assert_body_refused("callbr void asm \"\", \"!i\"() ^to label %a []", "one label for each");
     assert_body_refused("load i8, ptr ^addrspace(1) null", "addrspace");
     assert_body_refused("load ^<vscale x 2 x i8>, ptr %p", "scalable");
     assert_body_refused("call void %p() ^[ \"deopt\"() ]", "operand bundle");

@@ -30,7 +30,7 @@ impl Identity<'_> {
         let parts = tags.flat_map(|tag| if let AttributeValue::Parts(parts) = tag.value.1 { parts } else { &[] });
         let stated = parts.filter(|part| says(part.value)).fold(0, |all, part| all | part.requires.all.0);
         let features = stated | numbered | self.flagged(target).0 | cpu.map_or(0, |cpu| cpu.features.0);
-        Subtarget { target, cpu: cpu.map_or("generic", |cpu| cpu.name), features: Features(features) }
+        Subtarget { target, cpu: cpu.map_or("generic", |cpu| cpu.name), features: target.implied(Features(features)) }
     }
 
     /// On how many of the ABI's choices it takes a side. Compiled code takes more than assembly does.

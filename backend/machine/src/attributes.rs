@@ -71,13 +71,10 @@ pub(crate) fn section_bytes(object: &Object, attributes: &Attributes, assembly: 
 }
 
 /// The features that the numbers in an attributes section stand for: the inverse of [`values`].
-pub fn stated_features(target: &Target, section: &[u8]) -> u64 {
+pub fn stated_features(target: &Target, section: &[u8]) -> u128 {
     let Some(attributes) = &target.elf.attributes else { return 0 };
     let numbers = stated_numbers(target, section);
-    let with_implied = |features: u64| {
-        let on = target.features.iter().enumerate().filter(|(index, _)| features >> index & 1 != 0);
-        on.fold(features, |all, (_, feature)| all | feature.implies.0)
-    };
+    let with_implied = |features: u128| target.implied(Features(features)).0;
     let stated = numbers.iter().filter_map(|&(tag, number)| {
         attributes.tags.iter().find(|entry| entry.value == (tag, AttributeValue::Number(number)))
     });

@@ -38,7 +38,7 @@ pub use laid_out::*;
 pub use layout::lay_out;
 pub use listing::{IndexEntry, Listed, Listing, Step};
 pub use opcodes::Opcodes;
-pub use print::{float_value, register_name};
+pub use print::{float_value, instruction_line, register_name};
 pub use sample::{Sample, Sampler};
 pub use text::write_assembly;
 pub use trace::Trace;

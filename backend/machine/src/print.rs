@@ -168,6 +168,15 @@ pub(crate) struct Printed {
     pub modifier: Option<ModifierId>,
 }
 
+/// The line for an instruction that refers to nothing, or else to a label of this name.
+pub fn instruction_line(target: &Target, form: &'static Form, inst: &Inst, label: Option<&str>) -> Vec<u8> {
+    let (mut text, mut line) = (Text::default(), Vec::new());
+    let referent = label.map(|_| Printed { operand: 0, name: Name::Symbol(SymbolId(0)), addend: 0, modifier: None });
+    text.instruction(target, form, inst, referent);
+    text.write(&mut line, |_, line| line.extend(label.unwrap_or_default().bytes()));
+    line
+}
+
 /// What assembly calls a register when it is an operand of this class.
 pub fn register_name(target: &Target, class: ClassId, register: Reg) -> &'static str {
     target[class].names.get(register.index()).filter(|name| !name.is_empty()).unwrap_or(&target[register].name)

@@ -4,6 +4,8 @@ mod allocation;
 mod assembler;
 mod assembly;
 mod assumptions;
+mod chips;
+mod conventions;
 mod debugging;
 mod delay_slots;
 mod firmware;

@@ -22,6 +22,8 @@ pub struct Convention {
     pub arguments: &'static [Pass],
     /// The same for the result. One that no rule places is returned through a hidden struct-return pointer.
     pub results: &'static [Pass],
+    /// A result that would take more registers than this is returned through the pointer too.
+    pub result_registers: u8,
     /// Where a function leaves the address that it was given for its result.
     pub returns_address: Option<Reg>,
     /// The convention that variadic functions use instead, for all their arguments.
@@ -55,6 +57,23 @@ pub struct Test {
     pub min_alignment: u32,
     /// Holds only for the arguments that a variadic function does not name (true), or only for the others (false).
     pub unnamed: Option<bool>,
+    /// Never holds for lanes that [`Action::Lanes`] has taken for an aggregate.
+    pub contents: Option<Contents>,
+}
+
+/// A test of an argument's members. Those of a vector are its lanes. Where they differ, the last one counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Contents {
+    pub min_members: u32,
+    pub min_member_bytes: u32,
+    pub max_member_bytes: u32,
+    /// Each of these asks nothing if it is false.
+    pub of_floats: bool,
+    pub of_vectors: bool,
+    /// The lanes are not a power of two in number, or not whole bytes.
+    pub odd_lanes: bool,
+    /// It is a struct, not an array.
+    pub structure: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,10 +113,17 @@ pub enum Action {
     Members,
     Stack,
     /// Takes vectors, each of a power of two of floats, for one aggregate of all their lanes, which goes through the
-    /// rules from the start. Passes each vector in an aggregate of integer vectors as an argument of its own.
+    /// rules from the start. Passes each vector in an aggregate of integer vectors as an argument of its own. In
+    /// an aggregate of unlike vectors, all lanes go where those of the last one would.
     Lanes,
     /// Passes each lane of a vector of floats as an argument of its own, with only a float's alignment.
     EachLane,
+    /// From here on it has this alignment.
+    Aligned(u8),
+    /// From here on each lane narrower than so many bytes is an integer of that size.
+    Widen(u8),
+    /// From here on the lanes of a vector of several integers are wide enough to fill so many bytes.
+    Fill(u8),
 }
 
 /// What `va_start` writes.

@@ -2,7 +2,8 @@
 
 /// A set of features; bit `n` stands for `Target::features[n]`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Features(pub u64);
+#[repr(C, packed(8))]
+pub struct Features(pub u128);
 
 /// A condition on features. The default always holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -46,6 +47,8 @@ pub struct Feature {
     pub name: &'static str,
     /// Closed under implication. Turning a feature off turns off those that imply it.
     pub implies: Features,
+    /// Subsets of it that have names of their own, and that it implies. They stay on while it is, and go off with it.
+    pub parts: Features,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

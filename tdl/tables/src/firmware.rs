@@ -1,6 +1,6 @@
 //! What firmware asks of a target beyond arithmetic: intrinsics, atomic operations and interrupt handlers.
 
-use crate::{Expr, Goal, InstructionId, Origin, Requires, Step, Type, When};
+use crate::{Expr, Goal, InstructionId, Origin, RegSet, Requires, Step, Subtarget, Type, When};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Firmware {
@@ -10,6 +10,8 @@ pub struct Firmware {
     pub atomic_bits: &'static [When<u8>],
     /// By the value of the `interrupt` attribute; the first that holds applies.
     pub handlers: &'static [When<(&'static str, Handler)>],
+    /// In the order of their declaration.
+    pub guards: &'static [Guard],
     /// Whether every call goes through a register, so that it reaches any address.
     pub long_calls: &'static [When<bool>],
     /// What must not be ignored, and what it is in words: an attribute, `attribute=value`, `+feature`, `!flag`,
@@ -18,6 +20,63 @@ pub struct Firmware {
     pub unsupported: &'static [When<(&'static str, &'static str)>],
     /// What may be ignored: such names, with spaces between. None if the description does not say.
     pub harmless: Option<&'static [When<&'static str>]>,
+}
+
+/// What attributes add where control enters or leaves a function, or where a call that has them leaves it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Guard {
+    /// Each is a name, or `name=value`. It applies where all are there.
+    pub attributes: &'static [&'static str],
+    pub requires: Requires,
+    /// The landing pads: at the start of the function, and wherever an indirect jump leads within it.
+    pub entry: Option<InstructionId>,
+    pub label: Option<InstructionId>,
+    /// The only registers through which a tail call may reach a landing pad.
+    pub tail_call_registers: Option<RegSet>,
+    /// What comes before the prologue and after the epilogue of a function that saves anything. Registers that the
+    /// former writes are saved too.
+    pub signing: Option<(InstructionId, InstructionId)>,
+    /// Whether every other function has those as well.
+    pub signs_leaves: bool,
+    /// What takes the place of the function's return, or of the call through a register.
+    pub transfer: Option<InstructionId>,
+    /// The registers that are zero at that transfer, unless they pass something. All entries that hold apply.
+    pub clears: &'static [When<RegSet>],
+    /// The stack that the transfer takes.
+    pub stack_bytes: u16,
+    /// The function has a second symbol, whose name is this and then its own.
+    pub symbol_prefix: Option<&'static str>,
+}
+
+impl Guard {
+    /// Whether code that is moved out of the function, or a call that is made indirect, would lack what it adds.
+    pub fn protects_control_flow(&self) -> bool {
+        self.entry.is_some() || self.signing.is_some()
+    }
+}
+
+impl Subtarget {
+    /// All the guards that apply, as one; where two give a field, the later wins. `attribute` looks up a value.
+    pub fn guard<'a>(&self, attribute: impl Fn(&str) -> Option<&'a str>) -> Guard {
+        let has = |wanted: &&str| match wanted.split_once('=') {
+            Some((key, value)) => attribute(key) == Some(value),
+            None => attribute(wanted).is_some_and(|value| value != "false" && value != "none"),
+        };
+        let guards = self.target.firmware.guards.iter();
+        let applying = guards.filter(|guard| guard.requires.holds(self.features) && guard.attributes.iter().all(has));
+        applying.fold(Guard::default(), |all, guard| Guard {
+            entry: guard.entry.or(all.entry),
+            label: guard.label.or(all.label),
+            tail_call_registers: guard.tail_call_registers.or(all.tail_call_registers),
+            signing: guard.signing.or(all.signing),
+            signs_leaves: guard.signs_leaves || all.signs_leaves,
+            transfer: guard.transfer.or(all.transfer),
+            clears: if guard.clears.is_empty() { all.clears } else { guard.clears },
+            stack_bytes: guard.stack_bytes.max(all.stack_bytes),
+            symbol_prefix: guard.symbol_prefix.or(all.symbol_prefix),
+            ..*guard
+        })
+    }
 }
 
 /// How a function that an interrupt enters differs from others.

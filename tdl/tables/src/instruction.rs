@@ -26,6 +26,9 @@ pub struct Instruction {
     pub alignment: u8,
     /// The LLVM intrinsic that it implements, whose arguments are its inputs in order.
     pub intrinsic: Option<&'static str>,
+    /// The routine of the runtime that its only operand, a callee, always is. Its form calls that, or jumps to it, and its
+    /// meaning says what the routine does.
+    pub routine: Option<&'static str>,
     /// How many of the instructions after it run before its jump takes effect, and also if it does not jump. Its whole
     /// meaning is worked out, and all but the jump is done, before they run; `next` is the address after them.
     pub delay_slots: u8,

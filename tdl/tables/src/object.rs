@@ -20,6 +20,9 @@ pub struct Relocation {
     /// Its symbol only marks an instruction that has this other relocation. `value` reads that one's symbol, addend
     /// and place.
     pub completes: Option<RelocationId>,
+    /// If there are any, an object holds these in its place, each so many bytes into the instruction. One that
+    /// `completes` another marks the start of the instruction.
+    pub parts: &'static [(u8, RelocationId)],
     pub application: crate::Application,
 }
 

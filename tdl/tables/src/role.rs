@@ -37,6 +37,17 @@ pub enum Role {
     },
     Access(Access),
     Multiple(Multiple),
+    Group(Group),
+    /// Two copies at once, between registers of one type.
+    CopyPair(Copied, Copied),
+    /// Its only operand gets the value of a register that it names.
+    ReadRegister {
+        register: Reg,
+    },
+    /// A register that it names gets the value of its only operand.
+    WriteRegister {
+        register: Reg,
+    },
     /// To a label.
     Jump {
         target: u8,
@@ -138,6 +149,33 @@ pub struct Multiple {
     pub update: Option<Base>,
 }
 
+/// Makes a frame and stores registers that it names at the top of that; or loads them and gives the frame up.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Group {
+    pub store: bool,
+    /// A word each, from the highest address down.
+    pub registers: &'static [Reg],
+    pub size: GroupSize,
+    /// Whether it then jumps to the return address that it has loaded.
+    pub returns: bool,
+    /// A register that it also sets to zero.
+    pub zeroes: Option<Reg>,
+}
+
+/// How far a group moves the stack pointer, in bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum GroupSize {
+    Fixed(u16),
+    Operand(u8),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Copied {
+    pub to: Base,
+    pub from: Base,
+}
+
+/// A register: that of an operand, or one that the meaning names.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Base {
     Operand(u8),

@@ -1,8 +1,8 @@
 //! A target with its features fixed: the questions whose answers depend on them.
 
 use crate::{
-    Accepts, Body, ClassId, Convention, Features, Form, Goal, InstructionId, MAX_SEQUENCE_DEPTH, OperandKind, Order,
-    Reg, RegSet, Step, Target, Tuning, Type, holding,
+    Accepts, Body, ClassId, Convention, Feature, Features, Form, Goal, InstructionId, MAX_SEQUENCE_DEPTH, OperandKind,
+    Order, Reg, RegSet, Step, Target, Tuning, Type, holding,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -24,12 +24,27 @@ impl Target {
     /// Turns a feature on or off, with all that follows from it. Gives `None` if the target has no such feature.
     pub fn with_feature(&self, features: Features, name: &str, on: bool) -> Option<Features> {
         // A user's file may declare a feature that a built-in one has too.
-        let all = || self.features.iter().enumerate();
-        let named = all().filter(|(_, feature)| feature.name == name);
-        let (own, implied) = named.fold((0, 0), |sets, (index, it)| (sets.0 | 1 << index, sets.1 | it.implies.0));
-        let implying = all().filter(|(_, feature)| feature.implies.0 & own != 0);
-        let without = || implying.fold(features.0 & !own, |left, (other, _)| left & !(1 << other));
-        (own != 0).then(|| Features(if on { features.0 | own | implied } else { without() }))
+        let own = self.features_where(|feature| feature.name == name);
+        let parts_of = |set: u128| {
+            let wholes = self.features.iter().enumerate().filter(|(index, _)| set >> index & 1 != 0);
+            wholes.fold(0, |all, (_, whole)| all | whole.parts.0)
+        };
+        let with_dependents = |set: u128| set | self.features_where(|feature| feature.implies.0 & set != 0);
+        if own == 0 {
+            return None;
+        } else if on {
+            return Some(self.implied(Features(features.0 | own)));
+        } else if parts_of(features.0) & own != 0 {
+            return Some(features);
+        }
+        let gone = with_dependents(own) & features.0;
+        let left = features.0 & !gone;
+        Some(Features(left & !with_dependents(parts_of(gone) & !parts_of(left))))
+    }
+
+    fn features_where(&self, test: impl Fn(&Feature) -> bool) -> u128 {
+        let found = self.features.iter().enumerate().filter(|(_, feature)| test(feature));
+        found.fold(0, |all, (index, _)| all | 1 << index)
     }
 
     /// The features, with all that they imply.

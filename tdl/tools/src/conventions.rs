@@ -82,6 +82,7 @@ impl Argument {
         (test.kinds.is_empty() || test.kinds.contains(&self.kind))
             && (test.min_bytes..=test.max_bytes).contains(&self.bytes)
             && self.alignment >= test.min_alignment
+            && test.contents.is_none()
             && test.unnamed.is_none_or(|unnamed| unnamed == self.unnamed)
     }
 

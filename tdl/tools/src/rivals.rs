@@ -85,7 +85,7 @@ fn spelt(expr: &Expr, variables: &[u8]) -> String {
     text
 }
 
-fn features_of(target: &Target, rule: &Rule) -> u64 {
+fn features_of(target: &Target, rule: &Rule) -> u128 {
     let of_step = |step: &Step| {
         let instruction = &target[step.instruction];
         instruction.forms.iter().map(|form| form.requires).chain(instruction.cycles.iter().map(|entry| entry.requires))

@@ -243,6 +243,14 @@ fn object_of(
         for symbol in function.label_symbols {
             object.symbols[symbol.0 as usize].definition = Definition::Contents;
         }
+        let attribute = |key: &str| module[id].function()?.attributes.string(key);
+        if let Some(prefix) = functions.subtarget.guard(attribute).symbol_prefix {
+            let own = &object.symbols[id.index()];
+            let (name, size) =
+                ([prefix.as_bytes(), &own.name].concat().into(), function.laid_out.as_ref().map(|it| it.size().into()));
+            let definition = Definition::Alias { of: SymbolId(id.0), offset: 0 };
+            object.symbols.push(tdlc_machine::Symbol { name, size, definition, ..own.clone() });
+        }
         if let Some(other) = function.same_as {
             object.symbols[id.index()].definition = Definition::Alias { of: SymbolId(other.0), offset: 0 };
         }

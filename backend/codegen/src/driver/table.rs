@@ -48,13 +48,17 @@ pub const PIPELINE: &[Pass] = &[
         Ok(share_calls::run(function, analyses, job.model, job.symbols))
     })),
     optional("shrink-wrap", Physical(frame::shrink_wrap)),
-    required("frame", PhysicalWith(|function, analyses, job| frame::make_frame(function, analyses, job.model))),
+    required("frame", PhysicalWith(|function, analyses, job| {
+        frame::make_frame(function, analyses, job.model, job.symbols)
+    })),
     required("thread-jumps", Physical(|function, analyses, _| physical::thread_jumps(function, analyses))),
     optional("peephole", Physical(peephole::run)),
     optional("merge-tails", Physical(merge_tails::run)),
     optional("predicate", Physical(predicate::run)),
     required("order-blocks", Physical(order_blocks::run)),
     optional("copy-exits", Physical(copy_exits::run)),
+    optional("join-pairs", Physical(join_pairs::run)),
+    required("landing-pads", Physical(frame::add_landing_pads)),
 ];
 
 /// The names that `-print-after` takes, each with whether `-disable-pass` takes it too.
@@ -160,6 +164,7 @@ impl Context<'_> {
         let covered = select::covered_in_context(function, uses, graph, self.job.surroundings());
         legalise::expand(function, self.job.model, self.job.symbols, &covered)?;
         frame::realign_stack(function, self.job.model);
+        frame::dedicate_pointers(function, self.job.model)?;
         Ok(Kept::Nothing)
     }
 }

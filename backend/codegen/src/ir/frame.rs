@@ -1,6 +1,6 @@
 //! What a function asks of its stack frame. It is gathered from legalisation on, and goes with every form of the IR.
 
-use tdl_tables::{InstructionId, RegSet, Target};
+use tdl_tables::{Guard, InstructionId, Reg, RegSet, Target};
 use tdlc_machine::SymbolId;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -37,6 +37,8 @@ pub struct Frame {
     pub calls: Calls,
     pub growth: Growth,
     pub pointer: FramePointer,
+    /// The register from which a dynamic frame reaches its slots, once that is chosen.
+    pub base_pointer: Option<Reg>,
     /// Those of the debug information; and, if there are any, the offset of each slot that the frame has come to hold.
     pub variables: Vec<super::Declared>,
     pub offsets: Vec<Option<i64>>,
@@ -53,8 +55,14 @@ pub struct Frame {
 pub struct Entry {
     /// It has no prologue or epilogue.
     pub naked: bool,
-    /// It is an interrupt handler, which leaves every register as it found it and ends in this instruction.
+    /// What it leaves as it found it, if that is more than C's convention promises.
+    pub kept: Option<KeptRegisters>,
+    /// It saves every callee-saved register, whether or not it changes that.
+    pub saves_all: bool,
+    /// It is an interrupt handler, which ends in this instruction.
     pub handler_return: Option<InstructionId>,
+    /// All that its attributes ask for, as one.
+    pub guard: Guard,
     /// The stack pointer is only a multiple of a word on entry, and must be made a multiple of this.
     pub realignment: Option<u32>,
     /// It has an unwind table, so it saves registers even on a path that never returns.
@@ -62,6 +70,13 @@ pub struct Entry {
     /// Bytes just below the incoming slot (at negative offsets in it) for arguments that came in registers but must
     /// lie beside those on the stack.
     pub below_incoming_bytes: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct KeptRegisters {
+    pub registers: RegSet,
+    /// A register that is wider than this keeps only this many low bits.
+    pub bits: u8,
 }
 
 /// What its calls need.
@@ -116,6 +131,6 @@ impl Frame {
     /// The units that it keeps for itself.
     pub fn dedicated(&self, target: &Target) -> RegSet {
         let pointer = self.has_pointer().then_some(target.frame.frame_pointer);
-        target.units(pointer.into_iter().chain(self.growth.dynamic.then_some(target.frame.base_pointer)).collect())
+        target.units(pointer.into_iter().chain(self.base_pointer).collect())
     }
 }

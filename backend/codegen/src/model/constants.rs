@@ -3,7 +3,7 @@
 use super::memo::Made;
 use super::{Bindings, Key, Model, Test, Variant, Want, members};
 use smallvec::SmallVec;
-use tdl_tables::{Argument, Op, Reg, RegSet, Signature, Type};
+use tdl_tables::{Argument, Expr, InstructionId, Op, OperandKind, Reg, RegSet, Signature, Statement, Type};
 use tdlc_machine::{Inst, Referent, SymbolId};
 
 /// A constant, or a symbol plus a constant.
@@ -90,6 +90,19 @@ impl Model {
             (self.info(step.instruction).literal_bytes > 0).then_some(inst)
         });
         self.smallest(candidates, live)
+    }
+
+    /// A load of a float from a literal pool that works out the address in a word's register, if there is one.
+    pub fn literal_through(&self, ty: Type, to: Reg, through: Reg, bits: i64) -> Option<Inst> {
+        (0..).map(InstructionId).zip(self.target.instructions).find_map(|(id, instruction)| {
+            let [output, temporary, literal] = instruction.operands else { return None };
+            let loads = matches!(instruction.meaning, [Statement::SetOperand(0, Expr::Operand(_, 2)), ..])
+                && matches!((output.kind, temporary.kind), (OperandKind::Output(_), OperandKind::EarlyOutput(_)))
+                && literal.kind == OperandKind::Literal(ty);
+            let mut inst = Inst::new(id);
+            inst.operands[..3].copy_from_slice(&[to.0.into(), through.0.into(), bits]);
+            (loads && !self.forms.of(id).is_empty()).then_some(inst)
+        })
     }
 
     /// One instruction that makes a float from its bits in a word's register.

@@ -69,6 +69,8 @@ pub struct Model {
     /// The units that a call may change.
     pub volatile: RegSet,
     pub flags: RegSet,
+    /// The units that a feature reserves, as `-ffixed-` does. Even the frame must leave them alone.
+    pub fixed: RegSet,
     /// The units outside every order that some form destroys. Like flags, they hold a value only within a rule.
     pub transient: RegSet,
     /// A register that always reads as zero.
@@ -154,6 +156,8 @@ impl Model {
             preserved,
             volatile: (allocatable - preserved) | flags | transient | link | target.units(target.frame.veneer_clobbers),
             flags,
+            fixed: target
+                .units(subtarget.reserved() - Subtarget { features: Default::default(), ..subtarget }.reserved()),
             transient,
             zero: registers.clone().find(|&register| target[register].constant == Some(0)),
             memos: Memos::default(),

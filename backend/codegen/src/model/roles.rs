@@ -1,6 +1,6 @@
 //! The instructions that the backend needs for itself, found by their roles.
 
-use tdl_tables::{Accepts, Access, InstructionId, Multiple, Op, OperandKind, Reg, Role, Type};
+use tdl_tables::{Accepts, Access, Copied, Group, InstructionId, Multiple, Op, OperandKind, Reg, Role, Type};
 use tdlc_machine::{Forms, Inst};
 
 /// A load or store instruction.
@@ -75,6 +75,8 @@ pub struct Roles {
     pub(super) adds: Vec<(InstructionId, Type)>,
     pub accesses: Vec<Shape>,
     pub multiples: Vec<(InstructionId, Multiple)>,
+    pub groups: Vec<(InstructionId, Group)>,
+    pub copy_pairs: Vec<(InstructionId, [Copied; 2])>,
     pub jump: Option<InstructionId>,
     pub call: Option<InstructionId>,
     /// A call that leaves the link register alone, and where it puts the return address.
@@ -129,6 +131,8 @@ impl Roles {
                     roles.largest_offset = roles.largest_offset.max(access.offset.map_or(0, largest));
                 }
                 Role::Multiple(multiple) => roles.multiples.push((id, multiple)),
+                Role::Group(group) => roles.groups.push((id, group)),
+                Role::CopyPair(first, second) => roles.copy_pairs.push((id, [first, second])),
                 Role::Jump { .. } => only(&mut roles.jump, 1),
                 Role::Call { .. } => only(&mut roles.call, 1),
                 Role::SecondCall { link, .. } if instruction.operands.len() == 1 => {

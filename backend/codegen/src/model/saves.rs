@@ -1,8 +1,8 @@
 //! How registers are kept on the stack, and what that costs: asked by the allocator, and later by the frame.
 
-use super::{Class, Fit, Model};
-use crate::ir::frame::{Frame, Slot, SlotId};
-use tdl_tables::{Base, InstructionId, Multiple, Reg, RegSet, Type};
+use super::{Class, Fit, Model, members};
+use crate::ir::frame::{Frame, KeptRegisters, Slot, SlotId};
+use tdl_tables::{Argument, Base, Body, Form, Group, InstructionId, Multiple, Reg, RegSet, Type};
 
 impl Model {
     pub fn stack_lists(&self, store: bool) -> impl Iterator<Item = (InstructionId, Multiple)> {
@@ -43,12 +43,58 @@ impl Model {
         let classes = self.classes.iter().filter(|class| !class.order.is_empty() && self.has_class(class.ty));
         let all = classes.fold(RegSet::of(self.target.frame.link_register), |all, class| all | class.allocatable);
         let all = all | (self.target.frame.veneer_clobbers - self.subtarget.reserved());
+        let words = self.subtarget.class_for(self.word).map_or(RegSet::EMPTY, |class| self.target[class].members);
+        let all = all | (self.scratch_units() & words);
         let is_part = |register: Reg| {
             (self.target[register].overlaps & all)
                 .iter()
                 .any(|other| self.target[other].bits > self.target[register].bits)
         };
         all.iter().filter(|&register| !is_part(register)).collect()
+    }
+
+    /// The units outside every order that compiled code may change, such as the halves of a product.
+    pub fn scratch_units(&self) -> RegSet {
+        let target = self.target;
+        let rules = target.rules.iter().filter(|rule| rule.requires.holds(self.subtarget.features));
+        let steps = rules.flat_map(|rule| rule.steps).filter(|step| !self.forms.of(step.instruction).is_empty());
+        let written = steps.fold(RegSet::EMPTY, |all, step| {
+            let outputs = members(self.info(step.instruction).outputs.into()).map(|operand| step.arguments[operand]);
+            let named =
+                outputs.filter_map(|to| if let Argument::Register(register) = to { Some(register) } else { None });
+            all | target[step.instruction].writes | target.units(named.collect())
+        });
+        let forms = (0..target.instructions.len() as u16).flat_map(|index| self.forms.of(InstructionId(index)));
+        let destroyed = forms.fold(RegSet::EMPTY, |all, form| all | form.clobbers) & self.transient;
+        let duties = [target.frame.stack_pointer, target.frame.link_register].into_iter().chain(self.zero);
+        (written | destroyed) - self.allocatable - self.flags - self.fixed - target.units(duties.collect())
+    }
+
+    /// What a group's instruction takes once the program is linked.
+    pub fn group_bytes(&self, instruction: InstructionId) -> u32 {
+        match self.forms.of(instruction)[0] {
+            Form { body: Body::Sequence([call]), .. } if self.target[instruction].routine.is_some() => {
+                self.linked_size(call.instruction).bytes
+            }
+            form => form.bytes.into(),
+        }
+    }
+
+    /// The groups that this function may use. One that covered a reserved register would undo a change of it.
+    pub fn usable_groups(&self) -> impl Iterator<Item = (InstructionId, Group)> + Clone {
+        self.roles.groups.iter().copied().filter(|&(id, group)| {
+            !(self.avoids_calls && self.target[id].routine.is_some())
+                && !self.info(id).may_clobber.intersects(self.fixed)
+                && group.registers.iter().all(|&register| self.convention.callee_saved.contains(&register))
+                && !self.target.units(group.registers.iter().copied().collect()).intersects(self.fixed)
+        })
+    }
+
+    /// What a function keeps for its caller.
+    pub fn kept(&self, kept: Option<KeptRegisters>) -> KeptRegisters {
+        let usual = self.convention.callee_saved.iter().copied().collect();
+        let kept = kept.unwrap_or(KeptRegisters { registers: usual, bits: self.convention.preserved_bits });
+        KeptRegisters { registers: kept.registers | RegSet::of(self.target.frame.link_register), ..kept }
     }
 
     /// The most alignment that a place in a frame is sure to have.
@@ -64,9 +110,10 @@ impl Model {
 
     /// The type at which a callee-saved register is kept.
     pub fn saved_type(&self, register: Reg, kept_bits: u8) -> Type {
+        let classes = self.classes.iter().zip(self.target.classes);
         let holding =
-            self.classes.iter().filter(|class| !class.order.is_empty() && class.allocatable.contains(register));
-        let types = holding.map(|class| class.ty).filter(|&ty| ty.bits <= kept_bits && self.has_class(ty));
+            classes.filter(|(class, declared)| !class.order.is_empty() && declared.members.contains(register));
+        let types = holding.map(|(class, _)| class.ty).filter(|&ty| ty.bits <= kept_bits && self.has_class(ty));
         types.max().unwrap_or(self.word)
     }
 }
@@ -93,7 +140,13 @@ impl SavePrices {
         let able = forms.iter().filter(|form| pushed.is_subset(form.0));
         // The first pop takes the place of the return.
         let now = able.clone().next().map_or(0.0, |form| if pushed.is_empty() { plain / 2.0 } else { form.1 });
-        let pushes = able.map(|form| (form.0, 2.0 * (form.1 - now))).collect();
+        let mut pushes: smallvec::SmallVec<_> = able.map(|form| (form.0, 2.0 * (form.1 - now))).collect();
+        // The group that saves the first register is the only one, and its partner takes the place of the return.
+        if let Some((id, group)) = model.usable_groups().max_by_key(|(_, group)| group.registers.len()) {
+            let registers: RegSet = group.registers.iter().copied().collect();
+            let first = 2.0 * model.group_bytes(id) as f32 - plain;
+            pushes.push((registers, if saved.intersects(registers) { 0.0 } else { first }));
+        }
 
         let pairs = model.roles.accesses.iter().any(|shape| shape.ty == class.ty && shape.access.second.is_some());
         let has_partner = pairs && (saved & class.allocatable).len() % 2 == 1;

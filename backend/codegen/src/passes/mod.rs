@@ -8,6 +8,7 @@ pub mod dead_code;
 pub mod emit;
 pub mod frame;
 pub mod hoist_moves;
+pub mod join_pairs;
 pub mod legalise;
 pub mod loops;
 pub mod merge_tails;

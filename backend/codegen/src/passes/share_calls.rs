@@ -71,7 +71,12 @@ struct Sharer<'a> {
 pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model, symbols: &Symbols) -> Kept {
     let (Some(direct), Some(indirect)) = (model.roles.call, model.roles.call_indirect) else { return Kept::All };
     let is_shorter = u32::from(model.forms.of(indirect)[0].bytes) < model.linked_size(direct).near_bytes;
-    if model.goal != Goal::MinSize || !is_shorter || function.frame.entry.naked || function.frame.calls.returns_twice {
+    if model.goal != Goal::MinSize
+        || !is_shorter
+        || function.frame.entry.naked
+        || function.frame.entry.guard.protects_control_flow()
+        || function.frame.calls.returns_twice
+    {
         return Kept::All;
     }
     let (graph, withheld) = (analyses.graph(function), function.frame.withheld(model.target));

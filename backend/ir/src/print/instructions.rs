@@ -93,6 +93,9 @@ impl BodyPrinter<'_> {
                 let lane = |&lane: &u32| if lane == u32::MAX { "i32 poison".into() } else { format!("i32 {lane}") };
                 format!("shufflevector {}, <{} x i32> <{}>", all(), mask.len(), list(mask.iter().map(lane)))
             }
+            Opcode::Call(call) if body[InstructionId(id.0 + 1)].opcode == Opcode::AssemblyBranch => {
+                format!("callbr {}", self.call(id, body.call(call)))
+            }
             Opcode::Call(call) => {
                 let text =
                     format!("{} call{flags} {}", keywords(body[id].flags & TAIL_KINDS), self.call(id, body.call(call)));
@@ -109,6 +112,9 @@ impl BodyPrinter<'_> {
                 format!("switch {} [ {} ]", arms[0], arms[1..].join("  "))
             }
             Opcode::IndirectBranch => format!("indirectbr {}, [{}]", all(), labels()),
+            Opcode::AssemblyBranch => {
+                format!("to {} [{}]", self.label(&successors[0]), list(successors[1..].iter().map(|to| self.label(to))))
+            }
             Opcode::Unreachable => "unreachable".into(),
         }
     }

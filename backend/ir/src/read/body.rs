@@ -254,7 +254,7 @@ impl<'t> BodyReader<'_, 't> {
         self.labels.len()
     }
 
-    fn at_label(&self) -> bool {
+    pub(super) fn at_label(&self) -> bool {
         let mut ahead = self.cursor;
         !b"%#}".contains(&self.peek()) && ahead.skip_token().is_ok() && ahead.peek() == b':'
     }

@@ -23,7 +23,7 @@ impl<'m> BodyReader<'m, '_> {
         flags: &mut Flags,
         offset: u32,
     ) -> Result<Option<(Opcode, TypeId)>> {
-        if first_word != b"call" {
+        if !first_word.starts_with(b"call") {
             self.expect_word("call")?;
         }
         *flags = self.flags(Flags::FAST)?;
@@ -56,6 +56,13 @@ impl<'m> BodyReader<'m, '_> {
             result,
             arguments: List::default(),
         };
+        let (is_branch, assembly) =
+            (first_word == b"callbr", if let Callee::InlineAsm(it) = &call.callee { Some(it) } else { None });
+        if is_branch != (self.peek_word() == b"to" && !self.at_label())
+            || assembly.map_or(is_branch, |it| it.label_count() > 0 && !is_branch)
+        {
+            return Err(Error::new(offset, "labels go with `callbr`, and `callbr` with inline assembly and `to`"));
+        }
         match call.callee {
             Callee::Direct(global) => self.inherit(&mut call, global, first_attribute),
             Callee::Intrinsic(intrinsic, global) => {

@@ -6,8 +6,8 @@ use super::parser::{at, unsupported};
 use crate::error::Result;
 use crate::verify::operations;
 use crate::{
-    BinaryOp, BlockId, CastOp, Constant, Error, Flags, FloatPredicate, Instruction, IntPredicate, List, Opcode, Type,
-    TypeId, Value,
+    BinaryOp, BlockId, Callee, CastOp, Constant, Error, Flags, FloatPredicate, Instruction, IntPredicate, List, Opcode,
+    Type, TypeId, Value,
 };
 
 /// An opcode and its result type.
@@ -53,6 +53,8 @@ impl BodyReader<'_, '_> {
             b"ret" => self.ret()?,
             b"switch" => self.switch(offset)?,
             b"indirectbr" => self.indirect_branch()?,
+            b"callbr" => self.call(word, flags, offset)?.ok_or_else(|| self.expected("inline assembly"))?,
+            b"to" => self.assembly_branch(offset)?,
             b"unreachable" => (Opcode::Unreachable, TypeId::VOID),
             b"resume" => {
                 let ty = self.value_type()?;
@@ -92,7 +94,6 @@ impl BodyReader<'_, '_> {
         self.position = start;
         match self.peek_word() {
             _ if is_label => self.not_an_instruction(),
-            b"callbr" => unsupported(self.offset(), "`callbr` (`asm goto`)"),
             b"addrspacecast" => unsupported(self.offset(), "`addrspacecast`"),
             word if is_exception_handling(word) => no_exceptions(word, self.offset()),
             _ => self.not_an_instruction(),
@@ -315,14 +316,32 @@ impl BodyReader<'_, '_> {
     fn indirect_branch(&mut self) -> Operation {
         self.operand_of(TypeId::POINTER)?;
         self.expect(b',')?;
+        self.labels_in_brackets().map(|_| (Opcode::IndirectBranch, TypeId::VOID))
+    }
+
+    /// The `to label ... [...]` of a `callbr`.
+    fn assembly_branch(&mut self, offset: u32) -> Operation {
+        let last = self.body.instructions.last().map(|last| last.opcode);
+        let callee = if let Some(Opcode::Call(call)) = last { Some(&self.body.call(call).callee) } else { None };
+        let Some(Callee::InlineAsm(assembly)) = callee else {
+            return Err(Error::new(offset, "expected an instruction"));
+        };
+        let wanted = assembly.label_count();
+        self.label()?;
+        if self.labels_in_brackets()? != wanted {
+            return Err(Error::new(offset, "a `callbr` needs one label for each constraint `!i`"));
+        }
+        Ok((Opcode::AssemblyBranch, TypeId::VOID))
+    }
+
+    /// Gives their number.
+    fn labels_in_brackets(&mut self) -> Result<usize> {
         self.expect(b'[')?;
         let first = self.target_count();
-        loop {
-            let is_first = self.target_count() == first;
-            if !self.next_item(is_first, b']')? {
-                return Ok((Opcode::IndirectBranch, TypeId::VOID));
-            }
+        let mut is_first = true;
+        while self.next_item(std::mem::take(&mut is_first), b']')? {
             self.label()?;
         }
+        Ok(self.target_count() - first)
     }
 }

@@ -54,6 +54,13 @@ impl<'t> Module<'t> {
         metadata::read(self, id)
     }
 
+    /// The first string of metadata among the arguments of the call at this offset.
+    pub fn metadata_string_argument(&self, call: u32) -> Option<&[u8]> {
+        const BEFORE: &[u8] = b"metadata !\"";
+        let rest = self.text.get(call as usize..)?;
+        rest[memchr::memmem::find(rest, BEFORE)? + BEFORE.len()..].split(|&byte| byte == b'"').next()
+    }
+
     /// The numbered node that is the first argument of the call at this offset. A body keeps no such operands.
     pub fn metadata_argument(&self, call: u32) -> Option<Metadata<'t>> {
         const BEFORE: &[u8] = b"(metadata !";

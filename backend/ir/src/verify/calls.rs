@@ -85,7 +85,7 @@ pub(crate) fn constraints(types: &Types, text: &str, result: TypeId, arguments: 
     let all: Vec<&str> = text.split(',').filter(|_| !text.is_empty()).collect();
     let is_direct_output = |constraint: &str| constraint.starts_with('=') && !constraint.starts_with("=*");
     let (mut outputs, mut inputs) = (0, 0);
-    for &constraint in &all {
+    for &constraint in all.iter().filter(|&&constraint| constraint != "!i") {
         let body = constraint.trim_start_matches(['=', '*', '&', '%', '~']);
         let is_indirect = constraint.trim_start_matches('=').starts_with('*');
         let tied_to_output = |index: usize| all.get(index).is_some_and(|tied| tied.starts_with('='));

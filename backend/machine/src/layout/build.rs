@@ -279,6 +279,7 @@ pub(super) fn is_barrier(target: &Target, inst: &Inst) -> bool {
         && match instruction.role {
             Role::Jump { .. } | Role::TailCall { .. } | Role::JumpIndirect { .. } | Role::Return => true,
             Role::Dispatch { .. } => true,
+            Role::Group(group) => group.returns,
             _ => writes_program_counter(target, inst),
         }
 }

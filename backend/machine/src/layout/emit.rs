@@ -268,11 +268,22 @@ impl Emitter<'_> {
         };
         let Some(relocation) = relocation else { return self.unencoded(leaf, operand) };
         let addend = addend.wrapping_sub(immediate.pc_relative.map_or(0, |pc| pc.bias.into()));
-        self.out.code.relocations.push(Fixup { offset: here, relocation, place, addend, data_bytes: 0 });
-        if let Some(relaxation) =
-            layout.relaxation.filter(|_| local.is_none() && target[relocation].relaxable && !leaf.is_pinned)
-        {
-            self.mark(relaxation.marker, 0);
+        let whole = [(0, relocation)];
+        for &(distance, part) in Some(target[relocation].parts).filter(|parts| !parts.is_empty()).unwrap_or(&whole) {
+            let completes = distance > 0 && target[part].completes.is_some();
+            let (place, addend) = if completes { (Place::Code(here), 0) } else { (place, addend) };
+            let fixup = Fixup { offset: here + u32::from(distance), relocation: part, place, addend, data_bytes: 0 };
+            self.out.code.relocations.push(fixup);
+            if let Some(relaxation) =
+                layout.relaxation.filter(|_| local.is_none() && target[relocation].relaxable && !leaf.is_pinned)
+            {
+                self.out.code.relocations.push(Fixup {
+                    relocation: relaxation.marker,
+                    place: Place::Nothing,
+                    addend: 0,
+                    ..fixup
+                });
+            }
         }
         Ok(Some((operand, held_addend(target, relocation, addend))))
     }

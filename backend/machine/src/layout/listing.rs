@@ -49,7 +49,8 @@ impl Lister {
             _ => return,
         };
         let ends = is_barrier(layout.target, &Inst { predicate: None, ..inst });
-        if ends || layout.target[inst.instruction].effects.jumps {
+        let described = &layout.target[inst.instruction];
+        if ends || described.effects.jumps || described.routine.is_some() {
             self.push(node.offset + node.size, Listed::Transfer { inst, ends }, text);
         }
     }

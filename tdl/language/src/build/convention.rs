@@ -4,7 +4,7 @@ use super::{every, leak};
 use crate::Span;
 use crate::evaluate::{Checked, Evaluator, Kind, RecordId, Registers, Scope, Value, suggestion};
 use crate::syntax::{self, Expression, ExpressionKind};
-use tdl_tables::{Action, ArgumentKind, Bank, Convention, Pass, Test, Type, VaField, VaList};
+use tdl_tables::{Action, ArgumentKind, Bank, Contents, Convention, Pass, Test, Type, VaField, VaList};
 
 const KINDS: [(&str, ArgumentKind); 7] = [
     ("integer", ArgumentKind::Integer),
@@ -50,6 +50,7 @@ impl Evaluator<'_, '_> {
             home_bytes: self.or(record, "home_bytes", 0)?,
             arguments: leak(arguments),
             results: leak(results),
+            result_registers: self.or(record, "result_registers", u8::MAX)?,
             returns_address: self.optional(record, "returns_address")?,
             variadic: self.optional(record, "variadic")?,
             va_list: self.va_list(record, &mut banks)?,
@@ -82,7 +83,10 @@ impl Evaluator<'_, '_> {
     }
 
     fn argument_test(&mut self, items: &[Expression], scope: Scope) -> Checked<Test> {
-        let mut test = Test { kinds: &[], min_bytes: 0, max_bytes: u32::MAX, min_alignment: 0, unnamed: None };
+        let mut test =
+            Test { kinds: &[], min_bytes: 0, max_bytes: u32::MAX, min_alignment: 0, unnamed: None, contents: None };
+        let any = Contents { max_member_bytes: u32::MAX, ..Contents::default() };
+        let mut contents = any;
         let mut kinds = Vec::new();
         for item in items {
             match phrase(item) {
@@ -92,6 +96,13 @@ impl Evaluator<'_, '_> {
                 ("min_bytes", Some(bytes)) => test.min_bytes = self.evaluate_as(bytes, scope)?,
                 ("max_bytes", Some(bytes)) => test.max_bytes = self.evaluate_as(bytes, scope)?,
                 ("align", Some(bytes)) => test.min_alignment = self.evaluate_as(bytes, scope)?,
+                ("min_members", Some(count)) => contents.min_members = self.evaluate_as(count, scope)?,
+                ("min_member_bytes", Some(bytes)) => contents.min_member_bytes = self.evaluate_as(bytes, scope)?,
+                ("max_member_bytes", Some(bytes)) => contents.max_member_bytes = self.evaluate_as(bytes, scope)?,
+                ("of_floats", None) => contents.of_floats = true,
+                ("of_vectors", None) => contents.of_vectors = true,
+                ("odd_lanes", None) => contents.odd_lanes = true,
+                ("structure", None) => contents.structure = true,
                 (word, argument) => match KINDS.iter().find(|kind| kind.0 == word && argument.is_none()) {
                     Some(kind) => kinds.push(kind.1),
                     None => {
@@ -101,7 +112,7 @@ impl Evaluator<'_, '_> {
                 },
             }
         }
-        Ok(Test { kinds: leak(kinds), ..test })
+        Ok(Test { kinds: leak(kinds), contents: (contents != any).then_some(contents), ..test })
     }
 
     fn action(&mut self, item: &Expression, scope: Scope, banks: &mut Vec<RecordId>) -> Checked<Action> {
@@ -111,6 +122,15 @@ impl Evaluator<'_, '_> {
             ("lanes", None) => return Ok(Action::Lanes),
             ("each_lane", None) => return Ok(Action::EachLane),
             ("stack", None) => return Ok(Action::Stack),
+            ("aligned", Some(bytes)) => return self.size_in_action(bytes, 128, scope).map(Action::Aligned),
+            ("widen", Some(bytes)) => {
+                let word = self.word(item.span)?.bytes();
+                return self.size_in_action(bytes, word, scope).map(Action::Widen);
+            }
+            ("fill", Some(bytes)) => {
+                let word = self.word(item.span)?.bytes();
+                return self.size_in_action(bytes, 2 * word, scope).map(Action::Fill);
+            }
             ("fixed", Some(register)) => return self.evaluate_as(register, scope).map(Action::Fixed),
             ("skip_to_even", Some(bank)) => (Action::SkipToEven, bank),
             ("consecutive", Some(bank)) => (Action::Consecutive, bank),
@@ -121,6 +141,14 @@ impl Evaluator<'_, '_> {
         };
         let value = self.evaluate(bank, scope)?;
         self.bank_index(&value, banks, bank.span).map(action)
+    }
+
+    fn size_in_action(&mut self, bytes: &Expression, most: u32, scope: Scope) -> Checked<u8> {
+        let size: u8 = self.evaluate_as(bytes, scope)?;
+        if !size.is_power_of_two() || u32::from(size) > most {
+            return self.fail(bytes.span, format!("this must be a power of two, and at most {most}"));
+        }
+        Ok(size)
     }
 
     fn va_list(&mut self, record: RecordId, banks: &mut Vec<RecordId>) -> Checked<VaList> {

@@ -6,8 +6,8 @@ use crate::derive::VariableKind;
 use crate::evaluate::*;
 use crate::syntax::{self, Expression, ExpressionKind};
 use tdl_tables::{
-    Argument, Body, Expr, Firmware, Handler, Instruction, InstructionId, IntrinsicRule, MAX_VARIABLES, OperandKind,
-    Parameter, Step, When,
+    Argument, Body, Expr, Firmware, Guard, Handler, Instruction, InstructionId, IntrinsicRule, MAX_VARIABLES,
+    OperandKind, Parameter, Step, When,
 };
 
 /// The name and the arguments of a pattern such as `"llvm.name"(a, 1)`.
@@ -46,9 +46,35 @@ impl Evaluator<'_, '_> {
             intrinsics: leak(intrinsics),
             atomic_bits: with_default(self.first_holding(target, "atomic_bits")?, word.bits),
             handlers: handlers?,
+            guards: self.each(Kind::AttributeGuard, Self::attribute_guard)?,
             long_calls: leak(self.first_holding(target, "long_calls")?),
             unsupported: self.keyed_when(target, "unsupported", Self::read)?,
         })
+    }
+
+    fn attribute_guard(&mut self, record: RecordId) -> Checked<Guard> {
+        let guard = Guard {
+            attributes: self.required(record, "attributes")?,
+            requires: self[record].requires,
+            entry: self.optional(record, "entry")?,
+            label: self.optional(record, "label")?,
+            tail_call_registers: self.optional(record, "tail_call_registers")?,
+            signing: self.optional(record, "signing")?,
+            signs_leaves: self.or(record, "signs_leaves", false)?,
+            transfer: self.optional(record, "transfer")?,
+            clears: leak(self.all_holding(record, "clears")?),
+            stack_bytes: self.or(record, "stack_bytes", 0)?,
+            symbol_prefix: self.optional(record, "symbol_prefix")?,
+        };
+        let operands = |id: InstructionId| &self[self.all(Kind::Instruction)[id.index()]].operands;
+        let signing = guard.signing.into_iter().flat_map(|(sign, authenticate)| [sign, authenticate]);
+        let is_call = |id| matches!(&operands(id)[..], [only] if matches!(only.kind, OperandKind::Input(_)));
+        let mut plain = signing.chain(guard.entry).chain(guard.label).chain(guard.transfer.filter(|&id| !is_call(id)));
+        if guard.attributes.is_empty() || plain.any(|id| !operands(id).is_empty()) {
+            let message = "a guard needs an attribute, and its instructions have no operands but a call's register";
+            return Err(self.blame(record, message.into()));
+        }
+        Ok(guard)
     }
 
     fn keyed_when<T>(

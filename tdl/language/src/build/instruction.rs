@@ -57,6 +57,7 @@ impl Evaluator<'_, '_> {
             cycles: with_default(self.first_holding(record, "cycles")?, 1),
             alignment: self.power_of_two(record, "alignment", Some(1))?,
             intrinsic: self.optional(record, "intrinsic")?,
+            routine: self.routine(record)?,
             delay_slots: self.or(record, "delay_slots", 0)?,
             ..self.stand_in(record)
         })
@@ -76,6 +77,7 @@ impl Evaluator<'_, '_> {
             cycles: &[],
             alignment: 1,
             intrinsic: None,
+            routine: None,
             delay_slots: 0,
             reads: RegSet::EMPTY,
             writes: RegSet::EMPTY,
@@ -99,6 +101,14 @@ impl Evaluator<'_, '_> {
         };
         // A mistake has been reported, so the tables will not be used.
         leak(records.into_iter().filter_map(|record| self.reading(record, prefix).ok()?).collect())
+    }
+
+    fn routine(&mut self, record: RecordId) -> Checked<Option<&'static str>> {
+        let routine = self.optional(record, "routine")?;
+        if routine.is_some() && !matches!(&self[record].operands[..], [only] if only.kind == OperandKind::Callee) {
+            return Err(self.blame(record, "an instruction with a `routine` has one operand, a `Callee`".into()));
+        }
+        Ok(routine)
     }
 
     pub(super) fn condition(&mut self, record: RecordId) -> Checked<Condition> {

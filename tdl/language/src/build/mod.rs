@@ -177,11 +177,12 @@ impl Evaluator<'_, '_> {
 
     fn features(&mut self) -> Checked<&'static [Feature]> {
         let direct = self.each(Kind::Feature, |this, feature| {
-            Ok(Feature { name: this.leaked_name(feature)?, implies: this.or(feature, "implies", Features(0))? })
+            let (implies, parts) = (this.or(feature, "implies", Features(0))?, this.or(feature, "parts", Features(0))?);
+            Ok(Feature { name: this.leaked_name(feature)?, implies: Features(implies.0 | parts.0), parts })
         });
         let mut features = direct?.to_vec();
         // Each round doubles the length of the chains that are closed.
-        for _ in 0..u64::BITS.ilog2() {
+        for _ in 0..u128::BITS.ilog2() {
             features =
                 features.iter().map(|each| Feature { implies: implied(&features, each.implies), ..*each }).collect();
         }

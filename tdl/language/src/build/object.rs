@@ -33,6 +33,7 @@ impl Evaluator<'_, '_> {
             relaxable: self.or(record, "relaxable", false)?,
             low_part: self.optional(record, "low_part")?,
             completes: self.optional(record, "completes")?,
+            parts: self.or(record, "parts", &[][..])?,
             application: self.application(record)?,
         })
     }

@@ -130,6 +130,24 @@ pub fn show_role(target: &Target, instruction: &Instruction) -> String {
         Role::Compare { left, right } => format!("compare {} with {}", name(left), name(right)),
         Role::Access(shown) => access(shown, &name),
         Role::Multiple(shown) => multiple(target, shown, &name),
+        Role::Group(group) => {
+            let registers = joined(group.registers.iter().map(|&register| target[register].name.to_owned()));
+            let zeroes = group.zeroes.map_or(String::new(), |register| format!(", zero {}", target[register].name));
+            let verb = if group.store { "make a frame and save" } else { "end a frame and restore" };
+            format!("{verb} {registers}{zeroes}{}", if group.returns { ", return" } else { "" })
+        }
+        Role::CopyPair(first, second) => {
+            let place = |place| match place {
+                Base::Operand(operand) => name(operand),
+                Base::Fixed(register) => target[register].name,
+            };
+            format!(
+                "copy {}",
+                joined([first, second].iter().map(|copy| format!("{} = {}", place(copy.to), place(copy.from))))
+            )
+        }
+        Role::ReadRegister { register } => format!("copy {} = {}", name(0), target[register].name),
+        Role::WriteRegister { register } => format!("copy {} = {}", target[register].name, name(0)),
         Role::Jump { target } => format!("jump to {}", name(target)),
         Role::Branch { target: label, inverse } => match inverse {
             Inverse::None => format!("branch to {}", name(label)),

@@ -4,6 +4,7 @@ mod accesses;
 mod comparisons;
 mod conditions;
 mod display;
+mod groups;
 mod meaning;
 mod normalise;
 mod pattern;

@@ -30,7 +30,7 @@ pub fn role(target: &Target, meanings: &[Meaning], meaning: &Meaning, comparison
     } else {
         access(target, meaning).map(Role::Access)
     };
-    role.unwrap_or(Role::Other)
+    role.or_else(|| super::groups::role(target, meaning)).unwrap_or(Role::Other)
 }
 
 /// The immediate operand whose value an expression has.

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::check::{Term, TermKind};
-use tdl_tables::{ClassId, ConventionId, Features, ModifierId, Op, Reg, RegSet, RelocationId};
+use tdl_tables::{ClassId, ConventionId, Features, InstructionId, ModifierId, Op, Reg, RegSet, RelocationId};
 
 pub trait Convert: Sized {
     fn convert(evaluator: &mut Evaluator, value: &Value, span: Span) -> Checked<Self>;
@@ -46,13 +46,14 @@ macro_rules! convert_index {
     ($($id:ident $kind:ident)*) => {convert! {$(
         $id, |evaluator, value, span| {
             let record = evaluator.expect_record(value, Kind::$kind, span)?;
-            Ok($id(evaluator[record].index as u8))
+            Ok($id(evaluator[record].index as _))
         };
     )*}};
 }
 
 convert_number!(u8 i8 u16 u32 i64 i128);
 convert_index!(Reg Register ClassId RegisterClass ConventionId CallingConvention ModifierId Modifier RelocationId Relocation);
+convert_index!(InstructionId Instruction);
 
 convert_variant! {
     bool, "`true` or `false`", Value::Boolean(value) => *value;

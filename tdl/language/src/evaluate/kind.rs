@@ -30,7 +30,7 @@ macro_rules! kinds {
 kinds! {
     Target 0 "name data_layout big_endian encoding_unit code_alignment? triple[] abi[] \
               atomic_bits? interrupt[]? long_calls? unsupported[]? harmless?",
-    Feature 2 "name implies",
+    Feature 2 "name implies parts",
     Cpu 2 "name features",
     Tuning 0 "taken_branch misaligned_access unroll_count unroll_threshold unroll_always_below unroll_live_out_limit",
     Register 2 "number bits name aliases parts constant cost_per_use dwarf",
@@ -39,16 +39,17 @@ kinds! {
              veneer_clobbers",
     Immediate 1 "type min max multiple_of nonzero unsigned pc_relative bias align relocations names field_bits \
                  decode valid region_bits",
-    Instruction 0 "cycles? alignment intrinsic covers delay_slots",
+    Instruction 0 "cycles? alignment intrinsic routine covers delay_slots",
     AddressMode 0 "address syntax",
     TableFormat 0 "entry_bytes inline align base signed bias shift",
     Condition 2 "number holds name aliases",
     Bank 0 "lists",
     CallingConvention 0 "callee_saved preserved_bits stack_alignment slot_bytes home_bytes returns_address \
- variadic va_list banks",
+                         result_registers variadic va_list banks",
+    AttributeGuard 1 "attributes entry label tail_call_registers signing signs_leaves transfer clears? stack_bytes symbol_prefix",
     Libcall 0 "convention arguments results result test alignment",
     Modifier 1 "syntax",
-    Relocation 1 "number name modifier value relaxable low_part completes bits leb128 adds fills got origin absent \
+    Relocation 1 "number name modifier value relaxable low_part completes parts bits leb128 adds fills got origin absent \
                   absolute",
     AbiChoice 0 "flags tag zero_with byte otherwise value[] warns",
     Elf 0 "machine flags? rela code_address_bits mapping_symbols maps_lone_data absolute[] relative[] \
@@ -85,8 +86,7 @@ impl Kind {
     pub fn limit(self) -> usize {
         match self {
             Kind::Target | Kind::Frame | Kind::Elf | Kind::Relaxation | Kind::Attributes | Kind::Assembly => 1,
-            Kind::Feature => 64,
-            Kind::Register => 128,
+            Kind::Feature | Kind::Register => 128,
             Kind::RegisterClass | Kind::CallingConvention | Kind::Condition | Kind::Modifier | Kind::Relocation => 255,
             _ => u16::MAX.into(),
         }
@@ -99,6 +99,6 @@ impl Kind {
 
     pub fn takes_requirements(self) -> bool {
         use Kind::*;
-        matches!(self, Instruction | RegisterClass | CallingConvention | Tuning | Relaxation)
+        matches!(self, Instruction | RegisterClass | CallingConvention | Tuning | Relaxation | AttributeGuard)
     }
 }

@@ -172,6 +172,13 @@ impl Flow<'_> {
             _ => model.target.frame.link_register,
         };
         match (to, model.target[inst.instruction].role) {
+            // Its meaning is what the routine does.
+            _ if model.target[inst.instruction].routine.is_some() => {
+                self.machine.execute(state, inst, None);
+                if ends {
+                    visit(Event::Leaves(state));
+                }
+            }
             (Some(Referent::Label(label)), _) => visit(Event::Jump(label, state)),
             (Some(Referent::Table(table)), _) => {
                 self.listing.tables[table as usize].iter().for_each(|&label| visit(Event::Jump(label, state)));
@@ -218,7 +225,7 @@ impl Flow<'_> {
         match after {
             // It gives back the stack and the base pointer, even where it is not known where it has kept them.
             Some(after) if self.machine.stack_pointer(state).is_none() => {
-                let base = model.target.frame.base_pointer;
+                let base = self.facts.base_pointer.unwrap_or(model.target.frame.base_pointer);
                 let kept = state.read(base).filter(|_| after.read(base).is_none());
                 *state = after;
                 state.values.extend(kept.map(|value| (base, value)));

@@ -12,10 +12,11 @@ mod state;
 pub use state::Origin;
 
 use smallvec::SmallVec;
-use tdl_tables::{Reg, RegSet};
+use tdl_tables::{Reg, RegSet, Role};
 use tdlc_ir::{Body, Callee, FunctionFlags, InstructionId, Opcode};
 use tdlc_machine::{Label, Listed, Listing, SymbolId};
 
+use crate::ir::frame::KeptRegisters;
 use crate::ir::lir::Block;
 use crate::ir::physical::{Function, What};
 use crate::model::Model;
@@ -29,9 +30,8 @@ pub struct Facts {
     /// The units that it writes; none for an outlined function, which may save any.
     written: Option<RegSet>,
     assembly_writes: RegSet,
-    /// Whether it is an interrupt handler, which keeps every register.
-    keeps_all: bool,
-    dynamic: bool,
+    kept: Option<KeptRegisters>,
+    base_pointer: Option<Reg>,
     has_frame: bool,
     /// The labels that control does not run into, because what is before them never ends. In order.
     cut_off: Vec<Label>,
@@ -71,11 +71,16 @@ impl Facts {
         let assemblies = insts.filter(|inst| matches!(inst.what, What::Assembly(_)));
         let frame = function.frame.dedicated(model.target) | model.units(model.stack_pointer());
         let units = assemblies.fold(RegSet::EMPTY, |all, inst| all | inst.defs) - frame;
+        // A call by a gateway saves and restores registers within its own sequence.
+        let insts = order.iter().flat_map(|&block| &function[block].insts).filter_map(|inst| inst.code());
+        let mut indirect =
+            insts.filter(|code| matches!(model.target[code.instruction].role, Role::CallIndirect { .. }));
+        let has_gateway = indirect.any(|code| Some(code.instruction) != model.roles.call_indirect);
         Facts {
-            written: Some(written),
+            written: Some(if has_gateway { written | model.preserved } else { written }),
             assembly_writes: units.iter().fold(RegSet::EMPTY, |all, unit| all | model.target[unit].overlaps),
-            keeps_all: function.frame.entry.handler_return.is_some(),
-            dynamic: function.frame.growth.dynamic,
+            kept: function.frame.entry.kept,
+            base_pointer: function.frame.base_pointer,
             has_frame: frame_bytes > 0,
             cut_off,
             taken: taken.collect(),
@@ -160,11 +165,8 @@ fn simulate(subject: &Subject, outlines: &[Subject], entry: Option<State>) -> Un
     let (model, none) = (subject.model, Facts::default());
     let (facts, frame, steps) = (subject.facts.unwrap_or(&none), &model.target.frame, &subject.listing.steps);
     let link = entry.as_ref().map_or(frame.link_register, |entry| entry.link);
-    let usual: RegSet = model.convention.callee_saved.iter().copied().chain([frame.link_register]).collect();
-    let (kept, kept_bits) = match facts.keeps_all {
-        true => (model.handler_registers(), u8::MAX),
-        false => (usual, model.convention.preserved_bits),
-    };
+    let (usual, KeptRegisters { registers: kept, bits: kept_bits }) =
+        (model.kept(None).registers, model.kept(facts.kept));
     let (kept, stack) = (kept | RegSet::of(link), RegSet::of(frame.stack_pointer));
     let (mut bits, mut followed) = ([model.word.bits; 128], kept | stack);
     kept.iter().for_each(|register| bits[register.index()] = model.saved_type(register, kept_bits).bits);
@@ -213,9 +215,9 @@ fn simulate(subject: &Subject, outlines: &[Subject], entry: Option<State>) -> Un
 
 fn rules(machine: &Machine, state: &State, kept: RegSet, facts: &Facts) -> Rules {
     let (model, frame) = (machine.model, &machine.model.target.frame);
-    let choices = [frame.base_pointer, frame.stack_pointer, frame.base_pointer, frame.frame_pointer];
+    let choices = [frame.stack_pointer, frame.base_pointer, frame.frame_pointer];
     let others = state.values.iter().map(|entry| entry.0);
-    let mut choices = choices.into_iter().skip(usize::from(!facts.dynamic)).chain(others);
+    let mut choices = facts.base_pointer.into_iter().chain(choices).chain(others);
     let base = choices.find_map(|each| Some((each, machine.on_stack(state.read(each))?.wrapping_neg())));
     // Outlined code may hold an `alloca` of its caller's, which then finds its frame without the stack pointer.
     let base = base.or((facts.written.is_none() && state.saves.is_empty()).then_some((frame.stack_pointer, 0)));

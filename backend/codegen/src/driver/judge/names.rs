@@ -6,7 +6,7 @@
 pub const HONOURED: &str = "\
     target-cpu, target-features, use-soft-float, frame-pointer=all, frame-pointer=none, frame-pointer=non-leaf*, \
     interrupt, no-jump-tables, stackrealign, disable-tail-calls, stack-protector-buffer-size, warn-stack-size, \
-    probe-stack, stack-probe-size, dontcall-error, nooutline, trap-func-name, \
+    probe-stack, stack-probe-size, dontcall-error, nooutline, long-call, short-call, trap-func-name, \
     bss-section, data-section, rodata-section, relro-section, \
     !target-abi, !Code Model, !PIC Level, !PIE Level, !wchar_size, !min_enum_size, !Dwarf Version, !DWARF64, \
     !stack-protector-guard=global, !llvm.module.flags, !llvm.dbg.cu";

@@ -148,6 +148,18 @@ pub struct Call {
     /// It has no effect, and is dropped if its results are unused.
     pub pure: bool,
     pub never_returns: bool,
+    pub route: Route,
+}
+
+/// How a call reaches its callee.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// Directly if it is a symbol, unless all calls are to go through a register.
+    Usual,
+    Direct,
+    Register,
+    /// By this instruction, which takes the address in a register.
+    Gateway(tdl_tables::InstructionId),
 }
 
 /// Inline assembly. Its operands are numbered outputs first, then inputs.

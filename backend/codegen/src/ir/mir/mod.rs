@@ -93,6 +93,8 @@ pub struct Operand {
 pub enum Callee {
     Direct(SymbolId),
     Indirect,
+    /// As `Indirect`, but by this instruction.
+    Gateway(tdl_tables::InstructionId),
 }
 
 #[derive(Clone, Copy, Debug)]

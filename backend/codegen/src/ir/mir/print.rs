@@ -39,7 +39,7 @@ impl Function {
         });
         let called = |callee| match callee {
             Callee::Direct(symbol) => format!("{}({inputs})", names.address(symbol, 0)),
-            Callee::Indirect => format!("({inputs})"),
+            Callee::Indirect | Callee::Gateway(_) => format!("({inputs})"),
         };
         let mut text = match inst.what {
             What::Label => {

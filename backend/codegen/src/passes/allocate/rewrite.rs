@@ -318,7 +318,9 @@ impl Rewriter<'_> {
         };
         let callee = |direct: mir::Callee| match direct {
             mir::Callee::Direct(symbol) => Callee::Symbol(symbol),
-            mir::Callee::Indirect => Callee::Register(callee.expect("an indirect call has a callee")),
+            mir::Callee::Indirect | mir::Callee::Gateway(_) => {
+                Callee::Register(callee.expect("an indirect call has a callee"))
+            }
         };
         let (what, uses, defs) = match inst.what {
             mir::What::Code { mut code, .. } => {
@@ -335,7 +337,10 @@ impl Rewriter<'_> {
                 (What::Frame { op, ty, register, slot, offset }, units(false), units(true))
             }
             mir::What::Call { callee: to, clobbers, .. } => {
-                let code = model.call(callee(to), false).expect("selection has found the call");
+                let mut code = model.call(callee(to), false).expect("selection has found the call");
+                if let mir::Callee::Gateway(instruction) = to {
+                    code.instruction = instruction;
+                }
                 (What::Code(code), units(false), clobbers | model.info(code.instruction).may_clobber)
             }
             mir::What::Assembly(index) => {

@@ -4,6 +4,8 @@
 //! serve as a temporary. If none is free, one is put on the stack meanwhile.
 
 use super::layout::Layout;
+use super::{group, handler};
+use crate::data::Symbols;
 use crate::error::{Error, Result};
 use crate::ir::lir::{Memory, OUTGOING, SlotId};
 use crate::ir::mir::Remat;
@@ -11,10 +13,11 @@ use crate::ir::physical::{Function, Inst, Location, Move, What};
 use crate::model::{Fit, Leaf, Model};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tdl_tables::{Op, Reg, RegSet, Type};
+use tdl_tables::{InstructionId, Op, Reg, RegSet, Type};
 
 pub struct Lowerer<'a> {
     model: &'a Model,
+    symbols: &'a Symbols,
     layout: &'a Layout,
     /// The register that slots are reached from.
     base: Reg,
@@ -40,7 +43,7 @@ fn leaf(remat: Remat) -> Option<Leaf> {
 }
 
 impl<'a> Lowerer<'a> {
-    pub fn new(model: &'a Model, layout: &'a Layout, function: &Function) -> Lowerer<'a> {
+    pub fn new(model: &'a Model, symbols: &'a Symbols, layout: &'a Layout, function: &Function) -> Lowerer<'a> {
         let mut leaves = FxHashMap::default();
         for inst in function.blocks.iter().flat_map(|block| &block.insts) {
             if let What::Move(Move { from: Location::Remat(remat), .. }) = inst.what
@@ -49,11 +52,11 @@ impl<'a> Lowerer<'a> {
                 *leaves.entry(leaf).or_default() += 1;
             }
         }
-        let frame = &model.target.frame;
-        let base = if function.frame.growth.dynamic { frame.base_pointer } else { frame.stack_pointer };
+        let base = function.frame.base_pointer.unwrap_or(model.stack_pointer());
         let always = function.frame.dedicated(model.target);
         Lowerer {
             model,
+            symbols,
             layout,
             base,
             borrowed: 0,
@@ -133,6 +136,31 @@ impl<'a> Lowerer<'a> {
         let Some(fit) = fit else { return self.lack(what) };
         self.push(fit.inst);
         Ok(())
+    }
+
+    /// Emits what signs the return address or checks it, which keeps its place among the changes of the frame.
+    pub fn sign(&mut self, instruction: InstructionId) -> Result<()> {
+        let (model, link) = (self.model, self.model.units(self.model.target.frame.link_register));
+        let Some(fit) = model.fit(tdlc_machine::Inst::new(instruction), RegSet::EMPTY) else {
+            return self.lack("signing");
+        };
+        let inst = Inst::new(model, fit.inst, self.source);
+        self.out.push(Inst { uses: inst.uses | link | model.units(model.stack_pointer()), ..inst });
+        Ok(())
+    }
+
+    /// Emits an instruction of a group, which moves the stack pointer by `bytes`, and gives those back.
+    pub fn group(&mut self, instruction: InstructionId, bytes: u64) -> Result<u64> {
+        let inst = group::instruction(self.model, self.symbols, instruction, bytes);
+        self.fitted(self.model.fit(inst, RegSet::EMPTY), "group of saves").map(|()| bytes)
+    }
+
+    /// Emits a copy between a special register and a handler's temporary, and gives the latter.
+    pub fn with_special(&mut self, instruction: InstructionId) -> Result<Reg> {
+        let Some(temporary) = handler::temporary(self.model) else { return self.lack("free register") };
+        let mut inst = tdlc_machine::Inst::new(instruction);
+        inst.operands[0] = temporary.0.into();
+        self.fitted(self.model.fit(inst, RegSet::EMPTY), "copy of a special register").map(|()| temporary)
     }
 
     /// Runs `work` with a register of this type that holds nothing `live`, and with what is then live. The register
@@ -268,6 +296,13 @@ impl<'a> Lowerer<'a> {
                     lowerer.make(model.word, temporary, leaf, live)?;
                     let moved = model.float_of_bits(ty, to, temporary).and_then(|inst| model.fit(inst, live));
                     lowerer.fitted(moved, "move to a float register")
+                })
+            }
+            None if self.model.literal_through(ty, to, to, leaf.1).is_some() => {
+                let model = self.model;
+                self.with_temporary(model.word, live, RegSet::EMPTY, |lowerer, temporary, _| {
+                    let load = model.literal_through(ty, to, temporary, leaf.1);
+                    lowerer.fitted(load.and_then(|inst| model.fit(inst, live)), "literal")
                 })
             }
             None => {

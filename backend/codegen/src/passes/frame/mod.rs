@@ -9,27 +9,36 @@
 //! ```
 
 mod align;
+mod group;
 mod handler;
 mod layout;
 mod lower;
+mod pads;
+mod pointers;
 mod prologue;
 mod protect;
 mod saves;
 mod wrap;
 
 pub use align::{align_slots, realign_stack};
+pub use pads::add_landing_pads;
+pub use pointers::dedicate_pointers;
 pub use protect::protect_stack;
 
+use crate::data::Symbols;
 use crate::error::{Error, Result};
+use crate::ir::frame::Frame;
+use crate::ir::graph::Graph;
 use crate::ir::lir::{Block, Slot};
 use crate::ir::mir::Exit;
-use crate::ir::physical::{BlockData, Function, Inst, Liveness, What};
+use crate::ir::physical::{Function, Inst, Liveness, What};
 use crate::ir::{Analyses, Kept};
 use crate::model::Model;
+use group::Demands;
 use layout::Layout;
 use lower::Lowerer;
 use saves::Saves;
-use tdl_tables::{Goal, RegSet};
+use tdl_tables::{Goal, Guard, RegSet};
 
 /// No target needs a temporary to make a frame with fewer bytes of slots than this.
 const FAR_BYTES: u64 = 512;
@@ -39,59 +48,125 @@ fn argument_registers(model: &Model) -> usize {
     lists.filter(|list| list.0 == model.word).map(|list| list.1.len()).sum()
 }
 
+/// The units that a function writes, as far as its caller or a backtrace could tell.
+///
+/// A block that ends in a call which never returns has nobody to give registers back to. Under `minsize` it keeps
+/// only what leads to its callers: the return address, and the pointers by which those find their frames.
+fn written_units(function: &Function, graph: &Graph, model: &Model) -> Written {
+    let (duties, entry) = (&model.target.frame, &function.frame.entry);
+    let chain =
+        model.target.units([duties.link_register, duties.frame_pointer, duties.base_pointer].into_iter().collect());
+    let may_forget = model.goal == Goal::MinSize && !entry.unwinds;
+    let returns = graph.order.iter().any(|&block| function[block].exit == Exit::Leave);
+    let mut written = Written { forgets_all: may_forget && !returns, ..Written::default() };
+    for data in graph.order.iter().map(|&block| &function[block]) {
+        let units = data.insts.iter().fold(RegSet::EMPTY, |all, inst| match inst.what {
+            What::TailCall { callee, .. } if model.call(callee, true).is_some() => all,
+            _ => all | inst.defs,
+        });
+        match written.forgets_all || may_forget && data.exit == Exit::Jump && data.successors.is_empty() {
+            true => written.in_dead_ends |= units & chain,
+            false => written.elsewhere |= units,
+        }
+    }
+    if !written.in_dead_ends.intersects(model.units(duties.link_register)) {
+        written.in_dead_ends = RegSet::EMPTY;
+    }
+    written
+}
+
+#[derive(Default)]
+struct Written {
+    in_dead_ends: RegSet,
+    elsewhere: RegSet,
+    /// The whole function is a dead end.
+    forgets_all: bool,
+}
+
+/// About how much the frame holds besides saved registers.
+fn slot_bytes(frame: &Frame) -> u64 {
+    frame.slots.iter().fold(frame.calls.outgoing_bytes.into(), |sum: u64, slot| match *slot {
+        Slot::Local { bytes, .. } => sum.saturating_add(bytes),
+        _ => sum,
+    })
+}
+
 /// Finds where the frame is best made, if early ways out can go without it.
 pub fn shrink_wrap(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
-    if model.goal != Goal::Speed || function.frame.entry.handler_return.is_some() || !function.frame.scratch.is_empty()
-    {
+    let (frame, graph) = (&function.frame, analyses.graph(function));
+    // Where size counts, a frame is put off only if nothing but a dead end needs it, and so needs no epilogue.
+    let is_for_dead_ends = || {
+        let Written { in_dead_ends, elsewhere, forgets_all } = written_units(function, graph, model);
+        let needs_frame = elsewhere.intersects(model.preserved | model.units(model.target.frame.link_register))
+            || slot_bytes(frame) > model.convention.home_bytes.into();
+        !(in_dead_ends.is_empty() || needs_frame || forgets_all)
+    };
+    let is_plain = frame.entry.kept.is_none()
+        && !frame.entry.saves_all
+        && frame.entry.guard == Guard::default()
+        && frame.scratch.is_empty();
+    if !is_plain || model.goal != Goal::Speed && !is_for_dead_ends() {
         return Kept::All;
     }
-    function.wrapping = wrap::shrink_wrap(function, analyses.graph(function), model);
+    function.wrapping = wrap::shrink_wrap(function, graph, model);
     Kept::Nothing
 }
 
 /// Adds the prologue and the epilogues, and makes every instruction one of the target's.
-pub fn make_frame(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Result<Kept> {
+pub fn make_frame(function: &mut Function, analyses: &mut Analyses, model: &Model, symbols: &Symbols) -> Result<Kept> {
     let (graph, wrapping, scratch) = (analyses.graph(function), function.wrapping.take(), function.frame.scratch);
+    let (link, bytes) = (model.units(model.target.frame.link_register), slot_bytes(&function.frame));
+    let has_slots = bytes > model.convention.home_bytes.into();
+    let Written { in_dead_ends, elsewhere, forgets_all } = written_units(function, graph, model);
     let is_bare = |block: Block| wrapping.as_ref().is_some_and(|wrapping| wrapping.bare[block.index()]);
-    let link = model.units(model.target.frame.link_register);
-    // A block that ends in a call which never returns has nobody to give registers back to.
-    let may_forget = model.goal == Goal::MinSize && !function.frame.entry.unwinds;
-    let is_dead_end = |data: &BlockData| data.exit == Exit::Jump && data.successors.is_empty() && may_forget;
-    let insts = graph
-        .order
-        .iter()
-        .map(|&block| &function[block])
-        .filter(|data| !is_dead_end(data))
-        .flat_map(|data| &data.insts);
-    let mut written = insts.fold(scratch | function.frame.dedicated(model.target), |all, inst| match inst.what {
-        What::TailCall { callee, .. } if model.call(callee, true).is_some() => all,
-        _ => all | inst.defs,
-    });
-    written |= if function.frame.has_pointer() { link } else { RegSet::EMPTY };
+    let on_entry = if function.frame.entry.naked { &[][..] } else { &[Block(0)] };
+    let entries = wrapping.as_ref().map_or(on_entry, |wrapping| &wrapping.entries);
     let exits: Vec<_> = graph.order.iter().copied().filter(|&block| function[block].exit == Exit::Leave).collect();
-    if function.frame.entry.naked || exits.is_empty() && may_forget && !function.frame.has_pointer() {
+
+    let mut written = in_dead_ends | elsewhere;
+    if !forgets_all || function.frame.has_pointer() {
+        written |= scratch | function.frame.dedicated(model.target);
+    }
+    written |= if function.frame.has_pointer() { link } else { RegSet::EMPTY };
+    if function.frame.entry.saves_all {
+        written |= (model.preserved & model.allocatable) | link;
+    }
+    if function.frame.entry.naked {
         written = RegSet::EMPTY;
     }
 
     // Moving the stack pointer far takes a temporary, and the arguments may leave none that is not callee-saved.
-    let bytes =
-        function.frame.slots.iter().fold(function.frame.calls.outgoing_bytes.into(), |sum: u64, slot| match *slot {
-            Slot::Local { bytes, .. } => sum.saturating_add(bytes),
-            _ => sum,
-        });
     let temporaries = model.class(model.word).spillable - function.frame.dedicated(model.target);
+    let is_gateway = function.frame.entry.guard.transfer.is_some();
     if bytes > FAR_BYTES
-        && (temporaries & model.volatile).len() <= argument_registers(model)
+        && (is_gateway || (temporaries & model.volatile).len() <= argument_registers(model))
         && !written.intersects(temporaries & model.preserved)
     {
         written |= (temporaries & model.preserved).first().map_or(RegSet::EMPTY, RegSet::of);
     }
 
-    if function.frame.entry.handler_return.is_some() && !(exits.is_empty() && written.is_empty()) {
-        written |= handler::also_written(function, graph, model, bytes > FAR_BYTES);
+    let mut specials = Vec::new();
+    if let Some(kept) = function.frame.entry.kept.filter(|_| !forgets_all) {
+        written |= handler::changed_by_calls(function, graph, model, kept);
+        if function.frame.entry.handler_return.is_some() {
+            specials = handler::specials(function, graph, model, written)?;
+        }
+        let temporary = handler::temporary(model).filter(|_| bytes > FAR_BYTES || !specials.is_empty());
+        written |= temporary.map_or(RegSet::EMPTY, |register| model.units(register));
     }
 
-    let mut saves = Saves::new(model, &function.frame, written);
+    let last_insts =
+        || exits.iter().filter(|&&block| !is_bare(block)).filter_map(|&block| function[block].insts.last());
+    let busy = || {
+        let liveness = Liveness::new(function, graph, model.always_live(&function.frame));
+        let live = entries.iter().fold(RegSet::EMPTY, |all, entry| all | liveness.live_in[entry.index()]);
+        last_insts().fold(live, |all, last| all | last.uses) & model.allocatable
+    };
+    let must_pop = last_insts()
+        .any(|last| matches!(last.what, What::TailCall { required, .. } if required || model.goal == Goal::Speed));
+    let demands = Demands { has_slots, returns: last_insts().next().is_some(), must_pop, busy: &busy };
+    let mut saves = Saves::new(model, &function.frame, written, &specials, &demands);
+    let none = Saves::new(model, &function.frame, RegSet::EMPTY, &[], &demands);
     let calls = graph.order.iter().flat_map(|&block| &function[block].insts).any(|inst| {
         inst.is_call(model)
             || matches!(inst.what, What::TailCall { .. } | What::Assembly(_)) && written.intersects(link)
@@ -101,11 +176,10 @@ pub fn make_frame(function: &mut Function, analyses: &mut Analyses, model: &Mode
         return Err(Error::new(function.source, format!("a stack frame of {} bytes is too large", layout.bytes)));
     }
 
-    let mut lowerer = Lowerer::new(model, &layout, function);
+    let mut lowerer = Lowerer::new(model, symbols, &layout, function);
     for &block in &exits {
         let last = function[block].insts.pop().expect("a block that leaves ends in an instruction");
-        let none = is_bare(block).then(|| Saves::new(model, &function.frame, RegSet::EMPTY));
-        let insts = none.as_ref().unwrap_or(&saves).epilogue(&mut lowerer, last, exits.len() > 1)?;
+        let insts = if is_bare(block) { &none } else { &saves }.epilogue(&mut lowerer, last, exits.len() > 1)?;
         function[block].insts.extend(insts);
     }
     let liveness = Liveness::new(function, graph, model.always_live(&function.frame));
@@ -115,8 +189,7 @@ pub fn make_frame(function: &mut Function, analyses: &mut Analyses, model: &Mode
             liveness.live_out(function, block) | if is_bare(block) { model.preserved | link } else { RegSet::EMPTY };
         lowerer.lower_block(&mut function[block].insts, live)?;
     }
-    let on_entry = if function.frame.entry.naked { &[][..] } else { &[Block(0)] };
-    for &entry in wrapping.as_ref().map_or(on_entry, |wrapping| &wrapping.entries) {
+    for &entry in entries {
         let prologue: Vec<Inst> = saves.prologue(&mut lowerer, liveness.live_in[entry.index()], function.source)?;
         function[entry].insts.splice(0..0, prologue);
     }

@@ -1,5 +1,6 @@
 //! The instructions that make a frame and give it up, as its [`Saves`] have planned them.
 
+use super::handler;
 use super::lower::Lowerer;
 use super::saves::Saves;
 use crate::error::{Error, Result};
@@ -25,6 +26,12 @@ impl Saves<'_> {
         (fillers.len() == count).then_some(fillers)
     }
 
+    fn pushed(&self) -> RegSet {
+        self.pushes
+            .iter()
+            .fold(self.group.map_or(RegSet::EMPTY, |group| group.saved()), |all, push| all | push.registers)
+    }
+
     fn stored_units(&self) -> RegSet {
         self.model.target.units(self.stores.iter().map(|store| store.0).collect())
     }
@@ -36,7 +43,13 @@ impl Saves<'_> {
         let mut live = live | self.also_preserved | model.preserved | model.units(frame.link_register) | lowerer.always;
         lowerer.source = source;
         let (mut first, second, stores_at) = self.steps();
-        if !self.pushes.is_empty() {
+        if let Some((sign, _)) = self.signing {
+            lowerer.sign(sign)?;
+        }
+        if let Some(group) = self.group {
+            first -= lowerer.group(group.push, group.bytes_within(first))?;
+            live = (live - model.target.units(group.saved())) | lowerer.always;
+        } else if !self.pushes.is_empty() {
             lowerer.add_constant(stack, stack, -(self.above as i64), live)?;
         }
         for (index, push) in self.pushes.iter().enumerate() {
@@ -72,9 +85,13 @@ impl Saves<'_> {
             lowerer.add_constant(frame.frame_pointer, stack, offset, live)?;
         }
         live -= self.stored_units() & self.also_preserved;
+        for &(special, offset) in &self.specials {
+            let temporary = lowerer.with_special(special.read)?;
+            lowerer.access(Op::Store, model.word, temporary, stack, (stores_at + offset) as i64, live)?;
+        }
         lowerer.add_constant(stack, stack, -(second as i64), live)?;
-        if self.dynamic {
-            lowerer.add_constant(frame.base_pointer, stack, 0, live)?;
+        if let Some(base_pointer) = self.base_pointer {
+            lowerer.add_constant(base_pointer, stack, 0, live)?;
         }
         Ok(std::mem::take(&mut lowerer.out))
     }
@@ -92,8 +109,8 @@ impl Saves<'_> {
             ..last.replaced(model, code)
         });
         let link = model.target.frame.link_register;
-        let link_is_saved = self.stores.iter().any(|store| store.0 == link)
-            || self.pushes.iter().any(|push| push.registers.contains(link));
+        let link_is_saved = self.stores.iter().any(|store| store.0 == link) || self.pushed().contains(link);
+        let tail = tail.filter(|_| self.group.is_none_or(|group| group.pop.is_some()));
         let by_jump = tail.map(|tail| self.leave(lowerer, last.uses, Some(tail))).transpose()?;
         // A frame need have no home area for a callee that it could jump to.
         let may_call = link_is_saved && (model.convention.home_bytes == 0 || tail.is_none());
@@ -116,23 +133,28 @@ impl Saves<'_> {
     fn leave(&self, lowerer: &mut Lowerer, needed: RegSet, tail: Option<Inst>) -> Result<Vec<Inst>> {
         let (model, frame) = (self.model, &self.model.target.frame);
         let (stack, link, word) = (frame.stack_pointer, RegSet::of(frame.link_register), u64::from(model.word.bytes()));
-        let saved = self.pushes.iter().fold(RegSet::EMPTY, |all, push| all | push.registers);
+        let saved = self.pushed();
         let mut live = needed | ((model.preserved | link) - model.target.units(saved)) | lowerer.always;
         live |= self.also_preserved - model.target.units(saved) - self.stored_units();
         let needed = needed | self.also_preserved;
         let (mut first, second, stores_at) = self.steps();
-        if self.dynamic {
-            lowerer.add_constant(stack, frame.base_pointer, 0, live)?;
+        if let Some(base_pointer) = self.base_pointer {
+            lowerer.add_constant(stack, base_pointer, 0, live)?;
         }
         lowerer.add_constant(stack, stack, second as i64, live)?;
+        for (&(special, offset), temporary) in self.specials.iter().zip(handler::temporary(model).into_iter().cycle()) {
+            lowerer.access(Op::Load, model.word, temporary, stack, (stores_at + offset) as i64, live)?;
+            lowerer.with_special(special.write)?;
+        }
+        let needed = needed | model.target.units(self.specials.iter().map(|entry| entry.0.register).collect());
         live |= self.stored_units() & self.also_preserved;
         // In the pairs that the stores make, and the lowest last, so that it can also release the frame.
         for &(register, ty, offset) in self.stores.chunks(2).rev().flatten() {
             lowerer.access(Op::Load, ty, register, stack, (stores_at + offset) as i64, live)?;
         }
 
+        let is_plain = tail.is_none() && self.special_return.is_none() && self.signing.is_none();
         let returning = |registers: RegSet| {
-            let is_plain = tail.is_none() && self.handler_return.is_none();
             let counter =
                 frame.program_counter.filter(|_| is_plain && self.above == 0 && registers.intersects(link))?;
             Some((registers - link) | RegSet::of(counter))
@@ -144,7 +166,12 @@ impl Saves<'_> {
         let spare = model.volatile - needed;
         let fillers = self.pushes.len().checked_sub(1).and_then(|last| self.fillers(popped(last), false, spare));
         first -= fillers.map_or(0, |fillers| fillers.len() as u64 * word);
-        lowerer.add_constant(stack, stack, first as i64, live)?;
+        let grouped = self.group.map_or(0, |group| group.bytes_within(first));
+        lowerer.add_constant(stack, stack, (first - grouped) as i64, live)?;
+        let group_return = self.group.and_then(|group| group.leave).filter(|_| is_plain);
+        if let Some(instruction) = group_return.or(self.group.and_then(|group| group.pop)) {
+            lowerer.group(instruction, grouped)?;
+        }
 
         let mut above = if self.pushes.is_empty() { 0 } else { self.above };
         for (index, push) in self.pushes.iter().enumerate().rev() {
@@ -166,12 +193,16 @@ impl Saves<'_> {
         }
         lowerer.add_constant(stack, stack, above as i64, live)?;
 
-        let has_returned = self.pushes.first().is_some_and(|push| returning(push.registers).is_some());
+        if let Some((_, authenticate)) = self.signing {
+            lowerer.sign(authenticate)?;
+        }
+        let has_returned =
+            group_return.is_some() || self.pushes.first().is_some_and(|push| returning(push.registers).is_some());
         match tail {
             Some(tail) => lowerer.out.push(Inst { uses: tail.uses | link, ..tail }),
             None if has_returned => {}
             None => lowerer.fitted(
-                self.handler_return
+                self.special_return
                     .or(model.roles.ret)
                     .and_then(|ret| model.fit(tdlc_machine::Inst::new(ret), RegSet::EMPTY)),
                 "return",

@@ -1,7 +1,7 @@
 //! The stack protector: a guard word above the slots, checked before the function leaves.
 
 use crate::data::Symbols;
-use crate::ir::lir::{Block, Call, Function, Kind, Memory, Slot, Terminator};
+use crate::ir::lir::{Block, Call, Function, Kind, Memory, Route, Slot, Terminator};
 use crate::model::{Builder, Model};
 use tdl_tables::{Op, Type};
 use tdlc_ir::{FunctionAttributes, FunctionFlags};
@@ -37,7 +37,14 @@ pub fn protect_stack(function: &mut Function, attributes: &FunctionAttributes, m
     builder.block = failure;
     let callee = builder.symbol(symbols.runtime("__stack_chk_fail"), 0);
     let (arguments, results) = Default::default();
-    builder.function.calls.push(Call { callee, arguments, results, pure: false, never_returns: true });
+    builder.function.calls.push(Call {
+        callee,
+        arguments,
+        results,
+        pure: false,
+        never_returns: true,
+        route: Route::Usual,
+    });
     builder.push(Kind::Call(builder.function.calls.len() as u32 - 1), Type::NONE, &[]);
 
     for block in (0..count).map(Block) {

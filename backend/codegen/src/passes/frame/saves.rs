@@ -2,9 +2,11 @@
 //!
 //! Registers are pushed in groups where the target has instructions for register lists. One that no list takes is
 //! copied to a register that has just been saved, and pushed from there. The rest are stored one by one, and later
-//! passes pair those stores.
+//! passes pair those stores. Where the target has a [group](super::group) for a run of registers, that comes first.
 
-use crate::ir::frame::Frame;
+use super::group::{Demands, Grouped};
+use super::handler::Special;
+use crate::ir::frame::{Frame, KeptRegisters};
 use crate::model::Model;
 use tdl_tables::{Goal, InstructionId, Reg, RegSet, Type};
 
@@ -20,10 +22,14 @@ pub struct Push {
 
 pub struct Saves<'a> {
     pub model: &'a Model,
+    /// What saves the highest registers, in the place of any pushes.
+    pub group: Option<Grouped>,
     /// From the highest address down.
     pub pushes: Vec<Push>,
     /// Registers stored one by one, with their offsets in their area.
     pub stores: Vec<(Reg, Type, u64)>,
+    /// Those outside every class, with their offsets in the same area.
+    pub specials: Vec<(Special, u64)>,
     store_bytes: u64,
     /// Whether that area is at the bottom of the frame, where one instruction can both make the frame and store.
     stores_at_bottom: bool,
@@ -31,44 +37,62 @@ pub struct Saves<'a> {
     pub above: u64,
     pub below: u64,
     pub frame_pointer: bool,
-    pub dynamic: bool,
-    /// For an interrupt handler, its last instruction, and the units that only it must preserve.
-    pub handler_return: Option<InstructionId>,
+    pub base_pointer: Option<Reg>,
+    /// The last instruction, if it is not the usual return.
+    pub special_return: Option<InstructionId>,
+    /// What signs the return address before it is saved, and what checks it afterwards.
+    pub signing: Option<(InstructionId, InstructionId)>,
+    /// The units that it keeps though C's convention would not.
     pub also_preserved: RegSet,
 }
 
 impl<'a> Saves<'a> {
-    /// Plans to save the callee-saved registers that overlap the `written` units.
-    pub fn new(model: &'a Model, needs: &Frame, written: RegSet) -> Saves<'a> {
-        let frame = &model.target.frame;
-        let callee_saved: RegSet = match needs.entry.handler_return {
-            Some(_) => model.handler_registers(),
-            None => model.convention.callee_saved.iter().copied().chain([frame.link_register]).collect(),
-        };
-        let kept_bits = if needs.entry.handler_return.is_some() { u8::MAX } else { model.convention.preserved_bits };
+    /// Plans to save the `specials`, and those of the registers that it keeps which overlap the `written` units.
+    pub fn new(
+        model: &'a Model,
+        needs: &Frame,
+        mut written: RegSet,
+        specials: &[Special],
+        demands: &Demands,
+    ) -> Saves<'a> {
+        let (frame, entry) = (&model.target.frame, &needs.entry);
+        let KeptRegisters { registers: mut callee_saved, bits: kept_bits } = model.kept(entry.kept);
+        // A push may take the link register along unasked, so any save calls for a signature.
+        let is_signed = entry.guard.signs_leaves || written.intersects(model.target.units(callee_saved));
+        let signing = entry.guard.signing.filter(|_| is_signed && !entry.naked);
+        let signature = signing.map_or(RegSet::EMPTY, |(sign, _)| model.target[sign].writes);
+        (callee_saved, written) = (callee_saved | signature, written | signature);
+        let keeps_more = entry.kept.is_some() || !signature.is_empty();
         let mut left: RegSet = callee_saved.iter().filter(|&each| model.units(each).intersects(written)).collect();
-        let (pushes, stores, above) = (Vec::new(), Vec::new(), needs.entry.below_incoming_bytes.into());
-        let (frame_pointer, dynamic) = (needs.has_pointer(), needs.growth.dynamic);
+        let frame_pointer = needs.has_pointer();
         let mut saves = Saves {
             model,
-            pushes,
-            stores,
+            group: None,
+            pushes: Vec::new(),
+            stores: Vec::new(),
+            specials: Vec::new(),
             store_bytes: 0,
             stores_at_bottom: false,
-            above,
+            above: entry.below_incoming_bytes.into(),
             below: 0,
             frame_pointer,
-            dynamic,
-            handler_return: needs.entry.handler_return,
-            also_preserved: needs
-                .entry
-                .handler_return
-                .map_or(RegSet::EMPTY, |_| model.target.units(callee_saved) - model.preserved),
+            base_pointer: needs.base_pointer,
+            special_return: entry.handler_return.or(entry.guard.transfer),
+            signing,
+            also_preserved: if keeps_more { model.target.units(callee_saved) - model.preserved } else { RegSet::EMPTY },
         };
         if left.is_empty() {
             return saves;
         }
-        for (id, _) in model.stack_lists(true) {
+        // A group has its own order, which is not that of a frame record, and lies at the very top.
+        if !frame_pointer && saves.above == 0 {
+            let busy = || (demands.busy)() | saves.also_preserved;
+            let must_pop = demands.must_pop || saves.special_return.is_some() || signing.is_some();
+            saves.group = Grouped::choose(model, left, &Demands { must_pop, busy: &busy, ..*demands });
+            left -= saves.group.map_or(RegSet::EMPTY, |group| group.saved());
+        }
+        let has_group = saves.group.is_some();
+        for (id, _) in model.stack_lists(true).filter(|_| !has_group) {
             let pushable = model.push_forms().filter(|form| form.0 == id).fold(RegSet::EMPTY, |all, form| all | form.1)
                 & callee_saved;
             saves.plan_pushes(&mut left, pushable);
@@ -79,6 +103,10 @@ impl<'a> Saves<'a> {
         stored.sort_by_key(|&register| {
             (!model.saved_type(register, kept_bits).float, is_record(register), register == frame.link_register)
         });
+        for &special in specials {
+            saves.specials.push((special, saves.store_bytes));
+            saves.store_bytes += u64::from(model.word.bytes());
+        }
         for register in stored {
             let ty = model.saved_type(register, kept_bits);
             let offset = saves.store_bytes.next_multiple_of(ty.bytes().into());
@@ -100,13 +128,14 @@ impl<'a> Saves<'a> {
             among - link - if self.frame_pointer { RegSet::of(frame.frame_pointer) } else { RegSet::EMPTY }
         };
         // A carrier is also what brings back the return address if a pop cannot.
-        if (!awkward.is_empty() || self.above > 0 && wanted.intersects(link)) && carriers(wanted).is_empty() {
+        let returns_late = self.above > 0 || self.special_return.is_some();
+        if (!awkward.is_empty() || returns_late && wanted.intersects(link)) && carriers(wanted).is_empty() {
             wanted |= carriers(pushable).first().map_or(RegSet::EMPTY, RegSet::of);
         }
         if wanted.is_empty() {
             return;
         }
-        if is_main && self.above == 0 && model.goal != Goal::Speed {
+        if is_main && !returns_late && model.goal != Goal::Speed {
             wanted |= link;
         }
         let carriers = carriers(wanted);
@@ -141,13 +170,19 @@ impl<'a> Saves<'a> {
     /// the bottom of the frame.
     pub fn choose_place(&mut self, bottom_is_free: bool, slot_bytes: u64) -> u64 {
         let updates = self.model.roles.accesses.iter().any(|shape| shape.access.store && shape.access.update.is_some());
-        self.stores_at_bottom =
-            bottom_is_free && updates && slot_bytes + self.store_bytes + self.above <= ONE_STEP_BYTES - 16;
+        self.stores_at_bottom = bottom_is_free
+            && updates
+            && self.group.is_none()
+            && slot_bytes + self.store_bytes + self.above <= ONE_STEP_BYTES - 16;
         if self.stores_at_bottom { self.store_bytes } else { 0 }
     }
 
     /// Gives the size of the whole frame, in which the slots end at `end`.
     pub fn finish(&mut self, end: u64, align: u64) -> u64 {
+        if let Some(group) = self.group {
+            self.below = (end + self.grouped_bytes(group)).max(group.least_bytes()).next_multiple_of(align);
+            return self.below;
+        }
         let pushed: u64 = self.pushes.iter().map(|push| push.bytes).sum();
         if self.pushes.is_empty() {
             let stack_alignment = if self.above + self.store_bytes > 0 && !self.can_push() {
@@ -195,8 +230,22 @@ impl<'a> Saves<'a> {
         }
     }
 
+    /// The size of a group's registers and of the stores below them.
+    fn grouped_bytes(&self, group: Grouped) -> u64 {
+        let word = self.model.word.bytes();
+        let align = self.stores.iter().map(|store| store.1.bytes()).fold(word, u32::max);
+        (group.registers.len() as u64 * u64::from(word) + self.store_bytes).next_multiple_of(align.into())
+    }
+
     /// The two steps in which the stack pointer passes what is not pushed, and where the stores lie after the first.
+    /// A group takes a part of the first.
     pub fn steps(&self) -> (u64, u64, u64) {
+        if let Some(group) = self.group {
+            let saved = self.grouped_bytes(group);
+            let near = saved.max(group.least_bytes()).next_multiple_of(self.model.convention.stack_alignment.into());
+            let first = if self.below <= ONE_STEP_BYTES || self.stores.is_empty() { self.below } else { near };
+            return (first, self.below - first, first - saved);
+        }
         let above = if self.pushes.is_empty() { self.above } else { 0 };
         if self.stores_at_bottom || self.stores.is_empty() {
             return (self.below, 0, 0);

@@ -2,6 +2,7 @@
 
 use super::emitter::{Number, Parts, Scalar};
 use super::function::Translator;
+use super::goto;
 use super::memory::Address;
 use crate::ir::lir::{Assembly, AssemblyInput, AssemblyOutput, Fragment, Kind, Value};
 use tdl_tables::{ClassId, ConstraintKind, OperandModifier, Reg, RegSet, Type};
@@ -67,12 +68,26 @@ impl Translator<'_> {
             Ok(built) => built,
             Err(message) => return self.emit.fail(format!("inline assembly: {message}")),
         };
-        let types: Vec<_> = outputs.iter().map(|output| output.ty).collect();
+        let (labels, first_added) = (assembly.label_count(), outputs.len());
+        let mut made = Assembly { template, outputs, inputs, clobbers };
+        if labels > 0 {
+            if goto::add_stubs(&mut made, labels, self.emit.model).is_none() {
+                return self.emit.fail("`asm goto` needs a free register, a plain jump and a load of a small number");
+            }
+            // The text numbers its inputs after the outputs.
+            for fragment in &mut made.template {
+                if let Fragment::Register(number, _) = fragment {
+                    *number += usize::from(*number >= first_added);
+                }
+            }
+        }
+        let types: Vec<_> = made.outputs.iter().map(|output| output.ty).collect();
         let build = &mut self.emit.build;
-        build.function.assemblies.push(Assembly { template, outputs, inputs, clobbers });
+        build.function.assemblies.push(made);
         let node = build.push(Kind::Assembly(build.function.assemblies.len() as u32 - 1), Type::NONE, &[]);
         let results: Vec<_> =
             (0..).zip(types).map(|(index, ty)| build.push(Kind::Result(index), ty, &[node])).collect();
+        self.reached_label = results.get(first_added).copied();
         let mut parts = Parts::new();
         for Destination { ty, first, binding, address } in destinations {
             let own = self.out_of_binding(ty, &results[first..first + binding.count]);
@@ -234,7 +249,7 @@ impl Translator<'_> {
             count => (0..count).rev().map(|index| body.types.member(body[id].ty, index).0).collect(),
         };
         let mut arguments = body.operands(id).iter().copied().enumerate();
-        let mut operands = Operands::default();
+        let (mut operands, mut labels) = (Operands::default(), 0);
         for &text in &constraints {
             if let Some(name) = text.strip_prefix('~').map(|name| name.trim_matches(['{', '}'])) {
                 let flags = (0..).map(Reg).zip(target.registers).filter(|(_, register)| register.bits == 1);
@@ -245,6 +260,11 @@ impl Translator<'_> {
                     None if name == "cc" => flags.map(|(flag, _)| flag).collect(),
                     None => RegSet::EMPTY,
                 };
+                continue;
+            }
+            if text == "!i" {
+                labels += 1;
+                operands.shown.push(Operand::Symbol(goto::label_reference(labels).into_bytes()));
                 continue;
             }
             let unmet = || format!("the constraint `{text}` is unknown, or does not suit its operand");
@@ -306,7 +326,7 @@ impl Translator<'_> {
             };
             operands.shown.push(shown);
         }
-        if operands.outputs.len() > u8::MAX.into() {
+        if operands.outputs.len() >= u8::MAX.into() {
             return Err("there are too many outputs".into());
         }
         Ok(operands)
@@ -386,7 +406,7 @@ impl Translator<'_> {
         let modifier = match syntax.operand_modifiers.iter().find(|known| known.0 == letters) {
             Some(known) => Some(known.1),
             None if letters == "c" => Some(OperandModifier::Bare),
-            None if matches!(letters, "" | "a" | "n") => None,
+            None if matches!(letters, "" | "a" | "l" | "n") => None,
             None => return None,
         };
         let (is_address, is_negated) = (modifier.is_none() && letters == "a", modifier.is_none() && letters == "n");

@@ -2,6 +2,7 @@
 
 use super::emitter::Scalar;
 use super::function::Translator;
+use crate::ir::frame::KeptRegisters;
 use tdl_tables::{Handler, holding};
 use tdlc_ir::{CallingConvention, GlobalId, InstructionId, TypeId};
 
@@ -69,6 +70,7 @@ impl Translator<'_> {
                 if header.parameters.is_empty() && header.result_type == TypeId::VOID =>
             {
                 (frame.entry.handler_return, frame.calls.may_be_tail) = (Some(leave), false);
+                frame.entry.kept = Some(KeptRegisters { registers: model.handler_registers(), bits: u8::MAX });
             }
             Some(_) => self.emit.fail("an interrupt handler can have no parameters and no result"),
             None => {

@@ -3,11 +3,12 @@
 use super::convention::Argument;
 use super::emitter::Parts;
 use super::function::Translator;
+use super::guards::{distrust, hide_padding};
 use super::memory::BlockCall;
 use super::passing::Prepared;
-use crate::ir::lir::{Slot, Terminator};
+use crate::ir::lir::{Route, Slot, Terminator};
 use smallvec::SmallVec;
-use tdl_tables::ArgumentKind;
+use tdl_tables::{ArgumentKind, Guard};
 use tdlc_ir as ir;
 use tdlc_ir::{Callee, Flags, FunctionFlags, InstructionId, Intrinsic, Linkage, Opcode};
 
@@ -24,45 +25,67 @@ impl Translator<'_> {
     pub fn call(&mut self, id: InstructionId, call: &ir::Call) {
         let body = self.body;
         let (flags, operands) = (body[id].flags, body.operands(id));
-        let mut may_be_absent = false;
+        let (mut may_be_absent, mut route, mut guard) = (false, Route::Usual, Guard::default());
         let callee = match &call.callee {
             Callee::Intrinsic(intrinsic, global) => return self.intrinsic(id, call, *intrinsic, *global),
             Callee::InlineAsm(assembly) => return self.assembly(id, call, assembly),
-            Callee::Indirect(value) => self.value(*value),
+            Callee::Indirect(value) => {
+                guard = self.emit.model.subtarget.guard(|key| call.strings.as_ref()?.string(key));
+                route = guard.transfer.map_or(route, Route::Gateway);
+                self.value(*value)
+            }
             Callee::Direct(global) => {
                 self.check_callee(*global);
                 // A linker turns a call of an absent weak function into nothing, which would not do for a jump.
                 may_be_absent = self.module[*global].linkage == Linkage::ExternWeak;
+                let has = |key| self.module[*global].function().is_some_and(|it| it.attributes.string(key).is_some());
+                if has("long-call") {
+                    route = Route::Register;
+                } else if has("short-call") {
+                    route = Route::Direct;
+                }
                 let (symbol, offset) = self.emit.symbols.address(*global);
                 self.emit.build.symbol(symbol, offset)
             }
         };
         let convention = self.convention(&call.convention, call.variadic);
         self.check_passed(&call.convention, operands.iter().map(|&operand| body.type_of(operand)).chain([body[id].ty]));
-        let mut returned = None;
+        let (mut returned, is_gateway) = (None, guard.transfer.is_some());
         let mut arguments: SmallVec<[Argument; 4]> = SmallVec::new();
         for (index, &operand) in operands.iter().enumerate() {
             let attributes = body.argument_attributes(call, index);
             returned = returned.or(attributes.returned.then_some(operand));
             let mut argument = self.argument(body.type_of(operand), &attributes);
             argument.unnamed = index >= call.fixed_arguments as usize;
+            if is_gateway {
+                hide_padding(&mut argument);
+            }
             argument.parts = self.passed_parts(operand, &argument);
-            argument.extension = None;
+            argument.extension.take_if(|_| argument.kind == ArgumentKind::Integer);
             arguments.push(argument);
         }
-        let result = self.result(body[id].ty, &call.result);
+        let mut result = self.result(body[id].ty, &call.result);
         let mut prepared = self.emit.prepare_call(convention, callee, &mut arguments, result.as_ref());
+        prepared.call.route = route;
+        if is_gateway {
+            result.iter_mut().for_each(distrust);
+            self.check_gateway(prepared.uses_memory);
+            self.emit.clear_others(&guard, &mut prepared.call.arguments);
+            let growth = &mut self.emit.build.function.frame.growth;
+            growth.bounded_bytes = growth.bounded_bytes.max(guard.stack_bytes.into());
+        }
         if call.flags.contains(FunctionFlags::COLD) {
             let block = self.emit.build.block;
             self.emit.build.function[block].cold = true;
         }
 
         let required = flags.contains(Flags::MUSTTAIL);
-        if required && self.emit.build.function.frame.entry.handler_return.is_some() {
-            return self.emit.fail("an interrupt handler cannot end in a `musttail` call");
+        let entry = &self.emit.build.function.frame.entry;
+        if required && (entry.kept.is_some() || entry.guard.transfer.is_some() || is_gateway) {
+            return self.emit.fail("a `musttail` call cannot leave an interrupt handler, or pass a gateway");
         }
         let never_returns = call.flags.contains(FunctionFlags::NORETURN);
-        if required || (!may_be_absent && !never_returns && self.may_leave_frame(flags)) {
+        if required || (!may_be_absent && !never_returns && !is_gateway && self.may_leave_frame(flags)) {
             let agrees = match self.sequel(id) {
                 Sequel::Work => false,
                 Sequel::Return => true,

@@ -3,7 +3,7 @@
 use super::emitter::{Parts, Scalar};
 use crate::model::Model;
 use smallvec::SmallVec;
-use tdl_tables::{Action, ArgumentKind, Convention, Pass, Reg, RegSet, Type};
+use tdl_tables::{Action, ArgumentKind, Contents, Convention, Pass, Reg, RegSet, Test, Type};
 
 /// A scalar or a vector within a value.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,6 +57,10 @@ pub struct Argument {
     pub bytes: u32,
     pub align: u32,
     pub unnamed: bool,
+    /// Whether it is a struct, rather than an array.
+    pub structure: bool,
+    /// It is marked `inreg`: a narrow integer then stands for bytes that lie in a register as they would in memory.
+    pub in_register: bool,
     /// Whether a narrow integer is extended by its sign (true) or by zeros.
     pub extension: Option<bool>,
     /// Empty until it has a value.
@@ -67,6 +71,7 @@ pub struct Argument {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Piece {
     pub argument: usize,
+    /// Its lanes may have been widened.
     pub member: Member,
     /// The address of a copy goes there instead.
     pub indirect: bool,
@@ -88,6 +93,33 @@ struct Item<'m> {
     bytes: u32,
     align: u32,
     unnamed: bool,
+    structure: bool,
+    /// Its members are the lanes of vectors, which a rule has taken for one aggregate.
+    of_lanes: bool,
+}
+
+impl Item<'_> {
+    fn meets(&self, test: &Test) -> bool {
+        (test.kinds.is_empty() || test.kinds.contains(&self.kind))
+            && (test.min_bytes..=test.max_bytes).contains(&self.bytes)
+            && self.align >= test.min_alignment
+            && test.unnamed.is_none_or(|unnamed| unnamed == self.unnamed)
+            && test.contents.is_none_or(|contents| !self.of_lanes && self.holds(&contents))
+    }
+
+    fn holds(&self, contents: &Contents) -> bool {
+        let last = self.members[self.members.len() - 1];
+        let (count, bytes) = match self.kind {
+            ArgumentKind::Vector => (last.lanes, last.scalar.bytes()),
+            _ => (self.members.len() as u32, last.bits().div_ceil(8)),
+        };
+        count >= contents.min_members
+            && (contents.min_member_bytes..=contents.max_member_bytes).contains(&bytes)
+            && (!contents.of_floats || last.scalar.float)
+            && (!contents.of_vectors || last.lanes > 0)
+            && (!contents.odd_lanes || !last.lanes.is_power_of_two() || !last.scalar.bits.is_multiple_of(8))
+            && (!contents.structure || self.structure)
+    }
 }
 
 pub struct Assignment {
@@ -112,11 +144,13 @@ impl Assignment {
         let (stack_bytes, target) = (convention.home_bytes.into(), model.target);
         let mut assignment =
             Assignment { pieces: Pieces::new(), stack_bytes, taken: RegSet::EMPTY, convention, rules, target };
-        for (argument, &Argument { kind, ref members, bytes, align, unnamed, .. }) in list.iter().enumerate() {
-            let item = Item { argument, kind, members, bytes, align, unnamed };
-            // Only members of one type that fill their registers travel as a block.
-            let is_apart =
-                |member: &Member| member.scalar != members[0].scalar || member.bits() < target.word_bits.into();
+        for (argument, &Argument { kind, ref members, bytes, align, unnamed, structure, .. }) in list.iter().enumerate()
+        {
+            let item = Item { argument, kind, members, bytes, align, unnamed, structure, of_lanes: false };
+            // Only scalars of one type that fill their registers travel as a block.
+            let is_apart = |member: &Member| {
+                member.scalar != members[0].scalar || member.lanes > 0 || member.bits() < target.word_bits.into()
+            };
             let mixed = kind == ArgumentKind::Aggregate && members.iter().any(is_apart);
             let placed =
                 members.is_empty() || if mixed { assignment.place_members(item) } else { assignment.place(item) };
@@ -145,14 +179,24 @@ impl Assignment {
     }
 
     fn place(&mut self, item: Item) -> bool {
-        for rule in self.rules {
-            let test = &rule.test;
-            let holds = (test.kinds.is_empty() || test.kinds.contains(&item.kind))
-                && (test.min_bytes..=test.max_bytes).contains(&item.bytes)
-                && item.align >= test.min_alignment
-                && test.unnamed.is_none_or(|unnamed| unnamed == item.unnamed);
-            if holds && let Some(placed) = self.act(rule.action, item) {
-                return placed;
+        self.place_by(self.rules, item)
+    }
+
+    fn place_by(&mut self, rules: &[Pass], mut item: Item) -> bool {
+        for (index, rule) in rules.iter().enumerate() {
+            match rule.action {
+                _ if !item.meets(&rule.test) => {}
+                Action::Aligned(bytes) => item.align = bytes.into(),
+                Action::Widen(_) | Action::Fill(_) => {
+                    let members: Members = item.members.iter().map(|&member| widened(member, rule.action)).collect();
+                    let bytes = members.iter().map(|member| member.bits().div_ceil(8)).sum::<u32>().max(item.bytes);
+                    return self.place_by(&rules[index + 1..], Item { members: &members, bytes, ..item });
+                }
+                action => {
+                    if let Some(placed) = self.act(action, item) {
+                        return placed;
+                    }
+                }
             }
         }
         false
@@ -208,6 +252,7 @@ impl Assignment {
                 Some(placed)
             }
             Action::Members => match item.kind {
+                _ if item.of_lanes => None,
                 ArgumentKind::Aggregate | ArgumentKind::FloatAggregate => Some(self.place_members(item)),
                 ArgumentKind::Vector => {
                     let vector = item.members[0];
@@ -219,25 +264,39 @@ impl Assignment {
             },
             Action::Stack => Some(self.stack(item)),
             Action::Lanes | Action::EachLane => {
-                let first = item.members[0];
-                if item.members.iter().any(|member| member.lanes == 0 || member.scalar != first.scalar) {
+                if item.members.iter().any(|member| member.lanes == 0) {
                     return None;
                 }
                 let lanes: Vec<_> = item.members.iter().flat_map(|vector| vector.each_lane()).collect();
-                let whole = Item { kind: ArgumentKind::FloatAggregate, members: &lanes, ..item };
+                let last = item.members[item.members.len() - 1];
+                let is_mixed = item.members.iter().any(|member| member.scalar != last.scalar);
+                let whole = Item { kind: ArgumentKind::FloatAggregate, members: &lanes, of_lanes: true, ..item };
                 match action {
-                    _ if !first.scalar.float => (item.kind != ArgumentKind::Vector).then(|| self.place_members(item)),
-                    Action::Lanes => first.lanes.is_power_of_two().then(|| self.place(whole)),
+                    Action::EachLane if is_mixed => None,
+                    _ if is_mixed && !last.scalar.float => {
+                        Some(self.place(Item { kind: ArgumentKind::Aggregate, ..whole }))
+                    }
+                    _ if !last.scalar.float => (item.kind != ArgumentKind::Vector).then(|| self.place_members(item)),
+                    Action::Lanes => last.lanes.is_power_of_two().then(|| self.place(whole)),
                     _ => Some(self.place_members(whole)),
                 }
             }
+            Action::Aligned(_) | Action::Widen(_) | Action::Fill(_) => None,
         }
     }
 
     fn place_members(&mut self, item: Item) -> bool {
         item.members.iter().all(|member| {
             let (members, bytes) = (std::slice::from_ref(member), member.bits().div_ceil(8));
-            self.place(Item { kind: member.kind(), members, bytes, align: member.align, ..item })
+            self.place(Item {
+                kind: member.kind(),
+                members,
+                bytes,
+                align: member.align,
+                structure: false,
+                of_lanes: false,
+                ..item
+            })
         })
     }
 
@@ -288,7 +347,7 @@ impl Assignment {
         for member in item.members {
             let bytes = match item.kind {
                 ArgumentKind::ByValue => item.bytes,
-                ArgumentKind::FloatAggregate => member.bits().div_ceil(8),
+                ArgumentKind::FloatAggregate if !item.of_lanes && member.lanes == 0 => member.bits().div_ceil(8),
                 _ => member.bits().div_ceil(8).next_multiple_of(slot),
             };
             self.pieces.push(Piece { stack: Some(offset), ..Self::piece(item, *member, self.target.word()) });
@@ -302,4 +361,20 @@ impl Assignment {
 fn registers_needed(item: Item, member: &Member, ty: Type) -> usize {
     let bytes = if item.kind == ArgumentKind::ByValue { item.bytes } else { member.bits().div_ceil(8) };
     bytes.div_ceil(ty.bytes()) as usize
+}
+
+/// A vector with the integer lanes that an action gives it.
+fn widened(member: Member, action: Action) -> Member {
+    let bits = match action {
+        Action::Widen(bytes) if member.lanes > 0 => 8 * u32::from(bytes),
+        Action::Fill(bytes) if member.lanes > 1 && !member.scalar.float => {
+            (8 * u32::from(bytes) / member.lanes.next_power_of_two()).max(8)
+        }
+        _ => 0,
+    };
+    if bits > member.scalar.bits && member.parts_per_lane == 1 {
+        Member { scalar: Scalar::int(bits), ..member }
+    } else {
+        member
+    }
 }

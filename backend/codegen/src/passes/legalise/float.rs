@@ -23,11 +23,25 @@ fn power_of_two(ty: Scalar, power: u32) -> u128 {
 }
 
 impl Emitter<'_> {
+    /// Whether the target has a way between a float register and two words, other than through memory.
+    fn converts(&self, op: Op, result: Type, operand: Type) -> bool {
+        let signature = Signature { op, result, operand };
+        self.model.is_native(signature) || self.model.lowerings(signature).next().is_some()
+    }
+
     /// The bits of a value in a float register.
     pub fn out_of_float_register(&mut self, value: Value) -> Number {
         let ty = Scalar::int(self.build.ty(value).bits.into());
         match self.shape(ty) {
             (part, 1) => Number::single(ty, self.build.op(Op::Bitcast, part, &[value])),
+            (part, 2)
+                if !self.converts(Op::Split, part, self.build.ty(value))
+                    && self.build.function.constant(value).is_none() =>
+            {
+                let place = self.temporary(ty.bytes(), ty.bytes());
+                self.store(&self.whole(value), place);
+                self.load(ty, place)
+            }
             (part, 2) => {
                 let (low, high) = self.build.pair(Op::Split, part, &[value]);
                 Number::new(ty, smallvec![low, high])
@@ -44,6 +58,12 @@ impl Emitter<'_> {
         if count > 2 {
             self.fail("a float register of more than two words is not supported");
             return self.build.undefined(ty);
+        }
+        let whole = Number::new(Scalar::int(ty.bits.into()), words.clone());
+        if count == 2 && !self.converts(Op::Join, ty, part) && !self.is_constant(&whole) {
+            let place = self.temporary(ty.bytes(), ty.bytes());
+            self.store(&whole, place);
+            return self.build.load(Op::Load, ty, place.address, place.memory);
         }
         self.build.op(if count == 1 { Op::Bitcast } else { Op::Join }, ty, &words)
     }

@@ -3,8 +3,9 @@
 use super::convention::{Argument, Assignment, Pieces};
 use super::emitter::{Parts, Scalar, Upper};
 use super::function::{Signature, Translator};
+use super::guards::{distrust, hide_padding};
 use super::memory::Address;
-use crate::ir::frame::FramePointer;
+use crate::ir::frame::{FramePointer, KeptRegisters};
 use crate::ir::lir::{INCOMING, InRegisters, Kind, Slot, Value};
 use smallvec::SmallVec;
 use tdl_tables::{ArgumentKind, Convention, Op, Reg, Type, VaField, VaList};
@@ -67,7 +68,9 @@ impl Translator<'_> {
         };
         let extension = (attributes.sign_extend || attributes.zero_extend).then_some(attributes.sign_extend);
         let bytes = bytes.min(1 << 31) as u32;
-        Argument { kind, members, bytes, align, unnamed: false, extension, parts: Parts::new() }
+        let structure = types.is_aggregate(ty) && !matches!(types.get(ty), ir::Type::Array { .. });
+        let in_register = attributes.in_register;
+        Argument { kind, members, bytes, align, unnamed: false, structure, in_register, extension, parts: Parts::new() }
     }
 
     pub fn result(&mut self, ty: TypeId, attributes: &ParameterAttributes) -> Option<Argument> {
@@ -91,13 +94,19 @@ impl Translator<'_> {
             return;
         }
         self.note_entry();
+        self.note_guards();
         let starts_va_list = self.survey_calls();
         // A `va_list` points into this frame, and LLVM marks a call that gets one through memory as `tail` all the
         // same.
         self.emit.build.function.frame.calls.may_be_tail &= !starts_va_list;
 
         let convention = self.convention(&header.convention, header.variadic);
-        let result = self.result(header.result_type, &header.result);
+        self.keep_registers_of(convention);
+        let is_gateway = self.emit.build.function.frame.entry.guard.transfer.is_some();
+        let mut result = self.result(header.result_type, &header.result);
+        if is_gateway {
+            result.iter_mut().for_each(hide_padding);
+        }
         let result_pieces = self.emit.assign_result(convention, result.as_ref());
         let hidden = result_pieces.is_none();
         self.signature =
@@ -105,6 +114,10 @@ impl Translator<'_> {
         let mut parameters: SmallVec<[Argument; 4]> = hidden.then(|| self.emit.hidden_pointer()).into_iter().collect();
         parameters.extend(header.parameters.iter().map(|(ty, attributes)| self.argument(*ty, attributes)));
         let Some(assignment) = self.emit.assign_arguments(convention, &parameters) else { return };
+        if is_gateway {
+            parameters.iter_mut().for_each(distrust);
+            self.check_gateway(assignment.uses_memory() || hidden || header.variadic);
+        }
 
         let mut values: SmallVec<[Value; 8]> = SmallVec::new();
         for piece in &assignment.pieces {
@@ -130,6 +143,18 @@ impl Translator<'_> {
         }
         if starts_va_list {
             self.save_unnamed(&unnamed, assignment.stack_bytes);
+        }
+    }
+
+    /// A convention other than C's may promise to keep more registers.
+    fn keep_registers_of(&mut self, convention: &'static Convention) {
+        let (usual, frame) = (self.emit.model.convention, &mut self.emit.build.function.frame);
+        if convention.callee_saved.iter().any(|register| !usual.callee_saved.contains(register))
+            || convention.preserved_bits > usual.preserved_bits
+        {
+            let registers = convention.callee_saved.iter().copied().collect();
+            frame.entry.kept = frame.entry.kept.or(Some(KeptRegisters { registers, bits: convention.preserved_bits }));
+            frame.calls.may_be_tail = false;
         }
     }
 
@@ -237,12 +262,20 @@ impl Translator<'_> {
         self.emit.copy_now(to, from, bytes);
     }
 
-    /// Puts the result where the caller expects it.
+    /// What the registers hold when the function returns.
     pub fn leave(&mut self, value: Option<ir::Value>) -> InRegisters {
+        let mut registers = self.send_result(value);
+        let guard = self.emit.build.function.frame.entry.guard;
+        self.emit.clear_others(&guard, &mut registers);
+        registers
+    }
+
+    /// Puts the result where the caller expects it.
+    fn send_result(&mut self, value: Option<ir::Value>) -> InRegisters {
         let mut registers: InRegisters = self.signature.returned_address.into_iter().collect();
         let (Some(value), Some(mut result)) = (value, self.signature.result.take()) else { return registers };
         result.parts = self.passed_parts(value, &result);
-        let extension = result.extension.take();
+        let extension = result.extension.take_if(|_| result.kind == ArgumentKind::Integer).or(result.extension);
         if let Some(address) = self.signature.hidden_result {
             self.store(self.header.result_type, &result.parts, Address::new(address, result.align));
         }

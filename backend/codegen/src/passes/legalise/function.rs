@@ -26,6 +26,8 @@ pub struct Translator<'a> {
     pub current: BlockId,
     /// Set once a call has taken the place of the block's terminator.
     pub ended: bool,
+    /// Which label the last inline assembly has reached, if it has any.
+    pub reached_label: Option<Value>,
     /// For each value of the input, where its parts are in `parts`.
     pub spans: Vec<Span>,
     pub parts: Vec<Value>,
@@ -127,6 +129,7 @@ impl<'a> Translator<'a> {
             signature: Signature::new(model.convention),
             current: BlockId(0),
             ended: false,
+            reached_label: None,
             spans: vec![Span::ABSENT; body.value_count()],
             parts: Vec::with_capacity(body.value_count()),
             origins: (0..body.block_count() as u32).map(BlockId).collect(),
@@ -274,6 +277,7 @@ impl<'a> Translator<'a> {
                 }
             }
             Opcode::Switch => return self.switch(id),
+            Opcode::AssemblyBranch => return self.branch_to_label(self.reached_label, successors),
             Opcode::IndirectBranch => {
                 let blocks = &self.emit.build.function.blocks;
                 let mut targets: Vec<_> = (0..successors.len()).map(target).collect();

@@ -111,17 +111,23 @@ impl<'a> Translator<'a> {
     pub fn compute(&mut self, opcode: Opcode, flags: Flags, ty: TypeId, operands: &[ir::Value]) -> Number {
         let to = self.scalar(ty);
         match opcode {
-            Opcode::Binary(op) => self.each_lane(operands, |emit, numbers| binary(emit, op, flags, numbers)),
+            Opcode::Binary(op) => {
+                self.each_float_lane(operands, ty, |emit, numbers, _| binary(emit, op, flags, numbers))
+            }
             Opcode::FNeg => self.each_lane(operands, |emit, numbers| emit.float_arithmetic(Op::FNeg, numbers)),
             Opcode::Cast(CastOp::Bitcast) => self.bitcast(operands[0], ty),
-            Opcode::Cast(op) => self.each_lane(operands, |emit, numbers| cast(emit, op, flags, &numbers[0], to)),
+            Opcode::Cast(op) => {
+                self.each_float_lane(operands, ty, |emit, numbers, to| cast(emit, op, flags, &numbers[0], to))
+            }
             Opcode::ICmp(predicate) => self.each_lane(operands, |emit, numbers| {
                 Number::boolean(emit.compare(integer_test(predicate), &numbers[0], &numbers[1]))
             }),
-            Opcode::FCmp(predicate) => self.each_lane(operands, |emit, numbers| match float_test(predicate) {
-                Some(op) => Number::boolean(emit.compare_floats(op, &numbers[0], &numbers[1])),
-                None => emit.constant(to, (predicate == FloatPredicate::True).into()),
-            }),
+            Opcode::FCmp(predicate) => {
+                self.each_float_lane(operands, ty, |emit, numbers, _| match float_test(predicate) {
+                    Some(op) => Number::boolean(emit.compare_floats(op, &numbers[0], &numbers[1])),
+                    None => emit.constant(to, (predicate == FloatPredicate::True).into()),
+                })
+            }
             Opcode::Select if self.body.type_of(operands[0]) == TypeId::I1 => {
                 let condition = self.condition(operands[0]);
                 let [yes, no] = [1, 2].map(|at| Number::new(to, self.parts_of(operands[at])));
@@ -295,7 +301,7 @@ fn integer_test(predicate: IntPredicate) -> Op {
     }
 }
 
-fn float_test(predicate: FloatPredicate) -> Option<Op> {
+pub fn float_test(predicate: FloatPredicate) -> Option<Op> {
     Some(match predicate {
         FloatPredicate::False | FloatPredicate::True => return None,
         FloatPredicate::Oeq => Op::FOeq,

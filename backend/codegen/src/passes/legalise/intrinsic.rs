@@ -64,6 +64,13 @@ impl Translator<'_> {
                 let frame = self.frame_address(self.integer(operands[0]).unwrap_or(0));
                 word(if intrinsic == FrameAddress { frame } else { self.frame_record(frame, 1) })
             }
+            UnwindInit => return self.emit.build.function.frame.entry.saves_all = true,
+            // Without a rule there is no counter, and floats always round to the nearest.
+            ReadCycleCounter | ReadSteadyCounter | GetRounding => {
+                let (ty, name) = (self.scalar(ty), format!("llvm.{}", intrinsic.name()));
+                let read = self.emit.in_line(&name, ty, &[]);
+                read.unwrap_or_else(|| self.emit.constant(ty, (intrinsic == GetRounding).into())).parts
+            }
             SjLjSetjmp | SjLjLongjmp => self.non_local_jump(intrinsic, ty, operands[0]),
             Trap | UbsanTrap | DebugTrap => {
                 let op = if intrinsic == DebugTrap { Op::DebugTrap } else { Op::Trap };
@@ -79,12 +86,18 @@ impl Translator<'_> {
             SAddWithOverflow | UAddWithOverflow => self.overflowing(Op::Add, intrinsic == SAddWithOverflow, operands),
             SSubWithOverflow | USubWithOverflow => self.overflowing(Op::Sub, intrinsic == SSubWithOverflow, operands),
             SMulWithOverflow | UMulWithOverflow => self.overflowing(Op::Mul, intrinsic == SMulWithOverflow, operands),
+            FrExp | ModF | SinCos | ReduceFAdd | ReduceFMul | ReduceFMin | ReduceFMax | ReduceFMinimum
+            | ReduceFMaximum
+                if self.is_brain_float(body.type_of(operands[0])) =>
+            {
+                return self.emit.fail(format!("`llvm.{}` of `bfloat` is not supported", intrinsic.name()));
+            }
             FrExp | ModF | SinCos => self.two_float_results(intrinsic, ty, operands),
             _ if intrinsic.name().starts_with("vector.reduce") => self.reduce(intrinsic, operands),
             Other => return self.target_intrinsic(id, call, global),
             _ => {
-                let to = self.scalar(ty);
-                let result = self.each_lane(operands, |emit, numbers| on_numbers(emit, intrinsic, numbers, to));
+                let result =
+                    self.each_float_lane(operands, ty, |emit, numbers, to| on_numbers(emit, intrinsic, numbers, to));
                 return self.define_number(id, &result);
             }
         };
@@ -191,7 +204,7 @@ impl Translator<'_> {
 }
 
 /// The intrinsics that work on numbers, lane by lane.
-fn on_numbers(emit: &mut Emitter, intrinsic: Intrinsic, numbers: &[Number], to: Scalar) -> Number {
+pub fn on_numbers(emit: &mut Emitter, intrinsic: Intrinsic, numbers: &[Number], to: Scalar) -> Number {
     use Intrinsic::*;
     let (first, last) = (&numbers[0], &numbers[numbers.len() - 1]);
     match intrinsic {
@@ -214,6 +227,16 @@ fn on_numbers(emit: &mut Emitter, intrinsic: Intrinsic, numbers: &[Number], to: 
         SAddSat | UAddSat => emit.saturating(Op::Add, intrinsic == SAddSat, first, last),
         SSubSat | USubSat => emit.saturating(Op::Sub, intrinsic == SSubSat, first, last),
         SShlSat | UShlSat => emit.saturating(Op::Shl, intrinsic == SShlSat, first, last),
+        SMulFix | UMulFix | SMulFixSat | UMulFixSat | SDivFix | UDivFix | SDivFixSat | UDivFixSat => {
+            let (name, scale) = (intrinsic.name(), emit.as_constant(last).unwrap_or(0).min(to.bits.into()) as u32);
+            emit.fixed_point(
+                name.contains("div"),
+                name.starts_with('s'),
+                name.ends_with("sat"),
+                [first, &numbers[1]],
+                scale,
+            )
+        }
         FAbs => emit.float_arithmetic(Op::FAbs, numbers),
         Sqrt => emit.float_arithmetic(Op::FSqrt, numbers),
         Fma => emit.float_arithmetic(Op::FMulAdd, numbers),
@@ -224,9 +247,11 @@ fn on_numbers(emit: &mut Emitter, intrinsic: Intrinsic, numbers: &[Number], to: 
         Trunc => emit.float_arithmetic(Op::FTrunc, numbers),
         Round => emit.float_arithmetic(Op::FRound, numbers),
         RoundEven => emit.float_arithmetic(Op::FRoundEven, numbers),
-        // These intrinsics assume the default rounding mode.
-        Rint | NearbyInt if emit.is_hard(to) && emit.has(Op::FRoundEven, to.in_tables()) => {
-            emit.float_arithmetic(Op::FRoundEven, numbers)
+        // The program may have changed the rounding mode, which no meaning states.
+        Rint | NearbyInt | LRound | LLRound | LRint | LLRint
+            if let Some(rounded) = emit.in_line(&format!("llvm.{}", intrinsic.name()), to, numbers) =>
+        {
+            rounded
         }
         FMulAdd => emit.multiply_add(numbers),
         CopySign => emit.copy_sign(first, last),

@@ -125,6 +125,9 @@ impl Translator<'_> {
     pub fn target_intrinsic(&mut self, id: InstructionId, call: &ir::Call, global: GlobalId) {
         let (model, body) = (self.emit.model, self.body);
         let name = String::from_utf8_lossy(&self.module[global].name);
+        if let Some(operation) = name.strip_prefix(super::strict::PREFIX) {
+            return self.constrained(id, operation);
+        }
         let is_named = |stem: &str| {
             let rest = name["llvm.".len()..].strip_prefix(stem.strip_prefix("llvm.").unwrap_or(stem));
             // Only the suffixes that name types may follow.
@@ -207,7 +210,7 @@ impl Translator<'_> {
             Some(_) => return self.emit.fail("only a reserved register can be read or written by name"),
             None => return self.emit.fail(format!("`{}` has no register `{name}` to {verb}", model.subtarget.cpu)),
         };
-        if register == model.target.frame.frame_pointer {
+        if register == model.target.frame.frame_pointer && !model.fixed.contains(register) {
             self.emit.build.function.frame.pointer = FramePointer::Kept;
         }
         let Some(number) = written else {

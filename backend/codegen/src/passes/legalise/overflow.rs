@@ -86,4 +86,39 @@ impl Emitter<'_> {
         result.upper.signs = bits > 1;
         result
     }
+
+    /// The product or the quotient of two numbers with `scale` bits of fraction, rounded down.
+    pub fn fixed_point(
+        &mut self,
+        divides: bool,
+        signed: bool,
+        saturates: bool,
+        operands: [&Number; 2],
+        scale: u32,
+    ) -> Number {
+        let bits = operands[0].bits();
+        let [left, right] = operands.map(|number| self.resize(number, 2 * bits, signed));
+        let mut wide = if divides {
+            let dividend = self.shift_by(Op::Shl, &left, scale);
+            let quotient = self.arithmetic(if signed { Op::SDiv } else { Op::UDiv }, &dividend, &right);
+            let product = self.arithmetic(Op::Mul, &quotient, &right);
+            let signs = self.arithmetic(Op::Xor, &left, &right);
+            let (inexact, negative) =
+                (self.compare(Op::Ne, &product, &dividend), self.compare_with(Op::Slt, &signs, 0));
+            let rounded_up = Number::boolean(self.build.binary(Op::And, inexact, negative));
+            let excess = self.resize(&rounded_up, 2 * bits, false);
+            if signed { self.arithmetic(Op::Sub, &quotient, &excess) } else { quotient }
+        } else {
+            let product = self.arithmetic(Op::Mul, &left, &right);
+            self.shift_by(if signed { Op::AShr } else { Op::LShr }, &product, scale)
+        };
+        let least = if signed { self.sign_bit(operands[0].ty) } else { self.constant(operands[0].ty, 0) };
+        let greatest = self.complement(&least);
+        let bounds = [(Op::SMax, least), (if signed { Op::SMin } else { Op::UMin }, greatest)];
+        for (op, bound) in bounds.iter().skip(usize::from(!signed)).filter(|_| saturates) {
+            let bound = self.resize(bound, 2 * bits, signed);
+            wide = self.arithmetic(*op, &wide, &bound);
+        }
+        self.resize(&wide, bits, false)
+    }
 }

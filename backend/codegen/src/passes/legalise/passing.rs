@@ -3,7 +3,7 @@
 use super::convention::{Argument, Assignment, Member, Piece, Pieces};
 use super::emitter::{Emitter, Number, Parts, Scalar, SharedCall};
 use super::memory::Address;
-use crate::ir::lir::{Call, Extension, INCOMING, InRegisters, Kind, OUTGOING, SlotId, Terminator, Value};
+use crate::ir::lir::{Call, Extension, INCOMING, InRegisters, Kind, OUTGOING, Route, SlotId, Terminator, Value};
 use smallvec::{SmallVec, smallvec};
 use tdl_tables::{ArgumentKind, Convention, How, Libcall, Op, Reg, Signature, Type};
 
@@ -38,7 +38,8 @@ impl Emitter<'_> {
             _ => ArgumentKind::Aggregate,
         };
         let members = (0..count).map(member).collect();
-        Argument { kind, members, bytes: bytes * count, align, unnamed: false, extension: None, parts: Parts::new() }
+        let (unnamed, structure, in_register, extension, parts) = Default::default();
+        Argument { kind, members, bytes: bytes * count, align, unnamed, structure, in_register, extension, parts }
     }
 
     pub fn hidden_pointer(&self) -> Argument {
@@ -50,14 +51,31 @@ impl Emitter<'_> {
         if assignment.is_none() {
             self.fail(format!("the calling convention {} has no place for an argument", convention.name));
         }
-        assignment
+        assignment.filter(|assignment| self.can_use(convention, &assignment.pieces))
+    }
+
+    /// Fails if the processor lacks a register that a convention has chosen, or if the user has reserved it.
+    fn can_use(&mut self, convention: &Convention, pieces: &[Piece]) -> bool {
+        let model = self.model;
+        let mut registers = pieces.iter().flat_map(|piece| piece.registers.iter().map(|&at| (at, piece.register_type)));
+        let unusable = registers.find_map(|(register, ty)| match model.units(register).intersects(model.fixed) {
+            true => Some((register, "is reserved")),
+            false => (ty.float && !model.has_class(ty)).then_some((register, "this processor lacks")),
+        });
+        if let Some((register, why)) = unusable {
+            let (convention, register) = (convention.name, model.target[register].name);
+            self.fail(format!("the calling convention {convention} passes a value in `{register}`, which {why}"));
+        }
+        unusable.is_none()
     }
 
     /// `None` if the result goes through a hidden pointer.
-    pub fn assign_result(&self, convention: &'static Convention, result: Option<&Argument>) -> Option<Pieces> {
+    pub fn assign_result(&mut self, convention: &'static Convention, result: Option<&Argument>) -> Option<Pieces> {
         let Some(result) = result else { return Some(Pieces::new()) };
         let assignment = Assignment::new(self.model, convention, convention.results, std::slice::from_ref(result))?;
-        (!assignment.uses_memory()).then_some(assignment.pieces)
+        let registers: usize = assignment.pieces.iter().map(|piece| piece.registers.len()).sum();
+        let fits = !assignment.uses_memory() && registers <= convention.result_registers.into();
+        (fits && self.can_use(convention, &assignment.pieces)).then_some(assignment.pieces)
     }
 
     pub fn temporary(&mut self, bytes: u32, align: u32) -> Address {
@@ -78,7 +96,7 @@ impl Emitter<'_> {
             _ if piece.indirect || argument.kind == ArgumentKind::ByValue => self.word,
             true if member.lanes == 0 && self.is_hard(member.scalar) => member.scalar.in_tables(),
             true => piece.register_type,
-            false => self.shape(Scalar::int(member.bits())).0,
+            false => self.shape(Scalar::int(member.bits() + self.shift_in_register(piece, argument))).0,
         }
     }
 
@@ -88,16 +106,43 @@ impl Emitter<'_> {
         if padded { u32::from(self.model.convention.slot_bytes).saturating_sub(bytes) } else { 0 }
     }
 
+    /// How far up its register a narrow integer lies.
+    fn shift_in_register(&self, piece: &Piece, argument: &Argument) -> u32 {
+        let as_in_memory = argument.in_register && argument.kind == ArgumentKind::Integer && !piece.indirect;
+        if as_in_memory && self.model.target.big_endian {
+            self.word_bits.saturating_sub(piece.member.bits())
+        } else {
+            0
+        }
+    }
+
+    /// A piece as it travels, and its own scalar if a rule has widened that or the integer lies higher.
+    fn travelling(&self, piece: &Piece, argument: &Argument) -> (Member, Option<Scalar>) {
+        let mut member = Member { offset: 0, ..piece.member };
+        let own = argument.members[argument.members.partition_point(|own| own.first_part <= member.first_part) - 1];
+        member.scalar.bits += self.shift_in_register(piece, argument);
+        (member, Some(own.scalar).filter(|&own| own != member.scalar))
+    }
+
     /// Puts a piece in its registers and on the stack.
     pub fn send(&mut self, piece: &Piece, argument: &Argument, registers: &mut InRegisters) {
-        let mut member = Member { offset: 0, ..piece.member };
+        let (mut member, own) = self.travelling(piece, argument);
         let mut parts = &argument.parts[member.parts()];
-        let pointer;
+        let (widened, pointer): (Parts, _);
+        if let Some(own) = own {
+            let widen = |&part: &Value| {
+                let bits = self.bits_of(&Number::single(own, part));
+                let wide = self.resize(&bits, member.scalar.bits, argument.extension == Some(true));
+                self.shift_by(Op::Shl, &wide, self.shift_in_register(piece, argument)).low()
+            };
+            widened = parts.iter().map(widen).collect();
+            parts = &widened;
+        }
         if piece.indirect {
             let copy;
             if argument.kind == ArgumentKind::ByValue {
                 copy = self.temporary(argument.bytes, argument.align);
-                self.copy_now(copy, Address::new(parts[0], argument.align), argument.bytes);
+                self.copy_argument(copy, Address::new(parts[0], argument.align), argument.bytes);
             } else {
                 copy = self.temporary(member.bits().div_ceil(8), member.align);
                 self.store_member(member, parts, copy);
@@ -125,7 +170,10 @@ impl Emitter<'_> {
         };
         if ty.float {
             for (position, &register) in (0..).step_by(ty.bits.into()).zip(&piece.registers) {
-                let chunk = self.extract(&bits, position, (bits.bits() - position).min(ty.bits.into()));
+                let mut chunk = self.extract(&bits, position, (bits.bits() - position).min(ty.bits.into()));
+                if let Some(signed) = argument.extension {
+                    chunk.parts = self.extended(&chunk, signed);
+                }
                 registers.push((self.in_float_register(ty, &chunk), register));
             }
             return;
@@ -150,7 +198,7 @@ impl Emitter<'_> {
         let in_registers = piece.registers.len() as u32 * word;
         if let Some(offset) = piece.stack {
             let (to, from) = (self.stack_place(OUTGOING, offset as i32), self.at(source, in_registers));
-            self.copy_now(to, from, argument.bytes - in_registers);
+            self.copy_argument(to, from, argument.bytes - in_registers);
         }
         for (offset, &register) in (0..).step_by(word as usize).zip(&piece.registers) {
             let (place, bytes) = (self.at(source, offset), word.min(argument.bytes - offset));
@@ -178,7 +226,26 @@ impl Emitter<'_> {
 
     /// The parts of a piece, from what its registers hold and from the stack.
     pub fn receive(&mut self, piece: &Piece, argument: &Argument, values: &[Value], invariant: bool) -> Parts {
-        let member = Member { offset: 0, ..piece.member };
+        let (member, own) = self.travelling(piece, argument);
+        let parts = self.receive_member(piece, member, argument, values, invariant);
+        let Some(own) = own else { return parts };
+        let narrow = |&part: &Value| {
+            let low =
+                self.shift_by(Op::LShr, &Number::single(member.scalar, part), self.shift_in_register(piece, argument));
+            let bits = self.resize(&low, own.bits, false);
+            self.with_bits(own, bits).low()
+        };
+        parts.iter().map(narrow).collect()
+    }
+
+    fn receive_member(
+        &mut self,
+        piece: &Piece,
+        member: Member,
+        argument: &Argument,
+        values: &[Value],
+        invariant: bool,
+    ) -> Parts {
         let ty = self.type_in_registers(piece, argument);
         let incoming = |emit: &mut Self, offset: u32, bytes| {
             let offset = piece.stack.unwrap_or(0) + offset + emit.offset_in_slot(argument, bytes);
@@ -247,8 +314,14 @@ impl Emitter<'_> {
         arguments: &mut SmallVec<[Argument; 4]>,
         result: Option<&Argument>,
     ) -> Prepared {
-        let call =
-            Call { callee, arguments: SmallVec::new(), results: SmallVec::new(), pure: false, never_returns: false };
+        let call = Call {
+            callee,
+            arguments: SmallVec::new(),
+            results: SmallVec::new(),
+            pure: false,
+            never_returns: false,
+            route: Route::Usual,
+        };
         let mut prepared = Prepared { call, result_pieces: Pieces::new(), hidden_result: None, uses_memory: false };
         match (self.assign_result(convention, result), result) {
             (_, None) => {}
@@ -344,8 +417,20 @@ impl Emitter<'_> {
         self.prepare_call(convention, callee, arguments, result)
     }
 
+    /// The result of the named rule that takes the place of a routine or an intrinsic, if there is one.
+    pub fn in_line(&mut self, name: &str, ty: Scalar, operands: &[Number]) -> Option<Number> {
+        let arguments: Parts = operands.iter().flat_map(|number| number.parts.iter().copied()).collect();
+        let found = self.find_rule(name, None, &arguments)?;
+        let (results, (part, count)) = (self.apply(found), self.shape(ty));
+        let parts = results.iter().map(|&result| if part.float { result } else { self.convert(result, part, false) });
+        Some(Number::new(ty, parts.collect())).filter(|number| number.parts.len() == count)
+    }
+
     /// Calls a C function by name. A result of no bits stands for none.
     pub fn call_runtime(&mut self, name: &str, ty: Scalar, operands: &[Number], pure: bool) -> Number {
+        if let Some(number) = self.in_line(name, ty, operands) {
+            return number;
+        }
         let callee = self.build.symbol(self.symbols.runtime(name), 0);
         let result = (ty.bits != 0).then(|| self.argument_of(ty, 1));
         let mut arguments = self.libcall_arguments(&[], operands);
@@ -368,20 +453,22 @@ impl Emitter<'_> {
         let returned = if libcall.test.is_some() { self.c_int() } else { ty };
         let key: Parts = operands.iter().flat_map(|number| number.parts.iter().copied()).collect();
         let earlier = self.shared_calls.iter().find(|call| call.name == libcall.name && call.arguments == key);
-        let results = earlier.map(|call| call.results.clone()).unwrap_or_else(|| {
-            let result = (returned.bits != 0).then(|| self.argument_of(returned, libcall.results.max(1).into()));
-            let mut arguments = self.libcall_arguments(libcall.arguments, operands);
-            let mut prepared = self.prepare_libcall(libcall, &mut arguments, result.as_ref());
-            prepared.call.pure = pure;
-            let results = self.finish_call(prepared, result.as_ref());
-            if pure {
-                if self.shared_calls.len() == SHARED_CALLS {
-                    self.shared_calls.remove(0);
+        let earlier = earlier.map(|call| call.results.clone());
+        let results =
+            earlier.or_else(|| Some(self.in_line(libcall.name, returned, operands)?.parts)).unwrap_or_else(|| {
+                let result = (returned.bits != 0).then(|| self.argument_of(returned, libcall.results.max(1).into()));
+                let mut arguments = self.libcall_arguments(libcall.arguments, operands);
+                let mut prepared = self.prepare_libcall(libcall, &mut arguments, result.as_ref());
+                prepared.call.pure = pure;
+                let results = self.finish_call(prepared, result.as_ref());
+                if pure {
+                    if self.shared_calls.len() == SHARED_CALLS {
+                        self.shared_calls.remove(0);
+                    }
+                    self.shared_calls.push(SharedCall { name: libcall.name, arguments: key, results: results.clone() });
                 }
-                self.shared_calls.push(SharedCall { name: libcall.name, arguments: key, results: results.clone() });
-            }
-            results
-        });
+                results
+            });
         let wanted = results.chunks(self.shape(returned).1).nth(libcall.result.into()).unwrap_or_default();
         let number = Number::new(returned, wanted.into());
         match libcall.test {

@@ -8,7 +8,7 @@ use crate::ir::lir::Value;
 use smallvec::SmallVec;
 use tdl_tables::Op;
 use tdlc_ir as ir;
-use tdlc_ir::{Constant, ConstantId, Expression, Flags, FloatKind, Folded, InstructionId, Opcode, Type, TypeId};
+use tdlc_ir::{Constant, ConstantId, Expression, Flags, Folded, InstructionId, Opcode, Type, TypeId};
 
 impl Translator<'_> {
     /// The type of a number, or of a vector's lanes.
@@ -17,12 +17,7 @@ impl Translator<'_> {
         match self.body.types.get(ty) {
             Type::Integer(bits) => Scalar::int(bits),
             Type::Vector { element, .. } => self.scalar(element),
-            Type::Float(kind) => {
-                if kind == FloatKind::BFloat {
-                    self.emit.fail("`bfloat` is not supported");
-                }
-                Scalar::float(kind.bits())
-            }
+            Type::Float(kind) => Scalar::float(kind.bits()),
             _ => self.emit.word.into(),
         }
     }

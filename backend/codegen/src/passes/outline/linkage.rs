@@ -84,7 +84,7 @@ impl Linkage {
                 let jump = self.jump?;
                 Some(Fit { inst: Inst { instruction: jump.instruction, ..*call }, bytes: jump.size.bytes })
             }
-            (Role::CallIndirect { target }, _) => {
+            (Role::CallIndirect { target }, _) if model.roles.call_indirect == Some(call.instruction) => {
                 model.fit(model.call(Callee::Register(call.register(target)), true)?, RegSet::ALL)
             }
             _ => None,

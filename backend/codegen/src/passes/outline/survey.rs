@@ -29,6 +29,7 @@ impl Survey {
         if model.goal != Goal::MinSize
             || !model.optimise
             || function.frame.entry.naked
+            || function.frame.entry.guard.protects_control_flow()
             || function.frame.calls.returns_twice
         {
             return None;

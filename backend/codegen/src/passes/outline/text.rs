@@ -284,6 +284,8 @@ impl<'a> Text<'a> {
         let kind = match instruction.role {
             Role::Call { .. } | Role::CallIndirect { .. } => Kind::Call,
             Role::Return | Role::TailCall { .. } | Role::JumpIndirect { .. } => Kind::Leave,
+            Role::Group(group) if group.returns => Kind::Leave,
+            _ if instruction.routine.is_some() => return None,
             _ if instruction.effects.jumps || uses.intersects(counter) => return None,
             _ if defs.intersects(counter) => Kind::Leave,
             _ => Kind::Plain,
@@ -295,6 +297,7 @@ impl<'a> Text<'a> {
         let bytes = match (instruction.role, form.body) {
             (Role::Call { .. }, _) => linkage.links[0].call.size.bytes,
             (Role::TailCall { .. }, _) => linkage.jump?.size.bytes,
+            (Role::Group(_), _) => model.group_bytes(inst.instruction),
             (_, Body::Encoded(_)) => u32::from(form.bytes) + model.forms.delay_bytes(inst.instruction),
             _ => model.forms.bytes(inst, live)?,
         };

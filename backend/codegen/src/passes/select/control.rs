@@ -3,7 +3,7 @@
 use super::emit::{Emitter, Register};
 use crate::error::Result;
 use crate::ir::graph::Groups;
-use crate::ir::lir::{Call, InRegisters, Kind, Terminator, Value};
+use crate::ir::lir::{Call, InRegisters, Kind, Route, Terminator, Value};
 use crate::ir::mir::{Callee, Exit, Role, Virtual, What};
 use crate::model::members;
 use tdl_tables::{InstructionId, MAX_OPERANDS, OperandKind, Reg, RegSet};
@@ -111,7 +111,7 @@ impl Emitter<'_> {
         let outputs = model.target.units(call.results.iter().map(|result| result.1).collect());
         let always = inputs | outputs | model.flags | model.units(frame.link_register);
         if let Kind::Symbol(symbol, 0) = self.cover.function[call.callee].kind
-            && !model.long_calls
+            && (call.route == Route::Direct || call.route == Route::Usual && !model.long_calls)
         {
             self.role(model.roles.call, "direct call")?;
             let known = (self.cover.surroundings.clobbers_of)(symbol)
@@ -119,17 +119,21 @@ impl Emitter<'_> {
             let clobbers = known.unwrap_or(model.volatile) | always | model.target.units(frame.veneer_clobbers);
             return Ok((Callee::Direct(symbol), clobbers, outputs));
         }
-        let indirect = self.role(model.roles.call_indirect, "indirect call")?;
+        let (indirect, callee) = match call.route {
+            Route::Gateway(instruction) => (instruction, Callee::Gateway(instruction)),
+            _ => (self.role(model.roles.call_indirect, "indirect call")?, Callee::Indirect),
+        };
         let mut allowed = model.clear_of(self.any_form_allows(indirect), inputs);
         if tail {
             // The epilogue comes between the move and the jump.
             let jump = self.role(model.roles.jump_indirect, "indirect jump")?;
             let restored = RegSet::ALL - (model.volatile - model.units(frame.link_register));
             allowed &= model.clear_of(self.any_form_allows(jump), restored);
+            allowed &= self.cover.function.frame.entry.guard.tail_call_registers.unwrap_or(RegSet::ALL);
         }
         let register = self.register(call.callee);
         self.operand(register, Role::Callee, allowed);
-        Ok((Callee::Indirect, model.volatile | always, outputs))
+        Ok((callee, model.volatile | always, outputs))
     }
 
     fn any_form_allows(&self, instruction: InstructionId) -> RegSet {
