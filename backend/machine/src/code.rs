@@ -84,3 +84,9 @@ pub struct Code {
     /// Whether a far branch may go by way of a near one, which is smaller and slower.
     pub relays: bool,
 }
+
+/// In a step of a sequence, the end of its last step.
+pub(crate) const SKIP: Label = Label(u32::MAX);
+
+/// The start of its first step. It is reckoned from the end too: the addend is minus the size of them all.
+pub(crate) const AGAIN: Label = Label(u32::MAX - 1);

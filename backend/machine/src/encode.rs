@@ -70,20 +70,3 @@ pub fn write_number(target: &Target, value: i64, bytes: u8, out: &mut Vec<u8>) {
 pub fn fits_bytes(value: i64, bytes: u8) -> bool {
     bytes >= 8 || (bytes > 0 && (value >> (8 * bytes) == 0 || value >> (8 * bytes - 1) == -1))
 }
-
-impl crate::Forms {
-    /// Appends padding that can be executed: zeros up to an instruction's alignment, then instructions that do nothing.
-    pub(crate) fn write_nops(&self, bytes: u32, out: &mut Vec<u8>) {
-        let (target, end) = (self.subtarget.target, out.len() + bytes as usize);
-        out.resize(out.len() + (bytes % self.code_alignment) as usize, 0);
-        loop {
-            let left = end - out.len();
-            let nops = self.nops.iter().flat_map(|&nop| self.of(nop).iter().map(move |&form| (nop, form)));
-            let nops = nops.filter(|(_, form)| encoding_of(form).is_some() && form.bytes > 0);
-            // The longest that divides the rest, as that takes the fewest.
-            let best = nops.filter(|(_, form)| left > 0 && left.is_multiple_of(form.bytes.into()));
-            let Some((nop, form)) = best.max_by_key(|(_, form)| form.bytes) else { return out.resize(end, 0) };
-            encode(target, form, &Inst::new(nop), None, out);
-        }
-    }
-}

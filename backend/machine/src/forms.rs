@@ -2,9 +2,9 @@
 //!
 //! The code generator prices instructions all the time, so the forms that the features allow are listed once.
 
-use crate::assembler::Templates;
-use crate::encode::immediate_at;
-use crate::layout::{AGAIN, SKIP};
+use crate::code::{AGAIN, SKIP};
+use crate::encode::{encode, encoding_of, immediate_at};
+use crate::templates::Templates;
 use crate::{Inst, Reference, Referent};
 use std::cell::Cell;
 use std::sync::OnceLock;
@@ -361,5 +361,22 @@ pub(crate) fn writes_program_counter(target: &Target, inst: &Inst) -> bool {
         Role::Access(access) => !access.store && inst.register(access.value) == counter,
         Role::Copy { to, .. } => inst.register(to) == counter,
         _ => false,
+    }
+}
+
+impl Forms {
+    /// Appends padding that can be executed: zeros up to an instruction's alignment, then instructions that do nothing.
+    pub(crate) fn write_nops(&self, bytes: u32, out: &mut Vec<u8>) {
+        let (target, end) = (self.subtarget.target, out.len() + bytes as usize);
+        out.resize(out.len() + (bytes % self.code_alignment) as usize, 0);
+        loop {
+            let left = end - out.len();
+            let nops = self.nops.iter().flat_map(|&nop| self.of(nop).iter().map(move |&form| (nop, form)));
+            let nops = nops.filter(|(_, form)| encoding_of(form).is_some() && form.bytes > 0);
+            // The longest that divides the rest, as that takes the fewest.
+            let best = nops.filter(|(_, form)| left > 0 && left.is_multiple_of(form.bytes.into()));
+            let Some((nop, form)) = best.max_by_key(|(_, form)| form.bytes) else { return out.resize(end, 0) };
+            encode(target, form, &Inst::new(nop), None, out);
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! What layout makes of a function.
 
-use crate::assembler::{Assembled, name_index};
+use crate::assembled::{Assembled, name_index};
 use crate::print::{Hole, Text};
 use crate::{Label, SymbolId};
 use std::fmt;
@@ -43,7 +43,7 @@ pub struct LaidOut {
     pub(crate) text: Option<Box<[Text; 2]>>,
     pub(crate) has_assembly: bool,
     /// What inline assembly makes besides bytes of this function.
-    pub(crate) assembled: Option<Box<Assembled>>,
+    pub(crate) assembled: Option<Box<Assembled<LaidOut>>>,
 }
 
 /// Bytes that stay together in a section.
@@ -60,8 +60,8 @@ pub struct Block {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Difference {
     pub offset: u32,
-    pub plus: Place,
-    pub minus: Place,
+    pub plus: FixupTarget,
+    pub minus: FixupTarget,
     pub addend: i64,
     pub bytes: u8,
 }
@@ -77,7 +77,7 @@ pub enum Mapping {
 pub struct Fixup {
     pub offset: u32,
     pub relocation: RelocationId,
-    pub place: Place,
+    pub place: FixupTarget,
     pub addend: i64,
     /// The size of the datum that it fills, or zero in an instruction.
     pub data_bytes: u8,
@@ -85,7 +85,7 @@ pub struct Fixup {
 
 /// What a relocation refers to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Place {
+pub enum FixupTarget {
     /// It only marks its offset for the linker.
     Nothing,
     Symbol(SymbolId),
@@ -132,7 +132,7 @@ impl LaidOut {
     /// Replaces every symbol, for a caller whose threads number some symbols by themselves.
     pub fn rename_symbols(&mut self, mut rename: impl FnMut(SymbolId) -> SymbolId) {
         for fixup in self.code.relocations.iter_mut().chain(&mut self.tables.relocations) {
-            if let Place::Symbol(symbol) = &mut fixup.place
+            if let FixupTarget::Symbol(symbol) = &mut fixup.place
                 && name_index(*symbol).is_none()
             {
                 *symbol = rename(*symbol);

@@ -4,6 +4,8 @@
 //! [`lay_out`], on any thread. The results and the module's data are gathered in an [`Object`], which [`write_elf`]
 //! or [`write_assembly`] turns into a file.
 
+mod annotate;
+mod assembled;
 mod assembler;
 mod attributes;
 mod code;
@@ -13,32 +15,44 @@ mod dwarf;
 mod elf;
 pub mod encode;
 mod forms;
+mod frame_rules;
+mod function;
 mod laid_out;
 mod layout;
 mod listing;
+mod module_assembly;
 mod object;
+mod object_error;
 mod opcodes;
 mod print;
 mod sample;
+mod section;
+mod source_file;
+mod symbol;
+mod templates;
 mod text;
 mod trace;
 
 pub use self::object::*;
-pub use assembler::{
-    AssemblyMessage, AssemblyPlace, FileOptions, Files, ModuleAssembly, Remark, SharedFiles, assemble_file,
-};
+pub use assembler::FileOptions;
 pub use attributes::{stated_features, stated_numbers};
 pub use code::*;
 pub use decode::{Decoded, Decoder, read_encoding, read_number};
 pub use disassemble::{Disassembly, disassemble, disassemble_flat};
-pub use dwarf::*;
+pub use dwarf::{Extent, FrameTable, add_dwarf};
 pub use elf::{read as elf_file, write_elf};
 pub use forms::{Forms, mentions};
+pub use frame_rules::*;
+pub use function::lay_out;
 pub use laid_out::*;
-pub use layout::lay_out;
 pub use listing::{IndexEntry, Listed, Listing, Step};
+pub use module_assembly::{Files, ModuleAssembly, Remark, SharedFiles};
+pub use object_error::ObjectError;
 pub use opcodes::Opcodes;
 pub use print::{float_value, instruction_line, register_name};
 pub use sample::{Sample, Sampler};
+pub use section::*;
+pub use source_file::{AssemblyMessage, SourceLocation, assemble_file};
+pub use symbol::*;
 pub use text::write_assembly;
 pub use trace::Trace;

@@ -3,12 +3,14 @@
 //! Names come from the user, so each is quoted where it could be read as anything else, and one that quoting cannot
 //! protect is an error.
 
-use crate::assembler::name_index;
-use crate::attributes::{self, Value};
-use crate::object::{Contents, write_quoted};
+use crate::assembled::{Attribute, name_index};
+use crate::object::Contents;
 use crate::print::{Hole, Text, data_directive, write_decimal};
-use crate::{Binding, Datum, Definition, LaidOut, Object, ObjectError, Section, SectionFlags, SectionId, SectionKind};
-use crate::{Symbol, SymbolId, SymbolKind, Visibility};
+use crate::symbol::{write_name, write_quoted};
+use crate::{
+    Binding, Datum, Definition, LaidOut, Object, ObjectError, Section, SectionFlags, SectionId, SectionKind, Symbol,
+    SymbolId, SymbolKind, Visibility, attributes,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::io::Write;
 use tdl_tables::{Target, When, holding};
@@ -40,7 +42,7 @@ pub(crate) fn write_section(target: &Target, section: &Section, number: u32, is_
         return out.extend([b"\t", &*section.name, b"\n"].concat());
     }
     out.extend(b"\t.section\t");
-    crate::object::write_name(&section.name, out);
+    write_name(&section.name, out);
     out.extend(b",\"");
     out.extend(SectionFlags::letters(target).filter(|entry| section.flags.contains(entry.1)).map(|entry| entry.0));
     out.extend(if section.group.is_some() { "G\",%" } else { "\",%" }.bytes());
@@ -50,7 +52,7 @@ pub(crate) fn write_section(target: &Target, section: &Section, number: u32, is_
     }
     if let Some(group) = &section.group {
         out.push(b',');
-        crate::object::write_name(group, out);
+        write_name(group, out);
         out.extend(b",comdat");
     }
     if is_repeated || special && section.group.is_none() {
@@ -166,8 +168,8 @@ impl<'a> Writer<'a> {
             for (tag, value) in attributes::values(object, attributes) {
                 self.push("\t").push(attributes.directive).push("\t").number(tag.into()).push(", ");
                 match value {
-                    Value::Number(number) => self.number(number.into()),
-                    Value::Text(text) => self.string(text.as_bytes()),
+                    Attribute::Number(number) => self.number(number.into()),
+                    Attribute::Text(text) => self.string(text.as_bytes()),
                 }
                 .push("\n");
             }
@@ -231,7 +233,7 @@ impl<'a> Writer<'a> {
         text.write(out, |hole, out| match hole {
             Hole::LabelPrefix => out.extend_from_slice(prefix),
             Hole::Symbol(symbol) if let (Some(index), Some(assembled)) = (name_index(symbol), &function.assembled) => {
-                crate::object::write_name(&assembled.names[index].text, out);
+                write_name(&assembled.names[index].text, out);
             }
             Hole::Symbol(SymbolId(index)) => {
                 referenced[index as usize] = true;

@@ -1,8 +1,9 @@
 //! The directives that write numbers and strings, and those that leave space.
 
-use super::directive::Outcome;
-use super::scan::Cursor;
-use super::{Part, Reader, Value};
+use super::fragment::Part;
+use super::reader::Reader;
+use super::scan::{Cursor, Outcome};
+use crate::assembled::Value;
 use crate::encode::{write_encoding, write_number};
 use crate::layout::Raw;
 use gimli::leb128::write::Leb128;

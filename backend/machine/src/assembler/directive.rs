@@ -1,9 +1,7 @@
 //! Hands a directive to the file that reads its kind, and holds what reading their arguments shares.
 
-use super::Reader;
-use super::scan::Cursor;
-
-pub(super) type Outcome = Result<(), String>;
+use super::reader::Reader;
+use super::scan::{Cursor, Outcome};
 
 /// These say nothing of the program: they are for listings, for old debuggers, or allow what we never do.
 const WITHOUT_EFFECT: &str = ".ident .version .addrsig .addrsig_sym .cg_profile .func .endfunc .line .ln \

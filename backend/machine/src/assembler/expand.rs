@@ -3,62 +3,18 @@
 //! Texts that are being read form a stack, so nothing here recurses. A few lines can ask for any amount of work, so
 //! the stack's depth and all that expansion makes are bounded.
 
-use super::directive::Outcome;
+use super::expansion::{Body, Branch, Frame, MAX_STATEMENTS};
 use super::pseudo::MAX_TRIES;
-use super::scan::{self, Cursor, Statement, keyword};
-use super::{Meaning, Reader};
-use std::rc::Rc;
+use super::reader::Reader;
+use super::scan::{self, Cursor, Outcome, keyword};
+use crate::assembled::Meaning;
 
 /// How deep macros, repetitions and included files may nest.
 const MAX_DEPTH: usize = 100;
 
-/// How many statements, and how many bytes of them, expansion may make in all passes together.
-const MAX_STATEMENTS: usize = 1 << 20;
-const MAX_BYTES: usize = 1 << 26;
-
 /// How many statements it counts as to try a pseudo-instruction, and to fail in a pass that goes on.
 const COST_OF_PSEUDO: usize = 8;
 const COST_OF_FAILURE: usize = 32;
-
-pub(super) type Body = Rc<[Rc<Statement>]>;
-
-#[derive(Default)]
-pub(super) struct Expander {
-    frames: Vec<Frame>,
-    branches: Vec<Branch>,
-    pub spent: Spent,
-}
-
-#[derive(Clone, Copy, Default)]
-pub(super) struct Spent {
-    statements: usize,
-    bytes: usize,
-}
-
-impl Spent {
-    pub fn is_too_much(self) -> bool {
-        self.statements > MAX_STATEMENTS || self.bytes > MAX_BYTES
-    }
-}
-
-struct Frame {
-    body: Body,
-    next: usize,
-    /// How many more times it is read.
-    repeats: u64,
-    is_macro: bool,
-    /// How many conditions were open at its start.
-    branches: usize,
-}
-
-/// An open `.if`.
-struct Branch {
-    is_read: bool,
-    /// Whether all its further arms are left out.
-    is_settled: bool,
-    has_else: bool,
-    opened_by: Rc<Statement>,
-}
 
 impl Reader<'_> {
     /// Reads statements to their end. After an error, `self.statement` is the one at fault.

@@ -1,7 +1,8 @@
 //! Expressions, with the precedence that the GNU assembler gives their operators.
 
+use super::reader::Reader;
 use super::scan::{Cursor, number};
-use super::{Meaning, Reader};
+use crate::assembled::{Meaning, Value};
 use tdl_tables::ModifierId;
 
 const MAX_DEPTH: u32 = 64;
@@ -16,29 +17,7 @@ const OPERATORS: [(&str, u8); 20] = [
 /// An instruction's operand has nothing looser outside brackets, as its syntax may use those signs.
 const SUM: u8 = 4;
 
-/// `(plus - minus + addend) / divisor`, where `plus` and `minus` are indices of names; or a part of an address.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Value {
-    pub plus: Option<usize>,
-    pub minus: Option<usize>,
-    pub addend: i64,
-    pub(super) divisor: i64,
-    pub(super) modifier: Option<ModifierId>,
-}
-
 impl Value {
-    pub(super) fn number(addend: i64) -> Value {
-        Value { plus: None, minus: None, addend, divisor: 1, modifier: None }
-    }
-
-    pub(super) fn name(index: usize) -> Value {
-        Value { plus: Some(index), ..Value::number(0) }
-    }
-
-    pub(super) fn constant(self) -> Option<i64> {
-        (self.plus.is_none() && self.minus.is_none() && self.modifier.is_none()).then_some(self.addend)
-    }
-
     fn apply(self, operator: &str, right: Value) -> Option<Value> {
         let one_of = |a: Option<usize>, b: Option<usize>| (a.is_none() || b.is_none()).then_some(a.or(b));
         let plain = self.divisor == 1 && right.divisor == 1 && right.modifier.is_none();

@@ -3,57 +3,11 @@
 //! Each leaves a label and a rule. The table is written once layout has given the labels their offsets. In inline
 //! assembly the rules join those that the compiler works out for the function.
 
-use super::directive::Outcome;
-use super::scan::Cursor;
-use super::{Assembled, Part, Reader, symbol_of};
-use crate::{Frame, FramePointer, FrameRule, FrameTable, Label, Object};
-
-/// The version of DWARF for `.debug_frame`, which every reader knows.
-const VERSION: u16 = 3;
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Frames {
-    described: Vec<Described>,
-    /// Whether they go in `.eh_frame`, and in `.debug_frame`, if the text says.
-    sections: Option<(bool, bool)>,
-    /// Those of the function that holds inline assembly.
-    pub inline_rules: Vec<(Label, FrameRule)>,
-}
-
-#[derive(Clone, Debug)]
-struct Described {
-    fragment: usize,
-    /// The name of its first byte.
-    start: usize,
-    end: Option<Label>,
-    frame: Frame,
-    rules: Vec<(Label, FrameRule)>,
-}
-
-impl Frames {
-    pub fn is_empty(&self) -> bool {
-        self.described.is_empty()
-    }
-
-    pub(super) fn write(&self, assembled: &Assembled, object: &mut Object) {
-        // The entries of `.eh_frame` lead to their code by a distance.
-        let can_lead = object.subtarget.target.elf.relative.iter().any(|entry| entry.0 == 4);
-        let by_default = (can_lead, !can_lead || assembled.lines.source.is_some());
-        let (for_unwinders, for_debuggers) = self.sections.unwrap_or(by_default);
-        for (is_wanted, version) in [(for_unwinders, None), (for_debuggers, Some(VERSION))] {
-            if !is_wanted || self.is_empty() {
-                continue;
-            }
-            let mut table = FrameTable::new(object, version);
-            for described in &self.described {
-                let Some((extent, code, start)) = assembled.extent(described.start, described.end) else { continue };
-                let rules = described.rules.iter();
-                let rules = rules.map(|(label, rule)| (code.offset_of(*label).saturating_sub(start), rule.clone()));
-                table.add(object, extent, &described.frame, rules);
-            }
-        }
-    }
-}
+use super::fragment::Part;
+use super::reader::Reader;
+use super::scan::{Cursor, Outcome};
+use crate::assembled::{Described, symbol_of};
+use crate::{Frame, FramePointer, FrameRule};
 
 impl Reader<'_> {
     /// Reads the directive if `name`, which follows `.cfi_`, is known.

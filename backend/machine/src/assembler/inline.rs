@@ -3,10 +3,13 @@
 //! All its texts are read before any is laid out, as one may refer to another's label. When the output is text,
 //! reading only serves to learn sizes, so what we cannot read is left to the assembler that comes after us.
 
-use super::{Assembled, Located, Part, Reader, error, scan};
+use super::fragment::{Located, Part};
+use super::reader::Reader;
+use super::scan::{self, error};
+use crate::assembled::Assembled;
 use crate::layout::{Layout, Raw};
 use crate::print::indented;
-use crate::{Code, Forms, Item, LayoutError, Output};
+use crate::{Code, Forms, Item, LaidOut, LayoutError, Output};
 
 pub(crate) struct Inline<'a> {
     forms: &'a Forms,
@@ -112,7 +115,7 @@ impl<'a> Inline<'a> {
         (statements.len() * LONGEST_ENCODING).min(1 << 30) as u32
     }
 
-    pub fn finish(self) -> Result<Option<Box<Assembled>>, LayoutError> {
+    pub fn finish(self) -> Result<Option<Box<Assembled<LaidOut>>>, LayoutError> {
         let Some(mut reader) = self.reader else { return Ok(None) };
         let fragments = if self.output == Output::Object { reader.lay_out_sections(self.forms)? } else { Vec::new() };
         let opcodes = reader.index.of_function(reader.target);

@@ -1,21 +1,13 @@
 //! Adds an instruction to its fragment, with what the text may leave out: its prefix, and no-ops for its delay slots.
 
-use super::directive::Outcome;
-use super::scan::{Cursor, is_word};
-use super::template::Reading;
-use super::{Part, Reader};
+use super::fragment::{Implied, Part, Reading};
+use super::reader::Reader;
+use super::scan::{Cursor, Outcome, is_word};
 use crate::Inst;
 use crate::forms::{condition_of, may_jump};
 use crate::layout::Raw;
 use std::rc::Rc;
 use tdl_tables::{ConditionId, Features, OperandKind};
-
-/// A prefix that the assembler has added.
-pub(super) struct Implied {
-    /// Its index among the parts of the present fragment.
-    part: usize,
-    conditions: Vec<ConditionId>,
-}
 
 impl Reader<'_> {
     /// Reads a statement that is an instruction or a pseudo-instruction.

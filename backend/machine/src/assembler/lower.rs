@@ -1,12 +1,15 @@
 //! Hands the parts of a fragment to layout, now that it is known which names are its own labels.
 
-use super::template::Reading;
-use super::{Located, Meaning, Name, Part, Reader, Value, error, symbol_of};
-use crate::SymbolKind;
+use super::fragment::{Located, Part, Reading};
+use super::reader::Reader;
+use super::scan::error;
+use crate::assembled::{Meaning, Name, Value, symbol_of};
 use crate::encode::{fits_bytes, immediate_at, write_number};
 use crate::forms::{accepts, relocation_for};
 use crate::layout::{Layout, Leaf, Raw};
-use crate::{Binding, Forms, LaidOut, LayoutError, Output, Reference, Referent, Section, SectionFlags, SectionKind};
+use crate::{
+    Binding, Forms, LaidOut, LayoutError, Output, Reference, Referent, Section, SectionFlags, SectionKind, SymbolKind,
+};
 use tdl_tables::OperandKind;
 
 impl Reader<'_> {

@@ -3,51 +3,15 @@
 //! After `.altmacro`, a parameter needs no backslash and `&` joins it to its neighbours; `LOCAL` makes new names; and
 //! an argument may be `%expression`, which stands for its value, or `<text>`.
 
-use super::Reader;
-use super::directive::Outcome;
-use super::expand::Body;
-use super::scan::{self, Cursor, Statement, is_word, keyword};
-use rustc_hash::FxHashMap;
+use super::expansion::Macro;
+use super::reader::Reader;
+use super::scan::{self, Cursor, Outcome, Statement, is_word, keyword};
+use crate::module_assembly::{Parameter, SharedMacro};
 use std::cell::Cell;
 use std::rc::Rc;
 
 /// The text that a `\name` stands for.
 type Binding = (Vec<u8>, Vec<u8>);
-
-#[derive(Default)]
-pub(super) struct Macros {
-    pub defined: FxHashMap<Vec<u8>, Rc<Macro>>,
-    pub is_alternate: bool,
-    /// How many macros have been expanded, which is what `\@` stands for.
-    uses: usize,
-}
-
-pub(super) struct Macro {
-    parameters: Vec<Parameter>,
-    body: Body,
-    /// How often it has been expanded, which is what `\+` stands for.
-    uses: Cell<usize>,
-}
-
-/// A macro's parameters and its statements with their lines.
-#[derive(Debug)]
-pub(super) struct SharedMacro(Vec<Parameter>, Vec<(u32, Vec<u8>)>);
-
-#[derive(Clone, Debug, Default)]
-struct Parameter {
-    name: Vec<u8>,
-    default: Vec<u8>,
-    is_required: bool,
-    takes_the_rest: bool,
-}
-
-impl Macros {
-    pub fn shared(&self) -> FxHashMap<Vec<u8>, SharedMacro> {
-        let lines = |body: &Body| body.iter().map(|it| (it.line, it.text.clone())).collect();
-        let all = self.defined.iter();
-        all.map(|(name, it)| (name.clone(), SharedMacro(it.parameters.clone(), lines(&it.body)))).collect()
-    }
-}
 
 impl Reader<'_> {
     pub(super) fn macro_named(&self, name: &[u8]) -> Option<Rc<Macro>> {

@@ -4,52 +4,36 @@
 //! two labels, which only layout knows. A pass takes those from the pass before, or guesses zero, and its mistakes do
 //! not count until a pass has assumed exactly what it then finds. Most texts assume nothing, and take one pass.
 
-use super::scan::{self, Statement};
-use super::{Assembled, FileOptions, Files, Meaning, Reader, Value};
-use crate::{Forms, LaidOut, Place, Section};
+use super::expansion::Macros;
+use super::reader::{Findings, Known, Reader};
+use super::scan::{self, Diagnostic};
+use crate::assembled::{Assembled, Meaning, Value};
+use crate::{Files, FixupTarget, Forms, LaidOut, Section};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
-use tdl_tables::Subtarget;
+use tdl_tables::{Features, Subtarget};
 
 const MAX_PASSES: usize = 16;
 
 /// Bounds the steps from an alias to what it stands for, since aliases may form a ring.
 const MAX_ALIASES: usize = 64;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Known {
-    Constant(i64),
-    /// A fragment, how many places before it the linker may shrink, and an offset.
-    Place(usize, usize, i64),
-}
-
-/// What a pass found, by [`Reader::key`].
-pub(super) type Findings = FxHashMap<Box<[u8]>, Known>;
-
-/// An error or a warning, at a byte of a statement.
-#[derive(Clone)]
-pub(super) struct Mistake {
-    pub statement: Rc<Statement>,
-    pub at: usize,
-    pub message: String,
-}
-
-pub(super) struct Settled {
-    pub assembled: Assembled,
+pub(crate) struct Settled {
+    pub assembled: Assembled<LaidOut>,
     /// With every feature that an instruction was read with.
     pub subtarget: Subtarget,
     pub source_name: Vec<u8>,
-    pub warnings: Vec<Mistake>,
-    pub macros: super::macros::Macros,
+    pub warnings: Vec<Diagnostic>,
+    pub(super) macros: Macros,
     pub register_names: FxHashMap<Vec<u8>, Vec<u8>>,
 }
 
-pub(super) fn settle(
+pub(crate) fn settle(
     subtarget: Subtarget,
     text: &[u8],
     files: Option<&dyn Files>,
     file: Option<&FileOptions>,
-) -> Result<Settled, Mistake> {
+) -> Result<Settled, Diagnostic> {
     let forms = Forms::new(subtarget);
     let statements: Rc<[_]> = scan::statements(text, subtarget.target.assembly.comment, None).into();
     let (mut findings, mut spent, mut passes) = (None, Default::default(), 0);
@@ -59,11 +43,11 @@ pub(super) fn settle(
         (reader.history, reader.is_file) = (Some(Vec::new()), file.is_some());
         reader.processor.optional = file.map_or_else(Default::default, |it| it.optional);
         reader.lines.source = file.and_then(|it| it.described.clone());
-        reader.read_all(statements.clone()).and_then(|()| reader.check_end()).map_err(|it| reader.mistake(it))?;
+        reader.read_all(statements.clone()).and_then(|()| reader.check_end()).map_err(|it| reader.diagnostic(it))?;
         reader.weaken_references();
         let subtarget = reader.processor.overall();
         let laid_out = reader.lay_out_sections(&Forms::new(subtarget));
-        let laid_out = laid_out.map_err(|error| reader.mistake_in_layout(error));
+        let laid_out = laid_out.map_err(|error| reader.diagnostic_in_layout(error));
         let found = reader.assumed.is_some().then(|| reader.findings(laid_out.as_deref().unwrap_or_default()));
         if found.is_none() || found == reader.earlier {
             let fragments = reader.put_off.take().map_or(laid_out, Err)?;
@@ -75,7 +59,7 @@ pub(super) fn settle(
         (findings, spent, passes) = (found, reader.expander.spent, passes + 1);
         if let Some(statement) = reader.assumed.filter(|_| passes == MAX_PASSES) {
             let message = format!("the values that this depends on still change after {MAX_PASSES} passes");
-            return Err(laid_out.err().unwrap_or(Mistake { statement, at: 0, message }));
+            return Err(laid_out.err().unwrap_or(Diagnostic { statement, at: 0, message }));
         }
     }
 }
@@ -89,7 +73,7 @@ impl Reader<'_> {
 
     fn findings(&self, fragments: &[(Section, LaidOut)]) -> Findings {
         let shrinking = fragments.iter().map(|(_, code)| {
-            let marks = code.code.relocations.iter().filter(|fixup| fixup.place == Place::Nothing);
+            let marks = code.code.relocations.iter().filter(|fixup| fixup.place == FixupTarget::Nothing);
             marks.map(|fixup| fixup.offset).collect()
         });
         let shrinking: Vec<Vec<u32>> = shrinking.collect();
@@ -102,7 +86,7 @@ impl Reader<'_> {
                     Meaning::Label { fragment, label } => {
                         let offset = fragments.get(fragment)?.1.labels[label.0 as usize];
                         let before = shrinking[fragment].partition_point(|&mark| mark < offset);
-                        return Some(Known::Place(fragment, before, i64::from(offset).wrapping_add(addend)));
+                        return Some(Known::Address(fragment, before, i64::from(offset).wrapping_add(addend)));
                     }
                     _ => break,
                 }
@@ -145,7 +129,9 @@ impl Reader<'_> {
             |index: Option<usize>| index.map_or(Some(Known::Constant(0)), |it| earlier.get(&self.key(it)).copied());
         let distance = match (known(value.plus), known(value.minus)) {
             (Some(Known::Constant(plus)), Some(Known::Constant(minus))) => plus.wrapping_sub(minus),
-            (Some(Known::Place(one, before, plus)), Some(Known::Place(other, also_before, minus))) if one == other => {
+            (Some(Known::Address(one, before, plus)), Some(Known::Address(other, also_before, minus)))
+                if one == other =>
+            {
                 if before != also_before {
                     return Err("the linker may shrink the code between these labels, so this is no constant".into());
                 }
@@ -167,20 +153,28 @@ impl Reader<'_> {
         if self.assumed.is_none() || self.expander.spent.is_too_much() {
             return Err(message);
         }
-        self.put_off = self.put_off.take().or_else(|| Some(self.mistake(message)));
+        self.put_off = self.put_off.take().or_else(|| Some(self.diagnostic(message)));
         Ok(())
     }
 
-    pub(super) fn mistake(&self, message: String) -> Mistake {
-        Mistake { statement: self.statement.clone(), at: self.stopped_at, message }
+    pub(super) fn diagnostic(&self, message: String) -> Diagnostic {
+        Diagnostic { statement: self.statement.clone(), at: self.stopped_at, message }
     }
 
-    fn mistake_in_layout(&self, error: crate::LayoutError) -> Mistake {
+    fn diagnostic_in_layout(&self, error: crate::LayoutError) -> Diagnostic {
         let statement = self.history.iter().flatten().nth(error.source_offset() as usize).unwrap_or(&self.statement);
         let message = match error {
             crate::LayoutError::Assembly { message, .. } => message,
             other => other.to_string(),
         };
-        Mistake { statement: statement.clone(), at: 0, message }
+        Diagnostic { statement: statement.clone(), at: 0, message }
     }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct FileOptions {
+    /// The folder and the name of the text, if a debugger is to be told of its lines.
+    pub described: Option<(Vec<u8>, Vec<u8>)>,
+    /// Features that are turned on if an instruction needs them.
+    pub optional: Features,
 }

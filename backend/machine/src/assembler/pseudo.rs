@@ -4,8 +4,9 @@
 //! walks the forms, so these are tried only for a statement that no form takes. A pattern has holes, such as `<name>`,
 //! and its replacement is read as any statement is. The first replacement that can be read wins.
 
+use super::fragment::Part;
+use super::reader::Reader;
 use super::scan::{self, Cursor};
-use super::{Part, Reader};
 use tdl_tables::{ConditionId, Pseudo, holding};
 
 /// How many pseudo-instructions may lead to one instruction, and how many replacements a statement may try.

@@ -1,10 +1,11 @@
 //! Cuts assembly into statements, and reads their smallest parts.
 
+use crate::LayoutError;
 use std::rc::Rc;
 
 /// A statement without its comments, and where it starts. A label is a statement of its own.
 #[derive(Default)]
-pub(super) struct Statement {
+pub(crate) struct Statement {
     /// None in the first text, until a line marker names a file.
     pub file: Option<Rc<str>>,
     /// From 1, as the column is.
@@ -261,4 +262,23 @@ pub(super) fn number(word: &[u8]) -> Option<i64> {
 pub(super) fn keyword(cursor: &mut Cursor) -> Vec<u8> {
     let word = cursor.skip_space().take_while(|byte| is_word(byte) || matches!(byte, b'.' | b'$'));
     if cursor.0 == b":" { Vec::new() } else { word.to_ascii_lowercase() }
+}
+
+pub(super) type Outcome = Result<(), String>;
+
+/// An error or a warning, at a byte of a statement.
+#[derive(Clone)]
+pub(crate) struct Diagnostic {
+    pub statement: Rc<Statement>,
+    pub at: usize,
+    pub message: String,
+}
+
+pub(super) fn error(statement: &Statement, source: u32, message: String) -> LayoutError {
+    LayoutError::Assembly {
+        source,
+        line: statement.outer_line(),
+        text: String::from_utf8_lossy(&statement.text).into(),
+        message,
+    }
 }

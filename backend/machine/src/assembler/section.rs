@@ -1,12 +1,10 @@
 //! The directives that choose a section.
 
-use super::directive::Outcome;
-use super::scan::Cursor;
-use super::{Fragment, Located, Meaning, Part, Reader};
+use super::fragment::{Fragment, Located, Part, Position};
+use super::reader::Reader;
+use super::scan::{Cursor, Outcome};
+use crate::assembled::Meaning;
 use crate::{Label, Section, SectionFlags, SectionKind};
-
-/// A fragment, and the number of a subsection of it.
-pub(super) type Position = (usize, u32);
 
 impl Reader<'_> {
     /// Reads the directive if it is one of these.

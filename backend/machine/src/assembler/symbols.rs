@@ -1,18 +1,12 @@
 //! The directives that define symbols or say what they are, and `.reloc`.
 
 use super::data::checked_alignment;
-use super::directive::Outcome;
-use super::scan::Cursor;
-use super::{Meaning, Name, Reader, Value, symbol_of};
-use crate::{Binding, Fixup, Label, LaidOut, Place, Section, SymbolKind, Visibility};
+use super::fragment::Requested;
+use super::reader::Reader;
+use super::scan::{Cursor, Outcome};
+use crate::assembled::{Meaning, Name, Value, symbol_of};
+use crate::{Binding, Fixup, FixupTarget, Label, LaidOut, Section, SymbolKind, Visibility};
 use tdl_tables::RelocationId;
-
-/// A relocation that the text asks for by name, at a label plus an offset.
-pub(super) struct Requested {
-    place: Value,
-    relocation: RelocationId,
-    to: Value,
-}
 
 impl Reader<'_> {
     /// Reads the directive if it is one about symbols.
@@ -188,7 +182,7 @@ impl Reader<'_> {
             let code = &mut fragments[fragment].1;
             let offset = u32::try_from(place.addend.wrapping_add(code.labels[label as usize].into())).ok();
             let offset = offset.filter(|&offset| offset <= code.size()).ok_or(source)?;
-            let place = Place::Symbol(symbol_of(to.plus.ok_or(source)?));
+            let place = FixupTarget::Symbol(symbol_of(to.plus.ok_or(source)?));
             code.code.relocations.push(Fixup { offset, relocation, place, addend: to.addend, data_bytes: 0 });
             code.code.relocations.sort_by_key(|fixup| fixup.offset);
         }

@@ -3,106 +3,17 @@
 //! Every template that begins like the text is tried. An operand that a template does not show, or shows only through
 //! a computed number, is then found from the form's ties, sets and guard.
 
+use super::complete::{Match, bind, canonical, complete};
+use super::fragment::Reading;
+use super::reader::Reader;
 use super::scan::{Cursor, is_sigil, is_word, number};
-use super::{Reader, Value};
 use crate::Inst;
-use crate::encode::{encoding_of, immediate_at};
-use crate::forms::{accepts, mentions};
+use crate::assembled::{Meaning, Value};
+use crate::encode::immediate_at;
+use crate::forms::mentions;
 use crate::print::{float_value, register_name};
 use smallvec::SmallVec;
-use tdl_tables::{
-    ClassId, ConditionId, Expr, Features, Form, Immediate, InstructionId, OperandKind, Piece, Reg, Requires, Subtarget,
-    Target, Type,
-};
-
-/// The most values that are tried for an operand that the text does not show.
-const MAX_SEARCH: usize = 1 << 16;
-
-/// The spellings of all forms, since a text can change the features, in order of their first byte.
-#[derive(Debug)]
-pub(crate) struct Templates(Vec<Template>);
-
-#[derive(Debug)]
-struct Template {
-    /// Zero if it does not begin with text.
-    first: u8,
-    /// The text that it begins with, up to any space.
-    head: &'static [u8],
-    instruction: InstructionId,
-    form: &'static Form,
-    pieces: &'static [Piece],
-    is_alias: bool,
-}
-
-/// A reading of a statement. Its address, if it has one, is not yet known to be a label or a symbol.
-#[derive(Clone)]
-pub(super) struct Reading {
-    pub inst: Inst,
-    pub form: &'static Form,
-    pub address: Option<(u8, Value)>,
-    /// Whether its literal was written as `=value`, rather than as the place that holds it.
-    pub pooled: bool,
-    /// Whether it takes a number without a mark for a distance, which some assemblers take for an address.
-    pub is_bare_distance: bool,
-    /// Whether it takes for a value what another reading might take as it is spelled: a register's name, or `-0`.
-    is_doubtful: bool,
-}
-
-impl Reading {
-    pub fn new(inst: Inst, form: &'static Form) -> Reading {
-        Reading { inst, form, address: None, pooled: false, is_bare_distance: false, is_doubtful: false }
-    }
-}
-
-/// A reading under way.
-#[derive(Clone)]
-struct Match<'t> {
-    reading: Reading,
-    cursor: Cursor<'t>,
-    last_operand: Cursor<'t>,
-    /// A bit for each operand that has its value.
-    bound: u8,
-    computed: SmallVec<[(&'static Expr, i64); 2]>,
-    in_mnemonic: bool,
-    saw_predicate: bool,
-    /// Whether the prefix of an immediate has just been read.
-    is_marked: bool,
-}
-
-impl Templates {
-    pub fn new(subtarget: Subtarget) -> Templates {
-        let mut templates = Vec::new();
-        for (index, instruction) in subtarget.target.instructions.iter().enumerate() {
-            for form in instruction.forms {
-                let spellings = encoding_of(form).into_iter().flat_map(|it| [&it.syntax].into_iter().chain(it.aliases));
-                for (number, &pieces) in spellings.enumerate() {
-                    let head = match pieces.first() {
-                        Some(Piece::Text(text)) => {
-                            Cursor(text.as_bytes()).take_while(|byte| !byte.is_ascii_whitespace())
-                        }
-                        _ => &[],
-                    };
-                    templates.push(Template {
-                        first: head.first().map_or(0, u8::to_ascii_lowercase),
-                        head,
-                        instruction: InstructionId(index as u16),
-                        form,
-                        pieces,
-                        is_alias: number > 0,
-                    });
-                }
-            }
-        }
-        // Of two readings of one size, the one that is printed like this wins.
-        templates.sort_by_key(|it| (it.first, it.form.bytes, it.is_alias));
-        Templates(templates)
-    }
-
-    fn starting_with(&self, first: u8) -> &[Template] {
-        let start = self.0.partition_point(|template| template.first < first);
-        &self.0[start..start + self.0[start..].partition_point(|template| template.first == first)]
-    }
-}
+use tdl_tables::{ClassId, ConditionId, Features, Form, Immediate, OperandKind, Piece, Reg, Requires, Target, Type};
 
 impl Reader<'_> {
     /// Every reading of an instruction, smallest first; at least one. On failure, `text` is left where it goes wrong.
@@ -267,14 +178,14 @@ impl Reader<'_> {
     }
 
     fn folded(&mut self, value: Value) -> Result<i64, String> {
-        let is_undefined = |&index: &usize| self.names[index].meaning == super::Meaning::Undefined;
+        let is_undefined = |&index: &usize| self.names[index].meaning == Meaning::Undefined;
         let undefined = value.plus.into_iter().chain(value.minus).find(is_undefined);
         self.fold(value).inspect_err(|_| self.unknown_name = undefined.or(self.unknown_name))
     }
 
     pub(super) fn names_register(&self, value: Value) -> bool {
         let mut names = value.plus.into_iter().chain(value.minus).map(|index| &self.names[index]);
-        names.any(|name| name.meaning == super::Meaning::Undefined && self.register_called(&name.text).is_some())
+        names.any(|name| name.meaning == Meaning::Undefined && self.register_called(&name.text).is_some())
     }
 
     pub(super) fn register_called(&self, word: &[u8]) -> Option<Reg> {
@@ -407,7 +318,7 @@ impl Reader<'_> {
             return set.encode(number & Type::int(set.region_bits).mask() as i64);
         } else if is_named && !is_marked {
             let index = self.name(format!(".L.absolute.{number:x}").as_bytes());
-            self.names[index].meaning = super::Meaning::Constant(number);
+            self.names[index].meaning = Meaning::Constant(number);
             return address(reading, operand, Value::name(index));
         }
         // Where operands can name the program counter, that is how to load from a distance.
@@ -423,22 +334,10 @@ fn is_inside_word(pieces: &[Piece], index: usize) -> bool {
     matches!(pieces[..index].last(), Some(Piece::Text(text)) if text.bytes().last().is_some_and(is_word))
 }
 
-fn bind(state: &mut Match, operand: u8, value: i64) -> Option<()> {
-    let old = std::mem::replace(&mut state.reading.inst.operands[usize::from(operand)], value);
-    let agrees = state.bound >> operand & 1 == 0 || old == value;
-    state.bound |= 1 << operand;
-    agrees.then_some(())
-}
-
 /// Notes that an operand is an address, and gives its addend.
 fn address(reading: &mut Reading, operand: u8, value: Value) -> Option<i64> {
     let first = reading.address.replace((operand, value)).is_none();
     (first && value.plus.is_some() && value.minus.is_none()).then_some(value.addend)
-}
-
-/// A number may be written with or without a sign.
-fn canonical(ty: Type, value: i64) -> Option<i64> {
-    (ty.wrap(value) == value || value as u64 & ty.mask() == value as u64).then(|| ty.wrap(value))
 }
 
 /// The low bits of a value that an immediate holds.
@@ -498,75 +397,4 @@ fn float_bits(ty: Type, value: f64, immediate: Option<&Immediate>) -> Option<i64
     candidates
         .find(|&bits| float_value(ty, bits as u64 & ty.mask()).to_bits() == value.to_bits())
         .map(|bits| ty.wrap(bits))
-}
-
-/// Finds the operands that the text did not show, and checks all that does not depend on an address.
-fn complete(target: &Target, state: &mut Match) -> Option<()> {
-    let (form, operands) = (state.reading.form, target[state.reading.inst.instruction].operands);
-    let is_bound = |state: &Match, operand: u8| state.bound >> operand & 1 != 0;
-    let follow_ties = |state: &mut Match| {
-        for (from, to) in form.ties.iter().flat_map(|&(output, input)| [(output, input), (input, output)]) {
-            if is_bound(state, from) {
-                bind(state, to, state.reading.inst.operands[usize::from(from)])?;
-            }
-        }
-        Some(())
-    };
-    for (operand, kind) in (0u8..).zip(operands.iter().map(|operand| operand.kind)) {
-        follow_ties(state)?;
-        let value = match kind {
-            _ if is_bound(state, operand) => continue,
-            OperandKind::Input(class) | OperandKind::Output(class) | OperandKind::EarlyOutput(class) => {
-                (form.registers(operand.into()) & target[class].members).first()?.0.into()
-            }
-            OperandKind::Immediate(ty) => solve(target, state, operand, ty)?,
-            OperandKind::Table => 0,
-            _ => return None,
-        };
-        bind(state, operand, value)?;
-    }
-    let inst = &state.reading.inst;
-    let agree = state.computed.iter().all(|&(expression, shown)| gives(expression, &inst.operands, shown));
-    (agree && (state.reading.address.is_some() || accepts(target, form, inst))).then_some(())
-}
-
-fn gives(expression: &Expr, operands: &[i64], shown: i64) -> bool {
-    expression.evaluate(operands).is_some_and(|value| Some(value) == canonical(expression.ty(), shown))
-}
-
-/// A value for an immediate that agrees with the computed numbers and the guard, as far as they can be told yet.
-fn solve(target: &Target, state: &Match, operand: u8, ty: Type) -> Option<i64> {
-    let (form, known) = (state.reading.form, state.bound | 1 << operand);
-    let count = target[state.reading.inst.instruction].operands.len() as u8;
-    let decided = |it: &Expr| (0..count).all(|other| known >> other & 1 != 0 || !mentions(it, other));
-    let immediate = immediate_at(target, form, operand);
-    let with = |value: i64| {
-        let mut operands = state.reading.inst.operands;
-        operands[usize::from(operand)] = value;
-        operands
-    };
-    // Most computed numbers are linear in the operand, or show a part of it.
-    let guesses = state.computed.iter().filter_map(|&(expression, shown)| {
-        let (at_zero, at_one) = (expression.evaluate(&with(0))?, expression.evaluate(&with(1))?);
-        Some(
-            expression
-                .ty()
-                .wrap(shown.wrapping_sub(at_zero))
-                .checked_div(at_one.wrapping_sub(at_zero))
-                .unwrap_or(shown),
-        )
-    });
-    let shifted = state
-        .computed
-        .iter()
-        .flat_map(|&(_, shown)| (0..64).flat_map(move |shift| [shown << shift, !(shown << shift)]));
-    let listed = immediate.iter().flat_map(|immediate| immediate.table).map(|entry| entry.0);
-    let range =
-        immediate.filter(|it| it.table.is_empty()).map(|it| (it.min..=it.max).step_by(it.multiple_of.max(1) as usize));
-    let candidates = guesses.chain(shifted).chain(listed).chain(range.into_iter().flatten().take(MAX_SEARCH));
-    candidates.map(|value| ty.wrap(value)).find(|&value| {
-        immediate.is_none_or(|immediate| immediate.encode(value).is_some())
-            && state.computed.iter().all(|&(it, shown)| !decided(it) || gives(it, &with(value), shown))
-            && form.guard.iter().all(|it| !decided(it) || it.evaluate(&with(value)).is_some_and(|holds| holds != 0))
-    })
 }

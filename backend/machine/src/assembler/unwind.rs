@@ -3,70 +3,14 @@
 //! They follow a prologue, and unwinding undoes that from its end, so each one's opcodes go before the earlier ones.
 //! In inline assembly they go on from the prologue of the function, whose entries the compiler makes.
 
-use super::directive::Outcome;
-use super::scan::Cursor;
-use super::{Part, Reader};
-use crate::{IndexEntry, Label, LaidOut, Opcodes, Section};
-use tdl_tables::{Directive, Reg, Target, UnwindIndex};
+use super::fragment::Part;
+use super::prologue::Prologue;
+use super::reader::Reader;
+use super::scan::{Cursor, Outcome};
+use crate::Opcodes;
+use tdl_tables::{Directive, Reg};
 
 const INEXPRESSIBLE: &str = "the unwind index has no opcodes for this";
-
-#[derive(Default)]
-pub(super) struct Index {
-    /// The fragment, start and opcodes of each entry.
-    entries: Vec<(usize, Label, Option<Vec<u8>>)>,
-    open: Option<Prologue>,
-}
-
-/// Depths are in bytes below the stack pointer on entry.
-#[derive(Default)]
-struct Prologue {
-    opcodes: Vec<u8>,
-    cannot_unwind: bool,
-    /// That of the stack pointer; and that at which the opcodes start.
-    depth: i64,
-    undone_from: i64,
-    /// The last register that was set from the stack pointer, and its depth.
-    base: Option<(Reg, i64)>,
-    /// Whether that register keeps its value throughout, so that unwinding starts from it.
-    starts_from_base: bool,
-}
-
-impl Prologue {
-    /// Adds a step that has moved the stack pointer down by `bytes`.
-    fn add(&mut self, mut undo: Opcodes, bytes: i64) -> Option<()> {
-        undo.advance(self.depth - self.undone_from)?;
-        self.opcodes.splice(..0, undo.bytes);
-        self.depth += bytes;
-        self.undone_from = self.depth;
-        (self.opcodes.len() <= UnwindIndex::MAX_OPCODES).then_some(())
-    }
-
-    /// None inside if it cannot be unwound.
-    fn finish(mut self, mut undo: Opcodes) -> Option<Option<Vec<u8>>> {
-        if let Some((register, depth)) = self.base.filter(|_| self.starts_from_base) {
-            undo.start_from(register)?;
-            self.depth = depth;
-        }
-        self.add(undo, 0)?;
-        Some((!self.cannot_unwind).then_some(self.opcodes))
-    }
-}
-
-impl Index {
-    /// Gives each fragment, by its number, its entries.
-    pub fn place(&mut self, fragments: &mut [(Section, LaidOut)]) {
-        for (fragment, label, opcodes) in self.entries.drain(..) {
-            let code = &mut fragments[fragment].1;
-            code.index.push(IndexEntry { offset: code.offset_of(label), opcodes });
-        }
-    }
-
-    /// What inline assembly has described.
-    pub fn of_function(&mut self, target: &Target) -> Option<Option<Vec<u8>>> {
-        Some(self.open.take()?.finish(Opcodes::new(target)?).flatten())
-    }
-}
 
 impl Reader<'_> {
     /// Reads the directive if it is one of the four that the compiler writes.

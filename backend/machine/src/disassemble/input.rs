@@ -37,11 +37,11 @@ pub(super) struct Symbol {
     pub visibility: Visibility,
     pub kind: SymbolKind,
     pub size: u64,
-    pub place: Place,
+    pub place: SymbolValue,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) enum Place {
+pub(super) enum SymbolValue {
     #[default]
     Undefined,
     /// The index of a part, and an offset in it.
@@ -104,16 +104,18 @@ pub(super) fn elf<'a>(target: &Target, file: File<'a>) -> Input<'a> {
     for symbol in file.symbols {
         let (kind, value, starts_code) = (symbol.kind, symbol.value, symbol.starts_code(target));
         let place = match symbol.definition {
-            Definition::Undefined => Place::Undefined,
-            Definition::Absolute if symbol.symbol_type != elf::STT_FILE => Place::Absolute(value),
-            Definition::Common => Place::Common { alignment: value },
+            Definition::Undefined => SymbolValue::Undefined,
+            Definition::Absolute if symbol.symbol_type != elf::STT_FILE => SymbolValue::Absolute(value),
+            Definition::Common => SymbolValue::Common { alignment: value },
             // In an executable, a thread's variable has an offset for an address.
             Definition::Section(index) if is_object || kind != SymbolKind::ThreadLocal => {
                 let marks_code = if kind == SymbolKind::Function { target.elf.code_address_bits.into() } else { 0u64 };
-                let at = |&part: &usize| Place::At(part, (value & !marks_code).wrapping_sub(input.parts[part].address));
-                part_of.get(&index).map_or(Place::Elsewhere, at)
+                let at = |&part: &usize| {
+                    SymbolValue::At(part, (value & !marks_code).wrapping_sub(input.parts[part].address))
+                };
+                part_of.get(&index).map_or(SymbolValue::Elsewhere, at)
             }
-            _ => Place::Elsewhere,
+            _ => SymbolValue::Elsewhere,
         };
         mapping.extend(starts_code.map(|starts_code| (place, starts_code)));
         let is_named = starts_code.is_none() && symbol.symbol_type != elf::STT_SECTION;
@@ -127,15 +129,15 @@ pub(super) fn elf<'a>(target: &Target, file: File<'a>) -> Input<'a> {
 
 impl Input<'_> {
     /// Mapping symbols have the last word. Without them, functions are code, and variables are data.
-    fn mark(&mut self, mapping: &[(Place, bool)]) {
+    fn mark(&mut self, mapping: &[(SymbolValue, bool)]) {
         let typed = self.symbols.iter().filter(|it| matches!(it.kind, SymbolKind::Function | SymbolKind::Data));
         let ends = typed.clone().filter(|_| mapping.is_empty()).filter_map(|symbol| match symbol.place {
-            Place::At(part, offset) => Some((Place::At(part, offset.checked_add(symbol.size)?), true)),
+            SymbolValue::At(part, offset) => Some((SymbolValue::At(part, offset.checked_add(symbol.size)?), true)),
             _ => None,
         });
         let starts = typed.map(|symbol| (symbol.place, symbol.kind == SymbolKind::Function));
         for (place, is_code) in ends.chain(starts).chain(mapping.iter().copied()) {
-            if let Place::At(part, offset) = place
+            if let SymbolValue::At(part, offset) = place
                 && self.parts[part].section.flags.contains(SectionFlags::EXECUTE)
             {
                 self.parts[part].marks.insert(offset, is_code);

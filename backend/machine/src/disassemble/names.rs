@@ -3,8 +3,8 @@
 //! An ELF file may give one name to many local symbols, and most places that code refers to have none. Assembly needs
 //! one name for each, so later symbols get a number, and labels are made up as they are asked for.
 
-use super::input::{Input, Place};
-use crate::object::{write_name, write_quoted};
+use super::input::{Input, SymbolValue};
+use crate::symbol::{write_name, write_quoted};
 use crate::{Binding, SymbolKind};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
@@ -43,13 +43,13 @@ impl<'a> Names<'a> {
             // An assembler's own labels are made up afresh, under names that show their places.
             let is_temporary = symbol.name.starts_with(b".L") && symbol.binding == Binding::Local;
             if symbol.name.is_empty()
-                || symbol.place == Place::Elsewhere
-                || is_temporary && matches!(symbol.place, Place::At(..))
+                || symbol.place == SymbolValue::Elsewhere
+                || is_temporary && matches!(symbol.place, SymbolValue::At(..))
             {
                 continue;
             }
             names.spellings[index] = names.claim(&symbol.name);
-            if let Place::At(part, offset) = symbol.place {
+            if let SymbolValue::At(part, offset) = symbol.place {
                 let label = Label { spelling: names.spellings[index].clone(), symbol: Some(index) };
                 names.labels[part].entry(offset).or_default().push(label);
             }
@@ -100,7 +100,7 @@ impl<'a> Names<'a> {
     pub fn of(&mut self, symbol: usize, addend: i64) -> Option<(Vec<u8>, i64)> {
         match (self.spellings.get(symbol)?, self.input.symbols[symbol].place) {
             (spelling, _) if !spelling.is_empty() => Some((spelling.clone(), addend)),
-            (_, Place::At(part, offset)) => {
+            (_, SymbolValue::At(part, offset)) => {
                 // What a label is at decides which mergeable constant it goes with, so its addend stays an addend.
                 let sum = offset.checked_add_signed(addend).filter(|&sum| sum <= self.input.parts[part].size);
                 match sum.filter(|_| self.input.symbols[symbol].name.is_empty()) {

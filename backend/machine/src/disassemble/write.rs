@@ -1,6 +1,6 @@
 //! Puts the lines of a section, its labels and the data between them into text.
 
-use super::input::{Input, Part, Place, Symbol};
+use super::input::{Input, Part, Symbol, SymbolValue};
 use super::lines::Line;
 use super::names::{Label, Names};
 use crate::decode::{read_encoding, read_number};
@@ -82,7 +82,7 @@ impl Writer<'_> {
             return;
         }
         match symbol.binding {
-            Binding::Global if symbol.place != Place::Undefined => self.directive(".globl", name, ""),
+            Binding::Global if symbol.place != SymbolValue::Undefined => self.directive(".globl", name, ""),
             Binding::Weak => self.directive(".weak", name, ""),
             _ => {}
         }
@@ -92,7 +92,7 @@ impl Writer<'_> {
             Visibility::Protected => self.directive(".protected", name, ""),
         }
         match symbol.kind {
-            _ if matches!(symbol.place, Place::Undefined | Place::Common { .. }) => return,
+            _ if matches!(symbol.place, SymbolValue::Undefined | SymbolValue::Common { .. }) => return,
             SymbolKind::Unknown => {}
             SymbolKind::Function => self.directive(".type", name, ",%function"),
             _ => self.directive(".type", name, ",%object"),
@@ -107,10 +107,12 @@ impl Writer<'_> {
         self.out.push(b'\n');
         for (symbol, name) in self.input.symbols.iter().zip(&self.names.spellings).filter(|it| !it.1.is_empty()) {
             match symbol.place {
-                Place::At(..) | Place::Elsewhere => continue,
-                Place::Undefined => {}
-                Place::Absolute(value) => self.directive(".set", name, &format!(", {value:#x}")),
-                Place::Common { alignment } => self.directive(".comm", name, &format!(",{},{alignment}", symbol.size)),
+                SymbolValue::At(..) | SymbolValue::Elsewhere => continue,
+                SymbolValue::Undefined => {}
+                SymbolValue::Absolute(value) => self.directive(".set", name, &format!(", {value:#x}")),
+                SymbolValue::Common { alignment } => {
+                    self.directive(".comm", name, &format!(",{},{alignment}", symbol.size))
+                }
             }
             self.declare(symbol, name);
         }

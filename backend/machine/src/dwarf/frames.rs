@@ -4,53 +4,9 @@
 //! knows, so the entries are made of data with differences of symbols in them.
 
 use super::extent::Extent;
-use crate::{Datum, Object, Section, SectionFlags, SectionId, SectionKind, SymbolId};
+use crate::{Datum, Frame, FramePointer, FrameRule, Object, Section, SectionFlags, SectionId, SectionKind, SymbolId};
 use gimli::leb128::write::Leb128;
-use tdl_tables::{Reg, Target};
-
-/// What holds throughout one stretch of code. A column is DWARF's number for a register.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Frame {
-    pub return_column: u16,
-    pub stack_column: u16,
-    /// Whether it starts with no rule, not even that the frame's address is the stack pointer.
-    pub is_bare: bool,
-    pub is_signal: bool,
-    pub personality: Option<FramePointer>,
-    /// The data for the personality routine.
-    pub handlers: Option<FramePointer>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct FramePointer {
-    encoding: gimli::DwEhPe,
-    bytes: u8,
-    symbol: SymbolId,
-}
-
-/// A change in where the caller's frame and registers are. The frame's address is a base register plus an offset.
-#[derive(Clone, Debug, PartialEq)]
-pub enum FrameRule {
-    Base(u16, i64),
-    BaseRegister(u16),
-    BaseOffset(i64),
-    /// Adds to the offset.
-    BaseMoved(i64),
-    /// At an offset from the frame's address.
-    Saved(u16, i64),
-    SavedFromBase(u16, i64),
-    /// It is the frame's address plus an offset.
-    Value(u16, i64),
-    In(u16, u16),
-    Same(u16),
-    Lost(u16),
-    /// As on entry.
-    Restored(u16),
-    Remember,
-    Recall,
-    /// A part of a rule that is given by its bytes.
-    Byte(u8),
-}
+use tdl_tables::Target;
 
 pub struct FrameTable {
     section: SectionId,
@@ -67,32 +23,6 @@ struct Entry {
     target: &'static Target,
     data: Vec<Datum>,
     fields: Vec<(usize, SymbolId)>,
-}
-
-impl Frame {
-    /// None unless the description numbers the stack pointer and the register that brings the return address.
-    pub fn new(target: &Target, link: Reg) -> Option<Frame> {
-        let (return_column, stack_column) = (target[link].dwarf?, target[target.frame.stack_pointer].dwarf?);
-        Some(Frame { return_column, stack_column, is_bare: false, is_signal: false, personality: None, handlers: None })
-    }
-}
-
-impl FramePointer {
-    /// None for an encoding that no relocation gives.
-    pub fn new(target: &Target, encoding: u8, symbol: SymbolId) -> Option<FramePointer> {
-        let encoding = gimli::DwEhPe(encoding);
-        let bytes = match encoding.format() {
-            gimli::DW_EH_PE_absptr => target.word().bytes() as u8,
-            gimli::DW_EH_PE_udata4 | gimli::DW_EH_PE_sdata4 => 4,
-            gimli::DW_EH_PE_udata8 | gimli::DW_EH_PE_sdata8 => 8,
-            _ => return None,
-        };
-        matches!(encoding.application(), gimli::DW_EH_PE_absptr | gimli::DW_EH_PE_pcrel).then_some(FramePointer {
-            encoding,
-            bytes,
-            symbol,
-        })
-    }
 }
 
 /// How `.eh_frame` leads to code.

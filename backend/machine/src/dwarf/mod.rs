@@ -3,7 +3,8 @@
 mod extent;
 mod frames;
 mod sections;
+mod stated;
 
 pub use extent::Extent;
-pub use frames::{Frame, FramePointer, FrameRule, FrameTable};
+pub use frames::FrameTable;
 pub use sections::add_dwarf;

@@ -1,6 +1,6 @@
 //! Numbers sections and symbols, and writes the file.
 
-use super::{Image, Placed, Symbol, Value};
+use super::image::{Image, Placed, Symbol, Value};
 use crate::encode::write_number;
 use crate::{Binding, Object, ObjectError, SectionFlags, SectionKind, SymbolKind, Visibility, attributes};
 use ::object::write::elf::{Encoder, FileHeader, FileHeaderLayout, Rel, SectionHeader, Sym};

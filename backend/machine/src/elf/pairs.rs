@@ -4,7 +4,7 @@
 //! The linker reads the rest from the next relocation of the lower kind against the same symbol. Block order and delay
 //! slots put the two anywhere, so each upper part is moved to just before a lower one with its addend.
 
-use super::Relocation;
+use super::image::Relocation;
 use rustc_hash::FxHashMap;
 use tdl_tables::Target;
 

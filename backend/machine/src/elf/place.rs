@@ -1,10 +1,12 @@
 //! Gives functions, data and assembled text their offsets in sections, and symbols their values.
 
-use super::{Address, Difference, Image, Reference, Symbol, Value};
-use crate::assembler::{Assembled, Meaning, name_index, symbol_of};
+use super::image::{Address, Difference, Image, Reference, Symbol, Value};
+use crate::assembled::{Assembled, Meaning, name_index, symbol_of};
 use crate::object::Contents;
-use crate::{Binding, Block, Datum, Definition, Forms, LaidOut, Mapping, Object, ObjectError, Place, Section};
-use crate::{SectionFlags, SectionKind, SymbolId, SymbolKind};
+use crate::{
+    Binding, Block, Datum, Definition, FixupTarget, Forms, LaidOut, Mapping, Object, ObjectError, Section,
+    SectionFlags, SectionKind, SymbolId, SymbolKind,
+};
 use rustc_hash::FxHashMap;
 use std::borrow::Cow;
 use std::cell::LazyCell;
@@ -32,7 +34,10 @@ struct Site<'a> {
     names: &'a [u32],
 }
 
-pub(super) fn place<'a>(object: &'a Object, assembly: Option<&'a Assembled>) -> Result<Image<'a>, ObjectError> {
+pub(super) fn place<'a>(
+    object: &'a Object,
+    assembly: Option<&'a Assembled<LaidOut>>,
+) -> Result<Image<'a>, ObjectError> {
     let forms = LazyCell::new(|| Forms::new(object.subtarget));
     let mut placer = Placer {
         object,
@@ -212,12 +217,12 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
             return Err(placed.section.holds_only_zeros());
         }
         placed.pieces.push((start, Cow::Borrowed(&block.bytes)));
-        placed.shrinks |= block.relocations.iter().any(|fixup| fixup.place == Place::Nothing);
+        placed.shrinks |= block.relocations.iter().any(|fixup| fixup.place == FixupTarget::Nothing);
         let address = |placer: &Self, place| match place {
-            Place::Nothing => Address::Nothing,
-            Place::Symbol(symbol) => Address::Symbol(placer.symbol(symbol, site.names)),
-            Place::Code(offset) => Address::At(site.code.0, site.code.1 + u64::from(offset)),
-            Place::Tables(offset) => Address::At(site.tables.0, site.tables.1 + u64::from(offset)),
+            FixupTarget::Nothing => Address::Nothing,
+            FixupTarget::Symbol(symbol) => Address::Symbol(placer.symbol(symbol, site.names)),
+            FixupTarget::Code(offset) => Address::At(site.code.0, site.code.1 + u64::from(offset)),
+            FixupTarget::Tables(offset) => Address::At(site.tables.0, site.tables.1 + u64::from(offset)),
         };
         for &crate::Fixup { offset, relocation, place, addend, data_bytes } in &block.relocations {
             let (offset, to) = (start + u64::from(offset), address(self, place));
@@ -331,7 +336,7 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
     }
 
     /// Finds or adds the symbol for each name that assembly uses.
-    fn add_names(&mut self, assembled: &'a Assembled) -> Vec<u32> {
+    fn add_names(&mut self, assembled: &'a Assembled<LaidOut>) -> Vec<u32> {
         let symbols = assembled.names.iter().map(|name| {
             let known = self.by_name.get(&*name.text).copied();
             known.unwrap_or_else(|| {
@@ -349,7 +354,7 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
     /// Places what assembly put in other sections than its host function's, and defines its names.
     fn assembled(
         &mut self,
-        assembled: &'a Assembled,
+        assembled: &'a Assembled<LaidOut>,
         names: &[u32],
         host: Option<(u32, u64, &'a LaidOut)>,
     ) -> Result<(), ObjectError> {

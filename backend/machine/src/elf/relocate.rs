@@ -4,7 +4,7 @@
 //! the linker looks at the symbol: if it shrinks or merges the section, if the symbol is a function's or a thread's,
 //! or if the addend is already in an instruction.
 
-use super::{Address, Difference, Image, Reference, Relocation, Symbol, Value};
+use super::image::{Address, Difference, Image, Reference, Relocation, Symbol, Value};
 use crate::encode::fits_bytes;
 use crate::{Binding, Object, ObjectError, SectionFlags, SymbolKind};
 use rustc_hash::FxHashMap;

@@ -2,7 +2,7 @@
 //!
 //! The first word leads to the code. The second holds up to three opcodes, or leads to more in a section of their own.
 
-use super::{Address, Image, Reference, Symbol};
+use super::image::{Address, Image, Reference, Symbol};
 use crate::encode::write_number;
 use crate::{Binding, Object, Section, SectionFlags, SectionKind};
 use std::borrow::Cow;

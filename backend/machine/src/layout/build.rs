@@ -1,7 +1,8 @@
 //! Turns code into nodes: opens sequences, and puts prefixes before predicated instructions.
 
-use super::{Flexible, Kind, Layout, Leaf, NONE, Node, Origin, Raw, SKIP, indices, literal_operand, size_of_leaves};
-use crate::assembler::Inline;
+use super::nodes::{Flexible, Kind, Leaf, NONE, Node, Origin, Raw, indices, literal_operand, size_of_leaves};
+use super::state::{Layout, Table};
+use crate::code::SKIP;
 use crate::encode::encoding_of;
 use crate::forms::{may_jump, writes_program_counter};
 use crate::{Code, Inst, Item, Label, LayoutError, Referent, SymbolId};
@@ -12,12 +13,15 @@ use tdl_tables::{Body, OperandKind, RegSet, Role, Target};
 /// A predicated instruction that waits for its prefix, with what is live after it and its source.
 type Waiting = (Inst, RegSet, u32);
 
+/// Adds a text of inline assembly.
+type AddAssembly<'t> = &'t mut dyn FnMut(&[u8], &mut Layout) -> Result<(), LayoutError>;
+
 impl<'a> Layout<'a> {
-    pub(super) fn add_code(&mut self, code: &'a Code, inline: &mut Inline) -> Result<(), LayoutError> {
+    pub fn add_code(&mut self, code: &'a Code, inline: AddAssembly) -> Result<(), LayoutError> {
         self.nodes.reserve(code.items.len() + 8);
         self.leaves.reserve(code.items.len() * 3 / 2 + 8);
         self.flexibles.reserve(code.items.len() / 3);
-        self.tables.extend(code.tables.iter().map(|targets| super::Table::new(targets)));
+        self.tables.extend(code.tables.iter().map(|targets| Table::new(targets)));
         let mut run = Vec::new();
         for item in &code.items {
             if !run.is_empty() && !matches!(item, Item::Inst { inst, .. } if inst.predicate.is_some()) {
@@ -35,7 +39,7 @@ impl<'a> Layout<'a> {
                 Item::Assembly { ref text, source } => {
                     let first = self.nodes.len();
                     (self.origin, self.verbatim) = (Origin { source, statement: NONE }, true);
-                    inline.add_next(text, self)?;
+                    inline(text, self)?;
                     self.verbatim = false;
                     // What follows may be reached in ways that we cannot see.
                     self.nodes[first..].iter_mut().for_each(|node| node.barrier = false);

@@ -5,9 +5,10 @@
 //! condition decides, and with no live register changed. So must each entry of a table. No instruction may run on into a
 //! pool, and each literal load must reach its own literal.
 
-use super::pools::Pool;
+use super::nodes::{Flexible, Kind, NONE, Origin, Raw, indices};
 use super::slots::Footprint;
-use super::{Flexible, Kind, Layout, NONE, Origin, Raw, SKIP, indices};
+use super::state::{Layout, Pool};
+use crate::code::SKIP;
 use crate::forms::may_jump;
 use crate::{Code, Inst, Item, LayoutError, Referent};
 use rustc_hash::FxHashMap;
@@ -27,7 +28,7 @@ struct Checker<'a> {
 }
 
 /// `split` are the branches of `code` that were given to `layout` as two instructions, in order.
-pub(super) fn check(layout: &Layout, code: &Code, split: &[usize]) -> Result<(), LayoutError> {
+pub(crate) fn check(layout: &Layout, code: &Code, split: &[usize]) -> Result<(), LayoutError> {
     let is_transfer = |it: &&Flexible| it.origin.statement == NONE && layout.goal_of(&it.inst).is_some();
     let transfers = layout.flexibles.iter().filter(is_transfer);
     let pools = layout.pools.placed.iter().map(|pool| {

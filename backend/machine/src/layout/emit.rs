@@ -1,13 +1,14 @@
 //! Writes a finished layout as bytes and, from the same forms, as text.
 
 use super::listing::Lister;
-use super::pools::Pool;
+use super::nodes::{Flexible, Kind, Leaf, NONE, Node, Origin, Raw, indices, literal_operand};
+use super::state::{Layout, Pool};
 use super::tables::entry_value;
-use super::{AGAIN, Flexible, Kind, Layout, Leaf, NONE, Node, Origin, Raw, SKIP, indices};
+use crate::code::{AGAIN, SKIP};
 use crate::encode::{encode, fits_bytes, immediate_at, origin_of, write_number};
 use crate::forms::{held_addend, relocation_for};
 use crate::print::{Name, Printed, Text};
-use crate::{Block, Difference, Fixup, Label, LaidOut, LayoutError, Mapping, Output, Place, Referent, SymbolId};
+use crate::{Block, Difference, Fixup, FixupTarget, Label, LaidOut, LayoutError, Mapping, Output, Referent, SymbolId};
 use tdl_tables::{ModifierId, OperandKind, RelocationId, Role, TableBase, TableFormat};
 
 struct Emitter<'a> {
@@ -25,7 +26,7 @@ struct Emitter<'a> {
     lister: Option<Lister>,
 }
 
-pub(super) fn emit(layout: &Layout, output: Output, symbols: &[(Label, SymbolId)]) -> Result<LaidOut, LayoutError> {
+pub(crate) fn emit(layout: &Layout, output: Output, symbols: &[(Label, SymbolId)]) -> Result<LaidOut, LayoutError> {
     let mut out = LaidOut { labels: layout.labels.clone(), label_symbols: symbols.to_vec(), ..LaidOut::default() };
     out.processor = (layout.forms.subtarget.cpu, layout.forms.subtarget.features);
     out.code.bytes.reserve(layout.size as usize + 16);
@@ -154,13 +155,13 @@ impl Emitter<'_> {
         self.shrinking.get(first).is_some_and(|&offset| offset < one.max(other))
     }
 
-    fn place(&self, referent: Referent) -> Place {
+    fn place(&self, referent: Referent) -> FixupTarget {
         match referent {
-            Referent::Symbol(symbol) => Place::Symbol(symbol),
-            Referent::Label(label) => Place::Code(self.layout.labels[label.0 as usize]),
+            Referent::Symbol(symbol) => FixupTarget::Symbol(symbol),
+            Referent::Label(label) => FixupTarget::Code(self.layout.labels[label.0 as usize]),
             Referent::Table(table) => match self.table_offsets[table as usize] {
-                NONE => Place::Code(self.layout.tables[table as usize].offset),
-                offset => Place::Tables(offset),
+                NONE => FixupTarget::Code(self.layout.tables[table as usize].offset),
+                offset => FixupTarget::Tables(offset),
             },
         }
     }
@@ -218,7 +219,7 @@ impl Emitter<'_> {
             self.out.cycles += inst.operands[usize::from(multiple.list)].count_ones();
         }
         if let Some(text) = self.text.as_mut().filter(|_| print) {
-            let printed = match super::literal_operand(target, inst) {
+            let printed = match literal_operand(target, inst) {
                 Some(operand) => {
                     Some(Printed { operand, name: Name::Label("c", leaf.entry), addend: 0, modifier: None })
                 }
@@ -259,7 +260,7 @@ impl Emitter<'_> {
             }
             (Some((_, destination)), _) => {
                 let bare = immediate.relocations.iter().copied().find(|&id| target[id].modifier.is_none());
-                (Place::Code(destination as u32), 0, bare)
+                (FixupTarget::Code(destination as u32), 0, bare)
             }
             (None, Some(it)) => {
                 (self.place(it.to), leaf.inst.operands[usize::from(operand)], relocation_of(layout, leaf))
@@ -271,7 +272,7 @@ impl Emitter<'_> {
         let whole = [(0, relocation)];
         for &(distance, part) in Some(target[relocation].parts).filter(|parts| !parts.is_empty()).unwrap_or(&whole) {
             let completes = distance > 0 && target[part].completes.is_some();
-            let (place, addend) = if completes { (Place::Code(here), 0) } else { (place, addend) };
+            let (place, addend) = if completes { (FixupTarget::Code(here), 0) } else { (place, addend) };
             let fixup = Fixup { offset: here + u32::from(distance), relocation: part, place, addend, data_bytes: 0 };
             self.out.code.relocations.push(fixup);
             if let Some(relaxation) =
@@ -279,7 +280,7 @@ impl Emitter<'_> {
             {
                 self.out.code.relocations.push(Fixup {
                     relocation: relaxation.marker,
-                    place: Place::Nothing,
+                    place: FixupTarget::Nothing,
                     addend: 0,
                     ..fixup
                 });
@@ -299,7 +300,13 @@ impl Emitter<'_> {
 
     fn mark(&mut self, relocation: RelocationId, addend: i64) {
         let offset = self.here();
-        self.out.code.relocations.push(Fixup { offset, relocation, place: Place::Nothing, addend, data_bytes: 0 });
+        self.out.code.relocations.push(Fixup {
+            offset,
+            relocation,
+            place: FixupTarget::Nothing,
+            addend,
+            data_bytes: 0,
+        });
     }
 
     /// Pads with instructions, which the linker trims if it keeps this alignment.
@@ -376,7 +383,7 @@ impl Emitter<'_> {
     fn address(
         &mut self,
         out_of_line: bool,
-        place: Place,
+        place: FixupTarget,
         addend: i64,
         modifier: Option<ModifierId>,
         bytes: u8,
@@ -403,7 +410,7 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn difference(&mut self, out_of_line: bool, plus: Place, minus: Place, addend: i64, bytes: u8) {
+    fn difference(&mut self, out_of_line: bool, plus: FixupTarget, minus: FixupTarget, addend: i64, bytes: u8) {
         let block = self.block(out_of_line);
         block.differences.push(Difference { offset: block.bytes.len() as u32, plus, minus, addend, bytes });
         block.bytes.resize(block.bytes.len() + usize::from(bytes), 0);
@@ -427,14 +434,14 @@ impl Emitter<'_> {
         let start = self.place(Referent::Table(index as u32));
         for &label in table.targets {
             let destination = layout.entry_destination(table, label);
-            let place = Place::Code(destination);
+            let place = FixupTarget::Code(destination);
             match table.base(format) {
                 Some(base) if !self.may_shrink(base, destination) => {
                     let value = entry_value(format, base, destination)
                         .ok_or_else(|| self.error("a table's entry does not reach"))?;
                     write_number(layout.target, value, bytes, &mut self.block(out_of_line).bytes);
                 }
-                Some(base) => self.difference(out_of_line, place, Place::Code(base), -bias, bytes),
+                Some(base) => self.difference(out_of_line, place, FixupTarget::Code(base), -bias, bytes),
                 None if format.base == TableBase::Table => self.difference(out_of_line, place, start, -bias, bytes),
                 None => self.address(out_of_line, place, self.absolute_addend(format), None, bytes)?,
             }
@@ -500,7 +507,7 @@ impl Emitter<'_> {
             Raw::Value { plus, minus, addend, divisor, modifier, bytes } => {
                 self.map(Mapping::Data);
                 match (self.place(plus), minus.map(|minus| self.place(minus))) {
-                    (Place::Code(plus), Some(Place::Code(minus))) if !self.may_shrink(plus, minus) => {
+                    (FixupTarget::Code(plus), Some(FixupTarget::Code(minus))) if !self.may_shrink(plus, minus) => {
                         let value = (i64::from(plus) - i64::from(minus)).wrapping_add(addend).wrapping_div(divisor);
                         if !fits_bytes(value, bytes) {
                             return Err(self.error("the value does not fit"));

@@ -1,7 +1,8 @@
 //! Notes each label, instruction and transfer of control as it is written, if a [`Listing`] is wanted.
 
 use super::build::is_barrier;
-use super::{Kind, Layout, Node};
+use super::nodes::{Kind, Node};
+use super::state::Layout;
 use crate::print::Text;
 use crate::{Inst, Label, Listed, Listing, Step};
 

@@ -5,61 +5,28 @@
 //! control does not run on, since a pool there costs no jump. If there was none, a load or two may take a longer form
 //! to reach the next such place; failing that, the pool goes at the last moment with a jump round it. Each stretch
 //! is scanned only a few times, so the work is linear.
+//!
+//! Here a load reaches 1000 bytes ahead. At 1004 the first load would lose its literal, so the scan goes back to the
+//! return, and the pool there serves both loads of A. The load of B starts the next pool.
+//!
+//! ```text
+//!      0  load A                      0  load A
+//!    300  load A                    300  load A
+//!    600  return             =>     600  return
+//!    900  load B                    604  pool: A
+//!   1004  ...                       904  load B
+//! ```
 
-use super::{Kind, Layout, Leaf, MAX_BYTES, NONE, Raw, indices, literal_operand};
+use super::nodes::{Kind, Leaf, NONE, Raw, indices, literal_operand};
+use super::state::{Entry, Layout, Literal, MAX_BYTES, Pool, Pools};
+use crate::LayoutError;
 use crate::encode::{immediate_at, origin_of};
-use crate::{LayoutError, Referent};
-use rustc_hash::FxHashMap;
-use std::ops::Range;
-use tdl_tables::{ModifierId, OperandKind};
+use tdl_tables::OperandKind;
 
 /// How many nodes ahead to look for a place that needs no jump.
 const LOOKAHEAD: usize = 2048;
 /// Nearly all pools have at most this many bytes.
 const SMALL_POOL: u32 = 256;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Literal {
-    /// The constant, or the addend.
-    pub value: i64,
-    pub address: Option<(Referent, Option<ModifierId>)>,
-    pub bytes: u8,
-    alignment: u32,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Entry {
-    pub literal: u32,
-    /// From the start of its pool while that is pending, and of the function afterwards.
-    pub offset: u32,
-    /// The last offset that all its loads reach.
-    deadline: i64,
-    /// The entry that held the same literal before it.
-    previous: u32,
-}
-
-pub(super) struct Pool {
-    /// It follows this many nodes.
-    pub after: usize,
-    pub jump: Option<Leaf>,
-    pub alignment: u32,
-    pub entries: Range<u32>,
-    pub end: u32,
-}
-
-#[derive(Default)]
-pub(super) struct Pools {
-    pub literals: Vec<Literal>,
-    numbers: FxHashMap<Literal, u32>,
-    pub entries: Vec<Entry>,
-    pub placed: Vec<Pool>,
-    /// For each literal, its newest entry.
-    latest: Vec<u32>,
-    /// For each flexible that loads a literal: the next to load the same one, and roughly the bytes up to it.
-    next_uses: Vec<(u32, u32)>,
-    /// The flexibles that read the pending pool.
-    users: Vec<u32>,
-}
 
 /// A moment of the scan.
 #[derive(Clone, Copy)]

@@ -11,9 +11,11 @@
 //!   goto far                       relay: goto far
 //! ```
 
+use super::nodes::{Flexible, Leaf, indices, size_of_leaves};
 use super::slots::Footprint;
+use super::state::Layout;
 use super::variants::jump_to;
-use super::{Flexible, Layout, Leaf, SKIP, indices};
+use crate::code::SKIP;
 use crate::{Code, Inst, Item, Label, Reference, Referent};
 use std::collections::BTreeMap;
 use tdl_tables::{MAX_OPERANDS, RegSet, Role};
@@ -34,7 +36,7 @@ struct Station {
 }
 
 /// Code with relays.
-pub(super) struct Relayed {
+pub(crate) struct Relayed {
     pub code: Code,
     /// The branches and jumps of the first code, counted from zero, that have become two: an inverse over a jump.
     pub split: Vec<usize>,
@@ -69,7 +71,7 @@ impl Layout<'_> {
     }
 
     /// The code with relays, if any pays. It must have been laid out, and hold no assembly.
-    pub(super) fn with_relays(&mut self, code: &Code) -> Option<Relayed> {
+    pub fn with_relays(&mut self, code: &Code) -> Option<Relayed> {
         self.flexibles.iter().find(|it| it.variant > 0 && self.goal_of(&it.inst).is_some())?;
         let is_branch = |item: &Item| matches!(item, Item::Inst { inst, .. } if self.goal_of(inst).is_some());
         let items: Vec<usize> = (0..code.items.len()).filter(|&index| is_branch(&code.items[index])).collect();
@@ -184,5 +186,5 @@ impl Layout<'_> {
 
 fn shape_of(leaves: &[Leaf]) -> (u32, Option<u32>) {
     let skip = leaves.iter().position(|leaf| leaf.inst.reference.is_some_and(|it| it.to == Referent::Label(SKIP)));
-    (super::size_of_leaves(leaves), skip.map(|skip| super::size_of_leaves(&leaves[..=skip])))
+    (size_of_leaves(leaves), skip.map(|skip| size_of_leaves(&leaves[..=skip])))
 }

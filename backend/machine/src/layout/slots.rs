@@ -10,8 +10,8 @@
 //!   no-op
 //! ```
 
-use super::variants::Variant;
-use super::{Kind, Layout, Leaf};
+use super::nodes::{Kind, Leaf, Variant};
+use super::state::Layout;
 use crate::encode::{encode, immediate_at};
 use crate::forms::relocation_for;
 use crate::{Forms, Inst};

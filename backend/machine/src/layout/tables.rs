@@ -2,42 +2,21 @@
 //!
 //! One target that lies behind or too far would force wider entries on all. It can instead go through a stub, a jump
 //! just after the table, which is done when the stubs take fewer bytes than the next format would.
+//!
+//! ```text
+//!   dispatch                         dispatch
+//!   40 halfwords: 80 bytes    =>     40 bytes, one of which leads to the stub
+//!                                    stub: goto far
+//! ```
 
+use super::state::{Layout, Table};
 use super::variants::jump_to;
-use super::{Layout, NONE};
 use crate::{Label, LayoutError};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use tdl_tables::{TableBase, TableFormat};
 
 /// What a stub is thought to take if no plain jump reaches.
 const FAR_STUB_BYTES: u32 = 8;
-
-pub(super) struct Table<'a> {
-    pub targets: &'a [Label],
-    /// The flexible that dispatches through it.
-    pub dispatch: u32,
-    /// Of an inline table's first entry, and of the end of the dispatch.
-    pub offset: u32,
-    pub dispatch_end: u32,
-    /// The flexible of each stub, in order, and of the stub for each target that has one.
-    pub stubs: Vec<usize>,
-    pub stub_for: FxHashMap<Label, usize>,
-}
-
-impl Table<'_> {
-    pub fn new(targets: &[Label]) -> Table<'_> {
-        Table { targets, dispatch: NONE, offset: 0, dispatch_end: 0, stubs: Vec::new(), stub_for: FxHashMap::default() }
-    }
-
-    /// The offset in the code that entries count from, unless the linker works them out.
-    pub fn base(&self, format: TableFormat) -> Option<u32> {
-        match format.base {
-            TableBase::End => Some(self.dispatch_end),
-            TableBase::Table if format.inline => Some(self.offset),
-            _ => None,
-        }
-    }
-}
 
 /// The entry that leads from `base` to `destination`, if the format has one.
 pub(super) fn entry_value(format: TableFormat, base: u32, destination: u32) -> Option<i64> {

@@ -4,56 +4,21 @@
 //! conditional branch, its inverse over a jump. Most instructions never leave their first form, so the list is built
 //! only when one does.
 
-use super::{AGAIN, Layout, Leaf, SKIP, indices, literal_operand, size_of_leaves};
+use super::nodes::{Leaf, NONE, Variant, indices, literal_operand};
+use super::state::Layout;
+use crate::code::SKIP;
 use crate::forms::clobbers_waived;
 use crate::{Inst, Label, LayoutError, Reference, Referent, SymbolId};
-use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use std::cell::RefCell;
-use std::rc::Rc;
-use tdl_tables::{Body, InstructionId, Inverse, RegSet, Role, TableFormat};
+use tdl_tables::{Body, InstructionId, Inverse, RegSet, Role};
 
 /// Bounds the combinations of a sequence's steps.
 const MAX_VARIANTS: usize = 64;
 
-/// Lists of variants are kept, since they do not depend on which label or symbol is meant; these stand for it.
-pub(super) type Known = RefCell<FxHashMap<(Inst, RegSet), Rc<[Variant]>>>;
+/// These stand for any label and symbol in the lists of variants that are kept.
 const ANY_LABEL: Label = Label(u32::MAX - 2);
 const ANY_SYMBOL: SymbolId = SymbolId(u32::MAX);
 const MAX_KNOWN: usize = 400;
-
-#[derive(Default)]
-pub(super) struct Variant {
-    pub leaves: SmallVec<[Leaf; 2]>,
-    pub table: Option<TableFormat>,
-    pub clobbers: RegSet,
-}
-
-impl Clone for Variant {
-    fn clone(&self) -> Variant {
-        Variant { leaves: SmallVec::from_slice(&self.leaves), ..*self }
-    }
-}
-
-impl Variant {
-    pub fn bytes(&self) -> u32 {
-        size_of_leaves(&self.leaves)
-    }
-
-    fn close_loop(&mut self) {
-        let bytes = i64::from(self.bytes());
-        for inst in self.leaves.iter_mut().map(|leaf| &mut leaf.inst) {
-            if let Some(Reference { operand, to: Referent::Label(AGAIN), .. }) = inst.reference {
-                inst.operands[usize::from(operand)] = -bytes;
-            }
-        }
-    }
-
-    fn followed_by(&self, next: &Variant) -> Variant {
-        let leaves = self.leaves.iter().chain(&next.leaves).copied().collect();
-        Variant { leaves, table: self.table.or(next.table), clobbers: self.clobbers | next.clobbers }
-    }
-}
 
 pub(super) fn jump_to(jump: InstructionId, label: Label, addend: i64) -> Inst {
     let mut inst = Inst::new(jump);
@@ -175,11 +140,10 @@ impl Layout<'_> {
         let (inst, live, offset, next) = (flexible.inst, flexible.live, flexible.offset, flexible.variant + 1);
         if !flexible.listed.is_empty() {
             let mut later = self.leaves[indices(&flexible.listed)].iter().enumerate().skip(next);
-            let found =
-                later.find(|(_, leaf)| leaf.literal != super::NONE || self.reaches(&[**leaf], offset, None, margin));
+            let found = later.find(|(_, leaf)| leaf.literal != NONE || self.reaches(&[**leaf], offset, None, margin));
             let Some((variant, _)) = found else {
                 let is_branch = matches!(self.target[inst.instruction].role, Role::Branch { .. });
-                if !(is_branch && self.target.assembly.lengthens_branches && flexible.origin.statement != super::NONE) {
+                if !(is_branch && self.target.assembly.lengthens_branches && flexible.origin.statement != NONE) {
                     return Err(self.out_of_range(index));
                 }
                 // From here on it grows as a compiled branch does, with no register to spare.

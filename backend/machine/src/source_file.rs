@@ -1,47 +1,31 @@
 //! Assembles a whole file into an object.
 
-use super::passes::{Mistake, settle};
-use super::scan::Statement;
-use crate::{Object, ObjectError};
+use crate::assembler::{Diagnostic, FileOptions, Statement, settle};
+use crate::{Files, Object, ObjectError};
 use std::fmt::Write;
-use tdl_tables::{Features, Subtarget};
+use tdl_tables::Subtarget;
 
 /// How many characters of a long statement are shown on each side of the place.
 const CONTEXT: usize = 60;
-
-/// Finds the files that assembly includes.
-pub trait Files {
-    /// The path and the contents of the file that a directive calls `name`. `from` is the file that holds the
-    /// directive, unless that is the first one.
-    fn read(&self, name: &[u8], from: Option<&str>, is_text: bool) -> Result<(String, Vec<u8>), String>;
-}
 
 /// An error or a warning about a file of assembly.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AssemblyMessage {
     pub message: String,
-    pub place: Option<AssemblyPlace>,
+    pub place: Option<SourceLocation>,
     /// The outermost use of a macro that led there.
-    pub expanded_from: Option<AssemblyPlace>,
+    pub expanded_from: Option<SourceLocation>,
     /// The statement, and a mark under the column.
     excerpt: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct AssemblyPlace {
+pub struct SourceLocation {
     /// An included file, or the one that a preprocessor's line marker names; none for the text itself.
     pub file: Option<String>,
     /// From 1, as the column is.
     pub line: u32,
     pub column: u32,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct FileOptions {
-    /// The folder and the name of the text, if a debugger is to be told of its lines.
-    pub described: Option<(Vec<u8>, Vec<u8>)>,
-    /// Features that are turned on if an instruction needs them.
-    pub optional: Features,
 }
 
 /// As [`FileOptions::assemble`], with the default options.
@@ -73,9 +57,9 @@ impl FileOptions {
     }
 }
 
-impl From<Mistake> for AssemblyMessage {
-    fn from(Mistake { statement, at, message }: Mistake) -> AssemblyMessage {
-        let place = |statement: &Statement, at: usize| AssemblyPlace {
+impl From<Diagnostic> for AssemblyMessage {
+    fn from(Diagnostic { statement, at, message }: Diagnostic) -> AssemblyMessage {
+        let place = |statement: &Statement, at: usize| SourceLocation {
             file: statement.file.as_deref().map(str::to_owned),
             line: statement.line,
             column: statement.column.saturating_add(at as u32),
@@ -96,7 +80,7 @@ impl From<Mistake> for AssemblyMessage {
 impl AssemblyMessage {
     /// The report as compilers print it, for a text of this name. The severity is `error` or `warning`.
     pub fn render(&self, name: &str, severity: &str) -> String {
-        let at = |place: &AssemblyPlace| {
+        let at = |place: &SourceLocation| {
             format!("{}:{}:{}", place.file.as_deref().unwrap_or(name), place.line, place.column)
         };
         let start = self.place.as_ref().map_or(name.to_owned(), at);
