@@ -64,3 +64,23 @@ impl std::fmt::Display for Diagnostics {
 }
 
 impl std::error::Error for Diagnostics {}
+
+/// A mistake was found and has been reported.
+pub struct Failed;
+
+pub type Checked<T> = Result<T, Failed>;
+
+/// Collects results without stopping at a failure, so that all are reported.
+pub fn every<T>(results: impl Iterator<Item = Checked<T>>) -> Checked<Vec<T>> {
+    results.collect::<Vec<_>>().into_iter().collect()
+}
+
+/// A clause that names the candidate nearest to a misspelt name, if one is near.
+pub fn suggestion<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> String {
+    let lower = name.to_lowercase();
+    let scored = candidates.map(|candidate| (strsim::osa_distance(&lower, &candidate.to_lowercase()), candidate));
+    let near = scored.filter(|(distance, _)| *distance <= name.len() / 3);
+    let nearest =
+        near.min_by_key(|&(distance, candidate)| (distance, strsim::osa_distance(name, candidate), candidate));
+    nearest.map_or(String::new(), |(_, candidate)| format!("; did you mean `{candidate}`?"))
+}

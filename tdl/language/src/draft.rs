@@ -1,9 +1,9 @@
 //! A description as an author's tools see it: tables built in spite of mistakes, and the way from an entry of those
 //! back to the statement that made it.
 
-use crate::evaluate::{Evaluator, Kind, Trace, WrittenLowering};
+use crate::evaluate::{Deferred, Evaluator, Kind, Trace, WrittenLowering};
 use crate::outline::{Symbol, symbols};
-use crate::{Diagnostic, Loader, Source, Span};
+use crate::{Diagnostic, Loader, Source, Span, build, syntax};
 use tdl_tables::{InstructionId, Origin, Target};
 
 /// An entry of the tables.
@@ -27,32 +27,33 @@ impl Site {
     }
 }
 
-pub struct Draft<'a, 'b> {
-    evaluator: Evaluator<'a, 'b>,
+pub struct Draft<'a> {
+    evaluator: Evaluator<'a>,
     /// Without the forms and rules that have mistakes. Like those of [`load`](crate::load), the tables are leaked.
     pub target: Option<&'static Target>,
+    /// Those at the start of the tables' list.
+    rules: Vec<Deferred<syntax::Rule>>,
 }
 
-impl<'a, 'b> Draft<'a, 'b> {
-    pub fn new(root: Source, loader: &'a mut Loader<'b>) -> Self {
+impl<'a> Draft<'a> {
+    pub fn new(root: Source, loader: &'a mut Loader) -> Self {
         let mut evaluator = Evaluator::run(root, loader);
-        evaluator.lenient = true;
-        let target = evaluator.target().ok().map(|target| &*Box::leak(Box::new(target)));
-        Draft { evaluator, target }
+        let (target, rules) = build::tables(&mut evaluator, true).ok().unzip();
+        Draft { evaluator, target, rules: rules.unwrap_or_default() }
     }
 
     pub fn sources(&self) -> &[Source] {
-        &self.evaluator.sources
+        &self.evaluator.files.sources
     }
 
     /// Those that loading finds.
     pub fn mistakes(&self) -> &[Diagnostic] {
-        &self.evaluator.diagnostics
+        self.evaluator.mistakes()
     }
 
     /// How many rules, at the start of the tables' list, are the author's.
     pub fn written_rules(&self) -> usize {
-        self.evaluator.rules.len()
+        self.rules.len()
     }
 
     /// Every global name, in alphabetical order.
@@ -75,27 +76,27 @@ impl<'a, 'b> Draft<'a, 'b> {
         let (span, shown) = (self.span(site), self.diagnostic(site, String::new()).span);
         self.sources()[span.file as usize].is_built_in()
             && !self.sources()[0].is_built_in()
-            && self.evaluator.text_at(shown).starts_with('"')
+            && self.evaluator.files.text_at(shown).starts_with('"')
     }
 
     /// The tables know the variables of a rule or a rewrite only by number.
     pub fn variable_names(&self, site: Site) -> Vec<String> {
         let evaluator = &self.evaluator;
         let rule = match site {
-            Site::Rule(index) => evaluator.rules.get(index),
+            Site::Rule(index) => self.rules.get(index),
             Site::Line(origin) => evaluator.lowerings.iter().find_map(|lowering| match lowering {
-                WrittenLowering::Rewrite(rule) if evaluator.origin(rule.syntax.span) == origin => Some(rule),
+                WrittenLowering::Rewrite(rule) if evaluator.files.origin(rule.syntax.span) == origin => Some(rule),
                 _ => None,
             }),
             _ => None,
         };
         let variables = rule.iter().flat_map(|rule| &rule.syntax.variables);
-        variables.map_while(|variable| Some(evaluator.text_at(variable.name.as_ref()?.span).to_owned())).collect()
+        variables.map_while(|variable| Some(evaluator.files.text_at(variable.name.as_ref()?.span).to_owned())).collect()
     }
 
     /// Each place where the user declares a name that a built-in file declares too, the name, and that other place.
     pub fn hidden_names(&self) -> Vec<(Span, String, Span)> {
-        let Evaluator { hidden, globals, .. } = &self.evaluator;
+        let (hidden, globals) = (&self.evaluator.names.hidden, &self.evaluator.names.globals);
         let pairs =
             hidden.iter().filter_map(|(name, built_in)| Some((globals[name].1?, name.to_string(), built_in.1?)));
         let mut pairs: Vec<_> = pairs.collect();
@@ -113,26 +114,27 @@ impl<'a, 'b> Draft<'a, 'b> {
                 (record.span, record.trace)
             }
             Site::Entry(kind, index, field, entry) => {
-                let entries = evaluator.entries_by_priority(evaluator.all(kind)[index], field).unwrap_or_default();
+                let entries =
+                    evaluator.fields(evaluator.all(kind)[index]).entries_by_priority(field).unwrap_or_default();
                 let found = entries.get(entry).map(|entry| (entry.span, entry.trace));
                 found.unwrap_or_else(|| self.locate(Site::Record(kind, index)))
             }
             Site::Form(instruction, origin) => {
                 let forms = &evaluator[evaluator.all(Kind::Instruction)[instruction.index()]].forms;
-                let form = forms.iter().find(|form| evaluator.origin(form.syntax.span) == origin);
+                let form = forms.iter().find(|form| evaluator.files.origin(form.syntax.span) == origin);
                 let found = form.map(|form| (to_line_end(evaluator, form.syntax.span), form.trace));
                 found.unwrap_or_else(|| self.locate(Site::Line(origin)))
             }
-            Site::Rule(index) => match (evaluator.rules.get(index), self.target.map(|target| &target.rules[index])) {
+            Site::Rule(index) => match (self.rules.get(index), self.target.map(|target| &target.rules[index])) {
                 (Some(written), _) => (to_line_end(evaluator, written.syntax.span), written.trace),
                 (None, Some(derived)) => self.locate(Site::instruction(derived.steps[0].instruction)),
                 (None, None) => Default::default(),
             },
-            Site::Line(origin) => (evaluator.span_of(origin), Trace::default()),
+            Site::Line(origin) => (evaluator.files.span_of(origin), Trace::default()),
         }
     }
 }
 
 fn to_line_end(evaluator: &Evaluator, span: Span) -> Span {
-    Span { end: evaluator.span_of(evaluator.origin(span)).end.max(span.end), ..span }
+    Span { end: evaluator.files.span_of(evaluator.files.origin(span)).end.max(span.end), ..span }
 }

@@ -19,7 +19,8 @@ pub struct Symbol {
 }
 
 pub fn symbols(evaluator: &mut Evaluator) -> Vec<Symbol> {
-    let mut globals: Vec<_> = evaluator.globals.iter().map(|(name, global)| (name.clone(), global.clone())).collect();
+    let mut globals: Vec<_> =
+        evaluator.names.globals.iter().map(|(name, global)| (name.clone(), global.clone())).collect();
     globals.sort_by(|a, b| a.0.cmp(&b.0));
     let symbols = globals.into_iter().map(|(name, (value, span))| {
         let record = match value {
@@ -49,7 +50,13 @@ pub fn symbols(evaluator: &mut Evaluator) -> Vec<Symbol> {
 }
 
 fn heading(evaluator: &Evaluator, name: Option<Span>) -> Option<String> {
-    Some(evaluator.text_at(evaluator.span_of(evaluator.origin(name?))).trim_end_matches([' ', '{']).to_owned())
+    Some(
+        evaluator
+            .files
+            .text_at(evaluator.files.span_of(evaluator.files.origin(name?)))
+            .trim_end_matches([' ', '{'])
+            .to_owned(),
+    )
 }
 
 fn show(evaluator: &Evaluator, value: &Value) -> String {
@@ -94,7 +101,7 @@ fn show_record(evaluator: &mut Evaluator, record: RecordId) -> String {
         let _ = writeln!(text, "  let {name} = {};", show(evaluator, value));
     }
     for field in kind.fields() {
-        for entry in evaluator.entries(record, field.name).unwrap_or_default() {
+        for entry in evaluator.fields(record).entries(field.name).unwrap_or_default() {
             let key = if field.keyed { format!("[{}]", show(evaluator, &entry.key)) } else { String::new() };
             let when = show_conditions(evaluator, &entry.when);
             let _ = writeln!(text, "  {}{key}{when} = {};", field.name, show(evaluator, &entry.value));

@@ -1,5 +1,10 @@
 //! The files of a description, and places in them.
 
+use tdl_tables::Origin;
+
+/// The size of the largest file of a description.
+pub const MAX_FILE_BYTES: usize = 1 << 26;
+
 /// One file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Source {
@@ -13,7 +18,7 @@ pub struct Source {
 /// Finds the file that an `include` names, given the file that holds the `include`, or says why it cannot.
 pub type Loader<'a> = dyn FnMut(&Source, &str) -> Result<Source, String> + 'a;
 
-/// A range of bytes in one of [`Description::sources`](crate::Description::sources).
+/// A range of bytes in one of [`Diagnostics::sources`](crate::Diagnostics::sources).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Span {
     pub file: u32,
@@ -56,7 +61,48 @@ impl Source {
     }
 
     /// The offset at which each line starts.
-    pub(crate) fn line_starts(&self) -> Vec<u32> {
+    fn line_starts(&self) -> Vec<u32> {
         std::iter::once(0).chain(self.text.match_indices('\n').map(|(offset, _)| offset as u32 + 1)).collect()
+    }
+}
+
+/// The files that have been read; the first is the root.
+#[derive(Default)]
+pub struct Files {
+    pub sources: Vec<Source>,
+    /// For each, its name in the tables and where its lines start.
+    places: Vec<(&'static str, Vec<u32>)>,
+}
+
+impl Files {
+    pub fn add(&mut self, source: Source) -> u32 {
+        let source = source.cleaned();
+        self.places.push((source.name.clone().leak(), source.line_starts()));
+        self.sources.push(source);
+        self.sources.len() as u32 - 1
+    }
+
+    pub fn origin(&self, span: Span) -> Origin {
+        let (file, lines) = &self.places[span.file as usize];
+        Origin { file, line: lines.partition_point(|start| *start <= span.start) as u32 }
+    }
+
+    /// The text of an origin's line.
+    pub fn span_of(&self, origin: Origin) -> Span {
+        let Some(file) = self.places.iter().position(|place| std::ptr::eq(place.0, origin.file)) else {
+            return Span::default();
+        };
+        let start = self.places[file].1.get((origin.line as usize).wrapping_sub(1)).copied().unwrap_or(0);
+        let line = self.sources[file].text[start as usize..].lines().next().unwrap_or("");
+        let indent = line.len() - line.trim_start().len();
+        Span { file: file as u32, start: start + indent as u32, end: start + line.len() as u32 }
+    }
+
+    pub fn is_built_in(&self, span: Span) -> bool {
+        self.sources[span.file as usize].is_built_in()
+    }
+
+    pub fn text_at(&self, span: Span) -> &str {
+        &self.sources[span.file as usize].text[span.start as usize..span.end as usize]
     }
 }

@@ -1,6 +1,6 @@
 //! What object files and assembly text need to know of a target.
 
-use crate::{ClassId, Expr, Features, ImmediateId, ModifierId, RelocationId, Requires, Target, When};
+use crate::{ClassId, Expr, ImmediateId, ModifierId, RelocationId, Requires, When};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Relocation {
@@ -135,15 +135,6 @@ pub struct Assembly {
 
 /// A pattern, and what it stands for.
 pub type Pseudo = When<(&'static str, &'static str)>;
-
-impl Target {
-    /// The features of [`Assembly::optional`], with all that they imply.
-    pub fn optional_units(&self, cpu: &str) -> Features {
-        let listed = self.assembly.optional.iter().find(|entry| entry.0 == cpu).map_or(0, |entry| entry.1.all.0);
-        let features = self.features.iter().enumerate().filter(|(index, _)| listed >> index & 1 != 0);
-        Features(features.fold(listed, |all, (_, feature)| all | feature.implies.0))
-    }
-}
 
 /// What a directive of one target's assembly does.
 #[derive(Clone, Copy, Debug, PartialEq)]

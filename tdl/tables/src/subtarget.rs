@@ -67,6 +67,13 @@ impl Target {
         }
     }
 
+    /// The features of [`Assembly::optional`](crate::Assembly::optional), with all that they imply.
+    pub fn optional_units(&self, cpu: &str) -> Features {
+        self.implied(
+            self.assembly.optional.iter().find(|entry| entry.0 == cpu).map_or(Features(0), |entry| entry.1.all),
+        )
+    }
+
     pub fn word(&self) -> Type {
         Type::int(self.word_bits)
     }

@@ -1,127 +1,131 @@
 //! Instructions, conditions and prefixes.
 
-use super::{every, leak, with_default};
+use super::read::{leak, with_default};
+use super::{firmware, form, meaning};
 use crate::check::{Reading, Term};
-use crate::evaluate::{Checked, Evaluator, Failed, Kind, RecordId};
+use crate::diagnostic::{Checked, Failed, every};
+use crate::evaluate::{Evaluator, Fields, Kind};
 use tdl_tables::{
     Body, Condition, ConditionId, Effects, Form, Instruction, InstructionId, Operand, OperandKind, Prefix, RegSet,
     Role, Statement, Type,
 };
 
-impl Evaluator<'_, '_> {
-    pub(super) fn instructions(&mut self) -> Checked<&'static [Instruction]> {
-        let records = self.all(Kind::Instruction).to_vec();
-        let read = records.into_iter().map(|record| match self.reading(record, Self::instruction) {
-            Err(_) if self.lenient => Ok(self.stand_in(record)),
-            read => read,
-        });
-        let mut instructions = every(read)?;
-        self.check_inner_branches(&instructions)?;
-        let smallest = smallest_sizes(&instructions);
-        for (index, instruction) in instructions.iter_mut().enumerate() {
-            let mut forms = instruction.forms.to_vec();
-            for form in &mut forms {
-                let Some(bytes) = size(form, &smallest) else {
-                    if !self.diagnostics.is_empty() {
-                        return Err(Failed);
-                    }
-                    let message = "a sequence form must come down to encoded forms, of at most 255 bytes";
-                    return Err(self.blame(self.all(Kind::Instruction)[index], message.into()));
-                };
-                form.bytes = bytes;
-            }
-            // A table's entries outweigh the instructions that read it.
-            forms.sort_by_key(|form| (form.table.map(|table| table.entry_bytes), form.bytes));
-            instruction.forms = leak(forms);
+pub fn instructions(evaluator: &mut Evaluator, is_lenient: bool) -> Checked<&'static [Instruction]> {
+    let records = evaluator.all(Kind::Instruction).to_vec();
+    let read = records.into_iter().map(|record| match evaluator.reading(record, instruction) {
+        Err(_) if is_lenient => Ok(stand_in(&mut evaluator.fields(record))),
+        read => read,
+    });
+    let mut instructions = every(read)?;
+    firmware::check_inner_branches(evaluator, &instructions)?;
+    let smallest = smallest_sizes(&instructions);
+    for (index, instruction) in instructions.iter_mut().enumerate() {
+        let mut forms = instruction.forms.to_vec();
+        for form in &mut forms {
+            let Some(bytes) = size(form, &smallest) else {
+                if !evaluator.mistakes().is_empty() {
+                    return Err(Failed);
+                }
+                let message = "a sequence form must come down to encoded forms, of at most 255 bytes";
+                return Err(evaluator.fields(evaluator.all(Kind::Instruction)[index]).blame(message.into()));
+            };
+            form.bytes = bytes;
         }
-        Ok(leak(instructions))
+        // A table's entries outweigh the instructions that read it.
+        forms.sort_by_key(|form| (form.table.map(|table| table.entry_bytes), form.bytes));
+        instruction.forms = leak(forms);
     }
+    Ok(leak(instructions))
+}
 
-    fn instruction(&mut self, record: RecordId) -> Checked<Instruction> {
-        let meaning = if self[record].meaning.is_some() || self.plain_entry(record, "covers")?.is_some() {
-            self.meaning(record)
-        } else {
-            Err(self.blame(record, "an instruction needs a `meaning`, even an empty one".into()))
-        };
-        let forms = every(
-            self[record].forms.clone().iter().map(|form| self.traced(form.trace, |this| this.form(record, form))),
-        );
-        let forms: Vec<Form> = forms?.into_iter().flatten().collect();
-        if forms.is_empty() {
-            return Err(self.blame(record, format!("`{}` has no form", self[record].name)));
+fn instruction(record: &mut Fields) -> Checked<Instruction> {
+    let meaning = if record.meaning.is_some() || record.plain_entry("covers")?.is_some() {
+        meaning::meaning(record)
+    } else {
+        Err(record.blame("an instruction needs a `meaning`, even an empty one".into()))
+    };
+    let id = record.id;
+    let forms = every(
+        record
+            .forms
+            .clone()
+            .iter()
+            .map(|form| record.evaluator.traced(form.trace, |this| form::form(&mut this.fields(id), form))),
+    );
+    let forms: Vec<Form> = forms?.into_iter().flatten().collect();
+    if forms.is_empty() {
+        return Err(record.blame(format!("`{}` has no form", record.name)));
+    }
+    Ok(Instruction {
+        name: record.leaked_name()?,
+        meaning: meaning?,
+        forms: leak(forms),
+        cycles: with_default(record.first_holding("cycles")?, 1),
+        alignment: record.power_of_two("alignment", Some(1))?,
+        intrinsic: record.optional("intrinsic")?,
+        routine: routine(record)?,
+        delay_slots: record.or("delay_slots", 0)?,
+        ..stand_in(record)
+    })
+}
+
+/// An instruction with only its operands, which holds the place of one that has a mistake.
+fn stand_in(record: &mut Fields) -> Instruction {
+    let operands = record.operands.iter();
+    Instruction {
+        operands: leak(
+            operands.map(|operand| Operand { name: operand.name.to_string().leak(), kind: operand.kind }).collect(),
+        ),
+        name: "",
+        origin: record.evaluator.files.origin(record.span),
+        meaning: &[Statement::Opaque],
+        forms: &[],
+        cycles: &[],
+        alignment: 1,
+        intrinsic: None,
+        routine: None,
+        delay_slots: 0,
+        reads: RegSet::EMPTY,
+        writes: RegSet::EMPTY,
+        effects: Effects::default(),
+        role: Role::Other,
+        commutes: None,
+        flag_setter: None,
+        predicable: false,
+    }
+}
+
+pub fn prefixes(evaluator: &mut Evaluator) -> &'static [Prefix] {
+    let records = evaluator.all(Kind::Instruction).to_vec();
+    let prefix = |record: &mut Fields| {
+        let Some(covers) = record.optional::<&[bool]>("covers")? else { return Ok(None) };
+        if covers.is_empty() || !matches!(&record.operands[..], [only] if only.kind == OperandKind::Condition) {
+            return Err(record.blame("a prefix has one operand, a condition, and covers something".into()));
         }
-        Ok(Instruction {
-            name: self.leaked_name(record)?,
-            meaning: meaning?,
-            forms: leak(forms),
-            cycles: with_default(self.first_holding(record, "cycles")?, 1),
-            alignment: self.power_of_two(record, "alignment", Some(1))?,
-            intrinsic: self.optional(record, "intrinsic")?,
-            routine: self.routine(record)?,
-            delay_slots: self.or(record, "delay_slots", 0)?,
-            ..self.stand_in(record)
-        })
-    }
+        Ok(Some(Prefix { instruction: InstructionId(record.index as u16), covers }))
+    };
+    // A mistake has been reported, so the tables will not be used.
+    leak(records.into_iter().filter_map(|record| evaluator.reading(record, prefix).ok()?).collect())
+}
 
-    /// An instruction with only its operands, which holds the place of one that has a mistake.
-    fn stand_in(&self, record: RecordId) -> Instruction {
-        let operands = self[record].operands.iter();
-        Instruction {
-            operands: leak(
-                operands.map(|operand| Operand { name: operand.name.to_string().leak(), kind: operand.kind }).collect(),
-            ),
-            name: "",
-            origin: self.origin(self[record].span),
-            meaning: &[Statement::Opaque],
-            forms: &[],
-            cycles: &[],
-            alignment: 1,
-            intrinsic: None,
-            routine: None,
-            delay_slots: 0,
-            reads: RegSet::EMPTY,
-            writes: RegSet::EMPTY,
-            effects: Effects::default(),
-            role: Role::Other,
-            commutes: None,
-            flag_setter: None,
-            predicable: false,
-        }
+fn routine(record: &mut Fields) -> Checked<Option<&'static str>> {
+    let routine = record.optional("routine")?;
+    if routine.is_some() && !matches!(&record.operands[..], [only] if only.kind == OperandKind::Callee) {
+        return Err(record.blame("an instruction with a `routine` has one operand, a `Callee`".into()));
     }
+    Ok(routine)
+}
 
-    pub(super) fn prefixes(&mut self) -> &'static [Prefix] {
-        let records = self.all(Kind::Instruction).to_vec();
-        let prefix = |this: &mut Self, record| {
-            let Some(covers) = this.optional::<&[bool]>(record, "covers")? else { return Ok(None) };
-            if covers.is_empty() || !matches!(&this[record].operands[..], [only] if only.kind == OperandKind::Condition)
-            {
-                return Err(this.blame(record, "a prefix has one operand, a condition, and covers something".into()));
-            }
-            Ok(Some(Prefix { instruction: InstructionId(this[record].index as u16), covers }))
-        };
-        // A mistake has been reported, so the tables will not be used.
-        leak(records.into_iter().filter_map(|record| self.reading(record, prefix).ok()?).collect())
-    }
-
-    fn routine(&mut self, record: RecordId) -> Checked<Option<&'static str>> {
-        let routine = self.optional(record, "routine")?;
-        if routine.is_some() && !matches!(&self[record].operands[..], [only] if only.kind == OperandKind::Callee) {
-            return Err(self.blame(record, "an instruction with a `routine` has one operand, a `Callee`".into()));
-        }
-        Ok(routine)
-    }
-
-    pub(super) fn condition(&mut self, record: RecordId) -> Checked<Condition> {
-        let holds: Term = self.required(record, "holds")?;
-        Ok(Condition {
-            name: self.leaked_name(record)?,
-            aliases: self.or(record, "aliases", &[][..])?,
-            number: self.required(record, "number")?,
-            holds: self.typed(&holds, Some(Type::I1), Reading::Meaning(&[]))?,
-            inverse: ConditionId(0),
-            reads: RegSet::EMPTY,
-        })
-    }
+pub fn condition(record: &mut Fields) -> Checked<Condition> {
+    let holds: Term = record.required("holds")?;
+    Ok(Condition {
+        name: record.leaked_name()?,
+        aliases: record.or("aliases", &[][..])?,
+        number: record.required("number")?,
+        holds: record.evaluator.typed(&holds, Some(Type::I1), Reading::Meaning(&[]))?,
+        inverse: ConditionId(0),
+        reads: RegSet::EMPTY,
+    })
 }
 
 fn size(form: &Form, smallest: &[Option<u8>]) -> Option<u8> {

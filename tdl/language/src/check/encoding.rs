@@ -1,7 +1,7 @@
 //! Lays a concatenation out as fixed bits and fields. Each bit belongs to exactly one piece, by construction.
 
-use super::{Reading, Term, TermKind};
-use crate::evaluate::{Checked, Evaluator};
+use super::{Reading, Term, TermKind, Typer};
+use crate::diagnostic::Checked;
 use tdl_tables::{Expr, Field, Type};
 
 pub struct Layout {
@@ -10,10 +10,9 @@ pub struct Layout {
     pub fields: &'static [Field],
 }
 
-impl Evaluator<'_, '_> {
+impl Typer {
     /// `widths` holds the width that each operand has without a slice.
     pub fn layout(&mut self, bits: &Term, widths: &[Option<u8>]) -> Checked<Layout> {
-        self.spend(bits.size(), bits.span)?;
         let mut pieces = Vec::new();
         self.pieces(bits, widths, &mut pieces)?;
         let total: usize = pieces.iter().map(|piece| usize::from(piece.width)).sum();

@@ -4,7 +4,6 @@
 //! another in an encoding. So a term records only what was stated, and is typed each time that it is used.
 
 use crate::Span;
-use crate::evaluate::{Checked, Evaluator};
 use std::rc::Rc;
 use tdl_tables::{Op, Reg, Type};
 
@@ -71,7 +70,7 @@ impl Term {
         &self.node.kind
     }
 
-    pub(super) fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         self.node.size as usize
     }
 
@@ -128,22 +127,11 @@ impl Term {
     }
 }
 
-impl Evaluator<'_, '_> {
-    pub fn apply(&mut self, op: Op, operands: Vec<Term>, stated: Option<Type>, span: Span) -> Checked<Term> {
-        self.node(TermKind::Apply(op, operands), stated, span)
-    }
-
-    pub fn node(&mut self, kind: TermKind, stated: Option<Type>, span: Span) -> Checked<Term> {
+impl Term {
+    /// Nothing if it is too large. `word` is needed only for the operations on threads.
+    pub fn new(kind: TermKind, stated: Option<Type>, word: Type, span: Span) -> Option<Term> {
         let size = 1 + kind.children().map(|child| child.node.size).sum::<u32>();
         let depth = 1 + kind.children().map(|child| child.node.depth).max().unwrap_or(0);
-        if size > MAX_SIZE || depth > MAX_DEPTH {
-            return self.fail(span, "this expression is too large");
-        }
-        let word = if matches!(kind, TermKind::Apply(Op::ThreadPointer | Op::ThreadAddress, _)) {
-            self.word(span)?
-        } else {
-            Type::NONE
-        };
         let types = [false, true].map(|encoded| {
             stated.or_else(|| match &kind {
                 TermKind::Apply(op, operands) => result_type(*op, shared_type(*op, operands, encoded), word),
@@ -155,8 +143,14 @@ impl Evaluator<'_, '_> {
                 _ => None,
             })
         });
-        Ok(Term { span, node: Rc::new(Node { kind, types, size, depth }) })
+        (size <= MAX_SIZE && depth <= MAX_DEPTH)
+            .then(|| Term { span, node: Rc::new(Node { kind, types, size, depth }) })
     }
+}
+
+/// Whether a number is a value of this width, with or without a sign.
+pub fn fits(number: i128, width: u8) -> bool {
+    width >= 128 || width > 0 && matches!(number >> (width - 1), -1..=1)
 }
 
 /// The type that an operation works at, if one of its operands has it.

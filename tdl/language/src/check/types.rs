@@ -1,16 +1,16 @@
 //! Types a term, from its leaves upwards where they have types and from its context downwards where they do not.
 
-use super::term::{converts, result_type, shared_type};
+use super::term::{converts, fits, result_type, shared_type};
 use super::{Term, TermKind};
 use crate::Span;
-use crate::evaluate::{Checked, DeclaredOperand, Evaluator, fits};
+use crate::diagnostic::{Checked, Failed};
 use tdl_tables::{Expr, Op, Type};
 
 /// What an expression may read.
 #[derive(Clone, Copy)]
 pub enum Reading<'a> {
-    /// These operands, registers and memory.
-    Meaning(&'a [DeclaredOperand]),
+    /// Registers, memory, and the operands that are not marked as outputs.
+    Meaning(&'a [bool]),
     /// This many variables. Every operation is allowed, and a number without a context is a word.
     Pattern(usize),
     /// The operands or variables that are marked, and nothing else.
@@ -47,13 +47,23 @@ fn shown(ty: Type) -> String {
     if ty == Type::NONE { "no value".into() } else { format!("`{ty}`") }
 }
 
-impl Evaluator<'_, '_> {
-    pub fn typed(&mut self, term: &Term, expected: Option<Type>, reading: Reading) -> Checked<Expr> {
-        self.spend(term.size(), term.span)?;
-        self.check(term, expected, reading)
+pub struct Typer {
+    word: Type,
+    boolean: Type,
+    pub mistakes: Vec<(Span, String)>,
+}
+
+impl Typer {
+    pub fn new(word: Type, boolean: Type) -> Typer {
+        Typer { word, boolean, mistakes: Vec::new() }
     }
 
-    fn check(&mut self, term: &Term, expected: Option<Type>, reading: Reading) -> Checked<Expr> {
+    pub(super) fn fail<T>(&mut self, span: Span, message: impl Into<String>) -> Checked<T> {
+        self.mistakes.push((span, message.into()));
+        Err(Failed)
+    }
+
+    pub fn check(&mut self, term: &Term, expected: Option<Type>, reading: Reading) -> Checked<Expr> {
         let span = term.span;
         let known = term.own_type(reading.is_encoding()).or(expected);
         let value = match term.kind() {
@@ -100,7 +110,7 @@ impl Evaluator<'_, '_> {
         match (ty, reading) {
             (Some(ty), _) => Ok(ty),
             (None, Reading::Encoding(_)) => Ok(Type::I64),
-            (None, Reading::Pattern(_) | Reading::Constants(_)) => self.word(span),
+            (None, Reading::Pattern(_) | Reading::Constants(_)) => Ok(self.word),
             (None, Reading::Meaning(_)) => self.fail(span, "nothing gives this a type; state one, as in `i32(1)`"),
         }
     }
@@ -121,7 +131,7 @@ impl Evaluator<'_, '_> {
     fn check_readable(&mut self, index: u8, reading: Reading, span: Span) -> Checked<()> {
         let index = usize::from(index);
         let count = match reading {
-            Reading::Meaning(operands) if operands.get(index).is_some_and(DeclaredOperand::is_output) => {
+            Reading::Meaning(operands) if operands.get(index) == Some(&true) => {
                 return self.fail(span, "an output cannot be read; name its value with `let`, or make it `inout`");
             }
             Reading::Constants(readable) if readable.get(index) == Some(&false) => {
@@ -201,7 +211,7 @@ impl Evaluator<'_, '_> {
         if converts(op) {
             return self.conversion(op, &operands[0], known, reading, span);
         }
-        let word = self.word(span)?;
+        let word = self.word;
         let from_context = match op {
             Op::Bitcast | Op::Split => known.map(|ty| Type { float: !ty.float, ..ty }),
             _ if op.has_two_results() || op == Op::Join => known.map(|ty| Type::int(ty.bits / 2)),
@@ -238,7 +248,7 @@ impl Evaluator<'_, '_> {
 
     /// A condition. A pattern may also use a value of the boolean type.
     fn test(&mut self, term: &Term, reading: Reading) -> Checked<Expr> {
-        let boolean = self.global_type("boolean", term.span)?;
+        let boolean = self.boolean;
         let is_boolean = matches!(reading, Reading::Pattern(_)) && term.natural_type() == Some(boolean);
         self.check(term, Some(if is_boolean { boolean } else { Type::I1 }), reading)
     }
@@ -260,7 +270,7 @@ impl Evaluator<'_, '_> {
             }
             (None, _) => return self.fail(span, format!("nothing gives this a type; state one, as in `{name}<i32>`")),
         };
-        let from = if op.is_load() { Some(self.word(span)?) } else { operand.piece_type(reading.is_encoding()) };
+        let from = if op.is_load() { Some(self.word) } else { operand.piece_type(reading.is_encoding()) };
         let value = match operand.kind() {
             TermKind::Concatenation(..) => self.check(operand, None, reading)?,
             TermKind::Number(..) if op == Op::ZExt => self.check(operand, from.or(Some(to)), reading)?,

@@ -1,7 +1,6 @@
 //! Recognises loads and stores of one register, of two, and of a list.
 
-use super::meaning::{List, Meaning};
-use super::roles::immediate;
+use super::meaning::{List, Meaning, immediate};
 use super::tree::{halves, whole};
 use tdl_tables::Expr::{Apply, Constant};
 use tdl_tables::{Access, Base, Expr, Index, Multiple, Op, OperandKind, Shift, Target, Update, truncate};

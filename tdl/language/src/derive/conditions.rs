@@ -1,6 +1,6 @@
 //! Condition codes as functions of the flags.
 
-use super::Problem;
+use super::input::Problem;
 use super::samples::{Answers, answers, random};
 use super::tree::walk;
 use tdl_tables::{Condition, ConditionId, Expr, Op, Origin, Reg, RegSet, Target};

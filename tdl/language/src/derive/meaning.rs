@@ -1,10 +1,10 @@
 //! An instruction's statements, sorted by what they change, so that its shape can be read at a glance.
 
-use super::VariableKind;
+use super::input::VariableKind;
 use super::normalise::{Normaliser, Types};
 use super::tree::{apply, bit, constant, not, replace, walk};
 use tdl_tables::Expr::{Apply, Constant};
-use tdl_tables::{Effects, Expr, Instruction, Op, OperandKind, Reg, RegSet, Statement, Target, Type};
+use tdl_tables::{Accepts, Effects, Expr, Instruction, Op, OperandKind, Reg, RegSet, Statement, Target, Type};
 
 #[derive(Clone, Copy)]
 pub struct List {
@@ -268,4 +268,20 @@ pub fn shape(target: &Target, kind: OperandKind) -> (u8, Type) {
 
 pub fn same_operands(target: &Target, a: &Meaning, b: &Meaning) -> bool {
     a.operands().map(|(_, kind)| shape(target, kind)).eq(b.operands().map(|(_, kind)| shape(target, kind)))
+}
+
+/// The immediate operand whose value an expression has.
+pub fn immediate(target: &Target, meaning: &Meaning, expr: &Expr) -> Option<u8> {
+    let never_negative = |&operand: &u8| {
+        meaning.instruction.forms.iter().all(|form| match form.accepts.get(usize::from(operand)) {
+            Some(&Accepts::Immediate(id)) => target[id].table.first().map_or(target[id].min, |entry| entry.0) >= 0,
+            _ => false,
+        })
+    };
+    match *expr {
+        Expr::Operand(_, index) if matches!(meaning.kind(index), Some(OperandKind::Immediate(_))) => Some(index),
+        Apply(_, Op::SExt, [inner]) => immediate(target, meaning, inner),
+        Apply(_, Op::ZExt, [inner]) => immediate(target, meaning, inner).filter(never_negative),
+        _ => None,
+    }
 }

@@ -1,6 +1,6 @@
 //! Turns a normalised expression into a pattern whose immediates the selector can solve for.
 
-use super::VariableKind;
+use super::input::VariableKind;
 use super::normalise::Normaliser;
 use super::tree::{bit, leak};
 use tdl_tables::{Expr, Op, Pattern};

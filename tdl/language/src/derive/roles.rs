@@ -2,11 +2,11 @@
 
 use super::accesses::{access, multiple};
 use super::comparisons::{Comparison, source_places};
-use super::meaning::{Jump, Meaning, same_operands};
+use super::meaning::{Jump, Meaning, immediate, same_operands};
 use super::samples;
 use super::tree::{equivalent, replace, walk};
 use tdl_tables::Expr::{Apply, Constant};
-use tdl_tables::{Accepts, Expr, InstructionId, Inverse, Op, OperandKind, Role, Target};
+use tdl_tables::{Expr, InstructionId, Inverse, Op, OperandKind, Role, Target};
 
 pub fn role(target: &Target, meanings: &[Meaning], meaning: &Meaning, comparison: Option<&Comparison>) -> Role {
     let find =
@@ -31,22 +31,6 @@ pub fn role(target: &Target, meanings: &[Meaning], meaning: &Meaning, comparison
         access(target, meaning).map(Role::Access)
     };
     role.or_else(|| super::groups::role(target, meaning)).unwrap_or(Role::Other)
-}
-
-/// The immediate operand whose value an expression has.
-pub fn immediate(target: &Target, meaning: &Meaning, expr: &Expr) -> Option<u8> {
-    let never_negative = |&operand: &u8| {
-        meaning.instruction.forms.iter().all(|form| match form.accepts.get(usize::from(operand)) {
-            Some(&Accepts::Immediate(id)) => target[id].table.first().map_or(target[id].min, |entry| entry.0) >= 0,
-            _ => false,
-        })
-    };
-    match *expr {
-        Expr::Operand(_, index) if matches!(meaning.kind(index), Some(OperandKind::Immediate(_))) => Some(index),
-        Apply(_, Op::SExt, [inner]) => immediate(target, meaning, inner),
-        Apply(_, Op::ZExt, [inner]) => immediate(target, meaning, inner).filter(never_negative),
-        _ => None,
-    }
 }
 
 fn compare(target: &Target, meaning: &Meaning, comparison: &Comparison) -> Option<Role> {

@@ -1,9 +1,9 @@
 //! Brings what authors write, the patterns of rules and the rewrites of lowerings, into canonical form.
 
+use super::input::{Problem, VariableKind, WrittenRule};
 use super::normalise::{Normaliser, Types};
 use super::pattern::pattern;
 use super::tree::{any, bit, halves, leak};
-use super::{Problem, VariableKind, WrittenRule};
 use tdl_tables::{Expr, Gives, How, IntrinsicRule, Lowering, Rule, Signature, Target, Type};
 
 pub fn rules(types: &Types, written: &[WrittenRule], problems: &mut Vec<Problem>) -> Vec<Rule> {

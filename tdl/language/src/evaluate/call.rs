@@ -1,10 +1,15 @@
 //! Calls: of functions, operations, types, sets, modifiers and instructions.
 
-use super::*;
-use crate::check::{self, Term, TermKind};
-use tdl_tables::{ModifierId, Op, RegSet, Signature};
+use super::convert::Convert;
+use super::evaluator::{Cause, Evaluator};
+use super::kind::Kind;
+use super::value::{Helper, Value};
+use crate::check::{Term, TermKind};
+use crate::diagnostic::Checked;
+use crate::{Span, check};
+use tdl_tables::{ModifierId, Op, RegSet, Signature, Type};
 
-impl Evaluator<'_, '_> {
+impl Evaluator<'_> {
     pub fn call(&mut self, callee: &Value, arguments: &[(Value, Span)], span: Span) -> Checked<Value> {
         let kind = if let Value::Record(record) = callee { self[*record].kind } else { None };
         match (callee, kind, arguments) {

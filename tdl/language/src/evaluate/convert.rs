@@ -1,8 +1,14 @@
 //! From values to the types of the tables, with a report of what was expected.
 
-use super::*;
+use super::evaluator::Evaluator;
+use super::handle::RecordId;
+use super::kind::Kind;
+use super::value::Value;
+use crate::Span;
 use crate::check::{Term, TermKind};
-use tdl_tables::{ClassId, ConventionId, Features, InstructionId, ModifierId, Op, Reg, RegSet, RelocationId};
+use crate::diagnostic::{Checked, every};
+use crate::syntax::Text;
+use tdl_tables::{ClassId, ConventionId, Features, InstructionId, ModifierId, Op, Reg, RegSet, RelocationId, Type};
 
 pub trait Convert: Sized {
     fn convert(evaluator: &mut Evaluator, value: &Value, span: Span) -> Checked<Self>;
@@ -118,19 +124,34 @@ impl<A: Convert, B: Convert> Convert for (A, B) {
     }
 }
 
-impl Evaluator<'_, '_> {
+impl Evaluator<'_> {
     pub fn class_members(&mut self, class: RecordId) -> Checked<RegSet> {
         if let Some(members) = self[class].members_when_sealed {
             return Ok(members);
         }
-        let members = match self.optional(class, "members")? {
+        let members = match self.fields(class).optional("members")? {
             Some(members) => members,
-            None => {
-                self.first_holding::<RegSet>(class, "order")?.iter().fold(RegSet::EMPTY, |all, order| all | order.value)
-            }
+            None => self
+                .fields(class)
+                .first_holding::<RegSet>("order")?
+                .iter()
+                .fold(RegSet::EMPTY, |all, order| all | order.value),
         };
         self[class].members_when_sealed = self.sealed.then_some(members);
         Ok(members)
+    }
+
+    pub fn largest_number(&mut self, set: RegSet) -> Checked<u16> {
+        if let Some(known) = self.memos.largest_numbers.get(&set) {
+            return Ok(*known);
+        }
+        let numbers = every(
+            set.iter()
+                .map(|register| self.fields(self.all(Kind::Register)[register.index()]).required::<u16>("number")),
+        )?;
+        let largest = numbers.into_iter().max().unwrap_or(0);
+        self.memos.largest_numbers.insert(set, largest);
+        Ok(largest)
     }
 
     /// A value as a bit vector.
@@ -140,7 +161,7 @@ impl Evaluator<'_, '_> {
             Value::Number(number, width) => return Ok(Term::leaf(TermKind::Number(number, width), None, span)),
             Value::Boolean(truth) => return Ok(Term::constant(truth.into(), Type::I1, span)),
             Value::Mode(mode, start) => {
-                return Ok(self.nested(span, |this| this.required::<Term>(mode, "address"))?.shifted(start));
+                return Ok(self.nested(span, |this| this.fields(mode).required::<Term>("address"))?.shifted(start));
             }
             Value::InImmediate(ref term, set) => return self.range_test(term, set, span),
             _ => {}
@@ -150,16 +171,16 @@ impl Evaluator<'_, '_> {
             return Ok(Term::leaf(TermKind::Register(Reg(self[register].index as u8)), Some(Type::int(bits)), span));
         }
         match self.record_of(value, Kind::Condition) {
-            Some(condition) => self.nested(span, |this| this.required(condition, "holds")),
+            Some(condition) => self.nested(span, |this| this.fields(condition).required("holds")),
             None => self.mismatch(span, "a bit vector", value),
         }
     }
 
     pub fn register_bits(&mut self, register: RecordId) -> Checked<u8> {
         let word = self.word(self[register].span)?;
-        match self.or(register, "bits", word.bits)? {
+        match self.fields(register).or("bits", word.bits)? {
             bits @ 1..=128 => Ok(bits),
-            _ => Err(self.blame(register, "a register has 1 to 128 bits".into())),
+            _ => Err(self.fields(register).blame("a register has 1 to 128 bits".into())),
         }
     }
 

@@ -1,33 +1,16 @@
 //! The statements of a meaning, collected while its block runs.
 
-use super::*;
+use super::context::{Context, Effect, Steps};
+use super::evaluator::Evaluator;
+use super::handle::{RecordId, Scope};
+use super::value::Value;
+use crate::Span;
 use crate::check::Term;
+use crate::diagnostic::Checked;
 use crate::syntax::Assignment;
+use std::rc::Rc;
 
-pub enum Effect {
-    /// To an operand, a register or memory.
-    Assign(Term, Term),
-    Jump(Term),
-    If(Term, Vec<Effect>),
-    Trap,
-    Opaque,
-}
-
-impl Effect {
-    fn shifted(&self, offset: u8) -> Effect {
-        match self {
-            Effect::Assign(target, value) => Effect::Assign(target.shifted(offset), value.shifted(offset)),
-            Effect::Jump(target) => Effect::Jump(target.shifted(offset)),
-            Effect::If(test, inner) => {
-                Effect::If(test.shifted(offset), inner.iter().map(|effect| effect.shifted(offset)).collect())
-            }
-            Effect::Trap => Effect::Trap,
-            Effect::Opaque => Effect::Opaque,
-        }
-    }
-}
-
-impl Evaluator<'_, '_> {
+impl Evaluator<'_> {
     /// The effects of a record's meaning, and then those of its address modes.
     pub fn effects(&mut self, record: RecordId) -> Checked<Vec<Effect>> {
         let mut effects = Vec::new();

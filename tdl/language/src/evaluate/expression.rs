@@ -1,13 +1,20 @@
 //! Evaluates expressions: names, strings, lists, members, slices and `if`.
 
-use super::*;
+use super::convert::Convert;
+use super::evaluator::Evaluator;
+use super::handle::Scope;
+use super::kind::Kind;
+use super::value::{Declaration, Fragment, Shape, Value};
 use crate::check::{Term, TermKind};
-use crate::syntax::{Binary, Block, Expression, ExpressionKind, Name, Part};
-use tdl_tables::Op;
+use crate::diagnostic::{Checked, Failed};
+use crate::syntax::{Binary, Block, Expression, ExpressionKind, Name, Part, Text};
+use crate::{Span, syntax};
+use std::rc::Rc;
+use tdl_tables::{Op, Type};
 
 const MAX_LIST_DEPTH: usize = 32;
 
-impl Evaluator<'_, '_> {
+impl Evaluator<'_> {
     pub fn evaluate_as<T: Convert>(&mut self, expression: &Expression, scope: Scope) -> Checked<T> {
         let value = self.evaluate(expression, scope)?;
         T::convert(self, &value, expression.span)
@@ -99,7 +106,7 @@ impl Evaluator<'_, '_> {
             Value::Template(fragments) => Ok(fragments.to_vec()),
             Value::Term(term) => Ok(vec![Fragment::Term(term.clone())]),
             Value::Mode(mode, start) => {
-                let syntax = self.required::<Value>(*mode, "syntax")?.shifted(*start);
+                let syntax = self.fields(*mode).required::<Value>("syntax")?.shifted(*start);
                 self.nested(span, |this| this.fragments(&syntax, span))
             }
             other => match self.text_of(other) {

@@ -2,7 +2,7 @@
 
 macro_rules! kinds {
     ($($kind:ident $arguments:literal $fields:literal,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Kind {
             $($kind,)*
         }

@@ -1,13 +1,19 @@
 //! Operators: computed at once on values known while loading, and otherwise made into terms.
 
-use super::*;
-use crate::check::{Term, TermKind};
+use super::convert::Convert;
+use super::evaluator::Evaluator;
+use super::handle::{RecordId, Scope};
+use super::kind::Kind;
+use super::value::Value;
+use crate::Span;
+use crate::check::{Term, TermKind, fits};
+use crate::diagnostic::Checked;
 use crate::syntax::{Binary, Expression, Sign, Unary};
-use tdl_tables::{Op, RegSet, truncate};
+use tdl_tables::{Op, RegSet, Type, truncate};
 
 type Side<'a> = (&'a Value, Span);
 
-impl Evaluator<'_, '_> {
+impl Evaluator<'_> {
     pub(super) fn unary(&mut self, operator: Unary, value: &Value, span: Span) -> Checked<Value> {
         Ok(match (operator, value) {
             (Unary::Negate, Value::Number(number, _)) => Value::number(number.wrapping_neg()),
@@ -31,6 +37,16 @@ impl Evaluator<'_, '_> {
                 })
             }
         })
+    }
+
+    pub(super) fn apply(&mut self, op: Op, operands: Vec<Term>, stated: Option<Type>, span: Span) -> Checked<Term> {
+        self.node(TermKind::Apply(op, operands), stated, span)
+    }
+
+    pub(super) fn node(&mut self, kind: TermKind, stated: Option<Type>, span: Span) -> Checked<Term> {
+        let is_of_threads = matches!(kind, TermKind::Apply(Op::ThreadPointer | Op::ThreadAddress, _));
+        let word = if is_of_threads { self.word(span)? } else { Type::NONE };
+        Term::new(kind, stated, word, span).ok_or_else(|| self.error(span, "this expression is too large"))
     }
 
     pub(super) fn negation(&mut self, term: Term, span: Span) -> Checked<Term> {
@@ -164,17 +180,12 @@ impl Evaluator<'_, '_> {
             return self.fail(span, "the ends of a range of registers differ only in a number, as in `r0..r3`");
         };
         let numbers = (0..=from.abs_diff(to)).map(|step| if from <= to { from + step } else { from - step });
-        let registers = numbers.map(|number| match self.global(&format!("{stem}{number}"), span) {
+        let registers = numbers.map(|number| match self.names.global(&format!("{stem}{number}"), span, &self.files) {
             Some(register) => Ok(register.clone()),
             None => self.fail(span, format!("`{stem}{number}` is in this range, but is not declared")),
         });
         Ok(Value::List(registers.collect::<Checked<_>>()?))
     }
-}
-
-/// Whether a number is a value of this width, with or without a sign.
-pub fn fits(number: i128, width: u8) -> bool {
-    width >= 128 || width > 0 && matches!(number >> (width - 1), -1..=1)
 }
 
 /// A sum or a bitwise result keeps a width, so that `opcode + 1` can still be concatenated.

@@ -1,8 +1,14 @@
 //! Runs statements: files, blocks, loops and declarations.
 
-use super::{Cause, Checked, Effect, Evaluator, Failed, Kind, RecordId, Scope, Value, WrittenLowering};
-use crate::Span;
-use crate::syntax::{self, Binder, Block, Statement, StatementKind, SyntaxError, Text};
+use super::context::Effect;
+use super::evaluator::{Cause, Evaluator};
+use super::handle::{RecordId, Scope};
+use super::kind::Kind;
+use super::record::WrittenLowering;
+use super::value::Value;
+use crate::diagnostic::{Checked, Failed};
+use crate::syntax::{Binder, Block, Statement, StatementKind, SyntaxError, Text};
+use crate::{Span, syntax};
 use tdl_tables::Op;
 
 /// Who else sees the `let`s and `fn`s that stand directly in a block.
@@ -13,15 +19,15 @@ pub(super) enum Reach {
     Global,
 }
 
-impl Evaluator<'_, '_> {
+impl Evaluator<'_> {
     pub(super) fn run_file(&mut self, file: u32) -> Checked<Value> {
-        let (block, mistakes) = syntax::parse_around_mistakes(file, &self.sources[file as usize].text);
+        let (block, mistakes) = syntax::parse_around_mistakes(file, &self.files.sources[file as usize].text);
         for SyntaxError(span, message) in mistakes {
-            self.skipped = true;
+            self.mistakes.skipped = true;
             self.error(span, message);
         }
         let Some(block) = block else {
-            self.stopped = true;
+            self.mistakes.stopped = true;
             return Err(Failed);
         };
         self.open_files.push(file);
@@ -41,7 +47,7 @@ impl Evaluator<'_, '_> {
         for statement in &block.statements {
             match self.nested(statement.span, |this| this.run_statement(statement, &mut scope, reach)) {
                 Ok(value) => last = value,
-                Err(Failed) if self.stopped => return Err(Failed),
+                Err(Failed) if self.mistakes.stopped => return Err(Failed),
                 Err(Failed) => failed = true,
             }
         }
@@ -150,19 +156,19 @@ impl Evaluator<'_, '_> {
 
     fn include(&mut self, name: &syntax::Expression, scope: Scope) -> Checked<()> {
         let text: Text = self.evaluate_as(name, scope)?;
-        let source = match (self.loader)(&self.sources[name.span.file as usize], &text) {
+        let source = match (self.loader)(&self.files.sources[name.span.file as usize], &text) {
             Ok(source) => source,
             Err(reason) => return self.stop(name.span, format!("cannot include `{text}`: {reason}")),
         };
-        let open = self.open_files.iter().map(|&file| &self.sources[file as usize]);
+        let open = self.open_files.iter().map(|&file| &self.files.sources[file as usize]);
         if let Some(first) = open.clone().position(|known| known.path == source.path) {
             let cycle = Self::cycle(open.skip(first).map(|known| &*known.name));
             return self.fail(name.span, format!("`{text}` includes itself: {cycle}"));
         }
-        if self.sources.iter().any(|known| known.path == source.path) {
+        if self.files.sources.iter().any(|known| known.path == source.path) {
             return Ok(());
         }
-        let (file, outer) = (self.add_source(source), self.context.trace);
+        let (file, outer) = (self.files.add(source), self.context.trace);
         self.context.trace = self.caused(Cause::Include, name.span);
         let result = self.run_file(file);
         self.context.trace = outer;
@@ -198,7 +204,7 @@ impl Evaluator<'_, '_> {
             Reach::Record(record) => self[record].members.push((name.clone(), value.clone())),
             Reach::Block => {}
         }
-        *scope = self.bind(*scope, name, value);
+        *scope = self.names.bind(*scope, name, value);
         Ok(())
     }
 

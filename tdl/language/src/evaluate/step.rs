@@ -2,70 +2,26 @@
 //!
 //! Every output starts as a new temporary. An assignment then redirects it, and those that remain are renumbered.
 
-use super::*;
+use super::context::{Context, Steps, Variable};
+use super::convert::Convert;
+use super::evaluator::Evaluator;
+use super::handle::{RecordId, Scope};
+use super::kind::Kind;
+use super::record::DeclaredOperand;
+use super::value::Value;
+use crate::Span;
 use crate::check::{Reading, Term, TermKind};
 use crate::derive::VariableKind;
-use tdl_tables::{Argument, ConditionId, InstructionId, Op, OperandKind, Step};
+use crate::diagnostic::{Checked, Failed};
+use crate::syntax::Block;
+use tdl_tables::{Argument, ConditionId, InstructionId, Op, OperandKind, Type};
 
-#[derive(Clone, Copy)]
-pub struct Variable {
-    pub kind: VariableKind,
-    pub ty: Type,
-}
-
-pub struct Steps {
-    variables: Vec<Variable>,
-    /// How many variables are not temporaries.
-    declared: usize,
-    /// Those that may be assigned: the outputs of a sequence form.
-    assignable: Vec<u8>,
-    steps: Vec<(InstructionId, Vec<Argument>)>,
-    /// Whether they stay in one piece, so that a step may branch to their start or their end.
-    is_sequence: bool,
-}
-
-impl Steps {
-    pub fn new(variables: Vec<Variable>, assignable: Vec<u8>) -> Steps {
-        Steps { declared: variables.len(), variables, assignable, steps: Vec::new(), is_sequence: false }
+impl Evaluator<'_> {
+    pub fn run_steps(&mut self, steps: Steps, block: &Block, scope: Scope) -> Checked<(Value, Steps)> {
+        let context = Context { trace: self.context.trace, steps: Some(steps), ..Context::default() };
+        self.within(context, |this| Ok((this.run_block(block, scope)?, this.context.steps.take().ok_or(Failed)?)))
     }
 
-    pub fn of_sequence(operands: Vec<Variable>, outputs: Vec<u8>) -> Steps {
-        Steps { is_sequence: true, ..Steps::new(operands, outputs) }
-    }
-
-    pub(super) fn len(&self) -> usize {
-        self.steps.len()
-    }
-
-    pub fn kind(&self, variable: u8) -> Option<VariableKind> {
-        self.variables.get(usize::from(variable)).map(|variable| variable.kind)
-    }
-
-    /// The steps and the number of variables. `results` are renumbered as the steps are.
-    pub fn finish(self, results: &mut [u8]) -> (&'static [Step], usize) {
-        let mut numbers: Vec<u8> = (0..self.declared as u8).collect();
-        let mut renumber = |variable: &mut u8| {
-            let known = numbers.iter().position(|old| old == variable);
-            if known.is_none() {
-                numbers.push(*variable);
-            }
-            *variable = known.unwrap_or(numbers.len() - 1) as u8;
-        };
-        let mut steps = Vec::new();
-        for (instruction, mut arguments) in self.steps {
-            for argument in &mut arguments {
-                if let Argument::Variable(variable) = argument {
-                    renumber(variable);
-                }
-            }
-            steps.push(Step { instruction, arguments: arguments.leak() });
-        }
-        results.iter_mut().for_each(renumber);
-        (steps.leak(), numbers.len())
-    }
-}
-
-impl Evaluator<'_, '_> {
     fn steps(&mut self, span: Span) -> Checked<&mut Steps> {
         if self.context.steps.is_none() {
             self.error(span, "an instruction can be called only in the steps of a rule or a sequence form");
@@ -163,7 +119,7 @@ impl Evaluator<'_, '_> {
                 let mut mask = 0i64;
                 for register in value.leaves() {
                     let register = self.expect_record(&register, Kind::Register, span)?;
-                    mask |= 1i64.checked_shl(self.required(register, "number")?).unwrap_or(0);
+                    mask |= 1i64.checked_shl(self.fields(register).required("number")?).unwrap_or(0);
                 }
                 return Ok(Argument::Immediate(tdl_tables::Expr::Constant(operand.ty, operand.ty.wrap(mask))));
             }
@@ -181,7 +137,7 @@ impl Evaluator<'_, '_> {
     fn shares_registers(&mut self, ty: Type, operand: &DeclaredOperand) -> Checked<bool> {
         let members = operand.set.map_or(Ok(Default::default()), |class| self.class_members(class))?;
         for class in self.all(Kind::RegisterClass).to_vec() {
-            if self.required::<Type>(class, "type")? == ty && self.class_members(class)?.intersects(members) {
+            if self.fields(class).required::<Type>("type")? == ty && self.class_members(class)?.intersects(members) {
                 return Ok(true);
             }
         }

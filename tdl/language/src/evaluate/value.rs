@@ -1,9 +1,10 @@
 //! What an expression evaluates to while a description loads.
 
-use super::{Kind, RecordId, Scope};
-use crate::Span;
+use super::handle::{RecordId, Scope};
+use super::kind::Kind;
 use crate::check::Term;
-use crate::syntax::{self, Qualifier, Text};
+use crate::syntax::{Qualifier, Text};
+use crate::{Span, syntax};
 use std::rc::Rc;
 use tdl_tables::{Goal, ModifierId, Op, RegSet, Signature, Type};
 
