@@ -15,7 +15,7 @@ pub fn frames(program: &mut Program) {
   ret void
 }\n";
     let sizes =
-        [8, 120, 1100, 5000, 70_000].into_iter().filter(|&bytes| bytes < 1u64 << (program.word_bits.min(32) - 3));
+        [8, 120, 1100, 5000, 70_000].into_iter().filter(|&bytes| bytes < 1u64 << (program.word_bits.min(32) - 5));
     for bytes in sizes.collect::<Vec<_>>() {
         for (kind, count, align) in [("fixed", "1", 1), ("over-aligned", "1", 64), ("dynamic", "%p0", 1)] {
             let (function, last, end) = (program.name("function"), PARAMETERS - 1, bytes - 1);

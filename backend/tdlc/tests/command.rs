@@ -262,6 +262,10 @@ fn a_target_file_takes_a_stand_in_triple_without_its_features() {
     assert!(!folder.succeeds("--target-file riscv32 -mattr=+m other.ll -o -").contains("__mulsi3"));
     assert!(folder.fails("other.ll").contains("no target serves"));
 
+    let list = "%struct.__va_list_tag = type { i32, ptr }\ndeclare void @llvm.va_start.p0(ptr)\n";
+    folder.write("list.ll", &(text(&folder.read("other.ll")) + list));
+    assert!(folder.fails("--target-file riscv32 list.ll").contains("`va_list` has 2 field(s)"));
+
     stand_in("E-p:32:32-f64:32");
     let report = folder.fails("--target-file riscv32 other.ll");
     for difference in ["big-endian, not little-endian", "i64 is 32 bits, not 64 bits", "f64 is 32 bits, not 64 bits"] {

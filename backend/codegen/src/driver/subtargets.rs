@@ -8,8 +8,8 @@
 //! to share would mean something else there.
 
 use rustc_hash::FxHashMap;
-use tdl_tables::{Cpu, Features, Goal, Subtarget, Target, Type};
-use tdlc_ir::{DataLayout, FunctionAttributes, FunctionFlags, Module};
+use tdl_tables::{Cpu, Features, Goal, Subtarget, Target, Type, VaList};
+use tdlc_ir::{DataLayout, FunctionAttributes, FunctionFlags, Global, Intrinsic, Module};
 
 use super::Options;
 use super::judge::{Doubt, Judge};
@@ -104,6 +104,24 @@ pub fn subtarget_for(
 /// Whether the module was made for a triple that stands in for the one target given.
 pub fn is_stand_in(targets: &[&'static Target], module_triple: Option<&str>) -> bool {
     targets.len() == 1 && for_triple(targets, module_triple).is_err()
+}
+
+/// A front end walks a `va_list` by itself, and so must have the idea of it that the convention has.
+pub fn check_stand_in_list(subtarget: Subtarget, module: &Module) -> Result<(), String> {
+    let starts_list = |global: &Global| global.function().is_some_and(|it| it.intrinsic == Some(Intrinsic::VaStart));
+    let Some(convention) = subtarget.convention().filter(|_| module.globals.iter().any(starts_list)) else {
+        return Ok(());
+    };
+    let convention = convention.variadic.map_or(convention, |id| &subtarget.target.conventions[id.index()]);
+    let ours = if let VaList::Fields(fields) = convention.va_list { fields.len() as u64 } else { 1 };
+    let list = ["struct.__va_list", "struct.__va_list_tag"].iter().find_map(|name| module.find_type(name.as_bytes()));
+    match list.map_or(1, |ty| module.types.member_count(ty)) {
+        theirs if theirs == ours => Ok(()),
+        theirs => Err(format!(
+            "the stand-in's `va_list` has {theirs} field(s), but that of `{}` has {ours}; make the IR for another triple",
+            subtarget.target.name
+        )),
+    }
 }
 
 /// Nothing but the data layout says that a stand-in is a fit one, so all that places data must agree.
@@ -223,6 +241,10 @@ impl<'a> Subtargets<'a> {
             }
         }
         Ok(subtargets)
+    }
+
+    pub fn is_stand_in(&self) -> bool {
+        self.stand_in
     }
 
     /// For a module that defines no function.

@@ -5,7 +5,7 @@ use tdlc_ir::{GlobalKind, MetadataValue, Module};
 
 use super::judge::{Bears, Judge};
 use super::options::Options;
-use super::subtargets::{Stated, Subtargets};
+use super::subtargets::{Stated, Subtargets, check_stand_in_list};
 use crate::data::variables::is_emitted;
 use crate::error::{Error, Result};
 
@@ -46,6 +46,10 @@ pub fn check_module<'a>(
     let judge = first.unwrap_or_else(|| Judge::new(subtargets.of_declarations(module), options));
     if first.is_none() {
         subtargets.check(Stated::default(), &judge, warn).map_err(|why| Error::new(0, why))?;
+    }
+
+    if subtargets.is_stand_in() {
+        check_stand_in_list(subtargets.of_declarations(module), module).map_err(|why| Error::new(0, why))?;
     }
 
     let mut groups: Vec<_> = module.attribute_groups().map(|(offset, all)| (offset, all, Bears::OnCallers)).collect();

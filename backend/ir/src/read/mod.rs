@@ -25,7 +25,7 @@ mod types;
 pub use self::encoding::{decode_text, target_triple};
 use crate::error::Result;
 use crate::names::Name;
-use crate::{Body, FunctionAttributes, GlobalId, Metadata, MetadataId, Module};
+use crate::{Body, FunctionAttributes, GlobalId, Metadata, MetadataId, Module, TypeId};
 
 impl<'t> Module<'t> {
     /// Indexes a module. Without a `target datalayout` it has LLVM's default layout.
@@ -47,6 +47,11 @@ impl<'t> Module<'t> {
     /// The global with this name.
     pub fn find_global(&self, name: &[u8]) -> Option<GlobalId> {
         self.index.globals.get(&Name::Text(name.into())).copied()
+    }
+
+    /// The type `%name`.
+    pub fn find_type(&self, name: &[u8]) -> Option<TypeId> {
+        self.index.named_types.get(&Name::Text(name.into())).copied()
     }
 
     /// Parses a metadata node.

@@ -20,8 +20,9 @@ pub const IMPLIED_PREFIXES: &str = "implicit-it=";
 fn arguments(command: Command) -> Command {
     let path = |name| Arg::new(name).value_parser(value_parser!(PathBuf));
     let compiler = crate::arguments::command();
-    let is_shared =
-        |it: &&Arg| ["mtriple", "mcpu", "mattr", "target-abi", "target-file"].contains(&it.get_id().as_str());
+    let is_shared = |it: &&Arg| {
+        ["mtriple", "mcpu", "mattr", "target-abi", "target-file", "harmless"].contains(&it.get_id().as_str())
+    };
     command.args_override_self(true).args(compiler.get_arguments().filter(is_shared).cloned()).args([
         path("input").value_name("FILE.s").help("The input; `-` or none is standard input"),
         path("output")
@@ -62,7 +63,7 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
         return Err("tdlc: error: an object is not for a terminal; name a file with -o\n".into());
     }
     let (triple, cpu, abi, features) = (text("mtriple"), text("mcpu"), text("target-abi"), list("mattr").collect());
-    let options = Options { triple, cpu, abi, features, ..Options::default() };
+    let options = Options { triple, cpu, abi, features, harmless: list("harmless").collect(), ..Options::default() };
     let targets = &target_file::chosen(path("target-file"))?;
     let mut warn = |message| crate::say(&format!("tdlc: warning: {message}\n"));
     let subtarget = tdlc_codegen::subtarget_for(targets, &options, &mut warn);

@@ -207,7 +207,7 @@ impl Runner {
         let compiled = crate::compile::compile_text(&ir, self.targets(), &options, &|mut diagnostic| {
             // That is a place in IR which the user never sees.
             diagnostic.place = None;
-            diagnostic.render(&name)
+            diagnostic.render(&name).replace("pass -harmless=", "pass -Xtdlc -harmless=")
         })?;
         let statistics =
             self.request.statistics.as_deref().map(|path| (path, crate::statistics::write(&compiled).into()));
