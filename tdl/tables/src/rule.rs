@@ -9,7 +9,7 @@ pub const MAX_VARIABLES: usize = 12;
 /// immediates, so most rules need no guard. The selector works out its cost from those forms.
 ///
 /// Rules whose whole pattern is an immediate or a symbol are also used after allocation. There, every temporary
-/// with the result's type is the result's own register, so each may be read only by the next step.
+/// is the result's own register, so one that needs two at once is never used.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rule {
     pub origin: Origin,

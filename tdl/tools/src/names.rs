@@ -1,9 +1,10 @@
 //! Checks that the compiler can ever ask for each named rule: by that name, and with that many arguments.
+//! No meaning says what such a rule should do, so beyond that only the way its steps pass values is checked.
 
 use crate::finding::Finding;
 use std::ops::RangeInclusive;
 use tdl_language::Site;
-use tdl_tables::{InstructionId, Parameter, Target};
+use tdl_tables::{InstructionId, Parameter, Reg, RegSet, Step, Target};
 
 const UPDATES: &str = "xchg add sub and nand or xor max min umax umin fadd fsub fmax fmin fmaximum fminimum \
     uinc_wrap udec_wrap usub_cond usub_sat";
@@ -37,6 +38,19 @@ fn unknown(site: Site, name: &str) -> Finding {
     Finding::error(site, format!("`{name}` is the name of no intrinsic or atomic operation")).help(help)
 }
 
+/// A flag or another register that the compiler would be free to change between two steps.
+fn passed_by_name(target: &Target, steps: &[Step]) -> Option<Reg> {
+    let mut written = RegSet::EMPTY;
+    steps.iter().find_map(|step| {
+        let passed = (written & target[step.instruction].reads).iter().find(|&unit| unit != target.frame.stack_pointer);
+        written |= target[step.instruction].writes;
+        passed.filter(|&unit| {
+            target[unit].bits == 1
+                || target.instructions.iter().any(|it| !it.effects.opaque && it.writes.contains(unit))
+        })
+    })
+}
+
 pub fn check(target: &Target, findings: &mut Vec<Finding>) {
     for rule in target.firmware.intrinsics {
         let (site, name) = (Site::Line(rule.origin), rule.name);
@@ -50,6 +64,13 @@ pub fn check(target: &Target, findings: &mut Vec<Finding>) {
             }
             _ if rule.parameters.iter().enumerate().any(is_stray) => {
                 Finding::error(site, format!("this rule never matches: `{name}` takes no register's name there"))
+            }
+            _ if let Some(unit) = passed_by_name(target, rule.steps) => {
+                let finding = Finding::error(
+                    site,
+                    format!("a step of this rule reads `{}`, which an earlier one sets", target[unit].name),
+                );
+                finding.help("other code may come between them; put such steps in an instruction's sequence form")
             }
             _ => continue,
         });

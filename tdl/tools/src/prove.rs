@@ -1,12 +1,14 @@
 //! Proves a description's claims with a solver, asking the cheapest question first.
 //!
 //! Most claims are evident once simplified. For the rest, a few samples find a plain mistake sooner than a solver
-//! does. Then the solver has a brief try with the hard operations hidden, and one with the claim as it is. What is
+//! does. Then the solver has brief tries: of easier claims that imply it, and of the claim as it is. What is
 //! left mostly shifts or multiplies by an unknown constant, and is easy for each value that the guard allows. If even
 //! the solver's whole time is not enough, it gets narrow operands only.
 
 use crate::claims::{Case, Gap, Obligation};
-use crate::formula::{Claim, Node, Precision, Query, Term, Trial, is_hard, satisfying, try_values};
+use crate::formula::{
+    Claim, Node, Precision, Query, Term, Trial, bitwise, generalised, is_hard, satisfying, try_values,
+};
 use std::collections::BTreeSet;
 use tdl_tables::{Op, truncate};
 
@@ -65,7 +67,10 @@ impl Obligation {
 }
 
 fn prove(claim: &Claim, solver: &mut Solver) -> Result<Verdict, String> {
-    if let Trial::Fails(_, example) = try_values(claim, if claim.is_evident() { 0 } else { FIRST_TRIALS }) {
+    if claim.is_evident() {
+        return Ok(Verdict::Proved);
+    }
+    if let Trial::Fails(_, example) = try_values(claim, FIRST_TRIALS) {
         return Ok(Verdict::False(0, example));
     }
     // A product of two unknowns is never brief.
@@ -94,6 +99,13 @@ fn prove(claim: &Claim, solver: &mut Solver) -> Result<Verdict, String> {
 }
 
 fn briefly(claim: &Claim, is_also_exact: bool, solver: &mut Solver) -> Result<Option<Verdict>, String> {
+    let by_bit = bitwise(claim);
+    for easier in generalised(claim).iter().chain(&by_bit) {
+        let query = || Query { is_brief: true, ..Query::new(&easier.terms, easier.broken, &[], Precision::Abstract) };
+        if easier.is_evident() || solver(&query())? == Answer::Unsatisfiable {
+            return Ok(Some(Verdict::Proved));
+        }
+    }
     let terms = &claim.terms;
     let has_hard = terms.reached([claim.broken]).into_iter().any(|term| is_hard(terms, term));
     let hidden = || Query { is_brief: true, ..Query::new(terms, claim.broken, &[], Precision::Abstract) };

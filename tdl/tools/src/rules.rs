@@ -6,7 +6,7 @@ use crate::formula::Trial;
 use crate::rivals::{Fate, fates};
 use tdl_language::Site;
 use tdl_language::derive::show_rule;
-use tdl_tables::{Body, InstructionId, Role, Target};
+use tdl_tables::{Argument, Body, InstructionId, ModifierId, Op, Pattern, Role, Rule, Target};
 
 const TRIALS: u64 = 600;
 /// What comes from a meaning should be true by construction, and there are thousands.
@@ -15,21 +15,20 @@ const DERIVED_TRIALS: u64 = 16;
 /// The first `written` rules are the author's.
 pub fn check(target: &'static Target, written: usize, findings: &mut Vec<Finding>) -> Vec<Fate> {
     for obligation in claims::obligations(target, written) {
-        let trials = if matches!(obligation.subject, Subject::DerivedRule | Subject::Condition) {
-            DERIVED_TRIALS
-        } else {
-            TRIALS
-        };
+        let trials = if obligation.subject == Subject::DerivedRule { DERIVED_TRIALS } else { TRIALS };
         if let Trial::Fails(case, example) = obligation.sample(trials) {
             findings.push(obligation.finding(case, &example));
         }
     }
+    findings.extend(mixed_modifiers(target));
     let fates = fates(target);
     for (index, rule) in target.rules.iter().enumerate().take(written) {
         let place = Site::Rule(index);
         if findings.iter().any(|finding| matches!(finding.site, Site::Rule(other) if other == index)) {
             continue;
         }
+        let is_constant =
+            matches!(rule.pattern, Pattern::Constant(..) | Pattern::Immediate(_) | Pattern::Symbol { .. });
         let beaten = |message: &str, winner: usize| {
             let finding = Finding::error(place, message.into()).beside(Site::Rule(winner), "this wins");
             finding.help(format!("the winner is {}", show_rule(target, &target.rules[winner])))
@@ -37,6 +36,11 @@ pub fn check(target: &'static Target, written: usize, findings: &mut Vec<Finding
         let finding = match fates[index] {
             // An instruction without forms stands in for one whose mistake has been reported.
             _ if rule.steps.iter().any(|step| target[step.instruction].forms.is_empty()) => continue,
+            _ if is_constant && !target.works_in_one_register(rule) => {
+                Finding::error(place, "this rule needs two registers at once, so it is never used".into()).help(
+                    "a constant or an address is made in its own register; let each step read only the last result",
+                )
+            }
             Fate::MayWin => continue,
             Fate::Unavailable => Finding::error(place, "this rule can never apply".into())
                 .help("no set of features meets its conditions and gives the compiler a form of each step"),
@@ -46,6 +50,27 @@ pub fn check(target: &'static Target, written: usize, findings: &mut Vec<Finding
         findings.push(Finding { is_for_owner: true, ..finding });
     }
     fates
+}
+
+/// The formulas of a thread's relocations are those of an address, so no claim tells one from the other.
+fn mixed_modifiers(target: &Target) -> Vec<Finding> {
+    let modifiers = |rule: &Rule| -> Vec<ModifierId> {
+        let arguments = rule.steps.iter().flat_map(|step| step.arguments);
+        arguments
+            .filter_map(|it| if let Argument::Modified(_, modifier) = *it { Some(modifier) } else { None })
+            .collect()
+    };
+    let is_of_thread = |rule: &Rule| matches!(rule.pattern, Pattern::Node(_, Op::ThreadAddress, _));
+    let plain: Vec<_> = target.rules.iter().filter(|rule| !is_of_thread(rule)).flat_map(modifiers).collect();
+    let mixed = target.rules.iter().enumerate().filter(|it| is_of_thread(it.1)).filter_map(|(index, rule)| {
+        let (shared, own): (Vec<_>, Vec<_>) = modifiers(rule).into_iter().partition(|it| plain.contains(it));
+        let [shared, own] = [shared.first()?, own.first()?].map(|&it| target[it].replace("{}", "s"));
+        let message = format!(
+            "this rule mixes `{own}`, which is only for threads, with `{shared}`, which others use for an address"
+        );
+        Some(Finding::error(Site::Rule(index), message))
+    });
+    mixed.collect()
 }
 
 pub fn check_selected(target: &Target, fates: &[Fate], findings: &mut Vec<Finding>) {

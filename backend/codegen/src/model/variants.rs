@@ -140,6 +140,7 @@ impl Index {
                 }
                 Pattern::Condition(_) => smallvec![ANY_CONDITION],
                 Pattern::Value(..) => continue,
+                _ if !subtarget.target.works_in_one_register(rule) => continue,
                 _ => smallvec![LEAF],
             };
             roots.sort_unstable();

@@ -44,6 +44,20 @@ fn an_input_of_a_sequence_stays_out_of_the_register_that_it_destroys() {
 }
 
 #[test]
+fn a_rule_for_a_constant_that_needs_two_registers_is_not_used() {
+    let folder = Folder::new();
+    let rule = "rule<const word c> c => Or(High(c >> 16), OrImm(zero, c & 0xffff));";
+    folder.write(
+        "toy.tdl",
+        &TOY.replace("rule<const word c> c => AddImm", &format!("{rule}\nrule<const word c> c => AddImm"))
+            .replace("OrImm(High(c >> 16), c & 0xffff)", "OrImm(OrImm(High(c >> 16), c & 0xffff), 0)"),
+    );
+    assert!(folder.fails("check --quick toy.tdl").contains("two registers at once"));
+    folder.write("a.ll", "define i32 @f() {\nret i32 305419896\n}\n");
+    assert_eq!(folder.succeeds("--target-file toy.tdl a.ll -o -").matches("ori").count(), 2);
+}
+
+#[test]
 fn shifts_are_not_joined_into_one_that_the_target_lacks() {
     let folder = Folder::new();
     let index = "%t = shl i32 %i, 1\n%j = add i32 %t, 1\n%q = getelementptr i16, ptr %p, i32 %j";

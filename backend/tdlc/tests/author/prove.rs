@@ -43,7 +43,7 @@ fn what_is_wrong_for_one_value_is_shown_with_it() {
         ),
         (
             format!(
-                "class Sign<code, test> : Instruction<GPR a, Label<Near> to> {{ meaning {{ if test(a) {{ jump to; }} }} form \"{{NAME}} {{a}}, {{to}}\" = code ++ a ++ to[21:2]; }} def Below : Sign<0x5e, (|a| a <s 0)>; def Above : Sign<0x5f, (|a| a >=s 0 && !{rare})>;"
+                "class Sign<code, test> : Instruction<GPR a, Label<Near> to> {{ meaning {{ if test(a) {{ jump to; }} }} form \"{{NAME}} {{a}}, {{to}}\" = code ++ a ++ to[21:2]; }} def Below : Sign<0x5e, (|a| a <s 0)>; def Above : Sign<0x5f, (|a| (a >=s 0) != {rare})>;"
             ),
             "is the inverse of `Below`, but that is false",
         ),

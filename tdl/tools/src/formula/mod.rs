@@ -1,6 +1,7 @@
 //! Formulas over bit vectors, and the two ways to judge one: by trying values, and by asking a solver.
 
 mod claim;
+mod easier;
 mod operations;
 mod sample;
 mod smt;
@@ -9,6 +10,7 @@ mod terms;
 mod tests;
 
 pub use claim::{Claim, Outcome, Wording};
+pub use easier::{bitwise, generalised};
 pub use operations::{apply, float_bounds, is_nan};
 pub use sample::{Trial, satisfying, try_values};
 pub use smt::{Precision, Query, is_hard};

@@ -1,6 +1,8 @@
 //! A proof is only as good as its formula: each operation, as it is simplified and as it is printed, must be the one
 //! that the compiler folds and the simulator runs.
 
+use super::claim::{Claim, Outcome, Wording};
+use super::easier::bitwise;
 use super::operations::apply;
 use super::sample::satisfying;
 use super::smt::{Precision, Query};
@@ -91,6 +93,35 @@ fn a_product_or_quotient_of_extended_values_keeps_its_value() {
             assert_eq!(satisfying(&terms, is_right, [value].into_iter()), [value], "{op:?} {extensions:?}");
         }
     }
+}
+
+#[test]
+fn a_bit_of_a_row_of_shifts_is_that_of_its_value() {
+    let mut compared = 0;
+    for seed in 0..400 {
+        let mut terms = Terms::default();
+        let (x, n) = (terms.variable(Type::I16), terms.variable(Type::I16));
+        let mut row = x;
+        for step in 0..4 {
+            let (choice, amount) = (random(seed, step) as usize, terms.with(Op::Add, n, random(seed, 9 + step) % 9));
+            row = match [Op::Shl, Op::LShr, Op::AShr, Op::Xor, Op::SExt8][choice % 5] {
+                Op::Xor => terms.binary(Op::Xor, row, x),
+                op => apply(&mut terms, op, Type::I16, Type::I16, &[row, amount]),
+            };
+        }
+        // It is claimed to be zero, so the bits that break the claim are those in which it differs.
+        let (zero, given) = (terms.constant(16, 0), terms.truth(true));
+        let agrees = terms.binary(Op::Eq, row, zero);
+        let outcome = Outcome { wording: Wording::Event(""), expected: zero, actual: row, agrees };
+        let Some(easier) = bitwise(&Claim::new(terms, given, Vec::new(), vec![outcome])) else { continue };
+        let easier =
+            easier.with(x, random(seed, 20)).with(n, random(seed, 21) % 12 * if seed % 9 == 0 { 64 } else { 1 });
+        let value = easier.terms.value(easier.outcomes[0].actual).unwrap();
+        let ones: Vec<u128> = (0..16).filter(|bit| value >> bit & 1 != 0).collect();
+        assert_eq!(satisfying(&easier.terms, easier.broken, 0..256), ones, "seed {seed}");
+        compared += 1;
+    }
+    assert!(compared > 300);
 }
 
 #[test]

@@ -44,7 +44,7 @@ impl<'a> Cache<'a> {
             }
             _ => {}
         }
-        let answer = solver.ask(query)?;
+        let Some(answer) = solver.ask(query)? else { return Ok(Answer::Unknown) };
         let word = match answer {
             Answer::Unsatisfiable => "unsat".into(),
             Answer::Satisfiable(_) => "sat".into(),

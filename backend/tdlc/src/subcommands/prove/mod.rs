@@ -42,7 +42,7 @@ fn arguments(command: Command) -> Command {
             .value_parser(value_parser!(PathBuf)),
         value("timeout", "SECONDS", "The solver's effort for one formula, counted in its own steps")
             .value_parser(value_parser!(u32).range(1..=1000))
-            .default_value("5"),
+            .default_value("10"),
         value("threads", "N", "How many solvers run at once; by default one for each core")
             .value_parser(value_parser!(u16).range(1..)),
         flag("no-cache").help("Neither read nor write the cache of answers"),

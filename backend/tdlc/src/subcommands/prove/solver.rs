@@ -15,9 +15,9 @@ use crate::table::printable;
 
 const KNOWN: [&str; 2] = ["z3", "cvc5"];
 /// Of z3 4.8 on bit vectors.
-const STEPS_IN_A_SECOND: u64 = 4_000_000;
+const STEPS_IN_A_SECOND: u64 = 2_000_000;
 /// How many times its allowance a solver may take by the clock.
-const PATIENCE: u32 = 12;
+const PATIENCE: u32 = 60;
 /// A brief query gets the steps of this part of the allowance.
 const BRIEF: u64 = 16;
 const END: &str = "end-of-answer";
@@ -115,24 +115,25 @@ impl Solver<'_> {
         Solver { program, process: None }
     }
 
-    pub fn ask(&mut self, query: &Query) -> Result<Answer, String> {
+    /// Nothing if the clock ran out.
+    pub fn ask(&mut self, query: &Query) -> Result<Option<Answer>, String> {
         let path = &self.program.path;
         self.converse(query).map_err(|error| format!("tdlc: error: the solver `{}` failed: {error}\n", path.display()))
     }
 
-    fn converse(&mut self, query: &Query) -> io::Result<Answer> {
+    fn converse(&mut self, query: &Query) -> io::Result<Option<Answer>> {
         let mut process = self.process.take().map_or_else(|| Process::start(&self.program.path), Ok)?;
         let (steps, patience) =
             (self.program.steps(query), Duration::from_secs(self.program.seconds.into()) * PATIENCE);
         let options = format!("(set-option :produce-models true)\n(set-option :reproducible-resource-limit {steps})\n");
         let Some(reply) = process.exchange(&format!("(reset)\n{options}{}(check-sat)\n", query.script), patience)?
         else {
-            return Ok(Answer::Unknown);
+            return Ok(None);
         };
         let answer = match reply.trim().trim_start_matches("unsupported").trim() {
             "unsat" => Answer::Unsatisfiable,
             // A solver that has met its limit may not go on.
-            reply if reply == "unknown" || reply.contains("resource limit") => return Ok(Answer::Unknown),
+            reply if reply == "unknown" || reply.contains("resource limit") => return Ok(Some(Answer::Unknown)),
             "sat" if query.shown.is_empty() => Answer::Satisfiable(Vec::new()),
             "sat" => {
                 let commands: String = query.shown.iter().map(|name| format!("(get-value ({name}))\n")).collect();
@@ -147,7 +148,7 @@ impl Solver<'_> {
             other => return Err(io::Error::other(format!("it said: {}", printable(other)))),
         };
         self.process = Some(process);
-        Ok(answer)
+        Ok(Some(answer))
     }
 }
 
