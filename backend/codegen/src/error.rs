@@ -15,3 +15,9 @@ impl Error {
         Error { source, message: message.into() }
     }
 }
+
+impl From<tdlc_ir::Error> for Error {
+    fn from(error: tdlc_ir::Error) -> Error {
+        Error::new(error.offset(), error.message())
+    }
+}

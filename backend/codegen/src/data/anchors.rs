@@ -11,28 +11,18 @@
 //! A group starts with the variable that has the most uses for its size. It grows by the one that, for its size, is
 //! used by the most functions that need the group's base anyway, until the offsets run out.
 
+use super::Symbols;
+use super::linkage::is_local;
+use super::mentions::Mentions;
+use super::variables::{Group, Variable};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-
 use tdl_tables::{Accepts, Body, InstructionId, Role, Subtarget};
 use tdlc_ir::Module;
-use tdlc_machine::{Section, SymbolId};
-
-use super::Symbols;
-use super::mentions::Mentions;
-use super::variables::{Variable, is_local};
+use tdlc_machine::Section;
 
 /// The most variables of one function that are considered, which keeps the work linear.
 const MOST_PER_FUNCTION: usize = 256;
-
-/// Variables that lie one after the other from `base`.
-pub struct Group {
-    pub base: SymbolId,
-    pub alignment: u32,
-    pub size: u64,
-    /// Indices of variables, in the order of their addresses.
-    pub members: Vec<usize>,
-}
 
 /// Forms the groups, and makes `symbols` give their members' addresses from the bases.
 pub fn group(

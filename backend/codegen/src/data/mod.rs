@@ -2,8 +2,10 @@
 
 pub mod anchors;
 pub mod initialiser;
+pub mod linkage;
 pub mod lists;
 pub mod mentions;
+pub mod routines;
 pub mod sections;
 pub mod symbols;
 pub mod variables;

@@ -5,32 +5,33 @@ use tdlc_machine::{Datum, Section, SectionFlags, SectionKind};
 
 use super::lists;
 use super::symbols::symbol_name;
-use crate::Options;
 use crate::error::{Error, Result};
 
 pub struct Sections<'a> {
     module: &'a Module<'a>,
-    options: &'a Options,
+    /// Whether each function, and each variable, gets a section of its own.
+    function_sections: bool,
+    data_sections: bool,
     /// For each global, whether the linker must keep it.
     retained: Vec<bool>,
 }
 
 impl<'a> Sections<'a> {
-    pub fn new(module: &'a Module<'a>, options: &'a Options) -> Sections<'a> {
+    pub fn new(module: &'a Module<'a>, function_sections: bool, data_sections: bool) -> Sections<'a> {
         let mut retained = vec![false; module.globals.len()];
         lists::used(module).for_each(|global| retained[global.index()] = true);
-        Sections { module, options, retained }
+        Sections { module, function_sections, data_sections, retained }
     }
 
     pub fn of_function(&self, id: GlobalId) -> Result<Section> {
         let named = self.module[id].section.as_deref();
         let section = Section::new(named.unwrap_or(b".text"), SectionKind::Bytes, SectionFlags::CODE);
-        self.complete(id, section, named.is_none().then_some(self.options.function_sections))
+        self.complete(id, section, named.is_none().then_some(self.function_sections))
     }
 
     /// For a function that the compiler has made.
     pub fn of_outlined(&self, name: &[u8]) -> Section {
-        let own = if self.options.function_sections { [b".", name].concat() } else { Vec::new() };
+        let own = if self.function_sections { [b".", name].concat() } else { Vec::new() };
         Section::new(&[b".text", &own[..]].concat(), SectionKind::Bytes, SectionFlags::CODE)
     }
 
@@ -57,7 +58,7 @@ impl<'a> Sections<'a> {
         {
             return Ok(mergeable);
         }
-        self.complete(id, section, named.is_none().then_some(self.options.data_sections))
+        self.complete(id, section, named.is_none().then_some(self.data_sections))
     }
 
     /// The section that a variable names, or else that which `#pragma clang section` gave it in this attribute.

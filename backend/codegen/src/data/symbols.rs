@@ -4,16 +4,14 @@
 //! for symbols of the runtime, in an order that depends on timing. So that no pass can see that order, such a symbol
 //! is numbered by a hash of its name until all functions are done.
 
+use super::linkage::{alignment, is_common, is_emitted};
+use crate::error::{Error, Result};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::Mutex;
-
-use rustc_hash::{FxBuildHasher, FxHashMap};
 use tdlc_ir::{BlockAddressId, Folded, Global, GlobalId, GlobalKind, Linkage, Module, Type};
 use tdlc_machine::{Binding, Definition, Symbol, SymbolId, SymbolKind, Visibility};
-
-use super::variables::{alignment, is_emitted};
-use crate::error::{Error, Result};
 
 /// Set in the provisional number of a symbol of the runtime.
 const RUNTIME: u32 = 1 << 30;
@@ -199,11 +197,6 @@ fn declare(module: &Module, global: &Global) -> Result<Symbol> {
         define_alias(module, global, &mut symbol)?;
     }
     Ok(symbol)
-}
-
-/// Whether the linker allocates it.
-pub fn is_common(global: &Global) -> bool {
-    global.linkage == Linkage::Common && global.thread_local.is_none() && global.section.is_none()
 }
 
 /// The global and the offset that an alias stands for.

@@ -5,6 +5,14 @@ use crate::passes::select::Inquiry;
 use regex_lite::Regex;
 use std::sync::Arc;
 
+/// The optional steps that work on a whole module, as `-disable-pass` names them.
+pub const MODULE_PASSES: &[&str] = &[SHARED_BASES, CALLEE_CLOBBERS, FOLD, OUTLINE, FILL_SLOTS];
+pub const SHARED_BASES: &str = "shared-bases";
+pub const CALLEE_CLOBBERS: &str = "callee-clobbers";
+pub const FOLD: &str = "fold-functions";
+pub const OUTLINE: &str = "outline";
+pub const FILL_SLOTS: &str = "fill-slots";
+
 #[derive(Clone, Debug, Default)]
 pub struct Controls {
     pub print_after: Vec<String>,

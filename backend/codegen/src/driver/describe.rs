@@ -8,17 +8,12 @@ use tdlc_machine::{Extent, FrameRule, FrameTable, IndexEntry, LaidOut, Listed, O
 use super::functions::{Finished, Functions};
 use super::sharing::Outlined;
 use super::{FileType, Options};
-use crate::data::variables::is_emitted;
+use crate::data::linkage::is_emitted;
 use crate::debug::unwind::frames;
 use crate::debug::unwind::{self, Subject, Unwinding};
 use crate::debug::{self, Described, Record, Row};
 use crate::error::{Error, Result};
 use crate::workers::Workers;
-
-/// Whether functions need a listing and a record.
-pub fn is_wanted(module: &Module, ids: &[GlobalId]) -> bool {
-    ids.iter().any(|&id| unwind::may_want_table(flags(module, id))) || debug::version(module).is_some()
-}
 
 fn flags(module: &Module, id: GlobalId) -> FunctionFlags {
     module[id].function().map(|header| header.attributes.flags).unwrap_or_default()

@@ -9,14 +9,7 @@
 //! trust, even a hidden one, because `--wrap` and linker scripts redirect calls within a module too. Nor does one with
 //! inline assembly, which often changes more than it declares.
 
-use std::rc::Rc;
-use std::sync::Arc;
-
-use rustc_hash::FxHashMap;
-use tdl_tables::{Goal, RegSet, Subtarget};
-use tdlc_ir::{Function, FunctionFlags, GlobalId, Module};
-use tdlc_machine::{Code, LaidOut, LayoutError, ModuleAssembly, SymbolId};
-
+use super::controls::FILL_SLOTS;
 use super::diagnostic::guarded;
 use super::judge::Judge;
 use super::pipeline::compile_function;
@@ -25,15 +18,21 @@ use super::subtargets::{Subtargets, goal};
 use super::table::Job;
 use super::{FileType, Options};
 use crate::data::Symbols;
+use crate::data::linkage::{is_emitted, is_local};
 use crate::data::mentions::Mentions;
-use crate::data::variables::{is_emitted, is_local};
-use crate::debug::Record;
+use crate::debug::{self, Record, unwind};
 use crate::driver::timing::IDLE;
 use crate::error::{Error, Result};
 use crate::ir::frame::Growth;
 use crate::model::Model;
 use crate::passes::outline::{self, Survey};
 use crate::workers::Workers;
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+use tdl_tables::{Goal, RegSet, Subtarget};
+use tdlc_ir::{Function, FunctionFlags, GlobalId, Module};
+use tdlc_machine::{Code, LaidOut, LayoutError, ModuleAssembly, SymbolId};
 
 /// A function with more text is read again in the rare case that it is compiled again. Its later passes can then
 /// reuse the memory of its IR, which is a quarter of the peak.
@@ -85,7 +84,8 @@ impl<'a> Functions<'a> {
         let ids: Vec<GlobalId> = module.defined_functions().filter(|&id| is_emitted(&module[id])).collect();
         let (mut variants, mut variant_of) = (Vec::<Model>::new(), Vec::with_capacity(ids.len()));
         let mut known = FxHashMap::default();
-        let described = super::describe::is_wanted(module, &ids);
+        let wants_table = |&id: &GlobalId| unwind::may_want_table(header(module, id).attributes.flags);
+        let described = ids.iter().any(wants_table) || debug::version(module).is_some();
         for &id in &ids {
             let attributes = &header(module, id).attributes;
             let subtarget = subtargets.of(attributes);
@@ -100,7 +100,7 @@ impl<'a> Functions<'a> {
                         format!("`{}` cannot compile for `{}`: {lack}", subtarget.target.name, subtarget.cpu),
                     )
                 })?;
-                let fills = optimise && !options.controls.disabled.iter().any(|pass| pass == super::FILL_SLOTS);
+                let fills = optimise && options.controls.allows(FILL_SLOTS);
                 model.forms = model.forms.filling_slots(fills).listing(described);
                 (model.forms.verifies, model.avoids_calls) = (options.controls.verify, avoids_calls);
                 variants.push(model);
@@ -161,7 +161,7 @@ impl<'a> Functions<'a> {
         let (module, function, controls) = (self.module, self.ids[task], &self.options.controls);
         let model = &self.variants[self.variant_of[task]];
         let read = || {
-            let body = module.read_body(function).map_err(super::from_reader)?;
+            let body = module.read_body(function)?;
             Judge::new(model.subtarget, self.options).unread(&body.unread).map(|()| Rc::new(body))
         };
         let kept = (self.weight(task) < MAX_BYTES_KEPT).then(read).transpose()?;

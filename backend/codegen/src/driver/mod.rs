@@ -1,6 +1,8 @@
 //! The module as a whole: its symbols and data, and its functions compiled in parallel.
 
 mod controls;
+#[cfg(test)]
+mod damage_tests;
 mod describe;
 mod diagnostic;
 mod functions;
@@ -16,34 +18,26 @@ mod table;
 pub mod timing;
 mod vetting;
 
-pub use controls::Controls;
+pub use controls::{Controls, MODULE_PASSES};
 pub use diagnostic::Diagnostic;
 pub use options::{FileType, FunctionSummary, Note, Options, Output};
 pub use subtargets::{CODE_MODELS, subtarget_for};
 pub use table::passes;
 
-use tdl_tables::Target;
-use tdlc_ir::{BlockAddressId, Module};
-use tdlc_machine::{Definition, LaidOut, Object, Remark, SymbolId};
-
-use crate::data::mentions::Mentions;
+use crate::data::mentions::{self, Mentions};
 use crate::data::sections::Sections;
-use crate::data::{Symbols, anchors, lists, mentions, symbols, variables};
+use crate::data::{Symbols, anchors, linkage, routines, symbols, variables};
 use crate::driver::timing::IDLE;
 use crate::error::{Error, Result};
 use crate::workers::Workers;
+use controls::{CALLEE_CLOBBERS, FOLD, OUTLINE, SHARED_BASES};
 use describe::Descriptions;
 use functions::{Finished, Functions};
 use sharing::{Outlined, Sharing};
 use subtargets::Subtargets;
-
-/// The optional steps of this module, as `-disable-pass` names them.
-pub const MODULE_PASSES: &[&str] = &[SHARED_BASES, CALLEE_CLOBBERS, FOLD, OUTLINE, FILL_SLOTS];
-const SHARED_BASES: &str = "shared-bases";
-const CALLEE_CLOBBERS: &str = "callee-clobbers";
-const FOLD: &str = "fold-functions";
-const OUTLINE: &str = "outline";
-const FILL_SLOTS: &str = "fill-slots";
+use tdl_tables::Target;
+use tdlc_ir::{BlockAddressId, Module};
+use tdlc_machine::{Definition, LaidOut, Object, Remark, SymbolId};
 
 /// Text for which a thread is worth starting: about a millisecond of work.
 const BYTES_PER_THREAD: u64 = 12_000;
@@ -81,7 +75,7 @@ fn compile_text(
     let base = subtargets::base(targets, triple.as_deref().filter(|_| !stand_in), options);
     // The reader speaks first, since what is not IR at all has no triple either.
     let default_layout = base.as_ref().map_or("", |base| base.target.data_layout);
-    let mut module = Module::read_with_layout(text, default_layout).map_err(from_reader).map_err(placed)?;
+    let mut module = Module::read_with_layout(text, default_layout).map_err(|error| placed(error.into()))?;
     vetting::add_default_attributes(&mut module, options);
     let module = &module;
     let base = base.map_err(Diagnostic::new)?;
@@ -103,11 +97,11 @@ fn compile_text(
         functions.assembly.warnings.iter().for_each(|warning| note(Note::Warning(warning.message.clone())));
     }
     let workers = Workers::new(thread_count(&functions, options));
-    let sections = Sections::new(module, options);
+    let sections = Sections::new(module, options.function_sections, options.data_sections);
     let mut symbols = Symbols::new(module).map_err(placed)?;
     let variables = variables::define(module, base.target, &symbols, &sections).map_err(placed)?;
 
-    let runs = |pass| options.optimise && !options.controls.disabled.iter().any(|disabled| disabled == pass);
+    let runs = |pass| options.optimise && controls.allows(pass);
     let mut mentions = scan(module, &functions, &workers);
     let mut groups = Vec::new();
     if runs(SHARED_BASES) && !options.data_sections {
@@ -155,7 +149,7 @@ fn compile_text(
     let stack_usage = options.stack_usage.then(|| stack_usage::report(module, &functions.ids, &finished, &outlined));
     let mut object = object_of(module, &functions, finished, outlined, symbols, &sections).map_err(placed)?;
     variables::place(&mut object, module, variables, &groups, options.optimise);
-    lists::add_routines(&mut object, module, &sections).map_err(placed)?;
+    routines::add_routines(&mut object, module, &sections).map_err(placed)?;
     descriptions.add_to(&mut object, module, &mut |message| note(Note::Warning(message)));
     if let Some((before, after)) = base.target.assembly.around_inline
         && options.file_type == FileType::Assembly
@@ -169,10 +163,6 @@ fn compile_text(
     };
     let bytes = written.map_err(|error| Diagnostic::new(error.to_string()))?;
     Ok(Output { bytes, functions: summaries, stack_usage, target: base.target, subtarget: functions.subtarget })
-}
-
-fn from_reader(error: tdlc_ir::Error) -> Error {
-    Error::new(error.offset(), error.message())
 }
 
 fn thread_count(functions: &Functions, options: &Options) -> usize {
@@ -232,7 +222,7 @@ fn object_of(
     (object.symbols, renumber) = symbols.finish();
     // A block that nothing reaches has no code, so any address will do for it.
     for (symbol, block) in blocks.iter().zip(&module.block_addresses) {
-        if variables::is_emitted(&module[block.function]) {
+        if linkage::is_emitted(&module[block.function]) {
             object.symbols[symbol.0 as usize].definition =
                 Definition::Alias { of: SymbolId(block.function.0), offset: 0 };
         }

@@ -1,10 +1,11 @@
 //! Takes one function through the [table](super::table) of passes. Timing, `-disable-pass`, `-print-after` and the
 //! verifiers are done here, so no pass can lack one of them.
 
-use super::table::{Context, Job, PIPELINE, Run};
+use super::table::{Context, Job, PIPELINE, Pass, Run};
 use crate::debug::{Record, unwind};
 use crate::error::{Error, Result};
 use crate::ir::frame::Growth;
+use crate::ir::physical::Behaviour;
 use crate::ir::{Analyses, Kept, Names, lir, mir, physical};
 use crate::passes::emit::emit;
 use crate::passes::outline::Survey;
@@ -29,7 +30,7 @@ pub struct Compiled {
     pub dumps: String,
 }
 
-enum Form {
+pub(super) enum Form {
     Source(Rc<Body>),
     Lir(Box<lir::Function>),
     Mir(Box<mir::Function>),
@@ -38,28 +39,38 @@ enum Form {
 
 /// `body` is let go as early as can be.
 pub fn compile_function(job: &Job, body: Rc<Body>) -> Result<Compiled> {
+    let (described, mut context) = (job.described.then(|| body.clone()), new_context(job));
+    let (form, dumps) = run_passes(PIPELINE, Form::Source(body), &mut context)?;
+    job.controls.enter("emit");
+    let Form::Physical(function) = form else { unreachable!("the table ends on real registers") };
+    finish(&function, described, context, dumps)
+}
+
+pub(super) fn new_context<'a>(job: &'a Job) -> Context<'a> {
+    let wanted = [&job.controls.remarks, &job.controls.remarks_missed].map(Option::as_ref);
+    let remarks = Remarks::new(job.module, job.function, wanted);
+    Context { job, analyses: Analyses::default(), loops: None, has_reduced: false, remarks }
+}
+
+/// Also gives what the controls have asked to have printed.
+pub(super) fn run_passes(passes: &[Pass], mut form: Form, context: &mut Context) -> Result<(Form, String)> {
+    let (job, mut dumps, mut behaviour) = (context.job, String::new(), None);
     let (controls, global) = (job.controls, &job.module[job.function]);
-    let remarks =
-        Remarks::new(job.module, job.function, [&controls.remarks, &controls.remarks_missed].map(Option::as_ref));
-    let mut context = Context { job, analyses: Analyses::default(), loops: None, has_reduced: false, remarks };
-    let (described, mut form, mut dumps) = (job.described.then(|| body.clone()), Form::Source(body), String::new());
-    for pass in PIPELINE.iter().filter(|pass| !pass.is_optional || job.model.optimise && controls.allows(pass.name)) {
+    for pass in passes.iter().filter(|pass| !pass.is_optional || job.model.optimise && controls.allows(pass.name)) {
         controls.enter(pass.name);
-        form = form.after(&pass.run, &mut context)?;
+        form = form.after(&pass.run, context)?;
         if controls.prints_after(pass.name) {
             dumps +=
                 &format!("*** {} after {} ***\n{}", String::from_utf8_lossy(&global.name), pass.name, form.print(job));
         }
         if controls.verify
-            && let Err(fault) = controls.within("verify", || form.verify(job))
+            && let Err(fault) = controls.within("verify", || form.verify(job, &mut behaviour))
         {
             let message = format!("internal error after the pass `{}`: {fault}\n{}", pass.name, form.print(job));
             return Err(Error::new(global.offset, message));
         }
     }
-    controls.enter("emit");
-    let Form::Physical(function) = form else { unreachable!("the table ends on real registers") };
-    finish(&function, described, context, dumps)
+    Ok((form, dumps))
 }
 
 impl Form {
@@ -99,12 +110,26 @@ impl Form {
         }
     }
 
-    fn verify(&self, Job { model, .. }: &Job) -> std::result::Result<(), String> {
+    /// `earlier` is what the function did after the pass before, and whether it had its frame then.
+    pub(super) fn verify(
+        &self,
+        Job { model, .. }: &Job,
+        earlier: &mut Option<(Behaviour, bool)>,
+    ) -> std::result::Result<(), String> {
         match self {
             Form::Source(_) => Ok(()),
             Form::Lir(function) => function.verify(model.subtarget),
             Form::Mir(function) => function.verify(model.target),
-            Form::Physical(function) => function.verify(&model.forms, model.always_live(&function.frame)),
+            Form::Physical(function) => {
+                function.verify(&model.forms, model.always_live(&function.frame))?;
+                let (now, has_frame) =
+                    (Behaviour::of(function, model.target, model.boolean.bits.min(32)), function.frame.bytes.is_some());
+                // Making the frame moves every slot.
+                let comparable = earlier.take().filter(|earlier| earlier.1 == has_frame);
+                comparable.map_or(Ok(()), |earlier| earlier.0.compare(&now, model.target))?;
+                *earlier = Some((now, has_frame));
+                Ok(())
+            }
         }
     }
 }

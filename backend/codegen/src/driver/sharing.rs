@@ -13,7 +13,7 @@ use tdlc_ir::{Global, Linkage, Module, UnnamedAddress};
 use tdlc_machine::{Code, Item, LaidOut, LayoutError, SymbolId};
 
 use super::functions::{Finished, Functions};
-use crate::data::variables::is_final;
+use crate::data::linkage::is_final;
 use crate::data::{Symbols, lists};
 use crate::error::Result;
 use crate::passes::outline::{Input, outline};

@@ -1,13 +1,12 @@
 //! Puts every name outside a module's function bodies before the [`Judge`].
 
-use rustc_hash::FxHashSet;
-use tdlc_ir::{GlobalKind, MetadataValue, Module};
-
 use super::judge::{Bears, Judge};
 use super::options::Options;
 use super::subtargets::{Stated, Subtargets, check_stand_in_list};
-use crate::data::variables::is_emitted;
+use crate::data::linkage::is_emitted;
 use crate::error::{Error, Result};
+use rustc_hash::FxHashSet;
+use tdlc_ir::{GlobalKind, MetadataValue, Module};
 
 /// Gives functions the attributes that the options have for those without them.
 pub fn add_default_attributes(module: &mut Module, options: &Options) {

@@ -9,6 +9,8 @@ use crate::model::Model;
 use tdl_tables::RegSet;
 
 const MAX_MOVES: usize = 4;
+/// The share of a jump's cost that moves may waste on the other way.
+const MOST_WASTED: f32 = 0.75;
 /// How far into each way a common instruction is looked for.
 const REACH: usize = 4;
 
@@ -122,7 +124,7 @@ fn hoist_moves(
     let jump = model.weigh(model.jump_bytes() as f32, 1.0 + f32::from(model.tuning.taken_branch), data.frequency);
     let moves = data.insts.clone();
     if written.intersects(liveness.live_in[other.index()])
-        || wasted > 0.75 * jump
+        || wasted > MOST_WASTED * jump
         || !insert(function, model, block, &moves)
     {
         return false;

@@ -11,6 +11,12 @@ use crate::ir::{Analyses, Kept};
 use crate::model::Model;
 use tdl_tables::Goal;
 
+/// The cycles that break a tie in favour of falling through a branch.
+const BRANCH_BIAS: f32 = 0.2;
+/// For size, the ranks of an edge that alone leads to its block, of another edge of a branch, and of a jump.
+const SOLE_EDGE: f32 = 3.0;
+const BRANCH_EDGE: f32 = 2.5;
+const JUMP_EDGE: f32 = 2.0;
 /// For speed, a chain that runs less often than this goes to the end.
 const COLD: f32 = 0.01;
 
@@ -43,16 +49,16 @@ fn order_blocks(function: &Function, graph: &Graph, model: &Model) -> Vec<Block>
                 1.0 - data.chance
             };
             let saving = if model.goal == Goal::Speed {
-                model.weigh(0.0, if is_branch { taken + 0.2 } else { taken + 1.0 }, data.frequency * share)
+                model.weigh(0.0, if is_branch { taken + BRANCH_BIAS } else { taken + 1.0 }, data.frequency * share)
             } else {
                 // Either edge of a branch spares its jump, so the one that no other block competes for is best.
                 let is_contested = graph.predecessors(to).len() > 1;
                 jump * if !is_contested {
-                    3.0
+                    SOLE_EDGE
                 } else if is_branch {
-                    2.5
+                    BRANCH_EDGE
                 } else {
-                    2.0
+                    JUMP_EDGE
                 }
             };
             let distance = place[to.index()] - place[from.index()];

@@ -9,6 +9,9 @@ use crate::ir::{Analyses, Kept};
 use crate::model::Model;
 use tdl_tables::Goal;
 
+/// A block is much colder than another, or colder at all, below these shares of its frequency.
+const MUCH_COLDER: f32 = 0.7;
+const COLDER: f32 = 0.99;
 /// A place before a node of a block, by the node's index; or at its end.
 type Spot = (Block, u32);
 const END: u32 = u32::MAX;
@@ -83,8 +86,8 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
             let index = spots.filter(|spot| spot.0 == target).map(|spot| spot.1).min().unwrap_or(END);
             let inputs = function[value].operands().iter().filter(|&&operand| !function[operand].floats());
             let shared = inputs.clone().filter(|&&operand| uses.of(operand) > 1).count();
-            let is_colder =
-                model.goal == Goal::Speed && flow.frequency[target.index()] < 0.7 * flow.frequency[block.index()];
+            let is_colder = model.goal == Goal::Speed
+                && flow.frequency[target.index()] < MUCH_COLDER * flow.frequency[block.index()];
             // Out of a loop, the operand would have to survive beside its own successor.
             let leaves_loop = flow.loops.of(target) != flow.loops.of(block);
             // Next to its comparison, it may set the flags itself.
@@ -95,7 +98,7 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
                     shared == 1
                         || is_tested
                         || model.goal == Goal::Speed
-                            && flow.frequency[target.index()] < 0.99 * flow.frequency[block.index()]
+                            && flow.frequency[target.index()] < COLDER * flow.frequency[block.index()]
                 }
                 count => is_colder && (shared + 1 >= count || flow.dominators.parent(target) == block),
             };

@@ -6,10 +6,12 @@
 mod jumps;
 mod liveness;
 mod print;
+mod trial;
 mod verify;
 
 pub use jumps::thread_jumps;
 pub use liveness::Liveness;
+pub use trial::Behaviour;
 
 use crate::ir::frame::Frame;
 use crate::ir::graph::ControlFlow;

@@ -11,6 +11,10 @@ use tdl_tables::{Goal, Reg, RegSet};
 /// A bundle does not evict more bundles than this at once.
 const MAX_VICTIMS: usize = 8;
 
+/// What a remat may lose by having a register saved for it: next to nothing.
+const REMAT_SLACK: f32 = 0.5;
+/// The same for another bundle, in copies.
+const SAVE_SLACK: f32 = 0.25;
 /// The width of each of the two lower fields of a priority.
 const FIELD: u32 = 31;
 const FIELD_MASK: u32 = (1 << FIELD) - 1;
@@ -80,7 +84,7 @@ impl Allocator<'_> {
         let (bundle, mut free) = (self.bundle(id), self.free_registers(id, false));
         if bundle.density.is_finite() {
             // A register that costs more to save than it brings is not worth having.
-            let slack = if self.bundle(bundle.root).remat.is_some() { 0.5 } else { self.save_slack() };
+            let slack = if self.bundle(bundle.root).remat.is_some() { REMAT_SLACK } else { self.save_slack() };
             let worth = bundle.benefit + slack;
             let doubtful = if worth < 0.0 { free } else { free & self.saves.costly };
             free -= doubtful.iter().filter(|register| self.saves.cost[register.index()] > worth).collect();
@@ -97,7 +101,7 @@ impl Allocator<'_> {
 
     /// A spill also makes the frame larger, and a register once saved serves other values too.
     fn save_slack(&self) -> f32 {
-        self.copy_cost(crate::ir::lir::Block(0)) * 0.25
+        self.copy_cost(crate::ir::lir::Block(0)) * SAVE_SLACK
     }
 
     /// The bundles that stand in a register's way, if `may_go` holds for each and they are few.

@@ -5,10 +5,22 @@
 //! bundle left without a register gets a *spill location* (a stack slot, or its remat) and a register only at the
 //! instructions that need one; those *pieces* are then joined wherever a register happens to be free between them. A
 //! last sweep moves bundles to registers that allow smaller forms or spare a copy.
+//!
+//! With two registers, of which a call destroys `r0`:
+//!
+//! ```text
+//!         a = ...                a and j compete for r1. The bundle {i, j} is used in the loop, so it is worth more.
+//!   loop: i = phi 0, j           It takes r1; a is split, and gets a slot and two minimal pieces:
+//!         call f
+//!         j = i + 1                    r0 = ...; store r0
+//!         if j < 9 goto loop           r1 = 0
+//!         use a                  loop: call f; r1 = r1 + 1; if r1 < 9 goto loop
+//!                                      load r0; use r0
+//! ```
 
 mod assign;
 mod bundle;
-mod check;
+pub mod check;
 mod coalesce;
 mod hints;
 mod links;
@@ -36,7 +48,16 @@ use tdl_tables::RegSet;
 pub fn run(mut function: Function, model: &Model, scratch: RegSet, verify: bool) -> Result<physical::Function> {
     function.frame.scratch = scratch | foreseen_scratch(&function, model);
     function.frame.first_spill = function.frame.slots.len();
-    let mut allocator = Allocator::new(&function, model, function.frame.withheld(model.target));
+    let (result, trace) = allocate(&function, model, verify)?;
+    trace.map_or(Ok(()), |trace| check::check(&function, model, &trace)).map(|()| result)
+}
+
+pub fn allocate(
+    function: &Function,
+    model: &Model,
+    traced: bool,
+) -> Result<(physical::Function, Option<check::Trace>)> {
+    let mut allocator = Allocator::new(function, model, function.frame.withheld(model.target));
     allocator.make_bundles();
     allocator.assign_all()?;
     if model.optimise {
@@ -44,11 +65,7 @@ pub fn run(mut function: Function, model: &Model, scratch: RegSet, verify: bool)
         allocator.recolour();
     }
     allocator.choose_spill_locations();
-    let (result, trace) = allocator.rewrite(verify);
-    if let Some(trace) = trace {
-        check::check(&function, model, &trace)?;
-    }
-    Ok(result)
+    Ok(allocator.rewrite(traced))
 }
 
 /// What far jumps destroy, if a function is all but sure to need them. Layout would find that out, but only after

@@ -17,6 +17,12 @@ use tdl_tables::{MAX_OPERANDS, Reg, RegSet};
 const LENGTH_BIAS: f32 = 60.0;
 /// The share of moves to or from a fixed register that turn out to need no instruction.
 const FREE_MOVES: f32 = 0.25;
+/// A copy on a critical edge may need a block and a jump; it costs this many plain ones.
+const EDGE_COPY: f32 = 1.7;
+/// The bytes that a unit of `cost_per_use` stands for.
+const COST_PER_USE_BYTES: f32 = 0.25;
+/// Less than any real cost.
+const TIE_BREAK: f32 = 0.25;
 /// How likely a tie is to be met if its other end has no register yet.
 const OPEN_TIE: f32 = 0.6;
 
@@ -50,11 +56,12 @@ impl Allocator<'_> {
             }
             _ => 1.0 / data.successors.len() as f32,
         };
-        1.7 * self.model.weigh(
-            self.model.roles.plain_bytes as f32,
-            1.0,
-            self.function.flow.frequency[from.index()] * chance,
-        )
+        EDGE_COPY
+            * self.model.weigh(
+                self.model.roles.plain_bytes as f32,
+                1.0,
+                self.function.flow.frequency[from.index()] * chance,
+            )
     }
 
     /// The cost of bringing a whole bundle's value from its spill location.
@@ -160,7 +167,7 @@ impl Allocator<'_> {
                 _ => {}
             }
             if operand.role.needs_register() {
-                hints.per_use += 0.25 * self.model.per_byte as f32;
+                hints.per_use += COST_PER_USE_BYTES * self.model.per_byte as f32;
             }
             self.hint_smaller_form(id, operand, hints);
         }
@@ -172,7 +179,7 @@ impl Allocator<'_> {
         let pieces = self.pieces(self.bundle(id).root);
         let before = pieces.binary_search(&id).ok().and_then(|index| pieces.get(index.checked_sub(1)?));
         if let Some(register) = before.and_then(|&before| self.register_of(before)) {
-            hints.add(RegSet::of(register), 0.25);
+            hints.add(RegSet::of(register), TIE_BREAK);
         }
         let class = self.class(id);
         hints.add(class.cheap_to_spill, ((class.spill_bytes.1 - class.spill_bytes.0) * self.model.per_byte) as f32);

@@ -17,6 +17,8 @@ const MAX_DISPLACED_SITES: usize = 48;
 /// Nor is one with more segments, or one that spans more points: every bundle that it passes might try.
 const MAX_DISPLACED_SEGMENTS: usize = 128;
 const MAX_DISPLACED_SPAN: u32 = 8192;
+/// The bytes that a move must gain to be worth displacing others for.
+const WORTH_DISPLACING: f32 = 0.75;
 const NEGLIGIBLE: f32 = 0.01;
 
 fn is_movable(Bundle { sites, segments, .. }: &Bundle) -> bool {
@@ -46,7 +48,7 @@ impl Allocator<'_> {
         let free = self.occupancy.free(segments, reachable, compound, false);
         let fallback = self.cheapest(id, hints, free);
         // Trading places only for a lower cost per use is not worth the time.
-        let worth_displacing = fallback.map_or(limit, |free| free.1) - 0.75 * self.model.per_byte as f32;
+        let worth_displacing = fallback.map_or(limit, |free| free.1) - WORTH_DISPLACING * self.model.per_byte as f32;
         for _ in 0..MAX_ATTEMPTS {
             let Some((register, _)) = self.cheapest(id, hints, reachable).filter(|best| best.1 < worth_displacing)
             else {

@@ -23,6 +23,9 @@ use tdl_tables::RegSet;
 
 /// Code is much rarer than other code if an instruction there costs less than this share.
 const RARE: f32 = 0.4;
+/// The copies that a piece is expected to add where it only receives a value, and where it only passes one on.
+const RECEIVING: f32 = 0.25;
+const PASSING: f32 = 0.75;
 /// A link that crosses more blocks than this is given up.
 const MAX_LINK_BLOCKS: usize = 100;
 
@@ -275,8 +278,8 @@ impl<'a, 'b> Linker<'a, 'b> {
                 allocator.saving_at(root, site)
             }
             Some((_, role)) if role.needs_register() => 0.0,
-            Some((_, Role::Destination)) => -0.25 * allocator.copy_cost(node.block),
-            Some(_) => -0.75 * allocator.copy_cost(node.block),
+            Some((_, Role::Destination)) => -RECEIVING * allocator.copy_cost(node.block),
+            Some(_) => -PASSING * allocator.copy_cost(node.block),
         }
     }
 

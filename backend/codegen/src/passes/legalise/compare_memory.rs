@@ -6,7 +6,7 @@
 use super::emitter::{Number, Scalar};
 use super::function::Translator;
 use super::memory::Address;
-use crate::data::variables::is_local;
+use crate::data::linkage::is_local;
 use tdl_tables::{Goal, Op};
 use tdlc_ir as ir;
 use tdlc_ir::{Callee, Constant, FunctionFlags, GlobalKind, InstructionId, IntPredicate, Opcode};

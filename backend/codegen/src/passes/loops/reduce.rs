@@ -2,6 +2,15 @@
 //!
 //! The counters step at the end of the latch, so every access reads them before the step and the exit test
 //! after it. The passes after allocation can then fold a step into an access, or a test into a step.
+//!
+//! ```text
+//!   i = 0                          p = a; end = a + 4 * n
+//!   loop: load a + 4 * i    =>     loop: load p                 a pointer serves the address
+//!         i = i + 1                      p = p + 4
+//!         if i != n goto loop            if p != end goto loop  and the test, so `i` is no longer needed
+//! ```
+//!
+//! Where the target can scale an index in an access, the loop on the left costs no more, and stays.
 
 use super::choose::{Choice, Counter, Formula, Mode, Problem};
 use super::demand::{Demand, Group, Use, UseKind};

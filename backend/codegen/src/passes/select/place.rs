@@ -14,6 +14,10 @@ use tdl_tables::{Goal, RegSet};
 /// Uses further apart than this many instructions do not share. A register is rarely free for longer, and the bound
 /// keeps liveness linear.
 const MAX_GAP: u32 = 600;
+/// An edge in a loop with more than this chance is not to get a block for its constant.
+const LIKELY: f32 = 0.3;
+/// Frequencies that differ by less than this factor are equal.
+const ROUNDING: f32 = 1.01;
 /// Only this many of a block's phis are searched.
 const MAX_PHIS: usize = 32;
 
@@ -130,7 +134,7 @@ impl Placer<'_> {
                 let is_likely = |index: &u32| {
                     self.out.blocks[self.block_of(*index).index()].successors.len() == 2
                         && self.flow.loops.of(self.block_of(*index)).is_some()
-                        && self.edge_chance(*index) > 0.3
+                        && self.edge_chance(*index) > LIKELY
                 };
                 let in_loop = |index: &u32| self.flow.loops.of(self.block_of(*index)).is_some();
                 if self.model.goal != Goal::Speed || !same.iter().any(in_loop) {
@@ -210,7 +214,7 @@ impl Placer<'_> {
                     break;
                 }
                 let common = self.flow.dominators.common(host, other);
-                if common != host && self.weight(common) > 1.01 * (self.weight(host) + self.weight(other)) {
+                if common != host && self.weight(common) > ROUNDING * (self.weight(host) + self.weight(other)) {
                     break;
                 }
                 (host, count) = (common, count + 1);

@@ -1,0 +1,44 @@
+//! Constructors and destructors: the pointers that start-up code walks.
+
+use super::linkage::is_emitted;
+use super::lists::{ROUTINES, address, list};
+use super::sections::Sections;
+use crate::error::{Error, Result};
+use tdlc_ir::{Constant, Module};
+use tdlc_machine::{Datum, Object, Section, SymbolId};
+
+/// The priority of a constructor that states none.
+const DEFAULT_PRIORITY: u64 = 65535;
+
+/// Adds the pointers to constructors and destructors, in sections that the linker sorts by priority.
+pub fn add_routines(object: &mut Object, module: &Module, sections: &Sections) -> Result<()> {
+    let bytes = object.subtarget.target.word_bits / 8;
+    for (name, section_name) in ROUTINES {
+        let Some((global, entries)) = list(module, name) else { continue };
+        for &entry in entries {
+            let malformed = || Error::new(global.offset, format!("`{name}` must list priorities and functions"));
+            let (priority, routine, key) = match module.constants.get(entry) {
+                Constant::Zero => break,
+                Constant::Aggregate([priority, routine, key @ ..]) => (*priority, *routine, key.first()),
+                _ => return Err(malformed()),
+            };
+            if module.constants.get(routine) == Constant::Zero {
+                break;
+            }
+            let priority = module.constants.uniform_integer(priority).ok_or_else(malformed)?;
+            let (routine, addend) = address(module, routine).ok_or_else(malformed)?;
+            // The entry is kept or dropped with its key, so it belongs to the module that defines that.
+            let key = key.and_then(|&key| address(module, key)).map(|key| &module[key.0]);
+            if key.is_some_and(|key| !is_emitted(key)) {
+                continue;
+            }
+            let suffix = if priority < DEFAULT_PRIORITY { format!(".{priority}") } else { String::new() };
+            let section = Section::by_name(format!("{section_name}{suffix}").as_bytes()).expect("the name is known");
+            let group = key.map_or(Ok(None), |key| sections.group(key))?;
+            let section = object.section(Section { group, ..section });
+            let pointer = Datum::Address { symbol: SymbolId(routine.0), addend, bytes };
+            object.add_data(section, None, bytes.into(), vec![pointer]);
+        }
+    }
+    Ok(())
+}
