@@ -8,6 +8,9 @@
 //! linker moves sections whole, and cannot redirect a local symbol. Hand-written assembly finds it by its own symbol.
 //! A global variable stays alone, since `--wrap` or a linker script may give its name to another.
 //!
+//! Where each variable has a section so that the linker may drop it, only those are grouped that live and die together:
+//! the same functions and variables mention them. The group takes the section of its first member.
+//!
 //! A group starts with the variable that has the most uses for its size. It grows by the one that, for its size, is
 //! used by the most functions that need the group's base anyway, until the offsets run out.
 
@@ -15,6 +18,7 @@ use super::Symbols;
 use super::linkage::is_local;
 use super::mentions::Mentions;
 use super::variables::{Group, Variable};
+use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use tdl_tables::{Accepts, Body, InstructionId, Role, Subtarget};
@@ -30,23 +34,31 @@ pub fn group(
     subtarget: Subtarget,
     variables: &[Variable],
     mentions: &[Mentions],
+    may_drop: bool,
     symbols: &mut Symbols,
 ) -> Vec<Group> {
     let word = u32::from(subtarget.target.word_bits / 8);
     let reach = reach(subtarget);
     let mut groups = Vec::new();
+    let fates = if may_drop { fates(module, variables, mentions) } else { vec![0; module.globals.len()] };
     for name in [".data", ".bss"] {
-        let section = Section::by_name(name.as_bytes());
+        let plain = Section::by_name(name.as_bytes()).expect("the name is known");
+        let is_plain = |section: &Section| {
+            section.name.starts_with(&plain.name) && Section { name: plain.name.clone(), ..section.clone() } == plain
+        };
         let mut candidates = vec![None; module.globals.len()];
         for (index, variable) in variables.iter().enumerate() {
             let global = &module[variable.id];
-            let movable = is_local(global) && global.section.is_none() && Some(&variable.section) == section.as_ref();
+            let movable = is_local(global)
+                && global.section.is_none()
+                && is_plain(&variable.section)
+                && !variable.section.name.starts_with(b".data.rel.ro");
             // More alignment than any scalar has would spend the offsets on padding.
             if movable && variable.size > 0 && variable.alignment <= 2 * word {
                 candidates[variable.id.index()] = Some(index);
             }
         }
-        for mut members in Uses::new(variables, mentions, &candidates).partition(reach) {
+        for mut members in Uses::new(variables, mentions, &candidates, &fates).partition(reach) {
             // Narrow accesses have the shortest reach, so scalars come first, the narrowest foremost.
             members.sort_by_key(|&member| variables[member].size);
             let (mut size, mut alignment, mut offsets) = (0u64, 1, Vec::new());
@@ -66,6 +78,21 @@ pub fn group(
         }
     }
     groups
+}
+
+/// For each global, a number that it shares with those that the linker keeps exactly if it keeps this one.
+fn fates(module: &Module, variables: &[Variable], mentions: &[Mentions]) -> Vec<usize> {
+    let mut users = vec![Vec::new(); module.globals.len()];
+    for (function, mentions) in mentions.iter().enumerate() {
+        mentions.addresses.iter().for_each(|mention| users[mention.0.index()].push(function));
+    }
+    for (user, variable) in (mentions.len()..).zip(variables) {
+        for symbol in variable.mentions() {
+            users.get_mut(symbol.0 as usize).into_iter().for_each(|users| users.push(user));
+        }
+    }
+    let mut first = FxHashMap::default();
+    users.iter().enumerate().map(|(global, users)| *first.entry(users).or_insert(global)).collect()
 }
 
 /// The largest offset that a load of a word can add to a pointer in an allocatable register.
@@ -96,16 +123,26 @@ struct Uses<'a> {
 }
 
 impl<'a> Uses<'a> {
-    fn new(variables: &'a [Variable], mentions: &[Mentions], candidates: &[Option<usize>]) -> Uses<'a> {
+    fn new(
+        variables: &'a [Variable],
+        mentions: &[Mentions],
+        candidates: &[Option<usize>],
+        fates: &[usize],
+    ) -> Uses<'a> {
         let mut uses = Uses { variables, by_function: Vec::new(), by_variable: vec![Vec::new(); variables.len()] };
         for function in mentions {
             let used = function.addresses.iter();
-            let mut used: Vec<_> =
-                used.filter_map(|&(id, count)| Some((Reverse(count), candidates[id.index()]?))).collect();
+            let mut used: Vec<_> = used
+                .filter_map(|&(id, count)| Some((fates[id.index()], Reverse(count), candidates[id.index()]?)))
+                .collect();
             used.sort_unstable();
-            for part in used.chunks(MOST_PER_FUNCTION).filter(|part| part.len() > 1) {
-                part.iter().for_each(|entry| uses.by_variable[entry.1].push(uses.by_function.len()));
-                uses.by_function.push(part.iter().map(|entry| entry.1).collect());
+            for part in used
+                .chunk_by(|a, b| a.0 == b.0)
+                .flat_map(|alike| alike.chunks(MOST_PER_FUNCTION))
+                .filter(|part| part.len() > 1)
+            {
+                part.iter().for_each(|entry| uses.by_variable[entry.2].push(uses.by_function.len()));
+                uses.by_function.push(part.iter().map(|entry| entry.2).collect());
             }
         }
         uses

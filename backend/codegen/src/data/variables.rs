@@ -18,6 +18,16 @@ pub struct Variable {
     data: Vec<Datum>,
 }
 
+impl Variable {
+    /// The symbols whose addresses it holds.
+    pub fn mentions(&self) -> impl Iterator<Item = SymbolId> {
+        self.data.iter().filter_map(|datum| match *datum {
+            Datum::Address { symbol, .. } | Datum::Difference { plus: symbol, .. } => Some(symbol),
+            _ => None,
+        })
+    }
+}
+
 /// Variables that lie one after the other from `base`.
 pub struct Group {
     pub base: SymbolId,

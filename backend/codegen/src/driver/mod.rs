@@ -104,8 +104,10 @@ fn compile_text(
     let runs = |pass| options.optimise && controls.allows(pass);
     let mut mentions = scan(module, &functions, &workers);
     let mut groups = Vec::new();
-    if runs(SHARED_BASES) && !options.data_sections {
-        groups = anchors::group(module, functions.subtarget, &variables, &mentions, &mut symbols);
+    let may_drop = options.data_sections && !options.is_whole_program;
+    // A function that is not optimised has not been scanned.
+    if runs(SHARED_BASES) && (!may_drop || (0..functions.ids.len()).all(|task| functions.is_optimised(task))) {
+        groups = anchors::group(module, functions.subtarget, &variables, &mentions, may_drop, &mut symbols);
     }
     if !runs(CALLEE_CLOBBERS) {
         mentions.fill_with(Mentions::default);

@@ -36,6 +36,8 @@ pub struct Options {
     pub file_type: FileType,
     pub function_sections: bool,
     pub data_sections: bool,
+    /// An optimiser has merged the modules of a program and dropped what is unused, so the linker will drop no more.
+    pub is_whole_program: bool,
     /// Makes static code even for a module that asks for position-independent code, as `-relocation-model=static` does.
     pub ignore_pic: bool,
     /// Fills in [`Output::stack_usage`].
@@ -63,6 +65,7 @@ impl Default for Options {
             file_type: FileType::default(),
             function_sections: false,
             data_sections: false,
+            is_whole_program: false,
             stack_usage: false,
             ignore_pic: false,
             threads: None,

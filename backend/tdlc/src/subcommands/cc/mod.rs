@@ -8,6 +8,7 @@ pub mod clang;
 mod own_link;
 mod plan;
 mod steps;
+mod whole_program;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -69,12 +70,14 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
         let version = format!("Backend: tdlc {}\n", env!("CARGO_PKG_VERSION"));
         return if has("--version") { crate::print(&version) } else { Ok(()) };
     };
-    let runner = Runner::new(crate::arguments::compile_flags(line.for_backend.clone())?, folder, has("-v"))?;
+    let mut runner = Runner::new(crate::arguments::compile_flags(line.for_backend.clone())?, folder, has("-v"))?;
     let names_linker =
         |word: &OsString| ["-fuse-ld=", "--ld-path="].iter().any(|it| word.to_string_lossy().starts_with(it));
     let is_linking = !has("-c") && !has("-S") && jobs.last().is_some_and(steps::is_outside);
     if is_linking && (line.links_itself || runner.is_new_cpu() && !line.for_clang.iter().any(names_linker)) {
         own_link::take_over(&mut jobs, &line.for_clang, runner.request.target_file.as_deref())?;
+    } else if is_linking && jobs.last().is_some_and(|link| whole_program::is_wanted(link, &line.for_clang)) {
+        runner.merging_clang = Some(clang);
     }
     runner.run(&jobs)
 }
@@ -91,6 +94,7 @@ impl Line {
                 "--clang" => line.clang = Some(value()?),
                 "--target-file" | "-target-file" => line.for_backend.extend(["--target-file".into(), value()?]),
                 "-fuse-ld" if text == "-fuse-ld=tdlc" => line.links_itself = true,
+                "-flto" if text == "-flto=thin" => line.for_clang.push("-flto=full".into()),
                 "-Xtdlc" => line.for_backend.push(value()?),
                 _ => line.for_clang.push(word),
             }

@@ -13,8 +13,8 @@ use tdl_tables::Target;
 use tdlc_codegen::{FileType, Options};
 use tempfile::TempDir;
 
-use super::backend_flags;
-use super::plan::{Job, cannot_run};
+use super::plan::{Job, cannot_run, from_bytes};
+use super::{backend_flags, whole_program};
 use crate::arguments::Compile;
 use crate::assembler::Assembler;
 use crate::included::Included;
@@ -28,6 +28,8 @@ const VECTORISERS: [&str; 2] = ["-vectorize-loops", "-vectorize-slp"];
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
     Compile(FileType),
+    /// Compiling for a link that is optimised as a whole.
+    Bitcode,
     Assemble,
     /// Preprocessing, and whatever else clang does without making code.
     FrontEnd,
@@ -43,6 +45,7 @@ fn step_of(job: &Job) -> Step {
     match (job.words.first().and_then(|word| word.to_str()), action) {
         (Some("-cc1"), Some("-emit-obj")) => Step::Compile(FileType::Object),
         (Some("-cc1"), Some("-S")) if !job.has("-emit-llvm") => Step::Compile(FileType::Assembly),
+        (Some("-cc1"), Some("-emit-llvm-bc")) if job.has("-flto=full") => Step::Bitcode,
         (Some("-cc1"), _) => Step::FrontEnd,
         (Some("-cc1as"), _) => Step::Assemble,
         _ => Step::Other,
@@ -56,6 +59,8 @@ pub fn is_outside(job: &Job) -> bool {
 pub struct Runner {
     /// What `-Xtdlc` and `--target-file` ask for.
     pub request: Compile,
+    /// The clang that knows where `llvm-dis` is, if the link is to be optimised as a whole.
+    pub merging_clang: Option<OsString>,
     described: Option<&'static Target>,
     folder: Option<TempDir>,
     verbose: bool,
@@ -66,7 +71,7 @@ pub struct Runner {
 impl Runner {
     pub fn new(request: Compile, folder: TempDir, verbose: bool) -> Result<Runner, String> {
         let described = request.target_file.as_deref().map(target_file::find).transpose()?;
-        Ok(Runner { request, described, folder: Some(folder), verbose, piped: None })
+        Ok(Runner { request, merging_clang: None, described, folder: Some(folder), verbose, piped: None })
     }
 
     /// Whether the description is of a machine that no built-in target is, so that other linkers may not know it.
@@ -115,11 +120,10 @@ impl Runner {
     /// Refuses what would otherwise be left undone in silence.
     fn check(&self, job: &Job) -> Result<(), String> {
         let step = step_of(job);
-        let is_ours = matches!(step, Step::Compile(_) | Step::Assemble);
-        if (is_ours || job.has("-emit-llvm-bc")) && job.joined("-flto").any(|rest| !rest.starts_with('-')) {
-            return Err("tdlc: error: link-time optimisation (-flto) is not supported\n".into());
+        if job.has("-ffat-lto-objects") {
+            return Err("tdlc: error: -ffat-lto-objects is not supported\n".into());
         }
-        if !is_ours {
+        if !matches!(step, Step::Compile(_) | Step::Bitcode | Step::Assemble) {
             return Ok(());
         }
         backend_flags::check(job, &self.request.options)?;
@@ -144,10 +148,12 @@ impl Runner {
             Step::Compile(file_type) => self.compile(job, file_type)?,
             Step::Assemble => self.assemble(job)?,
             Step::FrontEnd if is_piped => self.capture(job, &job.with_output("-"))?,
-            Step::FrontEnd | Step::Other => {
-                self.show(&job.program, &job.words);
+            Step::FrontEnd | Step::Bitcode | Step::Other => {
+                let whole = if step == Step::Other { self.compile_whole_program(job)? } else { None };
+                let words = whole.as_ref().unwrap_or(&job.words);
+                self.show(&job.program, words);
                 let old = job.output().and_then(files::Kept::new);
-                return run_program(&job.program, &job.words)
+                return run_program(&job.program, words)
                     .inspect_err(|_| old.into_iter().for_each(files::Kept::restore));
             }
         };
@@ -204,10 +210,20 @@ impl Runner {
             options = self.with_processor(job, options);
         }
         let name = job.input().map_or("<stdin>".into(), Path::to_string_lossy);
-        let compiled = crate::compile::compile_text(&ir, self.targets(), &options, &|mut diagnostic| {
+        self.generate(&ir, &options, &name, stack_usage)
+    }
+
+    fn generate(
+        &self,
+        ir: &[u8],
+        options: &Options,
+        name: &str,
+        stack_usage: Option<&Path>,
+    ) -> Result<Vec<u8>, String> {
+        let compiled = crate::compile::compile_text(ir, self.targets(), options, &|mut diagnostic| {
             // That is a place in IR which the user never sees.
             diagnostic.place = None;
-            diagnostic.render(&name).replace("pass -harmless=", "pass -Xtdlc -harmless=")
+            diagnostic.render(name).replace("pass -harmless=", "pass -Xtdlc -harmless=")
         })?;
         let statistics =
             self.request.statistics.as_deref().map(|path| (path, crate::statistics::write(&compiled).into()));
@@ -215,6 +231,36 @@ impl Runner {
             files::write(Some(path), &report).map_err(|error| cannot("write", Some(path), &error))?;
         }
         Ok(compiled.bytes)
+    }
+
+    /// Makes one object of a link's bitcode, and gives the words that link it.
+    fn compile_whole_program(&self, link: &Job) -> Result<Option<Vec<OsString>>, String> {
+        let (Some(clang), Some(folder)) = (&self.merging_clang, &self.folder) else { return Ok(None) };
+        let (merged, object) = (folder.path().join("merged.bc"), folder.path().join("merged.o"));
+        let words = whole_program::merging(link, &merged, &LEAVE_LOOPS_ROLLED)?;
+        self.show(&link.program, &words);
+        let first =
+            Command::new(&link.program).args(words).output().map_err(|error| cannot_run(&link.program, &error))?;
+        // The second run repeats the warnings.
+        outcome(&link.program, first.status)
+            .map_err(|report| String::from_utf8_lossy(&first.stderr).into_owned() + &report)?;
+        let Some(words) = whole_program::linking(link, &first.stdout, &object, folder.path())? else { return Ok(None) };
+
+        let output_of =
+            |program: OsString, words: Vec<OsString>| self.capture(&Job { program, words: Vec::new() }, &words);
+        let reader = output_of(clang.clone(), vec!["-print-prog-name=llvm-dis".into()])?;
+        let ir = output_of(from_bytes(reader.trim_ascii_end().to_vec()), vec![merged.into(), "-o".into(), "-".into()])?;
+        whole_program::check_merged(&ir)?;
+        let options = Options {
+            file_type: FileType::Object,
+            function_sections: true,
+            data_sections: true,
+            is_whole_program: !link.has("-r"),
+            ..self.request.options.clone()
+        };
+        let bytes = self.generate(&ir, &options, "the merged program", None)?;
+        files::write(Some(&object), &bytes).map_err(|error| cannot("write", Some(&object), &error))?;
+        Ok(Some(words))
     }
 
     fn assemble(&mut self, job: &Job) -> Result<Vec<u8>, String> {
