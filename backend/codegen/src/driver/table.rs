@@ -30,7 +30,10 @@ pub const PIPELINE: &[Pass] = &[
     optional("extend-early", Lir(combine::extend_early)),
     required("expand", LirWith(|function, it| it.expand(function))),
     optional("fuse", Lir(combine::fuse::run)),
+    optional("offsets", Lir(offsets::run)),
+    optional("merge-accesses", Lir(neighbours::run)),
     required("addresses", Lir(addresses::run)),
+    optional("order-nodes", Lir(order_nodes::run)),
     required("branches", LirWith(|function, it| {
         Ok(select::make_branches(function, &mut it.analyses, it.job.surroundings()))
     })),

@@ -1,6 +1,6 @@
 //! The smallest copy, addition or access for given operands.
 
-use super::{Fit, Model};
+use super::{Fit, Model, Shape};
 use tdl_tables::{InstructionId, Op, Reg, RegSet, Role, Type};
 use tdlc_machine::{Inst, Reference, Referent};
 
@@ -97,6 +97,23 @@ impl Model {
         };
         let fit = |op: Op| self.access(op, ty, value, *base?, offset, RegSet::EMPTY);
         Some(self.cost(fit(op).or_else(|| fit(plain))?.bytes, 1))
+    }
+
+    /// Whether one instruction for two neighbouring accesses is smaller than one for each.
+    pub fn pair_pays(&self, op: Op, ty: Type, offset: i64) -> bool {
+        let pair = |shape: &Shape| {
+            let second = shape.access.second.filter(|_| shape.performs(op, ty) && shape.access.update.is_none())?;
+            let (&[low, high, ..], &[base, ..]) = (&self.class(ty).order[..], &self.class(self.word).order[..]) else {
+                return None;
+            };
+            let mut inst = shape.make(low, base, offset)?;
+            inst.operands[usize::from(second)] = high.0.into();
+            Some(
+                self.cost(self.fit(inst, RegSet::EMPTY)?.bytes, 1) + self.cost(0, 1)
+                    < 2 * self.offset_cost(op, ty, offset)?,
+            )
+        };
+        self.roles.accesses.iter().any(|shape| pair(shape) == Some(true))
     }
 
     pub fn has_indexed_access(&self, op: Op, ty: Type) -> bool {

@@ -1,21 +1,12 @@
-//! Shapes addresses for the target's addressing modes.
+//! Chooses the bases of addresses.
 //!
-//! Constants move to the outside of an address, where an offset can take them. Accesses whose offsets from one base
-//! are too large for that, or for the short forms, then get a nearer base to share; so do accesses of one symbol.
+//! Accesses whose offsets from one base are too large for the target's addressing modes, or for the short forms, get a
+//! nearer base to share; so do accesses of one symbol.
 
-use crate::ir::lir::{Block, Function, Kind, Node, SlotId, Uses, Value};
+use crate::ir::lir::{self, Base, Block, Function, Kind, Node, Value};
 use crate::ir::{Analyses, Kept};
 use crate::model::{Builder, Model};
 use tdl_tables::{Goal, Op, Type};
-use tdlc_machine::SymbolId;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Base {
-    Value(Value),
-    Symbol(SymbolId),
-    Slot(SlotId),
-    Absolute,
-}
 
 #[derive(Clone, Copy)]
 struct Access {
@@ -29,17 +20,10 @@ struct Access {
 }
 
 pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
-    let (graph, uses) = analyses.uses(function);
+    let (graph, _) = analyses.uses(function);
     let mut builder = Builder::new(function, model);
     builder.native_only = true;
     let mut accesses = Vec::new();
-    let mut is_address = vec![false; builder.function.nodes.len()];
-    for &value in graph.order.iter().flat_map(|&block| &builder.function[block].nodes) {
-        if let (Kind::Memory(..), &[.., address]) = (builder.function[value].kind, builder.function[value].operands()) {
-            is_address[address.index()] = true;
-            is_address[builder.matching_constant(address, Op::Add).map_or(address, |sum| sum.0).index()] = true;
-        }
-    }
     let mut escapes = vec![false; builder.function.nodes.len()];
     for &value in graph.order.iter().flat_map(|&block| &builder.function[block].nodes).filter(|_| model.optimise) {
         match (builder.function[value].kind, builder.function[value].operands()) {
@@ -54,15 +38,6 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
         std::mem::swap(&mut old, &mut builder.function[block].nodes);
         for value in old.drain(..) {
             builder.source = builder.function[value].source;
-            if is_address[value.index()] && model.optimise {
-                match offset_outside(&mut builder, uses, value) {
-                    Some(better) if better != value => {
-                        builder.function.replace(value, better);
-                        continue;
-                    }
-                    _ => {}
-                }
-            }
             own_address(&mut builder, &escapes, value);
             accesses.extend(classify(&builder, value));
             builder.function[block].nodes.push(value);
@@ -76,44 +51,6 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
     }
     function.insert(additions);
     Kept::Graph
-}
-
-/// `(x + c) + y` as `(x + y) + c`, and the like.
-fn offset_outside(builder: &mut Builder, uses: &Uses, address: Value) -> Option<Value> {
-    let (model, function) = (builder.model, &*builder.function);
-    let (left, right) = builder.matching(address, Op::Add)?;
-    if let Some(offset) = function.constant(right) {
-        return (left != function[address].operand(0)).then(|| builder.with_constant(Op::Add, left, offset));
-    }
-    let is_indexed = uses.of(address) == 1 && model.has_indexed_access(Op::Load, model.word);
-    let is_near = |value: Value| function[value].block == builder.block || model.goal != Goal::Speed;
-    let sum = |value: Value| {
-        let disjoint = || {
-            builder.matching_constant(value, Op::Or).filter(|&(x, c)| builder.known(x).max(model.word) & c as u64 == 0)
-        };
-        builder
-            .matching_constant(value, Op::Add)
-            .or_else(disjoint)
-            .filter(|&(x, _)| !function[x].floats() && is_near(value))
-    };
-    let split = |term: Value| match builder.matching_constant(term, Op::Shl) {
-        Some((index, shift @ 0..16)) if uses.of(term) == 1 && uses.of(index) == 1 && is_near(term) => {
-            sum(index).map(|(x, constant)| (x, shift, model.word.wrap(constant << shift)))
-        }
-        _ => sum(term).filter(|_| uses.of(term) == 1 || !is_indexed).map(|(x, constant)| (x, 0, constant)),
-    };
-    let fits = |&(_, _, constant): &(Value, i64, i64)| model.offset_cost(Op::Load, model.word, constant & !3).is_some();
-    let ((x, shift, constant), other) = (split(left).filter(fits).map(|parts| (parts, right)))
-        .or(split(right).filter(fits).map(|parts| (parts, left)))?;
-    if builder.function[other].floats() {
-        let (scaled, moved) =
-            (builder.with_constant(Op::Shl, x, shift), builder.with_constant(Op::Add, other, constant));
-        return (!matches!(builder.function[other].kind, Kind::Symbol(..)))
-            .then(|| builder.binary(Op::Add, moved, scaled));
-    }
-    let scaled = builder.with_constant(Op::Shl, x, shift);
-    let inner = builder.binary(Op::Add, other, scaled);
-    Some(builder.with_constant(Op::Add, inner, constant))
 }
 
 /// Gives an access its own copy of a sum that it can fold and that is also needed as a value. That value can then
@@ -141,25 +78,18 @@ fn own_address(builder: &mut Builder, escapes: &[bool], node: Value) {
 /// A load or store that might gain from another base.
 fn classify(builder: &Builder, node: Value) -> Option<Access> {
     let (model, function) = (builder.model, &*builder.function);
-    let (Kind::Memory(op, _), &[.., address]) = (function[node].kind, function[node].operands()) else { return None };
-    let (address, ty) =
-        (function.resolve(address), builder.ty(if op.is_store() { function[node].operand(0) } else { node }));
-    let access = |base: Base, offset: i64| Access { base, within: None, offset, node, op, ty };
-    match function[address].kind {
-        Kind::Slot(slot, offset) => {
-            model.stack_access_registers(op, ty).is_empty().then(|| access(Base::Slot(slot), offset.into()))
-        }
+    let lir::Access { op, ty, base, offset, .. } = function.access(node)?;
+    let access = Access { base, within: None, offset, node, op, ty };
+    match base {
+        Base::Slot(_) => model.stack_access_registers(op, ty).is_empty().then_some(access),
         _ if !model.optimise => None,
-        Kind::Symbol(symbol, offset) => Some(access(Base::Symbol(symbol), offset.into())),
-        Kind::Constant(constant) => Some(access(Base::Absolute, constant)),
-        _ => {
-            let (base, offset) = builder.matching_constant(address, Op::Add).filter(|sum| !(0..=3).contains(&sum.1))?;
-            match model.offset_cost(op, ty, offset) {
-                None => Some(access(Base::Value(base), offset)),
-                Some(cost) => (model.goal == Goal::MinSize && cost > model.plain_cost())
-                    .then_some(Access { within: Some(builder.block), ..access(Base::Value(base), offset) }),
-            }
-        }
+        Base::Symbol(_) | Base::Absolute => Some(access),
+        Base::Value(_) if (0..=3).contains(&offset) => None,
+        Base::Value(_) => match model.offset_cost(op, ty, offset) {
+            None => Some(access),
+            Some(cost) => (model.goal == Goal::MinSize && cost > model.plain_cost())
+                .then_some(Access { within: Some(builder.block), ..access }),
+        },
     }
 }
 

@@ -3,6 +3,7 @@
 //! Pointers are word-sized integers. A boolean is 0 or 1 in the model's boolean type. Constants and addresses of
 //! symbols and slots *float*: they are in no block, and selection decides where, if anywhere, they get a register.
 
+mod access;
 mod bits;
 mod clean;
 mod flow;
@@ -10,13 +11,16 @@ mod insert;
 mod known;
 mod print;
 mod renumber;
+mod shared;
 mod verify;
 
 pub use super::frame::{INCOMING, OUTGOING, Slot, SlotId};
 pub use super::ids::Block;
+pub use access::{Access, Base};
 pub use bits::{Known, low_mask};
 pub use clean::Uses;
 pub use flow::Flow;
+pub use shared::Shared;
 
 use super::frame::Frame;
 use super::ids::{index, indexed};

@@ -1,6 +1,7 @@
 //! Hands out registers greedily, with eviction, and splits the bundles that get none.
 
 use super::bundle::{Bundle, BundleId, NO_BUNDLE, Split, Stage, append, extent};
+use super::claims::Claims;
 use super::hints::Hints;
 use super::state::Allocator;
 use crate::error::{Error, Result};
@@ -23,10 +24,11 @@ impl Allocator<'_> {
     pub(super) fn assign_all(&mut self) -> Result<()> {
         let whole = (0..self.bundles.len() as u32).filter(|&id| self.bundle(id).stage == Stage::Whole);
         let mut queue = Queue::with_capacity(self.bundles.len());
-        let mut hints = Hints::default();
+        let (mut hints, mut claims) = (Hints::default(), self.make_claims());
         whole.for_each(|id| queue.push(self.priority(id)));
         while let Some(id) = queue.pop().map(|priority| priority as u32 & FIELD_MASK) {
-            if self.assign_free(id, &mut hints) || self.assign_by_eviction(id, &mut queue) {
+            self.close_claim(&mut claims, id);
+            if self.assign_free(id, &mut hints, &claims) || self.assign_by_eviction(id, &mut queue) {
                 continue;
             }
             match self.bundle(id).stage {
@@ -80,7 +82,7 @@ impl Allocator<'_> {
         }
     }
 
-    fn assign_free(&mut self, id: BundleId, hints: &mut Hints) -> bool {
+    fn assign_free(&mut self, id: BundleId, hints: &mut Hints, claims: &Claims) -> bool {
         let (bundle, mut free) = (self.bundle(id), self.free_registers(id, false));
         if bundle.density.is_finite() {
             // A register that costs more to save than it brings is not worth having.
@@ -93,6 +95,7 @@ impl Allocator<'_> {
             return false;
         }
         self.find_hints(id, hints);
+        self.hint_away_from_claims(claims, id, free, hints);
         if bundle.stage == Stage::Minimal {
             self.hint_like_neighbours(id, hints);
         }

@@ -21,6 +21,7 @@
 mod assign;
 mod bundle;
 pub mod check;
+mod claims;
 mod coalesce;
 mod hints;
 mod links;

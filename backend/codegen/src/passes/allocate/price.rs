@@ -268,7 +268,7 @@ impl Allocator<'_> {
     #[inline]
     pub(super) fn cheapest(&self, id: BundleId, hints: &Hints, among: RegSet) -> Option<(Reg, f32)> {
         let met = hints.gains.iter().filter(|entry| entry.0.intersects(among));
-        let least = -met.map(|entry| entry.1).sum::<f32>();
+        let least = -met.map(|entry| entry.1.max(0.0)).sum::<f32>();
         let mut best: Option<(Reg, f32)> = None;
         for &register in self.class(id).order.iter().filter(|&&register| among.contains(register)) {
             let price = self.price(hints, register);

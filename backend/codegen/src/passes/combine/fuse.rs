@@ -6,7 +6,6 @@ use crate::ir::{Analyses, Kept};
 use crate::model::{Builder, Model};
 use tdl_tables::{Op, Signature};
 
-/// The counts of uses still serve for shaping addresses, which cleans up after both.
 pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
     let (graph, uses) = analyses.uses(function);
     for &block in &graph.order {
@@ -22,7 +21,7 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
         }
         function.insert(addresses.into_iter().map(|(load, address)| (load, false, address)).collect());
     }
-    Kept::All
+    Kept::Graph
 }
 
 /// Loads only the bytes that a mask or a shift keeps. Gives the load and its address, if that is a new node.

@@ -9,11 +9,9 @@ pub mod fuse;
 mod halves;
 
 use crate::ir::graph::{Dominators, Graph};
-use crate::ir::lir::{Function, Kind, Terminator, Value};
+use crate::ir::lir::{Function, Kind, Shared, Terminator, Value};
 use crate::ir::{Analyses, Kept};
 use crate::model::{Builder, Model};
-use rustc_hash::FxHashMap;
-use tdl_tables::{Op, Type};
 
 pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
     let (graph, dominators) = analyses.dominators(function);
@@ -33,7 +31,7 @@ pub fn extend_early(function: &mut Function, analyses: &mut Analyses, model: &Mo
 /// Simplifies and shares operations, and folds branches on constants.
 fn simplify(function: &mut Function, graph: &Graph, dominators: &Dominators, model: &Model) {
     function.solve_phis(&graph.order);
-    let mut seen = FxHashMap::with_capacity_and_hasher(function.nodes.len() / 2, Default::default());
+    let mut seen = Shared::with_capacity(function.nodes.len() / 2);
     let mut builder = Builder::new(function, model);
     let mut old = Vec::new();
     for &block in &graph.order {
@@ -45,7 +43,7 @@ fn simplify(function: &mut Function, graph: &Graph, dominators: &Dominators, mod
             revisit(&mut builder, value, old.get(position + 1).copied());
             for position in start..builder.function[block].nodes.len() {
                 let value = builder.function[block].nodes[position];
-                share(builder.function, dominators, &mut seen, value);
+                seen.share(builder.function, dominators, value);
             }
         }
         if let Terminator::Branch { condition, targets, .. } = builder.function[block].terminator {
@@ -82,23 +80,4 @@ fn revisit(builder: &mut Builder, value: Value, next: Option<Value>) {
     builder.function[value].block = builder.block;
     builder.function.update_known(value);
     builder.function[builder.block].nodes.push(value);
-}
-
-type Key = (Op, Type, Value, Value);
-
-/// Replaces a node by an equal one that dominates it.
-fn share(function: &mut Function, dominators: &Dominators, seen: &mut FxHashMap<Key, Value>, value: Value) {
-    let node = &function[value];
-    let (Kind::Op(op), &([a, b] | [a @ b])) = (node.kind, node.operands()) else { return };
-    if op.has_two_results() {
-        return;
-    }
-    let (a, b) = (function.resolve(a), function.resolve(b));
-    let (a, b) = if a > b && op.commutes() { (b, a) } else { (a, b) };
-    let earlier = seen.entry((op, node.ty, a, b)).or_insert(value);
-    if *earlier != value && dominators.dominates(function[*earlier].block, node.block) {
-        function.replace(value, *earlier);
-    } else {
-        *earlier = value;
-    }
 }

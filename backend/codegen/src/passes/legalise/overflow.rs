@@ -81,7 +81,12 @@ impl Emitter<'_> {
     pub fn three_way(&mut self, signed: bool, left: &Number, right: &Number, bits: u32) -> Number {
         let tests = if signed { [Op::Sgt, Op::Slt] } else { [Op::Ugt, Op::Ult] };
         let [greater, less] = tests.map(|op| self.compare(op, left, right));
-        let difference = self.build.binary(Op::Sub, greater, less);
+        let difference = if self.model.flags.is_empty() {
+            self.build.binary(Op::Sub, greater, less)
+        } else {
+            let minus_one = self.build.constant(self.model.boolean, -1);
+            self.build.select(less, minus_one, greater)
+        };
         let mut result = self.resize(&self.whole(difference), bits, true);
         result.upper.signs = bits > 1;
         result

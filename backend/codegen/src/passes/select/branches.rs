@@ -4,11 +4,12 @@
 //! Where the target has predication, the small branches made here become predicated instructions after allocation.
 
 use super::Surroundings;
+use super::arithmetic::Formula;
 use super::matcher::{candidates, try_match};
 use crate::ir::graph::{Graph, Groups};
 use crate::ir::lir::{Block, Function, Kind, Terminator, Uses, Value};
 use crate::ir::{Analyses, Kept};
-use crate::model::{Builder, Model, Want};
+use crate::model::{Builder, Model, Want, members};
 use tdl_tables::{Op, Signature};
 
 /// Every branch and select is then on a comparison.
@@ -93,9 +94,14 @@ impl Brancher<'_> {
     }
 
     fn has_rule(&self, value: Value, op: Op) -> bool {
+        self.rule_costs(value, op).next().is_some()
+    }
+
+    /// What each rule for a node's value costs, with the comparison if it wants one in the flags.
+    fn rule_costs(&self, value: Value, op: Op) -> impl Iterator<Item = u32> {
         let (function, model): (&Function, &Model) = (self.builder.function, self.builder.model);
         let node = &function[value];
-        let in_flags = |boolean: Value| {
+        let in_flags = move |boolean: Value| {
             let (Kind::Op(op), operand) = (function[boolean].kind, function[boolean].operand(0)) else { return false };
             let variants = model.variants(op, Want::Condition).iter();
             op.is_comparison()
@@ -103,13 +109,39 @@ impl Brancher<'_> {
                 && model.is_native(Signature { op, result: model.boolean, operand: function[operand].ty })
         };
         let by_condition = if op == Op::Select { &[][..] } else { model.condition_variants(Want::Value) };
-        candidates(function, node, model.variants(op, Want::Value)).chain(by_condition).any(|variant| {
+        candidates(function, node, model.variants(op, Want::Value)).chain(by_condition).filter_map(move |variant| {
             let local = |inner: Value| function[inner].block == node.block;
-            try_match(function, self.surroundings, variant, value, local).is_some_and(|found| {
-                found.condition.is_none_or(|condition| in_flags(condition.1))
-                    && model.price(variant, &found.bindings).is_some()
-            })
+            let found = try_match(function, self.surroundings, variant, value, local)?;
+            let test = found.condition.map_or(Some(0), |it| in_flags(it.1).then_some(model.plain_cost()))?;
+            let constants = members(found.registers.into()).map(|variable| self.constant_cost(found.values[variable]));
+            Some(model.price(variant, &found.bindings)? + test + constants.sum::<u32>())
         })
+    }
+
+    /// What it costs to have a value in a register, if it is a constant.
+    fn constant_cost(&self, value: Value) -> u32 {
+        let (constant, model) = (self.builder.function.constant(value), self.builder.model);
+        let constant = constant.filter(|&constant| constant != 0 || model.zero.is_none());
+        constant.map_or(0, |constant| model.constant_cost(self.builder.ty(value), constant))
+    }
+
+    /// Computes a select on a comparison by arithmetic, if that is no dearer than a rule or a branch.
+    fn compute(&mut self, select: Value) -> Option<Value> {
+        let (function, model) = (&*self.builder.function, self.builder.model);
+        let &[test, a, b] = function[select].operands() else { return None };
+        let (Kind::Op(op), constants) = (function[test].kind, [function.constant(a)?, function.constant(b)?]) else {
+            return None;
+        };
+        let formula = Formula::of(&self.builder, select, self.rule_costs(test, op).min()).filter(|_| model.optimise)?;
+        let branching = || {
+            let moves = constants.iter().map(|&constant| model.constant_cost(function[select].ty, constant));
+            moves.sum::<u32>()
+                + 2 * model.plain_cost()
+                + self.constant_cost(function[test].operand(1)).min(model.plain_cost())
+                    * u32::from(model.flags.is_empty())
+        };
+        let choosing = self.rule_costs(select, Op::Select).min().map_or_else(branching, |cost| cost - 1);
+        (formula.cost <= choosing).then(|| formula.make(&mut self.builder))
     }
 
     /// Expands a block's selects, or with `comparisons` its comparisons, continuing in a new block after each.
@@ -145,6 +177,10 @@ impl Brancher<'_> {
                 let function = &mut *self.builder.function;
                 for operand in 1..3 {
                     function[value].operands_mut()[operand] = function.resolve(node.operand(operand));
+                }
+                if let Some(computed) = self.compute(value) {
+                    self.builder.function.replace(value, computed);
+                    continue;
                 }
                 if self.has_rule(value, Op::Select) {
                     self.keep(value);

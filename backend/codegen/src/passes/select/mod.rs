@@ -4,6 +4,7 @@
 //! rules of the nodes that are still needed once others have been folded away. Last, the constants and addresses that
 //! need registers get their definitions.
 
+mod arithmetic;
 mod branches;
 mod context;
 mod control;
