@@ -88,17 +88,19 @@ pub fn place(object: &mut Object, module: &Module, variables: Vec<Variable>, gro
             (Reverse(alignment), !size.is_multiple_of(alignment.into()))
         });
     }
-    let add = |object: &mut Object, variable: Variable| {
-        let section = object.section(variable.section);
+    let add = |object: &mut Object, section, variable: Variable| {
         object.add_data(section, Some(SymbolId(variable.id.0)), variable.alignment, variable.data);
     };
     for piece in pieces {
         match piece {
-            Piece::Single(variable) => add(object, variable),
+            Piece::Single(variable) => {
+                let section = object.section(variable.section.clone());
+                add(object, section, variable);
+            }
             Piece::Group(group, members) => {
                 let section = object.section(members[0].section.clone());
                 object.add_data(section, Some(group.base), group.alignment, Vec::new());
-                members.into_iter().for_each(|member| add(object, member));
+                members.into_iter().for_each(|member| add(object, section, member));
             }
         }
     }

@@ -6,9 +6,10 @@ use regex_lite::Regex;
 use std::sync::Arc;
 
 /// The optional steps that work on a whole module, as `-disable-pass` names them.
-pub const MODULE_PASSES: &[&str] = &[SHARED_BASES, CALLEE_CLOBBERS, FOLD, OUTLINE, FILL_SLOTS];
+pub const MODULE_PASSES: &[&str] = &[SHARED_BASES, CALLEE_CLOBBERS, SPARE_ARGUMENTS, FOLD, OUTLINE, FILL_SLOTS];
 pub const SHARED_BASES: &str = "shared-bases";
 pub const CALLEE_CLOBBERS: &str = "callee-clobbers";
+pub const SPARE_ARGUMENTS: &str = "spare-arguments";
 pub const FOLD: &str = "fold-functions";
 pub const OUTLINE: &str = "outline";
 pub const FILL_SLOTS: &str = "fill-slots";

@@ -45,6 +45,7 @@ fn after<T>(pass: &str, test: impl FnOnce(Form, &Job) -> T) -> T {
         layout_scratch: RegSet::EMPTY,
         keep_counters: true,
         described: false,
+        has_known_callers: false,
         clobbers_of: &|_| None,
     };
     let passes = &PIPELINE[..=PIPELINE.iter().position(|it| it.name == pass).unwrap()];

@@ -136,6 +136,9 @@ impl<'a> Functions<'a> {
             task_of[id.index()] = (is_local(&self.module[id]) && !naked).then_some(task);
         }
         let callees = |function: &Mentions| function.callees.iter().filter_map(|id| task_of[id.index()]).collect();
+        let callees: Vec<Vec<u32>> = mentions.iter().map(callees).collect();
+        let mut is_called = vec![false; self.ids.len()];
+        callees.iter().flatten().for_each(|&callee| is_called[callee as usize] = true);
         let work = |task: usize, inputs: Inputs<Outcome>| {
             let clobbers_of = |symbol: SymbolId| {
                 let callee = (*task_of.get(symbol.0 as usize)?)?;
@@ -144,16 +147,18 @@ impl<'a> Functions<'a> {
             };
             let mut dumps = String::new();
             let source = self.module[self.ids[task]].offset;
-            let compile = || guarded(source, || self.compile_one(task, symbols, &clobbers_of, &mut dumps));
+            let compile =
+                || guarded(source, || self.compile_one(task, is_called[task], symbols, &clobbers_of, &mut dumps));
             let result = self.options.controls.within("read-body", compile);
             Outcome { result, dumps }
         };
-        Schedule::new(mentions.iter().map(callees).collect()).run(workers, |task| self.weight(task), work)
+        Schedule::new(callees).run(workers, |task| self.weight(task), work)
     }
 
     fn compile_one(
         &self,
         task: usize,
+        has_known_callers: bool,
         symbols: &Symbols,
         clobbers_of: &(dyn Fn(SymbolId) -> Option<RegSet> + Sync),
         dumps: &mut String,
@@ -175,6 +180,7 @@ impl<'a> Functions<'a> {
             controls,
             layout_scratch,
             keep_counters: false,
+            has_known_callers,
             described: self.described,
             clobbers_of,
         };

@@ -155,7 +155,7 @@ fn finish(
     Ok(Compiled {
         code: emit(function, liveness, model)?,
         reduced: context.has_reduced,
-        clobbers: clobbers & model.volatile,
+        clobbers: (clobbers & model.volatile) - frame.spared,
         frame_bytes,
         growth: frame.growth,
         record,

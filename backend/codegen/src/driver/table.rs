@@ -1,6 +1,6 @@
 //! The passes that one function goes through, in order.
 
-use super::Controls;
+use super::controls::{Controls, SPARE_ARGUMENTS};
 use crate::data::Symbols;
 use crate::error::Result;
 use crate::ir::{Analyses, Kept, lir, mir, physical};
@@ -108,6 +108,8 @@ pub struct Job<'a> {
     pub layout_scratch: RegSet,
     /// Loops keep their counters, because other ones have proved no smaller.
     pub keep_counters: bool,
+    /// Some call of it will be compiled with what it really changes.
+    pub has_known_callers: bool,
     /// Whether to make a [`Record`].
     pub described: bool,
     /// The units that a call of this symbol may change, if it is a function already compiled and certain to be the one
@@ -139,6 +141,7 @@ impl Context<'_> {
     fn legalise(&self, body: &Body) -> Result<lir::Function> {
         let Job { module, function, model, symbols, .. } = *self.job;
         let mut function = legalise::legalise(module, function, body, model, symbols)?;
+        function.frame.entry.may_spare = self.job.has_known_callers && self.job.controls.allows(SPARE_ARGUMENTS);
         function.frame.entry.unwinds = crate::debug::unwind::wants_table(self.job.attributes().flags, body);
         Ok(function)
     }

@@ -46,6 +46,8 @@ pub struct Frame {
     pub scratch: RegSet,
     /// The slots from this one on are the allocator's.
     pub first_spill: usize,
+    /// The registers that it turns out to give back unchanged, though the convention does not ask for that.
+    pub spared: RegSet,
     /// Its size, once it is made.
     pub bytes: Option<u64>,
 }
@@ -55,6 +57,8 @@ pub struct Frame {
 pub struct Entry {
     /// It has no prologue or epilogue.
     pub naked: bool,
+    /// Its callers will know which registers it gives back unchanged.
+    pub may_spare: bool,
     /// What it leaves as it found it, if that is more than C's convention promises.
     pub kept: Option<KeptRegisters>,
     /// It saves every callee-saved register, whether or not it changes that.

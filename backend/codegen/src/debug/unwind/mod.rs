@@ -31,6 +31,7 @@ pub struct Facts {
     written: Option<RegSet>,
     assembly_writes: RegSet,
     kept: Option<KeptRegisters>,
+    spared: RegSet,
     base_pointer: Option<Reg>,
     has_frame: bool,
     /// The labels that control does not run into, because what is before them never ends. In order.
@@ -80,6 +81,7 @@ impl Facts {
             written: Some(if has_gateway { written | model.preserved } else { written }),
             assembly_writes: units.iter().fold(RegSet::EMPTY, |all, unit| all | model.target[unit].overlaps),
             kept: function.frame.entry.kept,
+            spared: function.frame.spared,
             base_pointer: function.frame.base_pointer,
             has_frame: frame_bytes > 0,
             cut_off,
@@ -167,7 +169,7 @@ fn simulate(subject: &Subject, outlines: &[Subject], entry: Option<State>) -> Un
     let link = entry.as_ref().map_or(frame.link_register, |entry| entry.link);
     let (usual, KeptRegisters { registers: kept, bits: kept_bits }) =
         (model.kept(None).registers, model.kept(facts.kept));
-    let (kept, stack) = (kept | RegSet::of(link), RegSet::of(frame.stack_pointer));
+    let (kept, stack) = (kept | facts.spared | RegSet::of(link), RegSet::of(frame.stack_pointer));
     let (mut bits, mut followed) = ([model.word.bits; 128], kept | stack);
     kept.iter().for_each(|register| bits[register.index()] = model.saved_type(register, kept_bits).bits);
     for &(origin, width) in &facts.followed {
@@ -231,7 +233,7 @@ fn rules(machine: &Machine, state: &State, kept: RegSet, facts: &Facts) -> Rules
         (register, save.map_or_else(copy, |entry| Rule::Saved(entry.1)))
     };
     match base {
-        Some(_) => Rules { base, moved: ((kept - state.intact) | (kept & saved)).iter().map(rule).collect() },
+        Some(_) => Rules { base, moved: ((kept - state.intact) | saved).iter().map(rule).collect() },
         None => Rules { base, moved: [(state.link, Rule::Lost)].into_iter().collect() },
     }
 }

@@ -94,12 +94,17 @@ fn widen_load(function: &mut Function, uses: &Uses, model: &Model, extension: Va
 fn accumulate(function: &mut Function, uses: &Uses, model: &Model, sum: Value) {
     let (ty, &[a, b, c, d]) = (function[sum].ty, function[sum].operands()) else { return };
     for [low, high, other_low, other_high] in [[a, b, c, d], [c, d, a, b]] {
-        let op = match function[low].kind {
-            Kind::Op(Op::UMulWide) => Op::UMulAddWide,
-            Kind::Op(Op::SMulWide) => Op::SMulAddWide,
+        let is_second = function[high].kind == Kind::Result(1) && function[high].operand(0) == low;
+        let is_sign = function[high].kind == Kind::Op(Op::AShr)
+            && function[high].operand(0) == low
+            && function.constant(function[high].operand(1)) == Some(i64::from(ty.bits) - 1);
+        let is_exact = || function[low].operands().iter().all(|&factor| function.known(factor).sign_bits > ty.bits / 2);
+        let (op, is_whole) = match function[low].kind {
+            Kind::Op(Op::UMulWide) => (Op::UMulAddWide, is_second),
+            Kind::Op(Op::SMulWide) => (Op::SMulAddWide, is_second),
+            Kind::Op(Op::Mul) => (Op::SMulAddWide, is_sign && is_exact()),
             _ => continue,
         };
-        let is_whole = function[high].kind == Kind::Result(1) && function[high].operand(0) == low;
         if is_whole
             && uses.of(low) == 2
             && uses.of(high) == 1

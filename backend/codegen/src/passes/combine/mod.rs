@@ -7,6 +7,7 @@
 mod demanded;
 pub mod fuse;
 mod halves;
+mod phis;
 
 use crate::ir::graph::{Dominators, Graph};
 use crate::ir::lir::{Function, Kind, Shared, Terminator, Value};
@@ -15,6 +16,7 @@ use crate::model::{Builder, Model};
 
 pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
     let (graph, dominators) = analyses.dominators(function);
+    phis::sink_equal_sums(function, graph);
     simplify(function, graph, dominators, model);
     analyses.keep(Kept::Nothing);
     let (graph, _) = analyses.uses(function);

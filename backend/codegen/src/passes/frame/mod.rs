@@ -18,6 +18,7 @@ mod pointers;
 mod prologue;
 mod protect;
 mod saves;
+mod spare;
 mod wrap;
 
 pub use align::{align_slots, realign_stack};
@@ -166,6 +167,9 @@ pub fn make_frame(function: &mut Function, analyses: &mut Analyses, model: &Mode
         .any(|last| matches!(last.what, What::TailCall { required, .. } if required || model.goal == Goal::Speed));
     let demands = Demands { has_slots, returns: last_insts().next().is_some(), must_pop, busy: &busy };
     let mut saves = Saves::new(model, &function.frame, written, &specials, &demands);
+    if wrapping.is_none() && !exits.is_empty() {
+        saves.offered = spare::worth_sparing(function, graph, model);
+    }
     let none = Saves::new(model, &function.frame, RegSet::EMPTY, &[], &demands);
     let calls = graph.order.iter().flat_map(|&block| &function[block].insts).any(|inst| {
         inst.is_call(model)
@@ -194,6 +198,7 @@ pub fn make_frame(function: &mut Function, analyses: &mut Analyses, model: &Mode
         function[entry].insts.splice(0..0, prologue);
     }
     function.frame.growth.bounded_bytes += lowerer.most_borrowed as u32;
+    function.frame.spared = saves.spared;
     function.frame.offsets = layout.described;
     function.frame.bytes = Some(layout.bytes);
     Ok(Kept::Graph)

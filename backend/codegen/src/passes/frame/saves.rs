@@ -44,6 +44,9 @@ pub struct Saves<'a> {
     pub signing: Option<(InstructionId, InstructionId)>,
     /// The units that it keeps though C's convention would not.
     pub also_preserved: RegSet,
+    /// Registers that it need not keep, but would if that cost nothing; and those of them that it does keep.
+    pub offered: RegSet,
+    pub spared: RegSet,
 }
 
 impl<'a> Saves<'a> {
@@ -79,6 +82,8 @@ impl<'a> Saves<'a> {
             base_pointer: needs.base_pointer,
             special_return: entry.handler_return.or(entry.guard.transfer),
             signing,
+            offered: RegSet::EMPTY,
+            spared: RegSet::EMPTY,
             also_preserved: if keeps_more { model.target.units(callee_saved) - model.preserved } else { RegSet::EMPTY },
         };
         if left.is_empty() {
@@ -183,7 +188,6 @@ impl<'a> Saves<'a> {
             self.below = (end + self.grouped_bytes(group)).max(group.least_bytes()).next_multiple_of(align);
             return self.below;
         }
-        let pushed: u64 = self.pushes.iter().map(|push| push.bytes).sum();
         if self.pushes.is_empty() {
             let stack_alignment = if self.above + self.store_bytes > 0 && !self.can_push() {
                 align
@@ -201,33 +205,36 @@ impl<'a> Saves<'a> {
             return total;
         }
         let stored = if self.stores_at_bottom { 0 } else { self.store_bytes };
+        if !self.offered.is_empty() {
+            self.spare(end + stored, align);
+        }
+        let pushed: u64 = self.pushes.iter().map(|push| push.bytes).sum();
         let total = (end + stored + pushed + self.above).next_multiple_of(align);
         self.below = total - pushed - self.above;
         if self.below
             == end.next_multiple_of(self.model.word.bytes().into()) + stored + u64::from(self.model.word.bytes())
             && end + stored == 0
+            && let Some(register) = self.padding()
         {
-            self.pad_with_register();
+            let word = u64::from(self.model.word.bytes());
+            self.pushes[0].registers.insert(register);
+            self.pushes[0].bytes += word;
+            self.below -= word;
         }
         total
     }
 
     /// A word of padding costs no instruction if one more register is saved.
-    fn pad_with_register(&mut self) {
-        let (model, word) = (self.model, u64::from(self.model.word.bytes()));
+    pub(super) fn padding(&self) -> Option<Reg> {
+        let model = self.model;
         let taken = self.pushes.iter().fold(RegSet::EMPTY, |all, push| all | push.registers);
         let main = self.pushes[0].registers;
         let bytes = |registers: RegSet| model.stack_list(true, registers).map(|fit| fit.bytes);
         let spare = (model.preserved - taken)
             .iter()
             .filter(|&each| !self.frame_pointer || each < model.target.frame.frame_pointer);
-        if let Some(register) = spare.clone().find(|&each| bytes(main | RegSet::of(each)) == bytes(main))
-            && model.target[register].bits == model.word.bits
-        {
-            self.pushes[0].registers.insert(register);
-            self.pushes[0].bytes += word;
-            self.below -= word;
-        }
+        let free = spare.clone().find(|&each| bytes(main | RegSet::of(each)) == bytes(main));
+        free.filter(|&register| model.target[register].bits == model.word.bits)
     }
 
     /// The size of a group's registers and of the stores below them.

@@ -2,7 +2,7 @@
 
 use super::emitter::{Emitter, Number, Parts, Upper};
 use crate::ir::lir::Value;
-use tdl_tables::Op;
+use tdl_tables::{Goal, Op, Signature};
 
 impl Emitter<'_> {
     /// Any operation from two integers of one width to a third.
@@ -209,10 +209,23 @@ impl Emitter<'_> {
         self.arithmetic(Op::Sub, &flipped, mask)
     }
 
+    /// Where size comes first and a test may come free with the flags, skipping a negation beats a longer sequence.
+    fn magnitude(&mut self, value: Value) -> Value {
+        let (model, ty) = (self.model, self.build.ty(value));
+        let signature = Signature { op: Op::Abs, result: ty, operand: ty };
+        let is_short = model.is_native(signature) && model.operation_cost(signature) <= 2 * model.plain_cost();
+        if is_short || model.goal != Goal::MinSize || model.flags.is_empty() {
+            return self.build.op(Op::Abs, ty, &[value]);
+        }
+        let zero = self.build.constant(ty, 0);
+        let (is_negative, negated) = (self.build.binary(Op::Slt, value, zero), self.build.binary(Op::Sub, zero, value));
+        self.build.select(is_negative, negated, value)
+    }
+
     pub fn absolute(&mut self, number: &Number) -> Number {
         if number.parts.len() == 1 && number.bits() > 1 {
             let value = self.extended_top(number, true);
-            let result = Number::single(number.ty, self.build.op(Op::Abs, self.build.ty(value), &[value]));
+            let result = Number::single(number.ty, self.magnitude(value));
             return Number { upper: Upper { zeros: true, signs: false }, ..result };
         }
         let mask = self.sign_mask(number);

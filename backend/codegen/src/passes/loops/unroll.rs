@@ -68,7 +68,7 @@ fn pure_bases(builder: &Builder, body: &Body, found: &Recurrences, plan: Plan) -
     let counters = found.phis.iter().filter_map(|&phi| Some((phi, (phi, 0, found.get(phi)?.step.as_constant()?))));
     // Each value's counter, its offset from that, and the counter's step.
     let mut family: FxHashMap<Value, (Value, i64, i64)> = counters.collect();
-    let mut stepping = FxHashSet::default();
+    let (mut stepping, mut last_steps_free) = (FxHashSet::default(), FxHashMap::default());
     let dropped = found.test.as_ref().filter(|_| plan.trips_per_test() > 1).map(|test| test.comparison);
     let copies = match plan {
         Plan::Tested(copies) => copies,
@@ -86,7 +86,8 @@ fn pure_bases(builder: &Builder, body: &Body, found: &Recurrences, plan: Plan) -
                 let steps_free = offset == 0
                     && prices.update(access, step, false).is_some()
                     && prices.update(access, step, true).is_none();
-                stepping.extend((too_far || steps_free).then_some(counter));
+                stepping.extend(too_far.then_some(counter));
+                last_steps_free.insert(counter, steps_free);
             }
             let stored = access.0.is_store().then(|| function.resolve(function[value].operand(0)));
             stepping.extend(stored.and_then(|stored| family.get(&stored)).map(|entry| entry.0));
@@ -96,6 +97,8 @@ fn pure_bases(builder: &Builder, body: &Body, found: &Recurrences, plan: Plan) -
             });
         }
     }
+    // Only the last access can take the step along.
+    stepping.extend(last_steps_free.iter().filter(|entry| *entry.1).map(|entry| *entry.0));
     for &(from, to) in body
         .exits
         .iter()
@@ -227,6 +230,7 @@ impl Unroller<'_, '_> {
         let function = &*self.builder.function;
         let mut pairs = node.operands().iter().zip(function[value].operands());
         let simplifies = self.simplified.as_ref().is_none_or(|set| set.contains(&value))
+            || matches!(node.operands(), [left, right] if left == right)
             || pairs.any(|(&new, &old)| new != old && function[new].floats());
         match node.kind {
             Kind::Op(op) if simplifies && !op.has_two_results() => {
