@@ -1,5 +1,6 @@
 ; Under `minsize`, the registers that have short forms repay their push.
 ;> targets: m3, rv32
+;> flags: -disable-pass=order-nodes
 ;> lacks [m3]: .w
 ;> has [m3]: push {r4, r5, r6, r7, lr}
 ;> count 10 [rv32]: {{a[1-5],}}

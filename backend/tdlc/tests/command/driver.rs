@@ -81,12 +81,37 @@ fn cc_links_and_leaves_nothing_behind() {
 }
 
 #[test]
+fn cc_makes_the_code_of_a_whole_program() {
+    let Some(folder) = project() else { return };
+    let run = |program: &str, words: &str| {
+        assert!(Command::new(program).args(words.split(' ')).current_dir(&folder.0).status().unwrap().success());
+    };
+    folder.write("start.c", "int count(void), twice(int);\nint main(void) { count(); return twice(count()); }\n");
+    folder.write(
+        "count.c",
+        "static volatile int a, b = 2;\nvolatile int c;\n\
+         __attribute__((noinline)) int count(void) { return (a += b) + ++c; }\nint unused(void) { return 1; }\n",
+    );
+    folder.succeeds(&format!("{M3} -Oz -flto=thin -c start.c count.c twice.S"));
+    run("llvm-ar-22", "rc libmixed[1].a count.o twice.o");
+    let link = format!("{M3} -Oz -flto -nostdlib -fuse-ld=lld -Wl,-e,main -o out.elf");
+    for inputs in ["start.o -L. -lmixed[1]", "-Wl,--whole-archive libmixed[1].a -Wl,--no-whole-archive start.c"] {
+        folder.succeeds(&format!("{link} {inputs} -Xtdlc -stats-file=made.json"));
+        let made = text(&folder.read("made.json")).to_owned();
+        assert!(made.contains("\"main\"") && made.contains("\"count\"") && !made.contains("unused"), "{made}");
+        assert!(folder.succeeds("dis out.elf").contains("adds\tr0, #21"));
+    }
+    run("clang-22", "--target=thumbv7m-none-eabi -Oz -flto=thin -c count.c");
+    assert!(folder.fails(&format!("{link} start.o count.o twice.o")).contains("ThinLTO"));
+}
+
+#[test]
 fn cc_refuses_what_it_cannot_do() {
     let Some(folder) = project() else { return };
     folder.write("bad.S", "#define A 1\n\n  frobnicate A\n");
     folder.write("catch.cpp", "void f();\nvoid g() { try { f(); } catch (...) {} }\n");
     for (flags, expected) in [
-        ("-flto -c main.c", "-flto) is not supported"),
+        ("-flto -ffat-lto-objects -c main.c", "-ffat-lto-objects is not supported"),
         ("-falign-loops=16 -c main.c", "-harmless='-falign-loops=16'"),
         ("-mllvm -trap-unreachable -c main.c", "-trap-unreachable"),
         ("-mabi=apcs-gnu -c main.c", "no ABI `apcs-gnu`"),

@@ -119,6 +119,8 @@ pub enum What {
     Call {
         callee: Callee,
         clobbers: RegSet,
+        /// Those of them that only carry arguments, and come back unchanged.
+        unchanged: RegSet,
     },
     /// An index into [`Function::assemblies`].
     Assembly(u32),

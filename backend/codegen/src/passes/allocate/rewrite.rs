@@ -336,12 +336,12 @@ impl Rewriter<'_> {
                     .expect("it has an operand or stores zero");
                 (What::Frame { op, ty, register, slot, offset }, units(false), units(true))
             }
-            mir::What::Call { callee: to, clobbers, .. } => {
+            mir::What::Call { callee: to, clobbers, unchanged } => {
                 let mut code = model.call(callee(to), false).expect("selection has found the call");
                 if let mir::Callee::Gateway(instruction) = to {
                     code.instruction = instruction;
                 }
-                (What::Code(code), units(false), clobbers | model.info(code.instruction).may_clobber)
+                (What::Code(code), units(false), (clobbers - unchanged) | model.info(code.instruction).may_clobber)
             }
             mir::What::Assembly(index) => {
                 let assembly = &function.assemblies[index as usize];

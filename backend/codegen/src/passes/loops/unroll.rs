@@ -68,7 +68,7 @@ fn pure_bases(builder: &Builder, body: &Body, found: &Recurrences, plan: Plan) -
     let counters = found.phis.iter().filter_map(|&phi| Some((phi, (phi, 0, found.get(phi)?.step.as_constant()?))));
     // Each value's counter, its offset from that, and the counter's step.
     let mut family: FxHashMap<Value, (Value, i64, i64)> = counters.collect();
-    let (mut stepping, mut last_steps_free) = (FxHashSet::default(), FxHashMap::default());
+    let mut stepping = FxHashSet::default();
     let dropped = found.test.as_ref().filter(|_| plan.trips_per_test() > 1).map(|test| test.comparison);
     let copies = match plan {
         Plan::Tested(copies) => copies,
@@ -82,12 +82,7 @@ fn pure_bases(builder: &Builder, body: &Body, found: &Recurrences, plan: Plan) -
         } else if let Some((access, address)) = Access::of(function, value) {
             if let Some(&(counter, offset, step)) = family.get(&address) {
                 let last = offset.wrapping_add(step.wrapping_mul(i64::from(copies) - 1));
-                let too_far = prices.direct(access, last).is_none();
-                let steps_free = offset == 0
-                    && prices.update(access, step, false).is_some()
-                    && prices.update(access, step, true).is_none();
-                stepping.extend(too_far.then_some(counter));
-                last_steps_free.insert(counter, steps_free);
+                stepping.extend(prices.direct(access, last).is_none().then_some(counter));
             }
             let stored = access.0.is_store().then(|| function.resolve(function[value].operand(0)));
             stepping.extend(stored.and_then(|stored| family.get(&stored)).map(|entry| entry.0));
@@ -97,8 +92,6 @@ fn pure_bases(builder: &Builder, body: &Body, found: &Recurrences, plan: Plan) -
             });
         }
     }
-    // Only the last access can take the step along.
-    stepping.extend(last_steps_free.iter().filter(|entry| *entry.1).map(|entry| *entry.0));
     for &(from, to) in body
         .exits
         .iter()

@@ -9,6 +9,14 @@ use crate::model::members;
 use tdl_tables::{InstructionId, MAX_OPERANDS, OperandKind, Reg, RegSet};
 use tdlc_machine::Inst;
 
+/// How a call reaches its callee, and what it does to the units; see [`What::Call`].
+struct Reached {
+    callee: Callee,
+    clobbers: RegSet,
+    unchanged: RegSet,
+    outputs: RegSet,
+}
+
 impl Emitter<'_> {
     /// For each block, the phis that it feeds and what it feeds them, by successor.
     pub fn phi_inputs(&mut self) -> Groups<(Virtual, Virtual)> {
@@ -77,9 +85,9 @@ impl Emitter<'_> {
         match node.kind {
             Kind::Call(index) => {
                 let call = &function.calls[index as usize];
-                let (callee, clobbers, _) = self.call(call, false)?;
+                let Reached { callee, clobbers, unchanged, .. } = self.call(call, false)?;
                 self.out.calls = true;
-                self.push(What::Call { callee, clobbers });
+                self.push(What::Call { callee, clobbers, unchanged });
                 let results = self.results(rest);
                 for &(number, result) in &results {
                     self.receive(result, call.results[number].1);
@@ -104,20 +112,20 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    /// Adds a call's operands. Gives its callee, the units that it changes, and those of its results.
-    fn call(&mut self, call: &Call, tail: bool) -> Result<(Callee, RegSet, RegSet)> {
+    fn call(&mut self, call: &Call, tail: bool) -> Result<Reached> {
         let (model, frame) = (self.model, &self.model.target.frame);
         let inputs = self.send(&call.arguments);
         let outputs = model.target.units(call.results.iter().map(|result| result.1).collect());
-        let always = inputs | outputs | model.flags | model.units(frame.link_register);
+        let always = outputs | model.flags | model.units(frame.link_register);
         if let Kind::Symbol(symbol, 0) = self.cover.function[call.callee].kind
             && (call.route == Route::Direct || call.route == Route::Usual && !model.long_calls)
         {
             self.role(model.roles.call, "direct call")?;
             let known = (self.cover.surroundings.clobbers_of)(symbol)
                 .filter(|_| !self.cover.function.frame.calls.returns_twice);
-            let clobbers = known.unwrap_or(model.volatile) | always | model.target.units(frame.veneer_clobbers);
-            return Ok((Callee::Direct(symbol), clobbers, outputs));
+            let changed = known.unwrap_or(model.volatile) | always | model.target.units(frame.veneer_clobbers);
+            let unchanged = known.map_or(RegSet::EMPTY, |_| inputs - changed);
+            return Ok(Reached { callee: Callee::Direct(symbol), clobbers: changed | inputs, unchanged, outputs });
         }
         let (indirect, callee) = match call.route {
             Route::Gateway(instruction) => (instruction, Callee::Gateway(instruction)),
@@ -133,7 +141,7 @@ impl Emitter<'_> {
         }
         let register = self.register(call.callee);
         self.operand(register, Role::Callee, allowed);
-        Ok((callee, model.volatile | always, outputs))
+        Ok(Reached { callee, clobbers: model.volatile | inputs | always, unchanged: RegSet::EMPTY, outputs })
     }
 
     fn any_form_allows(&self, instruction: InstructionId) -> RegSet {
@@ -235,7 +243,7 @@ impl Emitter<'_> {
                 Exit::Leave
             }
             Terminator::TailCall { call, required } => {
-                let (callee, clobbers, outputs) = self.call(&function.calls[call as usize], true)?;
+                let Reached { callee, clobbers, outputs, .. } = self.call(&function.calls[call as usize], true)?;
                 self.out.calls |= matches!(callee, Callee::Direct(_)) && self.model.roles.tail_call.is_none();
                 self.push(What::TailCall { callee, clobbers, outputs, required });
                 Exit::Leave

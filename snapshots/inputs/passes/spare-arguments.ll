@@ -1,0 +1,34 @@
+; A local function pushes its argument registers along with the others, so its caller need not keep copies.
+;> pass: spare-arguments
+;> targets: m0, m3
+;> shrinks @calls_local
+;> lacks @calls_local: mov
+;> has @local: push {r0, r1,
+;> unchanged @global
+;> unchanged @calls_global
+
+declare void @elsewhere()
+
+define void @calls_local(ptr %state, i32 %count) nounwind minsize optsize "nooutline" {
+  call void @local(ptr %state, i32 %count)
+  call void @local(ptr %state, i32 %count)
+  ret void
+}
+
+define internal void @local(ptr %state, i32 %count) nounwind minsize optsize noinline "nooutline" {
+  call void @elsewhere()
+  store volatile i32 %count, ptr %state
+  ret void
+}
+
+define void @calls_global(ptr %state, i32 %count) nounwind minsize optsize "nooutline" {
+  call void @global(ptr %state, i32 %count)
+  call void @global(ptr %state, i32 %count)
+  ret void
+}
+
+define void @global(ptr %state, i32 %count) nounwind minsize optsize noinline "nooutline" {
+  call void @elsewhere()
+  store volatile i32 %count, ptr %state
+  ret void
+}
