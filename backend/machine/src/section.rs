@@ -15,6 +15,8 @@ pub struct Section {
     pub entry_size: u32,
     /// The name of the comdat group that it is in.
     pub group: Option<Box<[u8]>>,
+    /// The name of a symbol with whose section the linker keeps, drops and orders it; empty if that symbol is gone.
+    pub linked_to: Option<Box<[u8]>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -94,7 +96,7 @@ impl std::ops::BitOr for SectionFlags {
 
 impl Section {
     pub fn new(name: &[u8], kind: SectionKind, flags: SectionFlags) -> Section {
-        Section { name: name.into(), kind, flags, entry_size: 0, group: None }
+        Section { name: name.into(), kind, flags, entry_size: 0, group: None, linked_to: None }
     }
 
     pub(crate) fn check_data(&self, data: &[Datum]) -> Result<(), ObjectError> {

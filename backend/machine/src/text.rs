@@ -45,10 +45,19 @@ pub(crate) fn write_section(target: &Target, section: &Section, number: u32, is_
     write_name(&section.name, out);
     out.extend(b",\"");
     out.extend(SectionFlags::letters(target).filter(|entry| section.flags.contains(entry.1)).map(|entry| entry.0));
+    out.extend(section.linked_to.is_some().then_some(b'o'));
     out.extend(if section.group.is_some() { "G\",%" } else { "\",%" }.bytes());
     out.extend(SectionKind::NAMES.iter().find(|entry| entry.1 == section.kind).map_or("", |entry| entry.0).bytes());
     if section.flags.contains(SectionFlags::MERGE) {
         _ = write!(out, ",{}", section.entry_size);
+    }
+    match section.linked_to.as_deref() {
+        Some([]) => out.extend(b",0"),
+        Some(symbol) => {
+            out.push(b',');
+            write_name(symbol, out);
+        }
+        None => {}
     }
     if let Some(group) = &section.group {
         out.push(b',');

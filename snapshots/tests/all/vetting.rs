@@ -1,5 +1,7 @@
 //! Every name in the input is honoured, harmless, or an error that says how to vouch for it.
 
+use object::read::elf::ElfFile32;
+use object::{Endianness, Object, ObjectSection};
 use tdlc_codegen::{FileType, Options};
 use tdlc_snapshots::{A64, M3, M4F, MIPS, Platform, RV32, RV64, compile, try_compile};
 
@@ -109,4 +111,19 @@ fn a_pragma_names_the_section_for_each_kind_of_variable() {
     for section in [r#".z,"aw",%nobits"#, r#".d,"aw",%progbits"#, r#".r,"a",%progbits"#, r#".own,"aw""#] {
         assert!(text.contains(section), "{section}: {text}");
     }
+}
+
+#[test]
+fn a_variable_may_follow_its_owner_or_stay_out_of_the_program() {
+    let ir = r#"@owner = private global i32 1, section "owners"
+        @note = global i32 2, section "notes", !associated !0
+        @blob = constant [4 x i8] c"blob", section "embedded", !exclude !1
+        !0 = !{ptr @owner}
+        !1 = !{}"#;
+    let text = M3.listing(ir).text;
+    assert!(text.contains(r#"notes,"awo",%progbits,.Lowner"#) && text.contains(r#"embedded,"e","#), "{text}");
+    let object = M3.object(ir);
+    let file = ElfFile32::<Endianness>::parse(&object[..]).unwrap();
+    let [owners, notes] = ["owners", "notes"].map(|name| file.section_by_name(name).unwrap());
+    assert_eq!(notes.elf_section_header().sh_link.get(file.endian()) as usize, owners.index().0);
 }

@@ -1,6 +1,6 @@
 //! Chooses the section of each function and variable. The names are llc's, since linker scripts match on them.
 
-use tdlc_ir::{ComdatKind, Global, GlobalId, GlobalKind, Linkage, Module, Type, UnnamedAddress};
+use tdlc_ir::{ComdatKind, Global, GlobalId, GlobalKind, Linkage, MetadataValue, Module, Type, UnnamedAddress};
 use tdlc_machine::{Datum, Section, SectionFlags, SectionKind};
 
 use super::lists;
@@ -78,7 +78,8 @@ impl<'a> Sections<'a> {
     }
 
     fn must_stand_alone(&self, id: GlobalId) -> bool {
-        self.retained[id.index()] || self.module[id].comdat.is_some()
+        let global = &self.module[id];
+        self.retained[id.index()] || global.comdat.is_some() || global.associated.is_some() || global.excluded
     }
 
     /// `own_section` is none if the programmer has named the section.
@@ -94,7 +95,23 @@ impl<'a> Sections<'a> {
         if self.retained[id.index()] {
             section.flags = section.flags | SectionFlags::RETAIN;
         }
-        Ok(Section { group: self.group(global)?, ..section })
+        if global.excluded {
+            section.flags = SectionFlags::EXCLUDE;
+        }
+        Ok(Section { group: self.group(global)?, linked_to: self.owner(global)?, ..section })
+    }
+
+    /// The symbol that a global is `!associated` with. The optimiser may have removed it.
+    fn owner(&self, global: &Global) -> Result<Option<Box<[u8]>>> {
+        let Some(node) = global.associated else { return Ok(None) };
+        let node = self.module.metadata(node).map_err(|error| Error::new(error.offset(), error.message()))?;
+        let Some(&MetadataValue::Global(owner)) = node.values().next() else { return Ok(Some(Box::default())) };
+        let owner = &self.module[owner];
+        if owner.is_declaration() {
+            return Err(Error::new(global.offset, "`!associated` must name a global that is defined here"));
+        }
+        let prefix: &[u8] = if owner.linkage == Linkage::Private { b".L" } else { b"" };
+        Ok(Some([prefix, &symbol_name(owner)].concat().into()))
     }
 
     /// A section in which the linker keeps one copy of equal strings, or of equal small constants.

@@ -83,6 +83,8 @@ pub fn place(object: &mut Object, module: &Module, variables: Vec<Variable>, gro
             let (alignment, size) = match piece {
                 Piece::Group(group, _) => (group.alignment, group.size),
                 Piece::Single(variable) if module[variable.id].section.is_some() => (0, 0),
+                // Assemblers want its owner first.
+                Piece::Single(variable) if variable.section.linked_to.is_some() => (0, 1),
                 Piece::Single(variable) => (variable.alignment, variable.size),
             };
             (Reverse(alignment), !size.is_multiple_of(alignment.into()))

@@ -94,7 +94,7 @@ impl Reader<'_> {
         } else {
             let same_name = self.by_section.get(&*name).into_iter().flatten();
             let mut same_name = same_name.filter_map(|&index| self.fragments[index].section.as_ref());
-            let earlier = same_name.find(|it| it.group == section.group).cloned();
+            let earlier = same_name.find(|it| it.group == section.group && it.linked_to == section.linked_to).cloned();
             if has_flags && earlier.as_ref().is_some_and(|earlier| !earlier.flags.contains(section.flags)) {
                 return Err("this section had other flags before".into());
             }
@@ -113,7 +113,7 @@ impl Reader<'_> {
         if letters.is_empty() {
             letters = cursor.string()?;
         }
-        for &letter in letters.iter().filter(|letter| !b"G?".contains(letter)) {
+        for &letter in letters.iter().filter(|letter| !b"Go?".contains(letter)) {
             let flag = SectionFlags::letters(self.target).find(|entry| entry.0 == letter);
             section.flags =
                 section.flags | flag.ok_or_else(|| format!("the flag `{}` is not supported", letter.escape_ascii()))?.1;
@@ -126,6 +126,10 @@ impl Reader<'_> {
         if section.flags.contains(SectionFlags::MERGE) {
             cursor.expect(",")?;
             section.entry_size = self.constant(cursor)?.try_into().map_err(|_| "the entry size is out of range")?;
+        }
+        if letters.contains(&b'o') {
+            cursor.expect(",")?;
+            section.linked_to = Some(if cursor.eat("0") { Box::default() } else { cursor.name()?.into() });
         }
         if letters.contains(&b'G') {
             cursor.expect(",")?;

@@ -46,6 +46,11 @@ pub(super) fn write(object: &Object, image: &Image) -> Result<Vec<u8>, ObjectErr
     let symbol_indices = writer.symbols(object, image, &indices, &mut groups);
     for (placed, &index) in image.sections.iter().zip(&indices).filter(|(placed, _)| placed.used) {
         writer.section(placed, index, &symbol_indices)?;
+        if let Some(name) = &placed.section.linked_to {
+            let header = &mut writer.headers[index as usize - 1];
+            header.sh_link = section_of(image, name)?.map_or(0, |section| indices[section as usize]);
+            header.sh_flags.0 |= elf::SHF_LINK_ORDER.0;
+        }
         if let Some((code, kind)) = placed.indexes {
             let header = &mut writer.headers[index as usize - 1];
             (header.sh_type, header.sh_link) = (elf::SectionType(kind), indices[code as usize]);
@@ -77,6 +82,14 @@ pub(super) fn write(object: &Object, image: &Image) -> Result<Vec<u8>, ObjectErr
     let retains = image.sections.iter().any(|it| it.used && it.section.flags.contains(SectionFlags::RETAIN));
     let os_abi = if retains { elf::ELFOSABI_GNU } else { elf::ELFOSABI_NONE };
     writer.finish(&FileHeader { os_abi, abi_version: 0, e_type: elf::ET_REL, e_machine, e_entry: 0, e_flags }, image)
+}
+
+/// The section that holds the symbol of this name; none for no name.
+fn section_of(image: &Image, name: &[u8]) -> Result<Option<u32>, ObjectError> {
+    let mut named = image.symbols.iter().filter(|symbol| *symbol.name == *name);
+    let found = named.find_map(|symbol| if let Value::At(section, _) = symbol.value { Some(section) } else { None });
+    let undefined = || format!("a section is linked to `{}`, which is in no section here", name.escape_ascii());
+    if name.is_empty() { Ok(None) } else { found.map(Some).ok_or_else(|| ObjectError::new(undefined())) }
 }
 
 /// The index of each section, which its relocations follow; the groups; and the last index.
