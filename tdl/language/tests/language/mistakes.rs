@@ -114,7 +114,7 @@ fn runaway_descriptions_end_in_an_error() {
         ("foreach a in 0..1_000_000_000 { }".into(), "too many steps"),
         ("fn f(x, n) = if n == 0 { x } else { f(x ++ x, n - 1) }; let a = f([1], 30);".into(), "too many steps"),
         ("foreach a in 0..200_000 { def; }".into(), "too many records"),
-        ("foreach a in 0..65 { def : Feature; }".into(), "at most 64"),
+        ("foreach a in 0..129 { def : Feature; }".into(), "at most 128"),
         (format!("let a = {}1;", "(".repeat(10_000)), "nested too deeply"),
         (format!("let a = {}1;", "if ".repeat(10_000)), "nested too deeply"),
         (format!("let a = {}1;", "-".repeat(10_000)), "too long"),

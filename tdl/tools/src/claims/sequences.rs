@@ -246,6 +246,8 @@ impl Sequence {
                 run.processor.assume(is_in_range);
                 dispatch(&mut run.processor, format, operands[usize::from(table)]?, index, end);
             }
+            // Its meaning is that of a routine of the runtime, which the form has only to reach.
+            _ if instruction.routine.is_some() => run.processor.jump(operands[0]?, expected.running),
             _ => outputs = run.processor.execute(instruction, &operands, (run.addresses[0], end)),
         }
         std::mem::swap(&mut expected, &mut run.processor.state);
@@ -429,7 +431,8 @@ impl Run {
                 }
                 // What a callee does before it comes back is not known.
                 let calls = matches!(target[step.instruction].role, Role::Call { .. } | Role::CallIndirect { .. });
-                *is_unstated |= calls && (index + 1 < steps.len() || !self.sequence.instruction.effects.jumps);
+                let leaves = self.sequence.instruction.effects.jumps || self.sequence.instruction.routine.is_some();
+                *is_unstated |= calls && (index + 1 < steps.len() || !leaves);
             }
             self.processor.state.running = again;
             if self.processor.is_unstated {
