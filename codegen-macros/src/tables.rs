@@ -148,7 +148,7 @@ structs! {
     Libcall { name convention arguments results result test alignment };
 
     Relocation { name number modifier value relaxable low_part completes parts application };
-    Application { datum adds fills got origin absent absolute };
+    Application { datum adds fills got origin absent absolute becomes };
     Linking { abi_choices symbol_aliases global_pointer runtime_features long_double_bits complex_member_bits complex_word_bytes };
     AbiChoice { stated_by values warns };
     Elf { machine flags rela code_address_bits mapping_symbols maps_lone_data absolute relative relaxation attributes eh_frame unwind_index linking };

@@ -11,6 +11,7 @@ mod queue;
 mod remarks;
 mod workers;
 
+pub use data::position::RelocationModel;
 pub use driver::timing::Timings;
 pub use driver::{
     CODE_MODELS, Diagnostic, FileType, FunctionSummary, MODULE_PASSES, Note, Options, Output, compile, subtarget_for,

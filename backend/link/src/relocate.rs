@@ -180,6 +180,9 @@ impl Relocator<'_> {
         {
             (site.place, bits) = (0, if slot.relocation.completes.is_none() { turned } else { bits });
         }
+        if let Some(other) = slot.relocation.application.becomes {
+            bits = slot.turned_into(site.target, other, bits).ok_or("is not on an instruction that takes it")?;
+        }
         site.instruction(slot, bits)
     }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use tdlc_codegen::{Controls, FileType, MODULE_PASSES, Options, Regex, passes};
+use tdlc_codegen::{Controls, FileType, MODULE_PASSES, Options, Regex, RelocationModel, passes};
 
 use crate::llc_flags::{self, is_on, switch};
 
@@ -78,7 +78,8 @@ pub fn command() -> Command {
             list("mattr", "+A,-B", "Turn features on or off").allow_hyphen_values(true),
             value("target-abi", "ABI", "Replace the module's `target-abi` flag"),
             value("target-file", "FILE.tdl", "Use this description instead of the built-in ones").value_parser(path()),
-            value("relocation-model", "MODEL", "How code refers to symbols").value_parser(["static"]),
+            value("relocation-model", "MODEL", "How code refers to symbols [default: by the module's flags]")
+                .value_parser(RelocationModel::NAMES.map(|model| model.0)),
             list("harmless", "NAME", "Vouch that this attribute, +feature or !flag may be passed over")
                 .allow_hyphen_values(true),
         ])
@@ -166,7 +167,7 @@ pub fn compile_request(matches: &ArgMatches) -> Compile {
         function_sections: is_on(matches, "function-sections"),
         data_sections: is_on(matches, "data-sections"),
         stack_usage: stack_usage.is_some(),
-        ignore_pic: text("relocation-model").is_some(),
+        relocation_model: text("relocation-model").as_deref().and_then(RelocationModel::named),
         threads: matches.get_one::<u16>("threads").map(|&threads| threads.into()),
         files: crate::included::Included::shared(input.as_deref(), Vec::new()),
         controls: Controls {

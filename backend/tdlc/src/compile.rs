@@ -7,7 +7,7 @@ use tdlc_codegen::{FileType, Note, Output};
 
 use crate::arguments::Compile;
 use crate::terminal::{cannot, say};
-use crate::{files, panics, statistics, target_file};
+use crate::{bitcode, files, panics, statistics, target_file};
 
 /// The error is ready to print.
 pub fn compile(request: &Compile) -> Result<(), String> {
@@ -46,6 +46,7 @@ pub fn translate(request: &Compile) -> Result<(Vec<u8>, Output), String> {
     let targets = &target_file::chosen(request.target_file.as_deref())?;
     let text = files::read(input).map_err(|error| cannot("read", input, &error))?;
     let name = input.map_or("<stdin>".into(), Path::to_string_lossy);
+    let text = bitcode::as_text(&name, text)?;
     let compiled = compile_text(&text, targets, &request.options, &|diagnostic| diagnostic.render(&name))?;
     Ok((text, compiled))
 }

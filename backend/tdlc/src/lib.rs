@@ -16,6 +16,7 @@
 
 mod arguments;
 mod assembler;
+mod bitcode;
 mod command;
 mod compile;
 mod error;
@@ -25,6 +26,7 @@ mod libraries;
 mod linking;
 mod listing;
 mod llc_flags;
+mod llvm_tools;
 mod panics;
 mod parallel;
 mod processor;

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use tdl_tables::{Features, Subtarget, Target};
-use tdlc_codegen::Options;
+use tdlc_codegen::{Options, RelocationModel};
 use tdlc_link::{self as link, Archive, Linker};
 use tdlc_machine::{ObjectError, elf_file};
 use tdlc_runtime::ComplexResult;
@@ -15,7 +15,7 @@ use tdlc_runtime::ComplexResult;
 use crate::assembler::Assembler;
 use crate::compile::compile_text;
 use crate::error::Error;
-use crate::{cannot, files, say};
+use crate::{bitcode, cannot, files, say};
 
 /// A file to be linked.
 pub struct Input {
@@ -112,6 +112,7 @@ pub fn report(error: ObjectError) -> String {
 pub fn translate(targets: &[&'static Target], options: &Options, inputs: &mut [Input]) -> Result<Subtarget, String> {
     let mut compiled = Vec::new();
     for input in inputs.iter_mut().filter(|input| !input.is_object && !input.is_assembly) {
+        input.bytes = bitcode::as_text(&input.name, std::mem::take(&mut input.bytes))?;
         input.declarations = Declarations::of(&input.name, &input.bytes);
         let output = compile_text(&input.bytes, targets, options, &|it| it.render(&input.name))?;
         compiled.push((output.functions.is_empty(), output.subtarget));
@@ -188,6 +189,11 @@ pub fn add_runtime(
 ) -> Result<Vec<Vec<u8>>, String> {
     let mut added = Vec::new();
     subtarget.features.0 |= subtarget.target.elf.linking.runtime_features.0;
+    // It is linked at fixed addresses, and runs before any register points at the data.
+    for (_, model) in RelocationModel::NAMES {
+        let without = subtarget.target.with_feature(subtarget.features, &model.feature(), false);
+        subtarget.features = without.unwrap_or(subtarget.features);
+    }
     // Start-up code depends on what the program uses, so the members of libraries that it will call come first.
     if linker.undefined().map_err(report)?.iter().any(|name| **name == *tdlc_runtime::ENTRY.as_bytes()) {
         let called = tdlc_runtime::CALLED_AT_START.into_iter().filter(|name| linker.is_defined(name.as_bytes()));

@@ -35,6 +35,8 @@ pub struct Application {
     /// An instruction like the relocated one, but for not adding its own address. It takes the other's place where the
     /// distance is too far and the address itself fits.
     pub absolute: Option<InstructionId>,
+    /// An instruction with the same fields that the relocated one is always turned into.
+    pub becomes: Option<InstructionId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -225,6 +225,12 @@ operations! {
     ThreadPointer "thread_pointer" 0,
     /// `thread_pointer, symbol` to the address of this thread's copy of the symbol.
     ThreadAddress "thread_address" 2,
+    /// A symbol to its address, as the global offset table holds it.
+    GotAddress "got_address" 1,
+    /// A thread's variable to its offset from the thread pointer, as the global offset table holds it.
+    GotThreadOffset "got_thread_offset" 1,
+    /// A writable variable to its address, where data does not move with the code.
+    DataAddress "data_address" 1,
     /// `destination, source, bytes`. This and the next three are only ever libcalls.
     MemCopy "memcpy" 3,
     MemMove "memmove" 3,
@@ -242,6 +248,12 @@ impl Op {
         self.swapped() == Some(self)
             || matches!(self, Add | Mul | UMulHigh | SMulHigh | And | Or | Xor | UMin | UMax | SMin | SMax)
             || matches!(self, UMulWide | SMulWide | UMulAddWide | SMulAddWide | FAdd | FMul | FMulAdd)
+    }
+
+    /// Whether its last operand is a symbol that only the linker sees, and that is never in a register.
+    #[inline]
+    pub fn names_symbol(self) -> bool {
+        (Op::ThreadAddress..=Op::DataAddress).contains(&self)
     }
 
     #[inline]

@@ -5,6 +5,7 @@ pub mod initialiser;
 pub mod linkage;
 pub mod lists;
 pub mod mentions;
+pub mod position;
 pub mod routines;
 pub mod sections;
 pub mod symbols;

@@ -14,13 +14,18 @@ pub struct Sections<'a> {
     data_sections: bool,
     /// For each global, whether the linker must keep it.
     retained: Vec<bool>,
+    is_pic: bool,
+}
+
+fn holds_address(datum: &Datum) -> bool {
+    matches!(datum, Datum::Address { .. })
 }
 
 impl<'a> Sections<'a> {
-    pub fn new(module: &'a Module<'a>, function_sections: bool, data_sections: bool) -> Sections<'a> {
+    pub fn new(module: &'a Module<'a>, function_sections: bool, data_sections: bool, is_pic: bool) -> Sections<'a> {
         let mut retained = vec![false; module.globals.len()];
         lists::used(module).for_each(|global| retained[global.index()] = true);
-        Sections { module, function_sections, data_sections, retained }
+        Sections { module, function_sections, data_sections, retained, is_pic }
     }
 
     pub fn of_function(&self, id: GlobalId) -> Result<Section> {
@@ -42,6 +47,8 @@ impl<'a> Sections<'a> {
         let (usual, pragma): (&[u8], _) = match (global.thread_local.is_some(), zeros) {
             (true, true) => (b".tbss", ""),
             (true, false) => (b".tdata", ""),
+            // The loader writes its addresses, and then makes it read-only.
+            _ if constant && self.is_pic && data.iter().any(holds_address) => (b".data.rel.ro", "relro-section"),
             _ if constant => (b".rodata", "rodata-section"),
             (false, true) => (b".bss", "bss-section"),
             (false, false) => (b".data", "data-section"),

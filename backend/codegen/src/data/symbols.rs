@@ -5,11 +5,15 @@
 //! is numbered by a hash of its name until all functions are done.
 
 use super::linkage::{alignment, is_common, is_emitted};
+use super::position::{Reach, RelocationModel};
 use crate::error::{Error, Result};
+use crate::ir::lir::Value;
+use crate::model::Builder;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::Mutex;
+use tdl_tables::{Op, Signature};
 use tdlc_ir::{BlockAddressId, Folded, Global, GlobalId, GlobalKind, Linkage, Module, Type};
 use tdlc_machine::{Binding, Definition, Symbol, SymbolId, SymbolKind, Visibility};
 
@@ -22,6 +26,9 @@ pub struct Symbols {
     /// For each global, whether it is weak and undefined.
     absent: Vec<bool>,
     /// For each global.
+    reaches: Vec<Reach>,
+    pub relocation_model: RelocationModel,
+    /// For each global.
     addresses: Vec<(SymbolId, i32)>,
     /// The globals that the runtime's names can mean.
     by_name: FxHashMap<Box<[u8]>, SymbolId>,
@@ -32,6 +39,36 @@ impl Symbols {
     /// Where a global lies: at its own symbol, or at an offset from a base that it shares with others.
     pub fn address(&self, global: GlobalId) -> (SymbolId, i32) {
         self.addresses[global.index()]
+    }
+
+    /// How code reaches a global, or a symbol of the runtime.
+    pub fn reach(&self, symbol: SymbolId) -> Reach {
+        let unknown = if symbol.0 & RUNTIME == 0 { Reach::Direct } else { self.relocation_model.reach_of_unknown() };
+        self.reaches.get(symbol.0 as usize).copied().unwrap_or(unknown)
+    }
+
+    /// The nodes that give a symbol's address, unless it is reached directly. So it is where the target has no other way.
+    pub fn indirect_address(builder: &mut Builder, symbol: SymbolId, reach: Reach) -> Option<Value> {
+        let word = builder.model.word;
+        let mut by = |op| {
+            let is_native = builder.model.is_native(Signature { op, result: word, operand: word });
+            is_native.then(|| builder.symbol(symbol, 0)).map(|symbol| builder.op(op, word, &[symbol]))
+        };
+        let offset = match reach {
+            Reach::Direct => return None,
+            Reach::Got => return by(Op::GotAddress),
+            Reach::Data => return by(Op::DataAddress),
+            Reach::GotThread => by(Op::GotThreadOffset),
+            Reach::Thread => None,
+        };
+        let thread = builder.op(Op::ThreadPointer, word, &[]);
+        Some(match offset {
+            Some(offset) => builder.binary(Op::Add, thread, offset),
+            None => {
+                let symbol = builder.symbol(symbol, 0);
+                builder.op(Op::ThreadAddress, word, &[thread, symbol])
+            }
+        })
     }
 
     /// A function or variable of the runtime, which the module may or may not declare.
@@ -82,7 +119,7 @@ impl Symbols {
         self.alignments.get(symbol.0 as usize).copied().unwrap_or(1)
     }
 
-    pub fn new(module: &Module) -> Result<Symbols> {
+    pub fn new(module: &Module, relocation_model: RelocationModel) -> Result<Symbols> {
         let mut symbols = module.globals.iter().map(|global| declare(module, global)).collect::<Result<Vec<_>>>()?;
         let ids = (0..symbols.len() as u32).map(SymbolId);
         let named = symbols.iter().zip(ids.clone()).filter(|(symbol, _)| symbol.binding != Binding::Private);
@@ -92,7 +129,17 @@ impl Symbols {
         alignments.resize(symbols.len(), 1);
         let addresses = ids.map(|id| (id, 0)).collect();
         let absent = module.globals.iter().map(|global| global.linkage == Linkage::ExternWeak).collect();
-        Ok(Symbols { symbols, alignments, absent, addresses, by_name, runtime: Mutex::default() })
+        let reaches = module.globals.iter().map(|global| relocation_model.reach(module, global)).collect();
+        Ok(Symbols {
+            symbols,
+            reaches,
+            relocation_model,
+            alignments,
+            absent,
+            addresses,
+            by_name,
+            runtime: Mutex::default(),
+        })
     }
 
     /// The symbol that a constant names. Data needs no shared base.
@@ -110,6 +157,8 @@ impl Symbols {
         self.alignments.push(alignment);
         for &(member, offset) in members {
             self.addresses[member.index()] = (base, offset as i32);
+            self.reaches.resize(self.symbols.len(), Reach::Direct);
+            self.reaches[base.0 as usize] = self.reaches[member.index()];
         }
         base
     }

@@ -40,7 +40,7 @@ fn after<T>(pass: &str, test: impl FnOnce(Form, &Job) -> T) -> T {
         module,
         function: module.defined_functions().next().unwrap(),
         model: &Model::new(subtarget, Goal::MinSize, true).unwrap(),
-        symbols: &Symbols::new(module).unwrap(),
+        symbols: &Symbols::new(module, Default::default()).unwrap(),
         controls: &Controls { verify: true, ..Controls::default() },
         layout_scratch: RegSet::EMPTY,
         keep_counters: true,

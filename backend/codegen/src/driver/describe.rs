@@ -8,7 +8,9 @@ use tdlc_machine::{Extent, FrameRule, FrameTable, IndexEntry, LaidOut, Listed, O
 use super::functions::{Finished, Functions};
 use super::sharing::Outlined;
 use super::{FileType, Options};
+use crate::data::Symbols;
 use crate::data::linkage::is_emitted;
+use crate::data::position::Reach;
 use crate::debug::unwind::frames;
 use crate::debug::unwind::{self, Subject, Unwinding};
 use crate::debug::{self, Described, Record, Row};
@@ -172,23 +174,20 @@ impl Descriptions {
     }
 }
 
-/// Fails if the module asks for position-independent code, and has got code that is not.
+/// Fails if code that must be position-independent is not.
 pub fn check_position(
     module: &Module,
+    symbols: &Symbols,
     functions: &Functions,
     finished: &[Finished],
     outlined: &[Outlined],
 ) -> Result<()> {
-    let is_set = |key: &&str| module.flag(key).and_then(MetadataValue::integer).is_some_and(|level| level != 0);
-    if !["PIC Level", "PIE Level"].iter().any(is_set) {
-        return Ok(());
-    }
     let is_relative =
-        |symbol: SymbolId| module.globals.get(symbol.0 as usize).is_some_and(|it| it.thread_local.is_some());
+        |symbol: SymbolId| matches!(symbols.reach(symbol), Reach::Data | Reach::Thread | Reach::GotThread);
     let own = finished.iter().enumerate().filter_map(|(task, each)| Some((task, each.laid_out.as_ref()?)));
     for (task, laid_out) in own.chain(outlined.iter().map(|each| (each.follows, &each.laid_out))) {
         if let Some(source) = laid_out.first_absolute(functions.subtarget.target, is_relative) {
-            let message = "position-independent code is not supported, and this needs an absolute address; \
+            let message = "this needs an absolute address, which position-independent code cannot hold; \
                            compile with -fno-pic, or pass -relocation-model=static";
             return Err(Error::new(if source == 0 { module[functions.ids[task]].offset } else { source }, message));
         }

@@ -25,6 +25,7 @@ pub use subtargets::{CODE_MODELS, subtarget_for};
 pub use table::passes;
 
 use crate::data::mentions::{self, Mentions};
+use crate::data::position::RelocationModel;
 use crate::data::sections::Sections;
 use crate::data::{Symbols, anchors, linkage, routines, symbols, variables};
 use crate::driver::timing::IDLE;
@@ -97,8 +98,10 @@ fn compile_text(
         functions.assembly.warnings.iter().for_each(|warning| note(Note::Warning(warning.message.clone())));
     }
     let workers = Workers::new(thread_count(&functions, options));
-    let sections = Sections::new(module, options.function_sections, options.data_sections);
-    let mut symbols = Symbols::new(module).map_err(placed)?;
+    let relocation_model = RelocationModel::of(options.relocation_model, module);
+    let is_pic = relocation_model == RelocationModel::Pic;
+    let sections = Sections::new(module, options.function_sections, options.data_sections, is_pic);
+    let mut symbols = Symbols::new(module, relocation_model).map_err(placed)?;
     let variables = variables::define(module, base.target, &symbols, &sections).map_err(placed)?;
 
     let runs = |pass| options.optimise && controls.allows(pass);
@@ -141,8 +144,8 @@ fn compile_text(
     sharing.lay_out_the_rest(&mut finished).map_err(placed)?;
 
     controls.enter("describe");
-    if !options.ignore_pic {
-        describe::check_position(module, &functions, &finished, &outlined).map_err(placed)?;
+    if symbols.relocation_model.moves_code() {
+        describe::check_position(module, &symbols, &functions, &finished, &outlined).map_err(placed)?;
     }
     let descriptions = Descriptions::new(module, &functions, options, (&mut finished, &mut outlined), &workers);
 

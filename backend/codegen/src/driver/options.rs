@@ -1,6 +1,7 @@
 //! What a caller asks of the compiler, and what it gets back.
 
 use super::Controls;
+use crate::data::position::RelocationModel;
 
 /// What to write.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,8 +39,8 @@ pub struct Options {
     pub data_sections: bool,
     /// An optimiser has merged the modules of a program and dropped what is unused, so the linker will drop no more.
     pub is_whole_program: bool,
-    /// Makes static code even for a module that asks for position-independent code, as `-relocation-model=static` does.
-    pub ignore_pic: bool,
+    /// If none, a module is position-independent if its flags say so.
+    pub relocation_model: Option<RelocationModel>,
     /// Fills in [`Output::stack_usage`].
     pub stack_usage: bool,
     /// If none, one for each core, but no more than the module can keep busy. The output does not depend on it.
@@ -67,7 +68,7 @@ impl Default for Options {
             data_sections: false,
             is_whole_program: false,
             stack_usage: false,
-            ignore_pic: false,
+            relocation_model: None,
             threads: None,
             files: None,
             controls: Controls::default(),

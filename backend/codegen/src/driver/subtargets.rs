@@ -13,6 +13,7 @@ use tdlc_ir::{DataLayout, FunctionAttributes, FunctionFlags, Global, Intrinsic, 
 
 use super::Options;
 use super::judge::{Doubt, Judge};
+use crate::data::position::RelocationModel;
 
 /// The feature that the attribute `use-soft-float` turns on, in a description that has it.
 const SOFT_FLOAT: &str = "soft-float";
@@ -205,6 +206,16 @@ impl<'a> Subtargets<'a> {
         stand_in: bool,
         options: &'a Options,
     ) -> Result<Subtargets<'a>, String> {
+        let relocation_model = RelocationModel::of(options.relocation_model, module);
+        let features = match base.target.with_feature(base.features, &relocation_model.feature(), true) {
+            Some(features) => features,
+            // Such code is checked afterwards, and a target may need nothing for it.
+            None if matches!(relocation_model, RelocationModel::Static | RelocationModel::Pic) => base.features,
+            None => {
+                return Err(format!("`{}` has no relocation model `{}`", base.target.name, relocation_model.name()));
+            }
+        };
+        let base = Subtarget { features, ..base };
         let flag = |key| module.flag(key).filter(|_| !stand_in);
         let model = flag("Code Model").and_then(|flag| flag.integer());
         let model = model.map(|number| CODE_MODELS.get(number as usize).copied().unwrap_or("unknown"));

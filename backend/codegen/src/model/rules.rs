@@ -67,7 +67,7 @@ impl Model {
             variant.rule.guard.is_none()
                 && variant.checks[1..].iter().all(|check| match check.test {
                     Test::Value(..) => true,
-                    Test::Symbol { .. } => root == Op::ThreadAddress as usize,
+                    Test::Symbol { .. } => Op::ALL.get(root).is_some_and(|op| op.names_symbol()),
                     _ => false,
                 })
                 && distinct_variables(variant)

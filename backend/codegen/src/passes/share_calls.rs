@@ -10,6 +10,7 @@
 //! which a label in hand-written assembly need not be; so the code sets them itself, unless the callee is local.
 
 use crate::data::Symbols;
+use crate::data::position::Reach;
 use crate::ir::graph::{Dominators, Graph};
 use crate::ir::lir::Block;
 use crate::ir::mir::Remat;
@@ -81,7 +82,7 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model, symb
     }
     let (graph, withheld) = (analyses.graph(function), function.frame.withheld(model.target));
     let mut calls = direct_calls(function, graph, model);
-    calls.retain(|call| !symbols.may_be_absent(call.callee));
+    calls.retain(|call| !symbols.may_be_absent(call.callee) && symbols.reach(call.callee) == Reach::Direct);
     calls.sort_by_key(|call| call.callee);
     let callees = calls.chunk_by_mut(|left, right| left.callee == right.callee);
     let mut callees: Vec<&mut [Call]> = callees.filter(|calls| calls.len() >= FEWEST_CALLS).collect();

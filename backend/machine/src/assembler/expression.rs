@@ -164,8 +164,9 @@ impl Reader<'_> {
             Meaning::Undefined if let Some(value) = self.later_constant(index) => return Ok(Value::number(value)),
             _ => {}
         }
-        let suffix =
-            modifiers.into_iter().find(|(_, (before, after))| before.is_empty() && cursor.take(after.as_bytes()));
+        let suffix = modifiers
+            .into_iter()
+            .find(|(_, (before, after))| before.is_empty() && !after.is_empty() && cursor.take(after.as_bytes()));
         Ok(Value { modifier: suffix.map(|entry| entry.0), ..Value::name(index) })
     }
 

@@ -21,6 +21,7 @@ struct Emitter<'a> {
     table_offsets: Vec<u32>,
     /// The offsets of all that the linker may shrink, in order.
     shrinking: Vec<u32>,
+    distance_origins: rustc_hash::FxHashMap<u32, (u32, i64)>,
     origin: Origin,
     traced: bool,
     lister: Option<Lister>,
@@ -36,7 +37,9 @@ pub(crate) fn emit(layout: &Layout, output: Output, symbols: &[(Label, SymbolId)
     let (table_offsets, shrinking) = (out_of_line_offsets(layout), shrinking_offsets(layout));
     let (table_text, origin, traced) = (Text::default(), layout.origin, output == Output::Traced);
     let lister = layout.forms.lists.then(|| Lister::new(layout));
-    let mut emitter = Emitter { lister, layout, out, text, table_text, table_offsets, shrinking, origin, traced };
+    let distance_origins = layout.distance_origins();
+    let mut emitter =
+        Emitter { distance_origins, lister, layout, out, text, table_text, table_offsets, shrinking, origin, traced };
     let mut pools = layout.pools.placed.iter().peekable();
     for (index, node) in layout.nodes.iter().enumerate() {
         debug_assert_eq!(emitter.here(), node.offset);
@@ -238,6 +241,9 @@ impl Emitter<'_> {
                 crate::Trace { source, instruction, bytes }.write(target, text);
             }
             text.instruction(target, leaf.form, inst, printed);
+            if leaf.entry != NONE && self.distance_origins.contains_key(&leaf.entry) {
+                text.label(Name::Label("p", leaf.entry));
+            }
         }
         Ok(())
     }
@@ -350,12 +356,31 @@ impl Emitter<'_> {
             let entry = &pools.entries[number as usize];
             let (literal, gap) = (pools.literals[entry.literal as usize], entry.offset - self.here());
             self.out.code.bytes.resize(entry.offset as usize, 0);
+            let origin = self.distance_origins.get(&number).copied();
             if let Some(text) = &mut self.text {
                 if gap > 0 {
                     text.push("\t.zero\t").number(gap.into()).push("\n");
                 }
                 text.label(Name::Label("c", number));
                 match literal.address {
+                    Some((to, modifier)) if let Some((_, bias)) = origin => {
+                        text.datum(literal.bytes).address(
+                            target,
+                            name_of(to),
+                            literal.value.wrapping_sub(bias),
+                            modifier,
+                        );
+                        // A modifier with a spelling makes its symbol count from the place by itself.
+                        match modifier.is_some_and(|modifier| target[modifier] != "{}") {
+                            true => text
+                                .push("-(")
+                                .name(Name::Label("p", number))
+                                .push("-")
+                                .name(Name::Label("c", number))
+                                .push(")"),
+                            false => text.push("-").name(Name::Label("p", number)),
+                        }
+                    }
                     Some((to, modifier)) => {
                         text.datum(literal.bytes).address(target, name_of(to), literal.value, modifier)
                     }
@@ -364,8 +389,11 @@ impl Emitter<'_> {
                 }
                 .push("\n");
             }
+            let addend = literal
+                .value
+                .wrapping_add(origin.map_or(0, |(end, bias)| i64::from(entry.offset) - i64::from(end) - bias));
             match literal.address {
-                Some((to, modifier)) => self.address(false, self.place(to), literal.value, modifier, literal.bytes)?,
+                Some((to, modifier)) => self.address(false, self.place(to), addend, modifier, literal.bytes)?,
                 None => write_number(target, literal.value, literal.bytes, &mut self.out.code.bytes),
             }
         }
@@ -391,10 +419,7 @@ impl Emitter<'_> {
         let target = self.layout.target;
         let relocation = match modifier {
             None => target.elf.absolute.iter().find(|entry| entry.0 == bytes).map(|entry| entry.1),
-            // A relocation that no instruction takes is one for data.
-            Some(_) => (0..target.relocations.len()).map(|index| RelocationId(index as u8)).find(|id| {
-                target[*id].modifier == modifier && !target.immediates.iter().any(|it| it.relocations.contains(id))
-            }),
+            Some(modifier) => super::pools::data_relocation(target, modifier),
         };
         let relocation =
             relocation.ok_or_else(|| self.error("the target has no relocation for this address in data"))?;

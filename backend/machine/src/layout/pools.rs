@@ -21,12 +21,24 @@ use super::nodes::{Kind, Leaf, NONE, Raw, indices, literal_operand};
 use super::state::{Entry, Layout, Literal, MAX_BYTES, Pool, Pools};
 use crate::LayoutError;
 use crate::encode::{immediate_at, origin_of};
-use tdl_tables::OperandKind;
+use rustc_hash::FxHashMap;
+use tdl_tables::{ModifierId, OperandKind, Relocation, RelocationId, Target};
 
 /// How many nodes ahead to look for a place that needs no jump.
 const LOOKAHEAD: usize = 2048;
 /// Nearly all pools have at most this many bytes.
 const SMALL_POOL: u32 = 256;
+
+/// The relocation for an address with a modifier in data: one that no instruction takes.
+pub(super) fn data_relocation(target: &Target, modifier: ModifierId) -> Option<RelocationId> {
+    (0..target.relocations.len()).map(|index| RelocationId(index as u8)).find(|id| {
+        target[*id].modifier == Some(modifier) && !target.immediates.iter().any(|it| it.relocations.contains(id))
+    })
+}
+
+fn counts_from_place(relocation: &Relocation) -> bool {
+    relocation.application.origin.is_none() && relocation.value.is_some_and(|value| crate::mentions(&value, 1))
+}
 
 /// A moment of the scan.
 #[derive(Clone, Copy)]
@@ -57,7 +69,10 @@ impl Layout<'_> {
         };
         let needed = immediate_at(target, leaf.form, operand).map_or(1, |immediate| immediate.multiple_of);
         let natural = ty.bytes().min(target.word().bytes()).next_power_of_two();
+        let modifier = inst.reference.filter(|it| it.operand == operand && !self.verbatim).and_then(|it| it.modifier);
+        let relocation = modifier.and_then(|modifier| data_relocation(target, modifier));
         let literal = Literal {
+            distance: relocation.filter(|&id| counts_from_place(&target[id])).map(|_| self.pools.literals.len()),
             value: ty.wrap(inst.operands[usize::from(operand)]),
             address: inst.reference.filter(|it| it.operand == operand).map(|it| (it.to, it.modifier)),
             bytes: ty.bytes() as u8,
@@ -68,6 +83,25 @@ impl Layout<'_> {
             literals.push(literal);
             literals.len() as u32 - 1
         }))
+    }
+
+    /// For each entry that is a distance: the end of its load, and how far beyond that the program counter reads in the
+    /// next instruction, which is to add it.
+    pub(super) fn distance_origins(&self) -> FxHashMap<u32, (u32, i64)> {
+        let mut origins = FxHashMap::default();
+        for flexible in self.flexibles.iter().take_while(|_| !self.pools.literals.is_empty()) {
+            let mut end = flexible.offset;
+            for leaf in &self.leaves[indices(&flexible.leaves)] {
+                end += u32::from(leaf.form.bytes);
+                if self.pools.literals.get(leaf.literal as usize).is_some_and(|it| it.distance.is_some()) {
+                    let reach = literal_operand(self.target, &leaf.inst)
+                        .and_then(|it| immediate_at(self.target, leaf.form, it));
+                    origins
+                        .insert(leaf.entry, (end, reach.and_then(|it| it.pc_relative).map_or(0, |pc| pc.bias.into())));
+                }
+            }
+        }
+        origins
     }
 
     pub(super) fn link_literal_uses(&mut self) {

@@ -44,6 +44,8 @@ pub(super) struct Literal {
     pub address: Option<(Referent, Option<ModifierId>)>,
     pub bytes: u8,
     pub alignment: u32,
+    /// If it is a distance from its load, a number that keeps any other load from sharing it.
+    pub distance: Option<usize>,
 }
 
 #[derive(Clone, Copy)]

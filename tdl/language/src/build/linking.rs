@@ -58,8 +58,12 @@ pub fn application(relocation: &mut Fields) -> Checked<Application> {
         let set = relocation.evaluator.expect_record(set, Kind::Immediate, span)?;
         relocation.evaluator.immediate_id(Some(set))
     }))?;
-    let absolute = relocation.optional::<Value>("absolute")?;
-    let absolute = absolute.map(|it| relocation.evaluator.expect_record(&it, Kind::Instruction, span)).transpose()?;
+    let mut instruction = |field| {
+        let Some(value) = relocation.optional::<Value>(field)? else { return Ok(None) };
+        let record = relocation.evaluator.expect_record(&value, Kind::Instruction, span);
+        record.map(|it| Some(InstructionId(relocation.evaluator[it].index as u16)))
+    };
+    let (absolute, becomes) = (instruction("absolute")?, instruction("becomes")?);
     Ok(Application {
         datum,
         adds: relocation.or("adds", false)?,
@@ -67,7 +71,8 @@ pub fn application(relocation: &mut Fields) -> Checked<Application> {
         got: relocation.or("got", false)?,
         origin: relocation.optional("origin")?,
         absent,
-        absolute: absolute.map(|instruction| InstructionId(relocation.evaluator[instruction].index as u16)),
+        absolute,
+        becomes,
     })
 }
 

@@ -173,7 +173,7 @@ pub(super) fn converts(op: Op) -> bool {
 pub fn result_type(op: Op, operand: Option<Type>, word: Type) -> Option<Type> {
     let doubled = operand.filter(|ty| ty.bits <= 64).map(|ty| ty.bits * 2);
     match op {
-        Op::ThreadPointer | Op::ThreadAddress => Some(word),
+        _ if op == Op::ThreadPointer || op.names_symbol() => Some(word),
         Op::Bitcast => operand.map(|ty| Type { float: !ty.float, ..ty }),
         Op::Split => operand.map(|ty| Type::int(ty.bits)),
         Op::Join => doubled.map(Type::float),

@@ -231,10 +231,18 @@ impl Source<'_> {
             patterns.push(Pattern::Symbol { variable, align: 1 });
         }
         let steps = leak([Step { instruction: self.id, arguments: leak(arguments) }]);
-        let (origin, requires, gives) = (self.meaning.instruction.origin, Requires::default(), self.gives);
+        let (origin, gives) = (self.meaning.instruction.origin, self.gives);
+        // A literal holds an absolute address, which code that may move cannot.
+        let moves_code = |name| ["relocation-model-pic", "relocation-model-ropi"].contains(&name);
+        let moving = target.features.iter().enumerate().filter(|(_, feature)| moves_code(feature.name));
+        let none = tdl_tables::Features(moving.fold(0, |all, (index, _)| all | 1 << index));
+        let requires = |pattern| match pattern {
+            Pattern::Symbol { .. } => Requires { none, ..Requires::default() },
+            _ => Requires::default(),
+        };
         patterns
             .into_iter()
-            .map(|pattern| Rule { origin, requires, goals: &[], pattern, guard, steps, gives })
+            .map(|pattern| Rule { origin, requires: requires(pattern), goals: &[], pattern, guard, steps, gives })
             .collect()
     }
 }

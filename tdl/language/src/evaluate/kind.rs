@@ -50,7 +50,7 @@ kinds! {
     Libcall 0 "convention arguments results result test alignment",
     Modifier 1 "syntax",
     Relocation 1 "number name modifier value relaxable low_part completes parts bits leb128 adds fills got origin absent \
-                  absolute",
+                  absolute becomes",
     AbiChoice 0 "flags tag zero_with byte otherwise value[] warns",
     Elf 0 "machine flags? rela code_address_bits mapping_symbols maps_lone_data absolute[] relative[] \
            symbol_alias[] global_pointer runtime_features long_double complex_members? complex_words \

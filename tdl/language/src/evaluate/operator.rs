@@ -44,8 +44,8 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn node(&mut self, kind: TermKind, stated: Option<Type>, span: Span) -> Checked<Term> {
-        let is_of_threads = matches!(kind, TermKind::Apply(Op::ThreadPointer | Op::ThreadAddress, _));
-        let word = if is_of_threads { self.word(span)? } else { Type::NONE };
+        let gives_word = matches!(kind, TermKind::Apply(op, _) if op == Op::ThreadPointer || op.names_symbol());
+        let word = if gives_word { self.word(span)? } else { Type::NONE };
         Term::new(kind, stated, word, span).ok_or_else(|| self.error(span, "this expression is too large"))
     }
 

@@ -28,7 +28,9 @@ pub fn protect_stack(function: &mut Function, attributes: &FunctionAttributes, m
     let memory = Memory { align_log2: word.bytes().ilog2() as u8, volatile: true, invariant: false };
     let rest = function.split_after_parameters();
     let mut builder = Builder::new(function, model);
-    let (guard, copy) = (builder.symbol(symbols.runtime("__stack_chk_guard"), 0), builder.slot(slot, 0));
+    let guard = symbols.runtime("__stack_chk_guard");
+    let indirect = Symbols::indirect_address(&mut builder, guard, symbols.reach(guard));
+    let (guard, copy) = (indirect.unwrap_or_else(|| builder.symbol(guard, 0)), builder.slot(slot, 0));
     let value = builder.load(Op::Load, word, guard, memory);
     builder.store(Op::Store, value, copy, memory);
     builder.function[Block(0)].nodes.extend(rest);

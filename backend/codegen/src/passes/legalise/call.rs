@@ -6,6 +6,8 @@ use super::function::Translator;
 use super::guards::{distrust, hide_padding};
 use super::memory::BlockCall;
 use super::passing::Prepared;
+use crate::data::Symbols;
+use crate::data::position::Reach;
 use crate::ir::lir::{Route, Slot, Terminator};
 use smallvec::SmallVec;
 use tdl_tables::{ArgumentKind, Guard};
@@ -45,7 +47,10 @@ impl Translator<'_> {
                     route = Route::Direct;
                 }
                 let (symbol, offset) = self.emit.symbols.address(*global);
-                self.emit.build.symbol(symbol, offset)
+                let is_long = route == Route::Register || route == Route::Usual && self.emit.model.long_calls;
+                let reach = if is_long { self.emit.symbols.reach(symbol) } else { Reach::Direct };
+                let indirect = Symbols::indirect_address(&mut self.emit.build, symbol, reach);
+                indirect.unwrap_or_else(|| self.emit.build.symbol(symbol, offset))
             }
         };
         let convention = self.convention(&call.convention, call.variadic);

@@ -234,7 +234,7 @@ impl Translator<'_> {
     }
 
     /// The offset and the type of each field of a `va_list`.
-    fn va_layout(&self) -> Vec<(u32, Scalar)> {
+    pub fn va_layout(&self) -> Vec<(u32, Scalar)> {
         let fields = match self.signature.convention.va_list {
             VaList::Pointer(_) => &[VaField::Stack],
             VaList::Fields(fields) => fields,

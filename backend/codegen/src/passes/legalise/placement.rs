@@ -44,7 +44,7 @@ pub fn place_signature(
     let id = module.defined_functions().next().ok_or("it is no signature")?;
     let body = &module.read_body(id).map_err(message)?;
     let model = &Model::new(subtarget, Goal::Speed, true)?;
-    let symbols = &Symbols::new(module).map_err(|error| error.message)?;
+    let symbols = &Symbols::new(module, Default::default()).map_err(|error| error.message)?;
     let mut function = Function::new(0);
     let mut translator = Translator::new(&mut function, module, id, body, model, symbols).map_err(|it| it.message)?;
 

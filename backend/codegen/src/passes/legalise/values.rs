@@ -4,9 +4,9 @@ use super::convention::{Member, Members};
 use super::emitter::{Number, Parts, Scalar, Upper};
 use super::function::{Span, Translator};
 use super::memory::Address;
+use crate::data::Symbols;
 use crate::ir::lir::Value;
 use smallvec::SmallVec;
-use tdl_tables::Op;
 use tdlc_ir as ir;
 use tdlc_ir::{Constant, ConstantId, Expression, Flags, Folded, InstructionId, Opcode, Type, TypeId};
 
@@ -193,9 +193,7 @@ impl Translator<'_> {
             ir::Symbol::Block(block) => (emit.symbols.block_address(block), 0),
         };
         let offset = emit.word.wrap(offset.wrapping_add(within.into()));
-        if matches!(symbol, ir::Symbol::Global(global) if self.module[global].thread_local.is_some()) {
-            let (thread, symbol) = (emit.build.op(Op::ThreadPointer, emit.word, &[]), emit.build.symbol(base, 0));
-            let start = emit.build.op(Op::ThreadAddress, emit.word, &[thread, symbol]);
+        if let Some(start) = Symbols::indirect_address(&mut emit.build, base, emit.symbols.reach(base)) {
             return emit.offset(start, offset);
         }
         match i32::try_from(offset) {

@@ -94,9 +94,9 @@ pub fn match_into(
             }
             (Test::Symbol { variable, align }, Kind::Symbol(symbol, offset)) => {
                 found.bindings.take_symbol(variable, symbol, offset);
-                let (symbols, is_thread_local) =
-                    (surroundings.symbols, matches!(function[root].kind, Kind::Op(Op::ThreadAddress)));
-                (is_thread_local || !symbols.may_be_absent(symbol))
+                let (symbols, is_only_named) =
+                    (surroundings.symbols, matches!(function[root].kind, Kind::Op(op) if op.names_symbol()));
+                (is_only_named || !symbols.may_be_absent(symbol))
                     && (symbols.alignment(symbol) | offset as u32).is_multiple_of(align.max(1).into())
             }
             (Test::Condition(variable, inverted), _) => {

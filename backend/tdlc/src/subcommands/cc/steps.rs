@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tdl_tables::Target;
-use tdlc_codegen::{FileType, Options};
+use tdlc_codegen::{FileType, Options, RelocationModel};
 use tempfile::TempDir;
 
 use super::plan::{Job, cannot_run, from_bytes};
@@ -135,10 +135,9 @@ impl Runner {
             return Err(format!("tdlc: error: {refusal}\nnote: `tdlc cc` takes the triple as --target=TRIPLE\n"));
         }
         match job.text("-mrelocation-model") {
-            Some(model) if model != "static" => Err(format!(
-                "tdlc: error: position-independent code (the `{model}` model) is not supported\n\
-                 note: leave out -fPIC, -fPIE and their like, or add -fno-pic where they are the default\n"
-            )),
+            Some(model) if RelocationModel::named(&model).is_none() => {
+                Err(format!("tdlc: error: the relocation model `{model}` is not supported\n"))
+            }
             _ => Ok(()),
         }
     }
@@ -203,6 +202,7 @@ impl Runner {
         let files = Included::shared(job.input(), job.folders());
         let mut options =
             Options { file_type, stack_usage: stack_usage.is_some(), files, ..self.request.options.clone() };
+        options.relocation_model = job.text("-mrelocation-model").as_deref().and_then(RelocationModel::named);
         backend_flags::apply(job, job.text("-triple").and_then(|triple| self.serving(&triple)), &mut options)?;
         // Functions state their own processor, which flags would override.
         const STATED: &[u8] = b"\"target-features\"=";
