@@ -89,6 +89,12 @@ pub enum Opcode {
     /// The second half of a `callbr`, whose first is the call of inline assembly just before it. Its first successor is
     /// where that runs on, and the others are its labels.
     AssemblyBranch,
+    /// The second half of an `invoke`, whose first is the call just before it. The successors are `[normal, unwind]`.
+    Unwind,
+    /// `[clauses...]`, each a constant: a type to catch, or an array of the only types that may pass.
+    LandingPad { cleanup: bool },
+    /// `[exception]`.
+    Resume,
     /// No operands.
     Unreachable,
 }
@@ -98,7 +104,10 @@ impl Opcode {
     #[inline]
     pub fn is_terminator(self) -> bool {
         use Opcode::*;
-        matches!(self, Return | Jump | Branch | Switch | IndirectBranch | AssemblyBranch | Unreachable)
+        matches!(
+            self,
+            Return | Jump | Branch | Switch | IndirectBranch | AssemblyBranch | Unwind | Resume | Unreachable
+        )
     }
 }
 

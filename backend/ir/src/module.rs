@@ -85,6 +85,8 @@ pub struct Function {
     pub attributes: FunctionAttributes,
     /// Set for every name that starts with `llvm.`.
     pub intrinsic: Option<Intrinsic>,
+    /// The routine that reads its exception table.
+    pub personality: Option<ConstantId>,
     /// The length of the body's text, a guide to the work in it; 0 for a declaration.
     pub body_bytes: u32,
     pub(crate) body_offset: u32,

@@ -24,6 +24,9 @@ pub struct Object {
     /// In the order in which they were added.
     pub(crate) entries: Vec<Entry>,
     /// The symbols for offsets in functions.
+    /// For each entry of the unwind index that has a personality routine: its code; its words elsewhere, the first of
+    /// which is left for the routine; and the routine.
+    pub handled: Vec<[SymbolId; 3]>,
     pub(crate) places: std::collections::BTreeMap<(SymbolId, u32), SymbolId>,
 }
 
@@ -54,6 +57,7 @@ impl Object {
             sections: Vec::new(),
             section_ids: FxHashMap::default(),
             entries: Vec::new(),
+            handled: Vec::new(),
             places: Default::default(),
         }
     }

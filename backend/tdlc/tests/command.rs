@@ -116,7 +116,7 @@ fn it_explains_itself() {
 fn mistakes_on_the_command_line_are_named() {
     let folder = Folder::new();
     assert!(folder.fails("-filetyp=obj good.ll").contains("--filetype"));
-    assert!(folder.fails("-relocation-model=pic good.ll").contains("static"));
+    assert!(folder.fails("-relocation-model=dynamic-no-pic good.ll").contains("static"));
     assert!(folder.fails("-disable-pass=nothing good.ll").contains("shared-bases"));
     assert!(folder.fails("--threads=0 good.ll").contains("--threads"));
     assert!(folder.fails("absent.ll").contains("cannot read `absent.ll`"));

@@ -4,6 +4,7 @@
 //! debug information, and none can be swayed by it.
 
 use crate::debug::unwind::{Facts, Origin};
+use crate::ir::exceptions::{CallSite, Exceptions};
 use crate::ir::lir::{INCOMING, SlotId};
 use crate::ir::physical::Function;
 use crate::ir::{Declared, Storage};
@@ -27,6 +28,7 @@ pub enum Placed {
 pub struct Record {
     pub facts: Facts,
     pub wants_table: bool,
+    pub exceptions: Option<(Box<Exceptions>, Vec<CallSite>)>,
     pub variables: Vec<Declared<Placed>>,
     /// The source and the `!DILocation` of each instruction of the input that has one, in order.
     pub locations: Vec<(u32, MetadataId)>,
@@ -72,6 +74,6 @@ impl Record {
         facts.spills.sort_unstable();
         let instructions = (0..body.instruction_count() as u32).map(|id| &body[InstructionId(id)]);
         let locations = instructions.filter_map(|it| Some((it.offset, it.debug_location?))).collect();
-        Record { facts, wants_table: frame.entry.unwinds, variables, locations }
+        Record { facts, wants_table: frame.entry.unwinds, exceptions: None, variables, locations }
     }
 }

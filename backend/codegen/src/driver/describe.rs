@@ -3,16 +3,16 @@
 //! Code is right without either. So what the description or the metadata does not allow is left out with a warning.
 
 use tdlc_ir::{FunctionFlags, GlobalId, MetadataId, MetadataValue, Module};
-use tdlc_machine::{Extent, FrameRule, FrameTable, IndexEntry, LaidOut, Listed, Object, SymbolId};
+use tdlc_machine::{Extent, FramePointer, FrameRule, FrameTable, IndexEntry, LaidOut, Listed, Object, SymbolId};
 
 use super::functions::{Finished, Functions};
 use super::sharing::Outlined;
 use super::{FileType, Options};
 use crate::data::Symbols;
 use crate::data::linkage::is_emitted;
-use crate::data::position::Reach;
-use crate::debug::unwind::frames;
-use crate::debug::unwind::{self, Subject, Unwinding};
+use crate::data::position::{Reach, RelocationModel};
+use crate::data::sections::Sections;
+use crate::debug::unwind::{self, Subject, Unwinding, exceptions, frames};
 use crate::debug::{self, Described, Record, Row};
 use crate::error::{Error, Result};
 use crate::workers::Workers;
@@ -32,6 +32,9 @@ struct Analysed {
     unwinding: Unwinding,
     /// The rules that its inline assembly states.
     stated: Vec<(u32, FrameRule)>,
+    exceptions: Option<exceptions::Table>,
+    /// Its personality routine and exception table, for `.eh_frame`.
+    handling: Option<[FramePointer; 2]>,
 }
 
 #[derive(Default)]
@@ -82,7 +85,7 @@ impl Descriptions {
         let rows = if version.is_some() { workers } else { &Workers::ALONE }.map(all.len(), rows_of);
 
         let (mut out, target) = (Descriptions { version, ..Descriptions::default() }, functions.subtarget.target);
-        for (((task, symbol, laid_out, record), unwinding), rows) in all.into_iter().zip(unwindings).zip(rows) {
+        for (((task, symbol, laid_out, mut record), unwinding), rows) in all.into_iter().zip(unwindings).zip(rows) {
             let wants_table = record.as_ref().map_or(has_tables, |record| record.wants_table);
             // The index is searched by address, so a function without an entry would get that of the one before it.
             if target.elf.unwind_index.is_some() && has_tables && laid_out.size() > 0 {
@@ -105,7 +108,10 @@ impl Descriptions {
                 out.functions.push(Analysed {
                     extent,
                     subprogram: subprogram(task),
+                    exceptions: (record.as_mut().and_then(|it| it.exceptions.take()))
+                        .map(|it| exceptions::Table::new(it, laid_out)),
                     record,
+                    handling: None,
                     wants_table,
                     rows,
                     unwinding,
@@ -114,6 +120,31 @@ impl Descriptions {
             }
         }
         out
+    }
+
+    /// Adds the exception tables. Code is wrong without those.
+    pub fn add_exception_tables(
+        &mut self,
+        object: &mut Object,
+        module: &Module,
+        sections: &Sections,
+        options: &Options,
+    ) -> Result<()> {
+        let has_index = object.subtarget.target.elf.unwind_index.is_some();
+        for function in &mut self.functions {
+            let (Some(table), id) = (&function.exceptions, GlobalId(function.extent.symbol.0)) else { continue };
+            let is_pic = RelocationModel::of(options.relocation_model, module) == RelocationModel::Pic;
+            let placing = exceptions::Placing { code: sections.of_function(id)?, is_indirect: is_pic && !has_index };
+            if !has_index {
+                function.handling = table.add_beside_frames(object, function.extent, &placing);
+            } else if options.file_type == FileType::Object {
+                table.add_to_index(object, function.extent, &placing);
+            } else {
+                let message = "this target's exception tables cannot be written as assembly; pass -filetype=obj";
+                return Err(Error::new(module[id].offset, message));
+            }
+        }
+        Ok(())
     }
 
     pub fn add_to(self, object: &mut Object, module: &Module, warn: &mut dyn FnMut(String)) {
@@ -125,7 +156,14 @@ impl Descriptions {
             let mut table = FrameTable::new(object, None);
             // It is loaded, so it must come out the same from an object as from assembly.
             tabled.for_each(|it| {
-                frames::add(&mut table, object, Extent { exact: false, ..it.extent }, &it.unwinding, &it.stated)
+                frames::add(
+                    &mut table,
+                    object,
+                    Extent { exact: false, ..it.extent },
+                    &it.unwinding,
+                    &it.stated,
+                    it.handling,
+                )
             });
         } else if target.elf.unwind_index.is_none()
             && tabled.any(|it| {
@@ -169,7 +207,9 @@ impl Descriptions {
         }
         if has_frames && !self.functions.is_empty() {
             let mut table = FrameTable::new(object, Some(version));
-            self.functions.iter().for_each(|it| frames::add(&mut table, object, it.extent, &it.unwinding, &it.stated));
+            self.functions
+                .iter()
+                .for_each(|it| frames::add(&mut table, object, it.extent, &it.unwinding, &it.stated, None));
         }
     }
 }

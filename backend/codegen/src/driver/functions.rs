@@ -84,7 +84,9 @@ impl<'a> Functions<'a> {
         let ids: Vec<GlobalId> = module.defined_functions().filter(|&id| is_emitted(&module[id])).collect();
         let (mut variants, mut variant_of) = (Vec::<Model>::new(), Vec::with_capacity(ids.len()));
         let mut known = FxHashMap::default();
-        let wants_table = |&id: &GlobalId| unwind::may_want_table(header(module, id).attributes.flags);
+        let wants_table = |&id: &GlobalId| {
+            unwind::may_want_table(header(module, id).attributes.flags) || header(module, id).personality.is_some()
+        };
         let described = ids.iter().any(wants_table) || debug::version(module).is_some();
         for &id in &ids {
             let attributes = &header(module, id).attributes;

@@ -147,7 +147,7 @@ fn compile_text(
     if symbols.relocation_model.moves_code() {
         describe::check_position(module, &symbols, &functions, &finished, &outlined).map_err(placed)?;
     }
-    let descriptions = Descriptions::new(module, &functions, options, (&mut finished, &mut outlined), &workers);
+    let mut descriptions = Descriptions::new(module, &functions, options, (&mut finished, &mut outlined), &workers);
 
     controls.enter("write");
     let summaries = summarise(module, &functions, &finished, &outlined);
@@ -155,6 +155,7 @@ fn compile_text(
     let mut object = object_of(module, &functions, finished, outlined, symbols, &sections).map_err(placed)?;
     variables::place(&mut object, module, variables, &groups, options.optimise);
     routines::add_routines(&mut object, module, &sections).map_err(placed)?;
+    descriptions.add_exception_tables(&mut object, module, &sections, options).map_err(placed)?;
     descriptions.add_to(&mut object, module, &mut |message| note(Note::Warning(message)));
     if let Some((before, after)) = base.target.assembly.around_inline
         && options.file_type == FileType::Assembly

@@ -148,12 +148,14 @@ fn finish(
     // Assembly may do anything that the convention allows.
     let has_assembly = frame.entry.naked || !function.assemblies.is_empty();
     let clobbers = if has_assembly { RegSet::ALL } else { written | model.far_jump_clobbers() | model.flags };
+    let (code, sites) = emit(function, liveness, model)?;
     let record = described.map(|body| {
         let facts = unwind::Facts::new(function, &function.order, written, frame_bytes, model);
-        Box::new(Record::new(function, &body, model, facts, frame.first_spill))
+        let exceptions = frame.calls.exceptions.clone().map(|exceptions| (exceptions, sites));
+        Box::new(Record { exceptions, ..Record::new(function, &body, model, facts, frame.first_spill) })
     });
     Ok(Compiled {
-        code: emit(function, liveness, model)?,
+        code,
         reduced: context.has_reduced,
         clobbers: (clobbers & model.volatile) - frame.spared,
         frame_bytes,

@@ -142,7 +142,8 @@ impl Context<'_> {
         let Job { module, function, model, symbols, .. } = *self.job;
         let mut function = legalise::legalise(module, function, body, model, symbols)?;
         function.frame.entry.may_spare = self.job.has_known_callers && self.job.controls.allows(SPARE_ARGUMENTS);
-        function.frame.entry.unwinds = crate::debug::unwind::wants_table(self.job.attributes().flags, body);
+        function.frame.entry.unwinds = crate::debug::unwind::wants_table(self.job.attributes().flags, body)
+            || function.frame.calls.exceptions.is_some();
         Ok(function)
     }
 

@@ -96,6 +96,8 @@ pub struct Calls {
     /// One must keep a return address of its own, or must not be copied.
     pub unmergeable: bool,
     pub uncopyable: bool,
+    /// If an exception can resume the function.
+    pub exceptions: Option<Box<super::exceptions::Exceptions>>,
 }
 
 /// How far the stack may grow beyond the frame.

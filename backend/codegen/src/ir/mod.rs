@@ -1,6 +1,7 @@
 //! The three forms that a function takes, and the analyses of its flow graph.
 
 mod analyses;
+pub mod exceptions;
 pub mod frame;
 pub mod graph;
 mod ids;

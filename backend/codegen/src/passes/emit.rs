@@ -1,6 +1,7 @@
 //! Hands a finished function to layout, as one list of labels and instructions.
 
 use crate::error::{Error, Result};
+use crate::ir::exceptions::{CallSite, Exceptions};
 use crate::ir::lir::Block;
 use crate::ir::mir::Exit;
 use crate::ir::physical::{Function, Liveness, What};
@@ -17,12 +18,28 @@ fn referring(model: &Model, inst: Inst, to: Referent) -> Inst {
     Inst { reference: Some(Reference { operand, modifier: None, to }), ..inst }
 }
 
-pub fn emit(function: &Function, liveness: &Liveness, model: &Model) -> Result<Code> {
+/// Puts labels round the call that is the last item, and after it what tells a return from an exception.
+fn add_call_site(code: &mut Code, model: &Model, exceptions: &Exceptions, invoke: usize) -> Option<CallSite> {
+    let Item::Inst { inst: call @ Inst { predicate: None, .. }, live, source } = code.items.pop()? else { return None };
+    let (start, resume, register) = (Label(code.label_count), Label(code.label_count + 1), exceptions.register);
+    code.label_count += 2;
+    let mut steps = vec![call];
+    if let Some(spare) = exceptions.invokes[invoke].displaced {
+        steps.push(model.copy(model.word, spare, register, live)?.inst);
+    }
+    steps.extend(model.materialise(register, model.word, (None, 0), live, 1)?.0);
+    code.items.push(Item::Label(start));
+    code.items.extend(steps.into_iter().map(|inst| Item::Inst { inst, live, source }));
+    code.items.push(Item::Label(resume));
+    Some(CallSite { start, resume, invoke })
+}
+
+pub fn emit(function: &Function, liveness: &Liveness, model: &Model) -> Result<(Code, Vec<CallSite>)> {
     let order = &function.order;
     let lack = || Error::new(function.source, format!("the description of {} has no jump", model.target.name));
     let jump: InstructionId = model.roles.jump.ok_or_else(lack)?;
     let label = |block: Block| Referent::Label(Label(block.0));
-    let relays = model.optimise && model.goal == tdl_tables::Goal::MinSize;
+    let relays = model.optimise && model.goal == tdl_tables::Goal::MinSize && function.frame.calls.exceptions.is_none();
     let mut code = Code { label_count: function.blocks.len() as u32, relays, ..Code::default() };
     code.items.reserve(order.iter().map(|&block| function[block].insts.len() + 2).sum());
     // A block that nothing reaches may still have its address taken.
@@ -33,7 +50,7 @@ pub fn emit(function: &Function, liveness: &Liveness, model: &Model) -> Result<C
         code.label_symbols.extend(data.symbol.map(|symbol| (place, symbol)));
     }
 
-    let mut after = Vec::new();
+    let (mut after, mut sites) = (Vec::new(), Vec::new());
     for (position, &block) in order.iter().enumerate() {
         let (data, next) = (&function[block], order.get(position + 1).copied());
         code.items.push(Item::Label(Label(block.0)));
@@ -46,6 +63,14 @@ pub fn emit(function: &Function, liveness: &Liveness, model: &Model) -> Result<C
                 }
                 _ => unreachable!("the frame has lowered everything else"),
             });
+            if let Some(exceptions) = function.frame.calls.exceptions.as_ref().filter(|_| inst.is_call(model))
+                && let Some(invoke) = exceptions.invokes.iter().position(|invoke| invoke.source == inst.source)
+            {
+                let site = add_call_site(&mut code, model, exceptions, invoke);
+                sites.push(
+                    site.ok_or_else(|| Error::new(inst.source, "this call cannot be resumed after an exception"))?,
+                );
+            }
         }
         let mut onward = None;
         match (data.exit, code.items.last_mut()) {
@@ -76,5 +101,5 @@ pub fn emit(function: &Function, liveness: &Liveness, model: &Model) -> Result<C
             });
         }
     }
-    Ok(code)
+    Ok((code, sites))
 }

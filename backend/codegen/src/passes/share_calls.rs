@@ -77,6 +77,7 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model, symb
         || function.frame.entry.naked
         || function.frame.entry.guard.protects_control_flow()
         || function.frame.calls.returns_twice
+        || function.frame.calls.exceptions.is_some()
     {
         return Kept::All;
     }

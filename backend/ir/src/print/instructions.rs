@@ -96,6 +96,9 @@ impl BodyPrinter<'_> {
             Opcode::Call(call) if body[InstructionId(id.0 + 1)].opcode == Opcode::AssemblyBranch => {
                 format!("callbr {}", self.call(id, body.call(call)))
             }
+            Opcode::Call(call) if body[InstructionId(id.0 + 1)].opcode == Opcode::Unwind => {
+                format!("invoke {}", self.call(id, body.call(call)))
+            }
             Opcode::Call(call) => {
                 let text =
                     format!("{} call{flags} {}", keywords(body[id].flags & TAIL_KINDS), self.call(id, body.call(call)));
@@ -115,6 +118,19 @@ impl BodyPrinter<'_> {
             Opcode::AssemblyBranch => {
                 format!("to {} [{}]", self.label(&successors[0]), list(successors[1..].iter().map(|to| self.label(to))))
             }
+            Opcode::Unwind => format!("to {} unwind {}", self.label(&successors[0]), self.label(&successors[1])),
+            Opcode::LandingPad { cleanup } => {
+                let clause = |&clause: &Value| {
+                    let kind = if body.type_of(clause) == crate::TypeId::POINTER { "catch" } else { "filter" };
+                    format!(" {kind} {} {}", body.types.display(body.type_of(clause)), self.value(clause))
+                };
+                format!(
+                    "landingpad {ty}{}{}",
+                    if cleanup { " cleanup" } else { "" },
+                    String::from_iter(operands.iter().map(clause))
+                )
+            }
+            Opcode::Resume => format!("resume {}", all()),
             Opcode::Unreachable => "unreachable".into(),
         }
     }

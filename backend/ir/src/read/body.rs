@@ -46,8 +46,8 @@ pub(super) struct BodyReader<'m, 't> {
     forward_values: Vec<(Name<'t>, TypeId, u32)>,
     /// Beside `body.targets`.
     labels: Vec<(Name<'t>, u32)>,
-    /// The blocks that end in `resume`. Unoptimised Rust keeps some even with `panic=abort`, but none is reachable.
-    pub(super) resumes: Vec<BlockId>,
+    /// Whether the last call is the first half of an `invoke`.
+    pub(super) is_in_invoke: bool,
 }
 
 layer!(BodyReader<'m, 't>, parser: Parser<'m, 't>);
@@ -68,7 +68,7 @@ pub(super) fn read(module: &Module, id: GlobalId) -> Result<Body> {
         next_number: 0,
         forward_values: Vec::new(),
         labels: Vec::with_capacity(expected / 2),
-        resumes: Vec::new(),
+        is_in_invoke: false,
     };
     reader.constants.entries.reserve(expected / 2);
     reader.define_parameters()?;
@@ -78,18 +78,14 @@ pub(super) fn read(module: &Module, id: GlobalId) -> Result<Body> {
             break;
         }
     }
-    let resumes = std::mem::take(&mut reader.resumes);
     reader.body.unread = std::mem::take(&mut reader.parser.unread);
     let mut body = reader.finish()?;
     verify::flow::check(&mut body)?;
-    match resumes.into_iter().find(|&block| body.is_reachable(block)) {
-        Some(block) => Err(no_exceptions(b"resume", body[body.terminator(block)].offset)),
-        None => Ok(body),
-    }
+    Ok(body)
 }
 
 pub(super) fn no_exceptions(word: &[u8], offset: u32) -> Error {
-    let advice = "compile without exceptions (`-fno-exceptions`, `-C panic=abort`)";
+    let advice = "exceptions must follow the Itanium ABI, with `landingpad`";
     Error::new(offset, format!("`{}` is not supported; {advice}", word.escape_ascii()))
 }
 
@@ -329,6 +325,9 @@ impl<'t> BodyReader<'_, 't> {
             self.define(name, Local::Value(Value::Instruction(id), instruction.ty), offset)?;
         } else if name.is_some() {
             return Err(Error::new(offset, "this instruction has no result to name"));
+        }
+        if let (Opcode::Unwind, Some(call)) = (instruction.opcode, self.body.instructions.last_mut()) {
+            call.debug_location = instruction.debug_location;
         }
         self.body.instructions.push(instruction);
         Ok(instruction.opcode)

@@ -23,7 +23,8 @@ impl<'m> BodyReader<'m, '_> {
         flags: &mut Flags,
         offset: u32,
     ) -> Result<Option<(Opcode, TypeId)>> {
-        if !first_word.starts_with(b"call") {
+        self.is_in_invoke = first_word == b"invoke";
+        if !first_word.starts_with(b"call") && !self.is_in_invoke {
             self.expect_word("call")?;
         }
         *flags = self.flags(Flags::FAST)?;
@@ -58,10 +59,13 @@ impl<'m> BodyReader<'m, '_> {
         };
         let (is_branch, assembly) =
             (first_word == b"callbr", if let Callee::InlineAsm(it) = &call.callee { Some(it) } else { None });
-        if is_branch != (self.peek_word() == b"to" && !self.at_label())
+        if (is_branch || self.is_in_invoke) != (self.peek_word() == b"to" && !self.at_label())
             || assembly.map_or(is_branch, |it| it.label_count() > 0 && !is_branch)
         {
-            return Err(Error::new(offset, "labels go with `callbr`, and `callbr` with inline assembly and `to`"));
+            return Err(Error::new(
+                offset,
+                "labels go with `invoke` and `callbr`, and `callbr` with inline assembly and `to`",
+            ));
         }
         match call.callee {
             Callee::Direct(global) => self.inherit(&mut call, global, first_attribute),

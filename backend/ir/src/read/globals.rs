@@ -194,7 +194,7 @@ impl<'t> Indexer<'_, 't> {
         self.address_space()?;
         let group = self.attribute_list(defined, Some(self.next_global()))?;
         (function.attributes, global.align) = (group.attributes, group.align);
-        self.header_end(&mut global, defined)?;
+        self.header_end(&mut global, &mut function, defined)?;
         check_function(&global, &function, defined)?;
         if defined {
             if self.peek() != b'{' {
@@ -217,6 +217,7 @@ impl<'t> Indexer<'_, 't> {
             convention: CallingConvention::C,
             attributes: self.no_attributes.clone(),
             intrinsic: None,
+            personality: None,
             body_bytes: 0,
             body_offset: 0,
             first_name: self.module.index.parameter_names.len() as u32,
@@ -273,13 +274,12 @@ impl<'t> Indexer<'_, 't> {
         Ok(())
     }
 
-    fn header_end(&mut self, global: &mut Global<'t>, defined: bool) -> Result<()> {
+    fn header_end(&mut self, global: &mut Global<'t>, function: &mut Function, defined: bool) -> Result<()> {
         loop {
             if let word @ (b"gc" | b"prefix" | b"prologue") = self.peek_word() {
                 return Err(unsupported(self.offset(), &format!("`{}` on a function", word.escape_ascii())));
             } else if self.eat_word("personality") {
-                // Without `invoke` nothing can reach it.
-                self.typed_constant()?;
+                function.personality = Some(self.typed_constant()?);
             } else if defined && self.peek() == b'!' {
                 self.global_attachment(global)?;
             } else if !self.placement(global)? {

@@ -6,8 +6,8 @@ use super::parser::{at, unsupported};
 use crate::error::Result;
 use crate::verify::operations;
 use crate::{
-    BinaryOp, BlockId, Callee, CastOp, Constant, Error, Flags, FloatPredicate, Instruction, IntPredicate, List, Opcode,
-    Type, TypeId, Value,
+    BinaryOp, Callee, CastOp, Constant, Error, Flags, FloatPredicate, Instruction, IntPredicate, List, Opcode, Type,
+    TypeId, Value,
 };
 
 /// An opcode and its result type.
@@ -53,15 +53,11 @@ impl BodyReader<'_, '_> {
             b"ret" => self.ret()?,
             b"switch" => self.switch(offset)?,
             b"indirectbr" => self.indirect_branch()?,
-            b"callbr" => self.call(word, flags, offset)?.ok_or_else(|| self.expected("inline assembly"))?,
-            b"to" => self.assembly_branch(offset)?,
+            b"callbr" | b"invoke" => self.call(word, flags, offset)?.ok_or_else(|| self.expected("inline assembly"))?,
+            b"to" => self.call_targets(offset)?,
             b"unreachable" => (Opcode::Unreachable, TypeId::VOID),
-            b"resume" => {
-                let ty = self.value_type()?;
-                self.value(ty)?;
-                self.resumes.push(BlockId(self.body.block_count() as u32));
-                (Opcode::Unreachable, TypeId::VOID)
-            }
+            b"resume" => (Opcode::Resume, self.typed_operand().map(|_| TypeId::VOID)?),
+            b"landingpad" => self.landing_pad()?,
             b"icmp" | b"fcmp" => self.compare(word == b"fcmp", flags, offset)?,
             b"phi" => self.phi(flags)?,
             b"select" => self.select(flags, offset)?,
@@ -319,15 +315,27 @@ impl BodyReader<'_, '_> {
         self.labels_in_brackets().map(|_| (Opcode::IndirectBranch, TypeId::VOID))
     }
 
-    /// The `to label ... [...]` of a `callbr`.
-    fn assembly_branch(&mut self, offset: u32) -> Operation {
-        let last = self.body.instructions.last().map(|last| last.opcode);
-        let callee = if let Some(Opcode::Call(call)) = last { Some(&self.body.call(call).callee) } else { None };
-        let Some(Callee::InlineAsm(assembly)) = callee else {
+    fn landing_pad(&mut self) -> Operation {
+        let (ty, cleanup) = (self.value_type()?, self.eat_word("cleanup"));
+        while self.eat_word("catch") || self.eat_word("filter") {
+            let clause = self.typed_constant()?;
+            self.body.operands.push(crate::Value::Constant(clause));
+        }
+        Ok((Opcode::LandingPad { cleanup }, ty))
+    }
+
+    /// The `to label ... [...]` of a `callbr`, or the `to label ... unwind label ...` of an `invoke`.
+    fn call_targets(&mut self, offset: u32) -> Operation {
+        let Some(Opcode::Call(call)) = self.body.instructions.last().map(|last| last.opcode) else {
             return Err(Error::new(offset, "expected an instruction"));
         };
-        let wanted = assembly.label_count();
+        let callee = &self.body.call(call).callee;
+        let wanted = if let Callee::InlineAsm(assembly) = callee { assembly.label_count() } else { 0 };
         self.label()?;
+        if std::mem::take(&mut self.is_in_invoke) {
+            self.expect_word("unwind")?;
+            return self.label().map(|()| (Opcode::Unwind, TypeId::VOID));
+        }
         if self.labels_in_brackets()? != wanted {
             return Err(Error::new(offset, "a `callbr` needs one label for each constraint `!i`"));
         }

@@ -2,9 +2,9 @@
 //!
 //! The first word leads to the code. The second holds up to three opcodes, or leads to more in a section of their own.
 
-use super::image::{Address, Image, Reference, Symbol};
+use super::image::{Address, Image, Reference, Symbol, Value};
 use crate::encode::write_number;
-use crate::{Binding, Object, Section, SectionFlags, SectionKind};
+use crate::{Binding, Object, Section, SectionFlags, SectionKind, SymbolId};
 use std::borrow::Cow;
 use tdl_tables::UnwindIndex;
 
@@ -16,6 +16,14 @@ pub(super) fn add_index(object: &Object, image: &mut Image) {
     let mut entries = std::mem::take(&mut image.index);
     entries.sort_by_key(|entry| (entry.0, entry.1));
     let mut routines = [None; 2];
+    let place = |symbol: SymbolId| match image.symbols[symbol.0 as usize].value {
+        Value::At(section, offset) => Some((section, offset)),
+        _ => None,
+    };
+    let handled = object.handled.iter().filter_map(|&[code, words, routine]| {
+        Some((place(code)?, (place(words)?, image.canonical[routine.0 as usize])))
+    });
+    let handled: rustc_hash::FxHashMap<_, _> = handled.collect();
     for entries in entries.chunk_by(|left, right| left.0 == right.0) {
         let code = entries[0].0;
         let (table, overflow) = (beside(image, code, index.section), beside(image, code, index.overflow_section));
@@ -30,6 +38,15 @@ pub(super) fn add_index(object: &Object, image: &mut Image) {
                 addend: 0,
                 data_bytes,
             };
+            if let Some(&((section, at), routine)) = handled.get(&(code, offset)) {
+                image.references.extend([
+                    reference(here, index.relocation, Address::At(code, offset), 4),
+                    reference(here + 4, index.relocation, Address::At(section, at), 4),
+                    Reference { section, ..reference(at, index.relocation, Address::Symbol(routine), 4) },
+                ]);
+                append(object, image, table, &[0, 0]);
+                continue;
+            }
             let words = opcodes.map_or(vec![CANNOT_UNWIND], |opcodes| pack(index, opcodes));
             if let Some(opcodes) = opcodes {
                 let name = index.routine(opcodes.len()).1;

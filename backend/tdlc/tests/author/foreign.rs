@@ -9,7 +9,7 @@ use super::{Folder, has, said};
 
 impl Folder {
     /// What another program prints. It must succeed.
-    fn tool(&self, line: &str) -> String {
+    pub fn tool(&self, line: &str) -> String {
         let mut words = line.split_whitespace();
         let (status, text) = said(self.command(words.next().unwrap()).args(words).output().unwrap());
         assert_eq!(status, Some(0), "{line}: {text}");
@@ -26,7 +26,7 @@ impl Folder {
         object::File::parse(&*bytes).unwrap().section_by_name(name).map(|section| section.data().unwrap().into())
     }
 
-    fn exits_with(&self, status: i32, words: &str) {
+    pub fn exits_with(&self, status: i32, words: &str) {
         assert_eq!(self.run(&format!("run --step-limit=1000000 {words}")), (Some(status), String::new()), "{words}");
     }
 }

@@ -6,6 +6,7 @@ mod firmware;
 mod foreign;
 mod link;
 mod mutation;
+mod position;
 mod prove;
 mod running;
 mod runtime;

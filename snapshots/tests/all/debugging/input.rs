@@ -1,7 +1,7 @@
 //! What small modules ask for, and what they get.
 
 use tdlc_codegen::{FileType, Note, Options};
-use tdlc_snapshots::{A64, M3, RV32, compile, try_compile};
+use tdlc_snapshots::{A64, M3, MIPS, RV32, compile, try_compile};
 
 const DESCRIBED: &str = r#"
 define void @f() nounwind !dbg !3 {
@@ -75,20 +75,18 @@ fn only_a_function_that_may_be_unwound_gets_a_table() {
 }
 
 #[test]
-fn position_independent_code_is_refused_unless_the_code_is_so_anyway() {
+fn position_independent_code_is_refused_where_a_description_has_only_absolute_addresses() {
     let flag = "!llvm.module.flags = !{!0}\n!0 = !{i32 8, !\"PIC Level\", i32 2}\n";
     let loads = format!(
         "@x = dso_local global i32 0\ndefine i32 @f() nounwind {{ %x = load i32, ptr @x  ret i32 %x }}\n{flag}"
     );
-    let calls = format!("declare void @g()\ndefine void @f() nounwind {{ call void @g()  ret void }}\n{flag}");
-    for platform in [M3, RV32] {
-        let options = platform.options(FileType::Object);
-        let error = try_compile(&loads, &options).unwrap_err().render("pic.ll");
-        assert!(error.contains("pic.ll:2:") && error.contains("position-independent"), "{error}");
-        compile(&calls, &options);
-        compile(&loads, &Options { ignore_pic: true, ..options });
+    for platform in [M3, RV32, A64] {
+        compile(&loads, &platform.options(FileType::Object));
     }
-    compile(&loads, &A64.options(FileType::Object));
+    let options = MIPS.options(FileType::Object);
+    let error = try_compile(&loads, &options).unwrap_err().render("pic.ll");
+    assert!(error.contains("pic.ll:2:") && error.contains("position-independent"), "{error}");
+    compile(&loads, &Options { relocation_model: Some(tdlc_codegen::RelocationModel::Static), ..options });
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Turns a function's rows of rules into the changes between them, which is what call-frame information holds.
 
 use tdl_tables::{Reg, RegSet, Target};
-use tdlc_machine::{Extent, Frame, FrameRule, FrameTable, Object};
+use tdlc_machine::{Extent, Frame, FramePointer, FrameRule, FrameTable, Object};
 
 use super::{Rule, Rules, Unwinding};
 
@@ -10,16 +10,19 @@ pub fn has_numbers(target: &Target) -> bool {
     Frame::new(target, target.frame.link_register).is_some()
 }
 
-/// `stated` are the rules that the function's inline assembly adds.
+/// `stated` are the rules that the function's inline assembly adds. `handling` leads to its personality routine and its
+/// exception table.
 pub fn add(
     table: &mut FrameTable,
     object: &mut Object,
     extent: Extent,
     unwinding: &Unwinding,
     stated: &[(u32, FrameRule)],
+    handling: Option<[FramePointer; 2]>,
 ) {
     let target = object.subtarget.target;
     let Some(frame) = Frame::new(target, unwinding.link) else { return };
+    let frame = Frame { personality: handling.map(|it| it[0]), handlers: handling.map(|it| it[1]), ..frame };
     let initial = Rules { base: Some((target.frame.stack_pointer, 0)), moved: Default::default() };
     let (mut base, mut before, mut all) = (initial.base, &initial, Vec::new());
     for (offset, rules) in unwinding.rows.iter().filter(|row| row.0 < extent.size) {

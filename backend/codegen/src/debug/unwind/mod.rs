@@ -4,6 +4,7 @@
 //! final instructions are simulated by their meanings ([`state`]) along the flow graph ([`flow`]). The result is
 //! written as DWARF's call-frame information ([`frames`]), or as the opcodes of an unwind index ([`index`]).
 
+pub mod exceptions;
 mod flow;
 pub mod frames;
 pub mod index;

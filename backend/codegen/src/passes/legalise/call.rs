@@ -29,6 +29,9 @@ impl Translator<'_> {
         let (flags, operands) = (body[id].flags, body.operands(id));
         let (mut may_be_absent, mut route, mut guard) = (false, Route::Usual, Guard::default());
         let callee = match &call.callee {
+            Callee::Intrinsic(_, global) if self.module[*global].name.starts_with(b"llvm.eh.typeid.for") => {
+                return self.type_selector(id);
+            }
             Callee::Intrinsic(intrinsic, global) => return self.intrinsic(id, call, *intrinsic, *global),
             Callee::InlineAsm(assembly) => return self.assembly(id, call, assembly),
             Callee::Indirect(value) => {
@@ -84,6 +87,15 @@ impl Translator<'_> {
             self.emit.build.function[block].cold = true;
         }
 
+        let next = InstructionId(id.0 + 1);
+        if body[next].opcode == Opcode::Unwind && !is_gateway {
+            return match self.invoke(next, prepared, result.as_ref()) {
+                Some(parts) => self.define(id, &parts),
+                None => {
+                    self.emit.fail("this `invoke` needs a `landingpad` with known clauses, and a register to spare")
+                }
+            };
+        }
         let required = flags.contains(Flags::MUSTTAIL);
         let entry = &self.emit.build.function.frame.entry;
         if required && (entry.kept.is_some() || entry.guard.transfer.is_some() || is_gateway) {

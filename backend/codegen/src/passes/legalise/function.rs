@@ -28,6 +28,11 @@ pub struct Translator<'a> {
     pub ended: bool,
     /// Which label the last inline assembly has reached, if it has any.
     pub reached_label: Option<Value>,
+    /// The exception and its selector that the last call may have given.
+    pub unwound: Option<[Value; 2]>,
+    /// Those of each `invoke`, with its landing pad and its own block; and the phis that they go to.
+    pub thrown: Vec<(BlockId, Block, [Value; 2])>,
+    pub landing_pads: Vec<(BlockId, [Value; 2])>,
     /// For each value of the input, where its parts are in `parts`.
     pub spans: Vec<Span>,
     pub parts: Vec<Value>,
@@ -98,6 +103,7 @@ pub fn legalise(module: &Module, id: GlobalId, body: &Body, model: &Model, symbo
         translator.block(block)?;
     }
     translator.connect_phis();
+    translator.connect_landing_pads();
     translator.note_variables();
     translator.emit.check()?;
     Ok(function)
@@ -130,6 +136,9 @@ impl<'a> Translator<'a> {
             current: BlockId(0),
             ended: false,
             reached_label: None,
+            unwound: None,
+            thrown: Vec::new(),
+            landing_pads: Vec::new(),
             spans: vec![Span::ABSENT; body.value_count()],
             parts: Vec::with_capacity(body.value_count()),
             origins: (0..body.block_count() as u32).map(BlockId).collect(),
@@ -160,6 +169,7 @@ impl<'a> Translator<'a> {
             self.emit.build.source = body[id].offset;
             match body[id].opcode {
                 Opcode::Phi(_) => self.bounded(|this| this.phi(id))?,
+                Opcode::LandingPad { .. } => self.landing_pad(id),
                 // Its size is that of its text.
                 Opcode::Switch => self.terminator(id),
                 opcode if opcode.is_terminator() => self.bounded(|this| this.terminator(id))?,
@@ -275,6 +285,11 @@ impl<'a> Translator<'a> {
                     targets: [target(0), target(1)],
                     likelihood,
                 }
+            }
+            Opcode::Unwind => self.branch_on_exception(),
+            Opcode::Resume => {
+                self.resume(operands[0]);
+                Terminator::Unreachable
             }
             Opcode::Switch => return self.switch(id),
             Opcode::AssemblyBranch => return self.branch_to_label(self.reached_label, successors),

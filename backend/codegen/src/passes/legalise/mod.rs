@@ -13,6 +13,7 @@ mod compare_memory;
 mod convention;
 mod divide;
 mod emitter;
+mod exceptions;
 mod expand;
 mod float;
 mod frame;

@@ -122,7 +122,9 @@ impl Emitter<'_> {
         {
             self.role(model.roles.call, "direct call")?;
             let known = (self.cover.surroundings.clobbers_of)(symbol)
-                .filter(|_| !self.cover.function.frame.calls.returns_twice);
+                .filter(|_| !self.cover.function.frame.calls.returns_twice)
+                // An unwinder restores only what the convention preserves.
+                .filter(|_| self.cover.function.frame.calls.exceptions.is_none());
             let changed = known.unwrap_or(model.volatile) | always | model.target.units(frame.veneer_clobbers);
             let unchanged = known.map_or(RegSet::EMPTY, |_| inputs - changed);
             return Ok(Reached { callee: Callee::Direct(symbol), clobbers: changed | inputs, unchanged, outputs });

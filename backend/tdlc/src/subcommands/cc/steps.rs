@@ -135,6 +135,10 @@ impl Runner {
             return Err(format!("tdlc: error: {refusal}\nnote: `tdlc cc` takes the triple as --target=TRIPLE\n"));
         }
         match job.text("-mrelocation-model") {
+            // Bitcode does not keep these.
+            Some(model) if !["static", "pic"].contains(&&*model) && job.has("-flto=full") => {
+                Err(format!("tdlc: error: the relocation model `{model}` is not supported with -flto\n"))
+            }
             Some(model) if RelocationModel::named(&model).is_none() => {
                 Err(format!("tdlc: error: the relocation model `{model}` is not supported\n"))
             }
