@@ -227,7 +227,7 @@ fn what_cannot_be_honoured_is_an_error() {
     for (platform, attributes, body, message) in [
         (M23, r#""cmse_nonsecure_entry""#, "", "an entry from the non-secure state"),
         (M23, "", r#"call void %p() "cmse_nonsecure_call""#, "a call to the non-secure state"),
-        (M3, r#""target-features"="+thumb2,+execute-only""#, "", "execute-only code"),
+        (A64, r#""target-features"="+execute-only""#, "", "execute-only code"),
         (M3, r#""target-features"="+mve""#, "call void %p(<4 x i32> zeroinitializer)", "passing a vector"),
         (M4F, r#""interrupt" "save-fp""#, "", "saving the floating-point state"),
         (A64, r#""sign-return-address"="non-leaf""#, "", "signing return addresses"),

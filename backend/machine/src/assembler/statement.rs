@@ -90,7 +90,13 @@ impl Reader<'_> {
     fn with_registers_named(&self, text: &[u8], kept: usize) -> Vec<u8> {
         let is_inside = |byte: &u8| scan::is_word(*byte) || *byte == b'.';
         let words = text[kept..].chunk_by(|one, next| is_inside(one) == is_inside(next));
-        let words = words.map(|word| self.register_names.get(&word.to_ascii_lowercase()).map_or(word, Vec::as_slice));
+        let words = words.flat_map(|word| {
+            // A suffix that starts with a digit, or is one letter, says how the register is divided.
+            let is_suffix = |dot: &usize| matches!(word[dot + 1..], [b'0'..=b'9', ..] | [_]);
+            let (name, suffix) =
+                word.split_at(word.iter().position(|&it| it == b'.').filter(is_suffix).unwrap_or(word.len()));
+            [self.register_names.get(&name.to_ascii_lowercase()).map_or(name, Vec::as_slice), suffix]
+        });
         text[..kept].iter().chain(words.flatten()).copied().collect()
     }
 }

@@ -6,7 +6,7 @@ use tdl_tables::{Body, Form, InstructionId, holding};
 use tdlc_machine::{Forms, Sample, Sampler};
 
 /// Between them they must have every form.
-const PROCESSORS: [Processor; 10] = [M85, FLOAT_AS_COPROCESSOR, M0, M23, M3, M7, M33, RV32, RV32C, A64];
+const PROCESSORS: [Processor; 11] = [M85, FLOAT_AS_COPROCESSOR, M0, EXECUTE_ONLY, M23, M3, M7, M33, RV32, RV32C, A64];
 const SAMPLES_OF_A_FORM: usize = 12;
 /// Each sample takes this many bytes of the file that LLVM assembles.
 const SLOT: usize = 16;
@@ -81,7 +81,15 @@ fn assemble_with_llvm(processor: Processor, cases: &[Case]) -> Vec<Result<Vec<u8
 /// Whether LLVM is known to refuse a text that the manual allows, or that the compiler prints only with a symbol.
 fn llvm_lacks(text: &str) -> bool {
     let predicated = text.starts_with("it ");
-    text.starts_with("adrp ") || predicated && (text.contains(" dsb") || text.contains(".w sp, sp, #"))
+    // Armv8.1-M keeps these coprocessors for its vectors.
+    let is_reserved = [" p8,", " p9,", " p14,", " p15,"].iter().any(|name| text.contains(name));
+    let is_hint = [" pac", " aut", " bti"].iter().any(|name| text.contains(name));
+    let rounds_half = text.contains("vrint") && text.contains(".f16");
+    text.starts_with("adrp ")
+        || is_reserved
+        || rounds_half
+        || predicated && is_hint
+        || predicated && (text.contains(" dsb") || text.contains(".w sp, sp, #"))
 }
 
 /// Checks each case, and fails with one line for each form that is wrong.

@@ -22,6 +22,7 @@ const fn processor(triple: &'static str, cpu: &'static str, features: &'static s
 }
 
 pub const M0: Processor = processor("thumbv6m-none-eabi", "cortex-m0", "");
+pub const EXECUTE_ONLY: Processor = processor("thumbv6m-none-eabi", "cortex-m0", "+execute-only");
 pub const M23: Processor = processor("thumbv8m.base-none-eabi", "cortex-m23", "");
 pub const M3: Processor = processor("thumbv7m-none-eabi", "cortex-m3", "");
 pub const M7: Processor = processor("thumbv7em-none-eabihf", "cortex-m7", "");

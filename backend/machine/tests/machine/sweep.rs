@@ -71,6 +71,14 @@ const FAMILIES: &[Family] = &[
         ..PLAIN
     },
     Family {
+        target: "aarch64",
+        triple: "aarch64-none-elf",
+        cpus: &["generic"],
+        features: "+neon",
+        encodings: &[(4, &["0xx0_1110", "0xx0_1111", "01x1_1110", "01x1_1111", "0x00_110"])],
+        ..PLAIN
+    },
+    Family {
         target: "mipsel",
         triple: "mipsel-none-elf",
         cpus: &["mips32", "mips32r2", "mips32r3", "mips32r5"],

@@ -305,6 +305,15 @@ impl<'a> Lowerer<'a> {
                     lowerer.fitted(load.and_then(|inst| model.fit(inst, live)), "literal")
                 })
             }
+            None if ty.float && self.model.target[to].parts.len() == 2 => {
+                let half = Type { bits: ty.bits / 2, ..ty };
+                let mut parts = self.model.target[to].parts.iter().zip([leaf.1, leaf.1 >> half.bits]);
+                parts.try_for_each(|(&part, bits)| self.make(half, part, (None, half.wrap(bits)), live))
+            }
+            None if leaf.0.is_some() && leaf.1 != 0 && self.model.class(ty).spillable.contains(to) => {
+                self.make(ty, to, (leaf.0, 0), live)?;
+                self.add_constant(to, to, leaf.1, live)
+            }
             None => {
                 self.through_temporary(ty, to, live, |lowerer, temporary, live| lowerer.make(ty, temporary, leaf, live))
             }
