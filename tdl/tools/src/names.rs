@@ -4,7 +4,7 @@
 use crate::finding::Finding;
 use std::ops::RangeInclusive;
 use tdl_language::Site;
-use tdl_tables::{InstructionId, Parameter, Reg, RegSet, Step, Target};
+use tdl_tables::{How, InstructionId, Parameter, Reg, RegSet, Step, Target};
 
 const UPDATES: &str = "xchg add sub and nand or xor max min umax umin fadd fsub fmax fmin fmaximum fminimum \
     uinc_wrap udec_wrap usub_cond usub_sat";
@@ -30,12 +30,17 @@ fn is_intrinsic(name: &str) -> bool {
     name.strip_prefix("llvm.").is_some_and(|rest| rest.split('.').all(is_word))
 }
 
+/// A rule may stand in for a call of the runtime.
+fn is_libcall(target: &Target, name: &str) -> bool {
+    target.lowerings.iter().any(|lowering| matches!(lowering.how, How::Call(libcall) if libcall.name == name))
+}
+
 fn unknown(site: Site, name: &str) -> Finding {
     let help = match name.strip_prefix("atomicrmw") {
         Some(_) => format!("after `atomicrmw` and a space comes one of: {UPDATES}"),
         None => "an intrinsic is called as in LLVM's IR, such as \"llvm.debugtrap\"".into(),
     };
-    Finding::error(site, format!("`{name}` is the name of no intrinsic or atomic operation")).help(help)
+    Finding::error(site, format!("`{name}` is the name of no intrinsic, atomic operation or libcall")).help(help)
 }
 
 /// A flag or another register that the compiler would be free to change between two steps.
@@ -58,7 +63,7 @@ pub fn check(target: &Target, findings: &mut Vec<Finding>) {
         let is_stray =
             |(at, parameter): (usize, &Parameter)| matches!(parameter, Parameter::Name(_)) && !(is_register && at == 0);
         findings.push(match atomic_arguments(name) {
-            None if !is_intrinsic(name) => unknown(site, name),
+            None if !is_intrinsic(name) && !is_libcall(target, name) => unknown(site, name),
             Some((count, arguments)) if !count.contains(&rule.parameters.len()) => {
                 Finding::error(site, format!("this rule never matches: the arguments of `{name}` are ({arguments})"))
             }
