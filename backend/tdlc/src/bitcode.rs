@@ -1,5 +1,6 @@
 //! Reads LLVM's bitcode by having `llvm-dis` write it as text.
 
+use std::ffi::OsStr;
 use std::io::Write;
 use std::process::{Command, Stdio};
 
@@ -11,18 +12,24 @@ pub fn as_text(name: &str, bytes: Vec<u8>) -> Result<Vec<u8>, String> {
     if !MAGICS.iter().any(|magic| bytes.starts_with(magic)) {
         return Ok(bytes);
     }
-    let program = crate::llvm_tools::find("llvm-dis", "TDLC_LLVM_DIS").ok_or_else(|| {
-        format!(
-            "tdlc: error: {name}: reading bitcode needs llvm-dis, and there is none on PATH\n\
-             note: install LLVM's tools (`apt install llvm`), or name it with TDLC_LLVM_DIS\n"
-        )
-    })?;
+    let mut text = Err(format!(
+        "tdlc: error: {name}: reading bitcode needs llvm-dis, and there is none on PATH\n\
+         note: install LLVM's tools (`apt install llvm`), or name it with TDLC_LLVM_DIS\n"
+    ));
+    // The one without a version in its name may be older than the bitcode.
+    for program in crate::llvm_tools::find("llvm-dis", "TDLC_LLVM_DIS") {
+        text = text.or_else(|_| disassemble(&program, name, &bytes));
+    }
+    text
+}
+
+fn disassemble(program: &OsStr, name: &str, bytes: &[u8]) -> Result<Vec<u8>, String> {
     let failed = |why: &dyn std::fmt::Display| format!("tdlc: error: {name}: `{}` failed: {why}\n", program.display());
-    let mut command = Command::new(&program);
+    let mut command = Command::new(program);
     command.args(["-", "-o", "-"]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().map_err(|error| failed(&error))?;
     // It reads all before it writes, and says why if it stops reading.
-    _ = child.stdin.take().map(|mut input| input.write_all(&bytes));
+    _ = child.stdin.take().map(|mut input| input.write_all(bytes));
     let output = child.wait_with_output().map_err(|error| failed(&error))?;
     if output.status.success() {
         Ok(output.stdout)

@@ -4,10 +4,10 @@ use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-/// The program that an environment variable names; or else `name`, or the newest `name-N`, on the path.
-pub fn find(name: &str, variable: &str) -> Option<OsString> {
+/// The program that an environment variable names; or else `name` and the newest `name-N`, as far as the path has them.
+pub fn find(name: &str, variable: &str) -> Vec<OsString> {
     if let Some(program) = std::env::var_os(variable).filter(|it| !it.is_empty()) {
-        return Some(program);
+        return vec![program];
     }
     let folders: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
     let plain = folders.iter().map(|folder| folder.join(format!("{name}{EXE_SUFFIX}"))).find(|path| path.is_file());
@@ -26,5 +26,5 @@ pub fn find(name: &str, variable: &str) -> Option<OsString> {
         });
         versions.max_by_key(|it| it.0).map(|it| it.1)
     };
-    plain.or_else(newest).map(PathBuf::into_os_string)
+    plain.into_iter().chain(newest()).map(PathBuf::into_os_string).collect()
 }

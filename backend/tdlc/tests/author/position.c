@@ -20,7 +20,11 @@ __attribute__((noinline)) int choose(int x) {
     case 2: return theirs;
     case 3: return own_thread++ + their_thread;
     case 4: return text[visible - 3] - 'a';
+#ifdef __ARM_RWPI
+    case 5: return 0;
+#else
     case 5: return absent != 0;
+#endif
     default: {
       int (*volatile function)(int) = x & 1 ? their_function : twice;
       return function(x);
