@@ -190,7 +190,7 @@ pub fn compile_request(matches: &ArgMatches) -> Compile {
 /// Only `.ll` is replaced, so that the output never has the input's own name.
 fn default_output(input: &Path, file_type: FileType) -> PathBuf {
     let extension = if file_type == FileType::Object { "o" } else { "s" };
-    if input.extension().is_some_and(|old| old == "ll") {
+    if input.extension().is_some_and(|old| old == "ll" || old == "bc") {
         input.with_extension(extension)
     } else {
         input.with_added_extension(extension)
