@@ -91,7 +91,7 @@ structs! {
     Origin { file line };
     Firmware { intrinsics atomic_bits handlers guards long_calls unsupported harmless };
     Guard {
-        attributes requires entry label tail_call_registers signing signs_leaves transfer clears stack_bytes symbol_prefix
+        attributes requires entry label tail_call_registers signing signing_rule signing_letter signs_leaves transfer clears stack_bytes symbol_prefix
     };
     IntrinsicRule { name origin requires goals parameters guard steps results values };
 
@@ -149,7 +149,7 @@ structs! {
 
     Relocation { name number modifier value relaxable low_part completes parts application };
     Application { datum adds fills got origin absent absolute becomes };
-    Linking { abi_choices symbol_aliases global_pointer runtime_features long_double_bits complex_member_bits complex_word_bytes };
+    Linking { abi_choices symbol_aliases global_pointer runtime_features routines long_double_bits complex_member_bits complex_word_bytes };
     AbiChoice { stated_by values warns };
     Elf { machine flags rela code_address_bits mapping_symbols maps_lone_data absolute relative relaxation attributes eh_frame unwind_index linking };
     UnwindIndex {

@@ -74,7 +74,8 @@ static void fixed_point(void) {
   CHECK(most > 65535.0k && large * -large < -65535.0k && part * part == 0.25ur && part / 0.25ur > 0.99ur);
 }
 
-#if !__mips__
+#define HAS_BRAIN_FLOATS (__ARM_FP || __aarch64__ || __riscv)
+#if HAS_BRAIN_FLOATS
 static uint16_t bits_of(__bf16 value) { return __builtin_bit_cast(uint16_t, value); }
 static void brain_floats(void) {
   CHECK(bits_of(UNKNOWN(1.00390625f)) == 0x3f80 && bits_of(UNKNOWN(1.01171875f)) == 0x3f82);
@@ -133,7 +134,7 @@ int main(void) {
   CHECK(rounds_until_zero(UNKNOWN(3), 9) == 3 && rounds_until_zero(UNKNOWN(5), 2) == -2);
   CHECK(is_kept());
   fixed_point();
-#if !__mips__
+#if HAS_BRAIN_FLOATS
   brain_floats();
 #endif
 #ifdef SET_MODE

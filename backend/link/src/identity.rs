@@ -30,7 +30,20 @@ impl Identity<'_> {
         let parts = tags.flat_map(|tag| if let AttributeValue::Parts(parts) = tag.value.1 { parts } else { &[] });
         let stated = parts.filter(|part| says(part.value)).fold(0, |all, part| all | part.requires.all.0);
         let features = stated | numbered | self.flagged(target).0 | cpu.map_or(0, |cpu| cpu.features.0);
-        Subtarget { target, cpu: cpu.map_or("generic", |cpu| cpu.name), features: target.implied(Features(features)) }
+        let features = self.without_other_flags(target, target.implied(Features(features)));
+        Subtarget { target, cpu: cpu.map_or("generic", |cpu| cpu.name), features }
+    }
+
+    /// Where the features would set a flag that it lacks, adds the one that says why: an ABI that leaves a unit unused.
+    fn without_other_flags(&self, target: &Target, features: Features) -> Features {
+        let other = |features: Features| {
+            let mut entries = target.elf.flags.iter();
+            entries.find(|entry| entry.requires.holds(features) && self.0.flags & entry.value != entry.value)
+        };
+        let reasons = other(features).map_or(0, |entry| entry.requires.none.0);
+        let reasons = (0..target.features.len()).filter(|index| reasons >> index & 1 != 0);
+        let mut widened = reasons.map(|index| target.implied(Features(features.0 | 1 << index)));
+        widened.find(|&features| other(features).is_none()).unwrap_or(features)
     }
 
     /// On how many of the ABI's choices it takes a side. Compiled code takes more than assembly does.

@@ -11,6 +11,8 @@ pub struct Frame {
     /// Whether it starts with no rule, not even that the frame's address is the stack pointer.
     pub is_bare: bool,
     pub is_signal: bool,
+    /// The augmentation letter of the key that signs the return address.
+    pub key: Option<u8>,
     pub personality: Option<FramePointer>,
     /// The data for the personality routine.
     pub handlers: Option<FramePointer>,
@@ -51,7 +53,15 @@ impl Frame {
     /// None unless the description numbers the stack pointer and the register that brings the return address.
     pub fn new(target: &Target, link: Reg) -> Option<Frame> {
         let (return_column, stack_column) = (target[link].dwarf?, target[target.frame.stack_pointer].dwarf?);
-        Some(Frame { return_column, stack_column, is_bare: false, is_signal: false, personality: None, handlers: None })
+        Some(Frame {
+            return_column,
+            stack_column,
+            is_bare: false,
+            is_signal: false,
+            key: None,
+            personality: None,
+            handlers: None,
+        })
     }
 }
 

@@ -180,6 +180,15 @@ fn exactly(Subtarget { target, cpu, features }: Subtarget, options: &Options) ->
     Options { triple: None, cpu: Some(cpu.into()), features, abi: None, ..options.clone() }
 }
 
+/// The object of a function that the description has as assembly text.
+fn routine(subtarget: Subtarget, name: &str) -> Result<Option<Vec<u8>>, String> {
+    let mut routines = tdl_tables::holding(subtarget.target.elf.linking.routines, subtarget.features);
+    let Some((_, body)) = routines.find(|routine| routine.0 == name) else { return Ok(None) };
+    let head = format!(".section .text.{name},\"ax\"\n.globl {name}\n.type {name},%function");
+    let text = format!("{head}\n{name}:\n{body}\n.size {name},.-{name}\n");
+    Assembler::new(subtarget).assemble(None, text.as_bytes()).map(Some)
+}
+
 /// Also gives the objects that it has added.
 pub fn add_runtime(
     linker: &mut Linker,
@@ -202,7 +211,10 @@ pub fn add_runtime(
     loop {
         let undefined = linker.undefined().map_err(report)?;
         let wanted = undefined.iter().filter_map(|name| str::from_utf8(name).ok());
-        for object in wanted.clone().filter_map(|name| tdlc_runtime::object(subtarget, name)) {
+        for name in wanted.clone() {
+            let Some(object) = routine(subtarget, name)?.or_else(|| tdlc_runtime::object(subtarget, name)) else {
+                continue;
+            };
             linker.add("<runtime>", &object).map_err(report)?;
             added.push(object);
         }

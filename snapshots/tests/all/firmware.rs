@@ -225,13 +225,9 @@ fn attributes_that_steer_calls_and_switches_are_honoured() {
 fn what_cannot_be_honoured_is_an_error() {
     let special = "%v = call i32 @llvm.read_register.i32(metadata !0)";
     for (platform, attributes, body, message) in [
-        (M23, r#""cmse_nonsecure_entry""#, "", "an entry from the non-secure state"),
-        (M23, "", r#"call void %p() "cmse_nonsecure_call""#, "a call to the non-secure state"),
         (A64, r#""target-features"="+execute-only""#, "", "execute-only code"),
         (M3, r#""target-features"="+mve""#, "call void %p(<4 x i32> zeroinitializer)", "passing a vector"),
         (M4F, r#""interrupt" "save-fp""#, "", "saving the floating-point state"),
-        (A64, r#""sign-return-address"="non-leaf""#, "", "signing return addresses"),
-        (A64, r#""branch-target-enforcement""#, "", "branch target identification"),
         (A64, r#""interrupt""#, "", "the target has none"),
         (A64, "shadowcallstack", "", "`shadowcallstack`) is not supported"),
         (RV32, r#""interrupt"="rnmi""#, "", r#"the target has "machine", "supervisor""#),

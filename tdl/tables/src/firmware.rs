@@ -36,6 +36,10 @@ pub struct Guard {
     /// What comes before the prologue and after the epilogue of a function that saves anything. Registers that the
     /// former writes are saved too.
     pub signing: Option<(InstructionId, InstructionId)>,
+    /// The call-frame instruction which says that the return address has become signed, or plain again.
+    pub signing_rule: Option<u8>,
+    /// What names the key in the augmentation of `.eh_frame`.
+    pub signing_letter: Option<&'static str>,
     /// Whether every other function has those as well.
     pub signs_leaves: bool,
     /// What takes the place of the function's return, or of the call through a register.
@@ -69,6 +73,8 @@ impl Subtarget {
             label: guard.label.or(all.label),
             tail_call_registers: guard.tail_call_registers.or(all.tail_call_registers),
             signing: guard.signing.or(all.signing),
+            signing_rule: guard.signing_rule.or(all.signing_rule),
+            signing_letter: guard.signing_letter.or(all.signing_letter),
             signs_leaves: guard.signs_leaves || all.signs_leaves,
             transfer: guard.transfer.or(all.transfer),
             clears: if guard.clears.is_empty() { all.clears } else { guard.clears },

@@ -11,6 +11,8 @@ pub struct Linking {
     pub global_pointer: Option<Reg>,
     /// What the runtime is compiled with, so that it works at any address.
     pub runtime_features: Features,
+    /// Functions of the runtime that IR cannot express, each with its assembly text.
+    pub routines: &'static [When<(&'static str, &'static str)>],
     pub long_double_bits: u8,
     /// A complex number with parts of up to so many bits is returned as two floats.
     pub complex_member_bits: &'static [When<u8>],

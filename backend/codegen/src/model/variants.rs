@@ -124,6 +124,17 @@ pub(super) fn subject(rule: &'static Rule) -> (Want, &'static Pattern) {
     }
 }
 
+/// Each operation whose operands can change places doubles a pattern's variants. A meaning that is derived into a
+/// rule may have dozens, and no program spells one so.
+const MAX_TURNING_POINTS: usize = 12;
+
+fn turning_points(pattern: &Pattern) -> usize {
+    let Pattern::Node(_, op, operands) = *pattern else { return 0 };
+    let is_fixed = matches!(operands, [_, Pattern::Constant(..) | Pattern::Immediate(_)]);
+    let turns = !is_fixed && (op.commutes() || op.swapped().is_some() || op == Op::Select);
+    usize::from(turns) + operands.iter().map(turning_points).sum::<usize>()
+}
+
 impl Index {
     pub(super) fn new(subtarget: Subtarget, goal: Goal) -> Index {
         let mut rules: Vec<[Vec<_>; 3]> = vec![Default::default(); ANY_CONDITION + 1];
@@ -132,6 +143,9 @@ impl Index {
                 continue;
             }
             let (want, pattern) = subject(rule);
+            if turning_points(pattern) > MAX_TURNING_POINTS {
+                continue;
+            }
             let mut roots: SmallVec<[usize; 4]> = match *pattern {
                 Pattern::Node(_, op, _) => {
                     let inverse = op.inverse().filter(|_| want != Want::Value);

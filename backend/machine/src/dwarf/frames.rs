@@ -94,7 +94,7 @@ impl FrameTable {
         for (letter, _) in b"zPLRS".iter().zip(present).filter(|it| has_data && it.1) {
             entry.bytes(&[*letter]);
         }
-        entry.bytes(&[0]);
+        entry.bytes(frame.key.filter(|_| has_data).as_slice()).bytes(&[0]);
         if version == 4 {
             entry.bytes(&[target.word().bytes() as u8, 0]);
         }

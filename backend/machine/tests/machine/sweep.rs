@@ -87,7 +87,31 @@ const FAMILIES: &[Family] = &[
         may_refuse: mips_may_refuse,
         ..PLAIN
     },
+    RISCV32,
+    Family { cpus: &["generic-rv32"], features: "+d,+c,+zmmul,+zicond,+zbkb,+zcb", ..RISCV32 },
+    Family { cpus: &["generic-rv32"], features: "+zfinx", ..RISCV32 },
+    RISCV64,
+    Family { cpus: &["generic-rv64"], features: "+m,+zba,+zbb,+zbs,+zbkb,+zicond,+zcb,+zcmp,+zdinx", ..RISCV64 },
 ];
+
+const RISCV32: Family = Family {
+    target: "riscv32",
+    triple: "riscv32-none-elf",
+    encodings: &[
+        (2, &["xxxx_xxxx_xxxx_xx0x", "xxxx_xxxx_xxxx_xx10"]),
+        (
+            4,
+            &[
+                "xxxx_xxxx_xxxx_xxxx_xxxx_xxxx_xxx0_xx11",
+                "xxxx_xxxx_xxxx_xxxx_xxxx_xxxx_xxx1_0x11",
+                "0xx0_xxxx_xxxx_xxxx_xxxx_xxxx_x0x1_x011",
+                "xxxx_xxxx_xxxx_xxxx_xxxx_xxxx_x111_0011",
+            ],
+        ),
+    ],
+    ..PLAIN
+};
+const RISCV64: Family = Family { target: "riscv64", triple: "riscv64-none-elf", ..RISCV32 };
 
 fn starts_with_any(text: &str, starts: &str) -> bool {
     starts.split_whitespace().any(|start| text.starts_with(start))

@@ -1,6 +1,7 @@
 //! The tools for the author of a description, as the author meets them.
 
 mod check;
+mod conventions;
 mod editor;
 mod firmware;
 mod foreign;

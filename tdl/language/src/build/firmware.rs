@@ -66,6 +66,8 @@ fn attribute_guard(record: &mut Fields) -> Checked<Guard> {
         label: record.optional("label")?,
         tail_call_registers: record.optional("tail_call_registers")?,
         signing: record.optional("signing")?,
+        signing_rule: record.optional("signing_rule")?,
+        signing_letter: record.optional("signing_letter")?,
         signs_leaves: record.or("signs_leaves", false)?,
         transfer: record.optional("transfer")?,
         clears: leak(record.all_holding("clears")?),
@@ -83,7 +85,7 @@ fn attribute_guard(record: &mut Fields) -> Checked<Guard> {
     Ok(guard)
 }
 
-fn keyed_when<T>(
+pub(super) fn keyed_when<T>(
     record: &mut Fields,
     field: &str,
     read: impl Fn(&mut Fields, &Entry) -> Checked<T>,

@@ -46,14 +46,15 @@ kinds! {
     Bank 0 "lists",
     CallingConvention 0 "callee_saved preserved_bits stack_alignment slot_bytes home_bytes returns_address \
                          result_registers variadic va_list banks",
-    AttributeGuard 1 "attributes entry label tail_call_registers signing signs_leaves transfer clears? stack_bytes symbol_prefix",
+    AttributeGuard 1 "attributes entry label tail_call_registers signing signing_rule signing_letter \
+                      signs_leaves transfer clears? stack_bytes symbol_prefix",
     Libcall 0 "convention arguments results result test alignment",
     Modifier 1 "syntax",
     Relocation 1 "number name modifier value relaxable low_part completes parts bits leb128 adds fills got origin absent \
                   absolute becomes",
     AbiChoice 0 "flags tag zero_with byte otherwise value[] warns",
     Elf 0 "machine flags? rela code_address_bits mapping_symbols maps_lone_data absolute[] relative[] \
-           symbol_alias[] global_pointer runtime_features long_double complex_members? complex_words \
+           symbol_alias[] global_pointer runtime_features routine[]? long_double complex_members? complex_words \
            eh_frame unwind_index unwind_overflow unwind_relocations unwind_routines unwind_directives unwind_finish \
            unwind_add unwind_subtract unwind_add_far unwind_from_register unwind_pop_mask[] unwind_pop_run[]",
     Relaxation 0 "marker align difference[]",

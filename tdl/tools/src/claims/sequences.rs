@@ -27,8 +27,12 @@ const SCRATCH_BYTES: u128 = 256;
 pub fn obligations(target: &'static Target) -> Vec<Obligation> {
     let mut all = Vec::new();
     for (id, instruction) in (0..=u16::MAX).map(InstructionId).zip(target.instructions) {
+        let is_transfer = target.firmware.guards.iter().any(|guard| guard.transfer == Some(id));
+        let is_gateway_call = is_transfer && matches!(instruction.role, Role::CallIndirect { .. });
         for form in instruction.forms.iter().filter(|form| !form.assembler_only) {
             let (cases, gap) = match (form.body, form.table) {
+                // The steps go on after the call, which is further than a meaning reaches.
+                (Body::Sequence(_), _) if is_gateway_call => continue,
                 (Body::Sequence(steps), _) => Sequence { target, id, instruction, form, steps }.cases(),
                 (Body::Encoded(_), Some(format)) => {
                     (Vec::from_iter(encoded_dispatch(target, instruction, format)), None)

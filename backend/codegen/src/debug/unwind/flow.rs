@@ -121,6 +121,9 @@ impl Flow<'_> {
                     visit(Event::Before(index, state));
                     let allocates = self.facts.allocations.binary_search(&step.source).is_ok();
                     self.machine.execute(state, inst, allocates.then_some(step.source));
+                    if let Some((sign, check)) = self.facts.guard.signing {
+                        state.is_signed = inst.instruction == sign || state.is_signed && inst.instruction != check;
+                    }
                     if paths.other.is_some() && model.target[inst.instruction].writes.intersects(model.flags) {
                         paths.merge();
                     }

@@ -23,10 +23,13 @@ pub fn add(
     let target = object.subtarget.target;
     let Some(frame) = Frame::new(target, unwinding.link) else { return };
     let frame = Frame { personality: handling.map(|it| it[0]), handlers: handling.map(|it| it[1]), ..frame };
-    let initial = Rules { base: Some((target.frame.stack_pointer, 0)), moved: Default::default() };
+    let frame = Frame { key: unwinding.guard.signing_letter.and_then(|letter| letter.bytes().next()), ..frame };
+    let initial = Rules { base: Some((target.frame.stack_pointer, 0)), moved: Default::default(), is_signed: false };
     let (mut base, mut before, mut all) = (initial.base, &initial, Vec::new());
     for (offset, rules) in unwinding.rows.iter().filter(|row| row.0 < extent.size) {
         base = changes(target, base, before, rules, unwinding.link, |rule| all.push((*offset, rule)));
+        let toggle = unwinding.guard.signing_rule.filter(|_| rules.is_signed != before.is_signed);
+        all.extend(toggle.map(|opcode| (*offset, FrameRule::Byte(opcode))));
         before = rules;
     }
     all.extend_from_slice(stated);

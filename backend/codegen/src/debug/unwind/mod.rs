@@ -13,7 +13,7 @@ mod state;
 pub use state::Origin;
 
 use smallvec::SmallVec;
-use tdl_tables::{Reg, RegSet, Role};
+use tdl_tables::{Guard, Reg, RegSet, Role};
 use tdlc_ir::{Body, Callee, FunctionFlags, InstructionId, Opcode};
 use tdlc_machine::{Label, Listed, Listing, SymbolId};
 
@@ -33,6 +33,7 @@ pub struct Facts {
     assembly_writes: RegSet,
     kept: Option<KeptRegisters>,
     spared: RegSet,
+    guard: Guard,
     base_pointer: Option<Reg>,
     has_frame: bool,
     /// The labels that control does not run into, because what is before them never ends. In order.
@@ -83,6 +84,7 @@ impl Facts {
             assembly_writes: units.iter().fold(RegSet::EMPTY, |all, unit| all | model.target[unit].overlaps),
             kept: function.frame.entry.kept,
             spared: function.frame.spared,
+            guard: function.frame.entry.guard,
             base_pointer: function.frame.base_pointer,
             has_frame: frame_bytes > 0,
             cut_off,
@@ -107,6 +109,7 @@ pub struct Rules {
     pub base: Option<(Reg, i64)>,
     /// In the order of the registers.
     pub moved: SmallVec<[(Reg, Rule); 4]>,
+    pub is_signed: bool,
 }
 
 /// How to get a followed value: from a register or a spill slot, less an offset.
@@ -127,6 +130,7 @@ pub struct Point {
 pub struct Unwinding {
     /// The register that brings the return address.
     pub link: Reg,
+    pub guard: Guard,
     pub rows: Vec<(u32, Rules)>,
     /// The offset of each call.
     pub calls: Vec<u32>,
@@ -185,7 +189,8 @@ fn simulate(subject: &Subject, outlines: &[Subject], entry: Option<State>) -> Un
     let machine = Machine { model, bits: &bits, saveable, spills: &facts.spills, floor: i64::MIN };
 
     let found = vec![Vec::new(); facts.followed.len()];
-    let mut out = Unwinding { link, rows: Vec::new(), calls: Vec::new(), found, entries: Vec::new() };
+    let mut out =
+        Unwinding { link, guard: facts.guard, rows: Vec::new(), calls: Vec::new(), found, entries: Vec::new() };
     let locate = |out: &mut Unwinding, point: Point, state: &State| {
         for (list, &(origin, _)) in out.found.iter_mut().zip(&facts.followed) {
             let place = find(model, state, origin);
@@ -233,10 +238,11 @@ fn rules(machine: &Machine, state: &State, kept: RegSet, facts: &Facts) -> Rules
         let save = state.saves.iter().find(|entry| entry.0 == register);
         (register, save.map_or_else(copy, |entry| Rule::Saved(entry.1)))
     };
-    match base {
-        Some(_) => Rules { base, moved: ((kept - state.intact) | saved).iter().map(rule).collect() },
-        None => Rules { base, moved: [(state.link, Rule::Lost)].into_iter().collect() },
-    }
+    let moved = match base {
+        Some(_) => ((kept - state.intact) | saved).iter().map(rule).collect(),
+        None => [(state.link, Rule::Lost)].into_iter().collect(),
+    };
+    Rules { base, moved, is_signed: state.is_signed }
 }
 
 /// The place that is likely to last longest.

@@ -37,6 +37,8 @@ pub struct State {
     pub memory: Vec<(i64, Value)>,
     /// The register that brought the return address.
     pub link: Reg,
+    /// Whether the return address is signed.
+    pub is_signed: bool,
 }
 
 /// All that is fixed while one function is simulated.
@@ -65,7 +67,7 @@ struct Execution<'a> {
 impl State {
     pub fn on_entry(followed: RegSet, link: Reg) -> State {
         let intact = followed | RegSet::of(link);
-        State { intact, values: SmallVec::new(), saves: SmallVec::new(), memory: Vec::new(), link }
+        State { intact, values: SmallVec::new(), saves: SmallVec::new(), memory: Vec::new(), link, is_signed: false }
     }
 
     pub fn read(&self, register: Reg) -> Option<Value> {
