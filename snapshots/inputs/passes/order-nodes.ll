@@ -5,6 +5,7 @@
 ;> shrinks @early_loads [m0]
 ;> lacks @early_loads: push
 ;> has @volatile_loads [m0]: push
+;> unchanged @volatile_loads [m0]
 ;> has @stores_apart [a64]: stp
 
 define i32 @early_loads(ptr %key, i32 %x0, ptr %other) nounwind minsize optsize "nooutline" {
