@@ -144,7 +144,6 @@ fn shown<'a>(place: &str, imports: impl IntoIterator<Item = &'a (Name, Name)>) -
 }
 
 #[test]
-#[ignore]
 fn no_file_or_folder_depends_on_itself() {
     let mut found = String::new();
     for parent in ["tdl", "backend"] {
@@ -158,7 +157,6 @@ fn no_file_or_folder_depends_on_itself() {
 }
 
 #[test]
-#[ignore]
 fn the_code_generator_keeps_to_its_layers() {
     let layer = |name: &Name| LAYERS.iter().position(|layer| name.first().is_some_and(|top| layer.contains(&&**top)));
     let imports = Crate::read(&tdlc_snapshots::path("../backend/codegen/src")).imports();

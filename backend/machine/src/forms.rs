@@ -24,11 +24,6 @@ pub struct Forms {
     pub(crate) nops: Vec<InstructionId>,
     /// The smallest no-op, which an empty delay slot holds.
     pub(crate) slot_nop: Option<(InstructionId, &'static Form)>,
-    /// Whether layout moves instructions into delay slots.
-    pub(crate) fills_slots: bool,
-    pub(crate) lists: bool,
-    /// Whether layout checks the control flow of its result.
-    pub verifies: bool,
     pub(crate) code_alignment: u32,
     /// The units that some form destroys. No others bear on which forms fit.
     pub(crate) fragile: RegSet,
@@ -66,24 +61,11 @@ impl Forms {
             jumps,
             nops,
             slot_nop,
-            fills_slots: true,
-            lists: false,
-            verifies: false,
             code_alignment,
             module_assembly: None,
             templates,
             jump_round_small_pools: OnceLock::new(),
         }
-    }
-
-    /// Says whether layout moves instructions into delay slots, as it does by default, or leaves no-ops there.
-    pub fn filling_slots(self, fills_slots: bool) -> Forms {
-        Forms { fills_slots, ..self }
-    }
-
-    /// Says whether layout makes a [`Listing`](crate::Listing) of each function, which by default it does not.
-    pub fn listing(self, lists: bool) -> Forms {
-        Forms { lists, ..self }
     }
 
     /// The size of a delay slot.

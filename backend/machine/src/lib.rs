@@ -43,7 +43,7 @@ pub use dwarf::{Extent, FrameTable, add_dwarf};
 pub use elf::{read as elf_file, write_elf};
 pub use forms::{Forms, mentions};
 pub use frame_rules::*;
-pub use function::lay_out;
+pub use function::{Request, lay_out};
 pub use laid_out::*;
 pub use listing::{IndexEntry, Listed, Listing, Step};
 pub use module_assembly::{Files, ModuleAssembly, Remark, SharedFiles};

@@ -102,9 +102,7 @@ impl<'a> Functions<'a> {
                         format!("`{}` cannot compile for `{}`: {lack}", subtarget.target.name, subtarget.cpu),
                     )
                 })?;
-                let fills = optimise && options.controls.allows(FILL_SLOTS);
-                model.forms = model.forms.filling_slots(fills).listing(described);
-                (model.forms.verifies, model.avoids_calls) = (options.controls.verify, avoids_calls);
+                model.avoids_calls = avoids_calls;
                 variants.push(model);
             }
             variant_of.push(variant);
@@ -254,6 +252,9 @@ impl<'a> Functions<'a> {
             FileType::Assembly => tdlc_machine::Output::Assembly,
             FileType::Object => tdlc_machine::Output::Object,
         };
-        self.options.controls.within("layout", || tdlc_machine::lay_out(&self.model(task).forms, code, output))
+        let (model, controls) = (self.model(task), &self.options.controls);
+        let fills_slots = model.optimise && controls.allows(FILL_SLOTS);
+        let request = tdlc_machine::Request { output, fills_slots, lists: self.described, verifies: controls.verify };
+        controls.within("layout", || tdlc_machine::lay_out(&model.forms, code, request))
     }
 }

@@ -36,7 +36,7 @@ pub(crate) fn emit(layout: &Layout, output: Output, symbols: &[(Label, SymbolId)
     let printed_labels = if text.is_some() { referenced_labels(layout, symbols) } else { Vec::new() };
     let (table_offsets, shrinking) = (out_of_line_offsets(layout), shrinking_offsets(layout));
     let (table_text, origin, traced) = (Text::default(), layout.origin, output == Output::Traced);
-    let lister = layout.forms.lists.then(|| Lister::new(layout));
+    let lister = layout.lists.then(|| Lister::new(layout));
     let distance_origins = layout.distance_origins();
     let mut emitter =
         Emitter { distance_origins, lister, layout, out, text, table_text, table_offsets, shrinking, origin, traced };

@@ -109,7 +109,7 @@ impl Layout<'_> {
     pub(super) fn take_fillers(&mut self, jump: &Leaf) -> SmallVec<[Leaf; 1]> {
         let (target, mut fillers) = (self.target, SmallVec::new());
         let instruction = &target[jump.inst.instruction];
-        if !self.forms.fills_slots || instruction.effects.opaque {
+        if !self.fills_slots || instruction.effects.opaque {
             return fillers;
         }
         let counter = target.frame.program_counter.map_or(RegSet::EMPTY, |counter| target[counter].units);

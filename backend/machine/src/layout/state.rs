@@ -16,6 +16,9 @@ pub(crate) struct Layout<'a> {
     pub(super) target: &'static Target,
     pub(super) relaxation: Option<&'static Relaxation>,
     pub(super) executable: bool,
+    /// As the [request](crate::Request) has them.
+    pub fills_slots: bool,
+    pub lists: bool,
     pub(super) nodes: Vec<Node>,
     pub(super) leaves: Vec<Leaf>,
     pub(super) flexibles: Vec<Flexible>,
@@ -121,6 +124,8 @@ impl<'a> Layout<'a> {
                 .as_ref()
                 .filter(|it| executable && it.requires.holds(forms.subtarget.features)),
             executable,
+            fills_slots: true,
+            lists: false,
             nodes: Vec::new(),
             leaves: Vec::new(),
             flexibles: Vec::new(),
