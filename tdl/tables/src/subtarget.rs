@@ -1,8 +1,8 @@
 //! A target with its features fixed: the questions whose answers depend on them.
 
 use crate::{
-    Accepts, Body, ClassId, Convention, Feature, Features, Form, Goal, InstructionId, MAX_SEQUENCE_DEPTH, OperandKind,
-    Order, Reg, RegSet, Step, Target, Tuning, Type, holding,
+    Accepts, Body, ClassId, Convention, Feature, Features, Form, Goal, Guard, InstructionId, MAX_SEQUENCE_DEPTH,
+    OperandKind, Order, Reg, RegSet, Step, Target, Tuning, Type, holding,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -176,5 +176,31 @@ impl Form {
             Accepts::Registers(registers) => registers,
             _ => RegSet::ALL,
         }
+    }
+}
+
+impl Subtarget {
+    /// All the guards that apply, as one; where two give a field, the later wins. `attribute` looks up a value.
+    pub fn guard<'a>(&self, attribute: impl Fn(&str) -> Option<&'a str>) -> Guard {
+        let has = |wanted: &&str| match wanted.split_once('=') {
+            Some((key, value)) => attribute(key) == Some(value),
+            None => attribute(wanted).is_some_and(|value| value != "false" && value != "none"),
+        };
+        let guards = self.target.firmware.guards.iter();
+        let applying = guards.filter(|guard| guard.requires.holds(self.features) && guard.attributes.iter().all(has));
+        applying.fold(Guard::default(), |all, guard| Guard {
+            entry: guard.entry.or(all.entry),
+            label: guard.label.or(all.label),
+            tail_call_registers: guard.tail_call_registers.or(all.tail_call_registers),
+            signing: guard.signing.or(all.signing),
+            signing_rule: guard.signing_rule.or(all.signing_rule),
+            signing_letter: guard.signing_letter.or(all.signing_letter),
+            signs_leaves: guard.signs_leaves || all.signs_leaves,
+            transfer: guard.transfer.or(all.transfer),
+            clears: if guard.clears.is_empty() { all.clears } else { guard.clears },
+            stack_bytes: guard.stack_bytes.max(all.stack_bytes),
+            symbol_prefix: guard.symbol_prefix.or(all.symbol_prefix),
+            ..*guard
+        })
     }
 }

@@ -3,7 +3,7 @@
 use super::controls::{Controls, SPARE_ARGUMENTS};
 use crate::data::Symbols;
 use crate::error::Result;
-use crate::ir::{Analyses, Kept, lir, mir, physical};
+use crate::ir::{Analyses, Kept, lir, mir, physical, thread_jumps};
 use crate::model::Model;
 use crate::passes::loops::LoopPasses;
 use crate::passes::select::Surroundings;
@@ -54,7 +54,7 @@ pub const PIPELINE: &[Pass] = &[
     required("frame", PhysicalWith(|function, analyses, job| {
         frame::make_frame(function, analyses, job.model, job.symbols)
     })),
-    required("thread-jumps", Physical(|function, analyses, _| physical::thread_jumps(function, analyses))),
+    required("thread-jumps", Physical(|function, analyses, _| thread_jumps(function, analyses))),
     optional("peephole", Physical(peephole::run)),
     optional("merge-tails", Physical(merge_tails::run)),
     optional("predicate", Physical(predicate::run)),
@@ -151,7 +151,8 @@ impl Context<'_> {
         frame::protect_stack(function, self.job.attributes(), self.job.model, self.job.symbols);
         frame::align_slots(function, self.job.model);
         self.analyses.keep(Kept::Nothing);
-        Ok(function.renumber_if_huge(&mut self.analyses))
+        let graph = self.analyses.graph(function);
+        Ok(if function.renumber_if_huge(graph) { Kept::Nothing } else { Kept::All })
     }
 
     fn find_loops(&mut self, function: &mut lir::Function) -> Result<Kept> {

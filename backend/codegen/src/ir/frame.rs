@@ -1,17 +1,9 @@
 //! What a function asks of its stack frame. It is gathered from legalisation on, and goes with every form of the IR.
 
+pub use super::ids::SlotId;
+
 use tdl_tables::{Guard, InstructionId, Reg, RegSet, Target};
 use tdlc_machine::SymbolId;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SlotId(pub u32);
-
-impl SlotId {
-    #[inline]
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slot {

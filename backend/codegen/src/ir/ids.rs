@@ -42,4 +42,6 @@ pub(crate) use {index, indexed};
 index! {
     /// Block 0 is the entry, and no edge leads to it.
     Block;
+    /// A place in the frame.
+    SlotId;
 }

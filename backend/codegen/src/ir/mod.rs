@@ -5,6 +5,7 @@ pub mod exceptions;
 pub mod frame;
 pub mod graph;
 mod ids;
+mod jumps;
 pub mod lir;
 pub mod mir;
 pub mod physical;
@@ -12,5 +13,6 @@ mod print;
 mod variables;
 
 pub use analyses::{Analyses, Kept};
+pub use jumps::thread_jumps;
 pub use print::Names;
 pub use variables::{Declared, Storage};

@@ -1,6 +1,6 @@
 //! Where the variables of the debug information are, while a function is being compiled.
 
-use super::frame::SlotId;
+use super::ids::SlotId;
 use tdl_tables::Reg;
 use tdlc_ir::MetadataId;
 

@@ -3,8 +3,8 @@
 
 use crate::ir::lir::Block;
 use crate::ir::mir::{Exit, Remat};
-use crate::ir::physical::{Function, Inst, Liveness, Location, Move, What, thread_jumps};
-use crate::ir::{Analyses, Kept};
+use crate::ir::physical::{Function, Inst, Liveness, Location, Move, What};
+use crate::ir::{Analyses, Kept, thread_jumps};
 use crate::model::Model;
 use tdl_tables::RegSet;
 

@@ -7,8 +7,8 @@
 use crate::ir::graph::Graph;
 use crate::ir::lir::Block;
 use crate::ir::mir::Exit;
-use crate::ir::physical::{BlockData, Function, Inst, What, thread_jumps};
-use crate::ir::{Analyses, Kept};
+use crate::ir::physical::{BlockData, Function, Inst, What};
+use crate::ir::{Analyses, Kept, thread_jumps};
 use crate::model::Model;
 use std::hash::BuildHasher;
 use tdl_tables::{Goal, RegSet};

@@ -4,8 +4,8 @@
 use crate::ir::graph::Graph;
 use crate::ir::lir::Block;
 use crate::ir::mir::Exit;
-use crate::ir::physical::{Function, Inst, thread_jumps};
-use crate::ir::{Analyses, Kept};
+use crate::ir::physical::{Function, Inst};
+use crate::ir::{Analyses, Kept, thread_jumps};
 use crate::model::Model;
 use tdl_tables::{ConditionId, RegSet};
 

@@ -5,48 +5,24 @@
 //! written as DWARF's call-frame information ([`frames`]), or as the opcodes of an unwind index ([`index`]).
 
 pub mod exceptions;
+mod facts;
 mod flow;
 pub mod frames;
 pub mod index;
 mod state;
 
+pub use facts::{Facts, Subject};
 pub use state::Origin;
 
-use smallvec::SmallVec;
-use tdl_tables::{Guard, Reg, RegSet, Role};
-use tdlc_ir::{Body, Callee, FunctionFlags, InstructionId, Opcode};
-use tdlc_machine::{Label, Listed, Listing, SymbolId};
-
 use crate::ir::frame::KeptRegisters;
-use crate::ir::lir::Block;
-use crate::ir::physical::{Function, What};
 use crate::model::Model;
 use crate::workers::Workers;
 use flow::{Event, Flow};
+use smallvec::SmallVec;
 use state::{Machine, State, Value};
-
-/// What the simulation must know of a function that its instructions do not show.
-#[derive(Default)]
-pub struct Facts {
-    /// The units that it writes; none for an outlined function, which may save any.
-    written: Option<RegSet>,
-    assembly_writes: RegSet,
-    kept: Option<KeptRegisters>,
-    spared: RegSet,
-    guard: Guard,
-    base_pointer: Option<Reg>,
-    has_frame: bool,
-    /// The labels that control does not run into, because what is before them never ends. In order.
-    cut_off: Vec<Label>,
-    /// The labels whose address is taken.
-    taken: Vec<Label>,
-    /// The offsets of its spill slots from the stack pointer on entry, in order.
-    pub spills: Vec<i64>,
-    /// The values that variables need found, and how many bits of each.
-    pub followed: Vec<(Origin, u8)>,
-    /// The sources of the allocations among those, in order.
-    pub allocations: Vec<u32>,
-}
+use tdl_tables::{Guard, Reg, RegSet};
+use tdlc_ir::{Body, Callee, FunctionFlags, InstructionId, Opcode};
+use tdlc_machine::Listed;
 
 /// Whether a function may need an unwind table, as far as its header tells.
 pub fn may_want_table(flags: FunctionFlags) -> bool {
@@ -62,36 +38,6 @@ pub fn wants_table(flags: FunctionFlags, body: &Body) -> bool {
     may_want_table(flags)
         && (flags.contains(FunctionFlags::UWTABLE)
             || (0..body.instruction_count() as u32).map(InstructionId).any(calls))
-}
-
-impl Facts {
-    pub fn new(function: &Function, order: &[Block], written: RegSet, frame_bytes: u64, model: &Model) -> Facts {
-        let ends = order.windows(2).filter(|pair| function[pair[0]].successors.is_empty());
-        let mut cut_off: Vec<Label> = ends.map(|pair| Label(pair[1].0)).collect();
-        cut_off.sort_unstable();
-        let taken = order.iter().filter(|&&block| function[block].symbol.is_some()).map(|block| Label(block.0));
-        let insts = order.iter().filter(|_| !function.assemblies.is_empty()).flat_map(|&block| &function[block].insts);
-        let assemblies = insts.filter(|inst| matches!(inst.what, What::Assembly(_)));
-        let frame = function.frame.dedicated(model.target) | model.units(model.stack_pointer());
-        let units = assemblies.fold(RegSet::EMPTY, |all, inst| all | inst.defs) - frame;
-        // A call by a gateway saves and restores registers within its own sequence.
-        let insts = order.iter().flat_map(|&block| &function[block].insts).filter_map(|inst| inst.code());
-        let mut indirect =
-            insts.filter(|code| matches!(model.target[code.instruction].role, Role::CallIndirect { .. }));
-        let has_gateway = indirect.any(|code| Some(code.instruction) != model.roles.call_indirect);
-        Facts {
-            written: Some(if has_gateway { written | model.preserved } else { written }),
-            assembly_writes: units.iter().fold(RegSet::EMPTY, |all, unit| all | model.target[unit].overlaps),
-            kept: function.frame.entry.kept,
-            spared: function.frame.spared,
-            guard: function.frame.entry.guard,
-            base_pointer: function.frame.base_pointer,
-            has_frame: frame_bytes > 0,
-            cut_off,
-            taken: taken.collect(),
-            ..Facts::default()
-        }
-    }
 }
 
 /// Where the caller's value of a register is, if not in that register.
@@ -138,16 +84,6 @@ pub struct Unwinding {
     pub found: Vec<Vec<(Point, Option<Found>)>>,
     /// The states in which it enters outlined functions.
     entries: Vec<(usize, State)>,
-}
-
-pub struct Subject<'a> {
-    pub symbol: SymbolId,
-    /// Whether it is an outlined function that finishes those which enter it.
-    pub is_tail: bool,
-    pub model: &'a Model,
-    pub listing: &'a Listing,
-    /// None for an outlined function. Those come last, in the order of their symbols.
-    pub facts: Option<&'a Facts>,
 }
 
 /// An outlined function may begin in the middle of a frame, so it starts from what all that enter it agree on.

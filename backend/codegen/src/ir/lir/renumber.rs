@@ -4,7 +4,7 @@
 //! function outgrows the cache, each of some forty walks over it then misses at every block.
 
 use super::{Block, Function, Value};
-use crate::ir::{Analyses, Kept};
+use crate::ir::graph::Graph;
 
 /// Smaller functions fit the cache. A switch of 15,000 cases compiles in a fifth less time for it.
 const MIN_BLOCKS: usize = 2048;
@@ -43,11 +43,10 @@ impl Numbering {
 }
 
 impl Function {
-    /// Any number of a block or a value that is held outside the function is void afterwards.
-    pub fn renumber_if_huge(&mut self, analyses: &mut Analyses) -> Kept {
-        let graph = analyses.graph(self);
+    /// Gives whether it did. Any number of a block or a value that is held outside the function is void afterwards.
+    pub fn renumber_if_huge(&mut self, graph: &Graph) -> bool {
         if graph.order.len() < MIN_BLOCKS {
-            return Kept::All;
+            return false;
         }
         let (mut blocks, mut values) = (Numbering::new(self.blocks.len()), Numbering::new(self.nodes.len()));
         for &block in &graph.order {
@@ -63,7 +62,7 @@ impl Function {
         values.reorder(&mut self.nodes);
         values.reorder(&mut self.known);
         self.rename(|block| Block(blocks.new_of[block.index()]), |value| Value(values.new_of[value.index()]));
-        Kept::Nothing
+        true
     }
 
     fn rename(&mut self, block: impl Fn(Block) -> Block, value: impl Fn(Value) -> Value) {

@@ -3,13 +3,11 @@
 //! Straight after allocation, moves, accesses of slots and returns are still abstract; the frame makes them all into
 //! the target's instructions. A jump is never an instruction here: it is made once the order of blocks is known.
 
-mod jumps;
 mod liveness;
 mod print;
 mod trial;
 mod verify;
 
-pub use jumps::thread_jumps;
 pub use liveness::Liveness;
 pub use trial::Behaviour;
 

@@ -1,6 +1,6 @@
 //! Cleans away the jumps that passes leave behind.
 
-use super::Function;
+use super::physical::Function;
 use crate::ir::lir::Block;
 use crate::ir::mir::Exit;
 use crate::ir::{Analyses, Kept};
