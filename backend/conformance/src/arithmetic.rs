@@ -48,9 +48,10 @@ pub fn wide_integers(program: &mut Program) {
 }
 
 pub fn floats(program: &mut Program) {
-    let arithmetic: [(&str, fn(f64, f64) -> f64); 4] =
+    type Binary<T> = fn(f64, f64) -> T;
+    let arithmetic: [(&str, Binary<f64>); 4] =
         [("fadd", |a, b| a + b), ("fsub", |a, b| a - b), ("fmul", |a, b| a * b), ("fdiv", |a, b| a / b)];
-    let comparisons: [(&str, fn(f64, f64) -> bool); 4] = [
+    let comparisons: [(&str, Binary<bool>); 4] = [
         ("oeq", |a, b| a == b),
         ("olt", |a, b| a < b),
         ("oge", |a, b| a >= b),

@@ -24,7 +24,8 @@ pub fn suite(subtarget: Subtarget) -> (Vec<Program>, Vec<&'static str>) {
     let target = subtarget.target;
     let convention = subtarget.convention().map(|it| it.variadic.map_or(it, |id| &target.conventions[id.index()]));
     let walks_arguments = convention.is_some_and(|convention| matches!(convention.va_list, VaList::Pointer(_)));
-    let parts: [(&str, Option<fn(&mut Program)>); 6] = [
+    type Fill = fn(&mut Program);
+    let parts: [(&str, Option<Fill>); 6] = [
         ("calls", Some(calls::calls)),
         ("varargs", walks_arguments.then_some(calls::variadic)),
         ("frames", Some(control::frames)),

@@ -25,10 +25,9 @@ impl From<Output> for Request {
 /// Chooses forms, places literal pools and jump tables, and encodes one function.
 pub fn lay_out(forms: &Forms, code: &Code, request: impl Into<Request>) -> Result<LaidOut, LayoutError> {
     let request = request.into();
-    let relayed;
-    let (mut layout, mut inline, has_assembly) = settled(forms, code, request)?;
-    let mut split = &[][..];
-    relayed = (code.relays && !has_assembly).then(|| layout.with_relays(code)).flatten();
+    let (mut plain, plain_inline, has_assembly) = settled(forms, code, request)?;
+    let relayed = (code.relays && !has_assembly).then(|| plain.with_relays(code)).flatten();
+    let (mut layout, mut inline, mut split) = (plain, plain_inline, &[][..]);
     if let Some(relayed) = &relayed
         && let Ok((shorter, its_inline, _)) = settled(forms, &relayed.code, request)
         && shorter.size() < layout.size()

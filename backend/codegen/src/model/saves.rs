@@ -83,7 +83,8 @@ impl Model {
     /// The groups that this function may use. One that covered a reserved register would undo a change of it.
     pub fn usable_groups(&self) -> impl Iterator<Item = (InstructionId, Group)> + Clone {
         self.roles.groups.iter().copied().filter(|&(id, group)| {
-            !(self.avoids_calls && self.target[id].routine.is_some())
+            let is_avoided = self.avoids_calls && self.target[id].routine.is_some();
+            !is_avoided
                 && !self.info(id).may_clobber.intersects(self.fixed)
                 && group.registers.iter().all(|&register| self.convention.callee_saved.contains(&register))
                 && !self.target.units(group.registers.iter().copied().collect()).intersects(self.fixed)

@@ -142,8 +142,8 @@ impl Reader<'_> {
                     break;
                 }
                 let mut after = cursor;
-                let counter = [b"@", b"+"].into_iter().find(|mark| after.take(*mark));
-                let name = counter.map_or_else(|| after.take_while(is_word), |mark| mark);
+                let counter = [&b"@"[..], b"+"].into_iter().find(|mark| after.take(mark));
+                let name = counter.unwrap_or_else(|| after.take_while(is_word));
                 self.spend(0, bindings.len())?;
                 match bindings.iter().find(|binding| binding.0 == name) {
                     Some((_, value)) => {

@@ -197,7 +197,7 @@ impl Entry {
     }
 
     /// The last of `offsets` is that of the base.
-    fn rule(&mut self, rule: FrameRule, offsets: &mut Vec<i64>) {
+    fn rule(&mut self, rule: FrameRule, offsets: &mut Vec<i64>) -> &mut Self {
         /// The columns that fit in an opcode's own byte.
         const SHORT: u16 = 0x40;
         let base = offsets.pop().unwrap_or(0);
@@ -208,8 +208,8 @@ impl Entry {
             _ => vec![base],
         });
         match rule {
-            FrameRule::BaseMoved(bytes) => return self.rule(FrameRule::BaseOffset(base + bytes), offsets),
-            FrameRule::SavedFromBase(column, at) => return self.rule(FrameRule::Saved(column, at - base), offsets),
+            FrameRule::BaseMoved(bytes) => self.rule(FrameRule::BaseOffset(base + bytes), offsets),
+            FrameRule::SavedFromBase(column, at) => self.rule(FrameRule::Saved(column, at - base), offsets),
             FrameRule::Base(column, offset @ 0..) => self.about(gimli::DW_CFA_def_cfa, column).unsigned(offset as u64),
             FrameRule::Base(column, offset) => self.about(gimli::DW_CFA_def_cfa_sf, column).signed(-offset),
             FrameRule::BaseRegister(column) => self.about(gimli::DW_CFA_def_cfa_register, column),
@@ -230,7 +230,7 @@ impl Entry {
             FrameRule::Remember => self.bytes(&[gimli::DW_CFA_remember_state.0]),
             FrameRule::Recall => self.bytes(&[gimli::DW_CFA_restore_state.0]),
             FrameRule::Byte(byte) => self.bytes(&[byte]),
-        };
+        }
     }
 
     fn about(&mut self, opcode: gimli::DwCfa, column: u16) -> &mut Entry {

@@ -172,9 +172,8 @@ impl<'a> Checker<'a> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::settled;
     use super::*;
-    use crate::{Forms, Label, Output, Reference};
+    use crate::{Forms, Label, Reference};
     use tdl_tables::{InstructionId, Subtarget};
 
     /// What the checker says of one code's layout as that of another. Each is `branches` to label 0 or 1, with those
@@ -196,7 +195,10 @@ mod tests {
             Code { items: choices.iter().map(branch).chain(ends).collect(), label_count: 2, ..Code::default() }
         };
         let made = code(made);
-        check(&settled(&forms, &made, Output::Object)?.0, &code(wanted), &[])
+        let mut layout = Layout::new(&forms, made.label_count, true);
+        layout.add_code(&made, &mut |_, _| unreachable!())?;
+        layout.settle(&[])?;
+        check(&layout, &code(wanted), &[])
     }
 
     #[test]

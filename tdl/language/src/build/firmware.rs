@@ -92,7 +92,7 @@ pub(super) fn keyed_when<T>(
 ) -> Checked<&'static [When<(&'static str, T)>]> {
     let entries = record.entries_by_priority(field)?;
     let all = entries.iter().map(|entry| {
-        let key = record.key(&entry)?;
+        let key = record.key(entry)?;
         Ok(When { requires: entry.when.requires, value: (key, read(record, entry)?) })
     });
     every(all).map(leak)

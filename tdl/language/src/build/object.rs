@@ -69,7 +69,7 @@ fn attributes(record: &mut Fields) -> Checked<Attributes> {
     let written = record.entries("tag")?;
     let mut tags: Vec<When<(u32, AttributeValue)>> = Vec::new();
     for first in &written {
-        let tag = record.key(&first)?;
+        let tag = record.key(first)?;
         if tags.iter().any(|known| known.value.0 == tag) {
             continue;
         }

@@ -38,7 +38,7 @@ impl Behaviour {
             let units = (0..target.registers.len()).map(|unit| made_up((seed, unit))).collect();
             let code = tdlc_machine::Inst::new(Default::default());
             let mut trial = Trial { target, seed, bits, units, spills, memory, digest: 0, code, pending, events };
-            trial.write(target.frame.stack_pointer, u128::MAX / 3 << 8);
+            trial.write(target.frame.stack_pointer, (u128::MAX / 3) << 8);
             trial.follow(function);
             trial.events
         };

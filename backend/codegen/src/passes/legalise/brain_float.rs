@@ -36,7 +36,7 @@ impl<'a> Translator<'a> {
             // A wider operand is narrowed only once.
             let wide = if numbers[0].ty.float && numbers[0].bits() > SINGLE.bits { numbers[0].ty } else { SINGLE };
             let result = operation(emit, &numbers, if narrows { wide } else { to });
-            if narrows { emit.to_brain(&result) } else { result }
+            if narrows { emit.narrow_to_brain(&result) } else { result }
         })
     }
 }
@@ -50,7 +50,7 @@ impl Emitter<'_> {
     }
 
     /// Rounds to the nearest, and a tie to the even one.
-    fn to_brain(&mut self, number: &Number) -> Number {
+    fn narrow_to_brain(&mut self, number: &Number) -> Number {
         let single = self.convert_float(number, SINGLE);
         let mut bits = self.bits_of(&single);
         if number.ty != SINGLE {

@@ -111,7 +111,10 @@ impl Directives {
         }
         let kind = match head.split_whitespace().collect::<Vec<_>>()[..] {
             ["targets"] if !argument.is_empty() => return names(argument).map(|names| self.targets = Some(names)),
-            ["pass"] => return Ok(self.pass = Some(argument.into())),
+            ["pass"] => {
+                self.pass = Some(argument.into());
+                return Ok(());
+            }
             ["show"] => {
                 self.show = match argument {
                     "functions" => Show::Functions,

@@ -46,7 +46,8 @@ pub type Row<'a> = (&'a str, Vec<Option<&'a Outcome>>);
 
 /// Names come last and columns have a fixed width, so that a new test changes no other row but the totals.
 pub fn ledger(configurations: &[Configuration], rows: &[Row]) -> String {
-    let tables: [(&str, fn(&Outcome) -> Option<u64>); 3] = [
+    type Figure = fn(&Outcome) -> Option<u64>;
+    let tables: [(&str, Figure); 3] = [
         ("Bytes of code", |outcome| Some(outcome.cost?.0)),
         ("Cycles, with each instruction counted once", |outcome| Some(outcome.cost?.1)),
         ("Cycles in the simulator", |outcome| outcome.ran),
