@@ -93,7 +93,12 @@ pub fn stated_features(target: &Target, section: &[u8]) -> u128 {
             && entry.requires.holds(Features(units))
             && numbers.iter().all(|number| number.0 != entry.value.0)
     });
-    with_implied(absent.map(|entry| entry.requires.none.0 & of_forms).chain(stated).fold(0, BitOr::bitor))
+    // Those are the features that build on the unit, and not one that turns it off.
+    let extensions = absent.flat_map(|entry| {
+        let lacked = (0..target.features.len()).map(|bit| entry.requires.none.0 & of_forms & 1 << bit);
+        lacked.filter(move |&feature| with_implied(feature) & entry.requires.all.0 != 0)
+    });
+    with_implied(extensions.chain(stated).fold(0, BitOr::bitor))
 }
 
 /// The tags with numbers that an attributes section has for the whole file, up to where it is damaged.

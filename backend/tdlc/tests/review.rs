@@ -125,7 +125,7 @@ fn describe_shows_orders_modes_and_bits() {
     holds(&text, &["base: r0-r7; offset: 0..=124 by 4 2\n"]);
     let text = folder.succeeds("describe mine.tdl --instruction andn");
     holds(&text, &["Andn: mine.tdl:3", "andn <d>, <a>, <b>", "| 0100000 | b | a | 111 | d | 0110011 |"]);
-    holds(&folder.succeeds("describe riscv32 --instruction mul"), &["needs -mattr=+m"]);
+    holds(&folder.succeeds("describe riscv32 --instruction mul"), &["needs -mattr=+zmmul"]);
 }
 
 #[test]
@@ -173,7 +173,7 @@ fn explain_names_the_users_rule_and_its_rival() {
 fn why_not_names_the_obstacle() {
     let folder = Folder::new();
     let why_not = |name| folder.succeeds(&format!("explain in.ll --target-file mine.tdl --why-not {name}"));
-    holds(&why_not("mul"), &["a|product: not used", "Mul needs -mattr=+m"]);
+    holds(&why_not("mul"), &["a|product: not used", "Mul needs -mattr=+zmmul"]);
     holds(&why_not("And"), &["line 3: ", " And costs ", "but mine.tdl:3 Andn costs "]);
     holds(&why_not("andi"), &["it needs a constant where there is xor(..)"]);
     holds(&why_not("addi"), &["line 7: ", "no form of Addi can encode "]);
@@ -185,7 +185,8 @@ fn why_not_names_the_obstacle() {
 fn verify_passes_every_target() {
     let folder = Folder::new();
     let processors = [
-        "thumb --mcpu cortex-m3",
+        // LLVM takes the wide form even for `add.n r0, pc, #4`.
+        "thumb --mcpu cortex-m3 --skip AddPcImm",
         "aarch64",
         "riscv32 --mcpu sifive-e31",
         "riscv64 --mattr=+m,+a,+f,+d,+c,+zba,+zbb,+zicsr,+zifencei",
@@ -226,7 +227,7 @@ fn verify_finds_wrong_bits_and_wrong_text() {
     let with_extension = |text: &str| text.replace("\"andn {d}", "\".option arch, +zbb; andn {d}");
     let line = "verify mine.tdl -- llvm-mc-22 -triple=riscv32 -filetype=obj {input} -o {output}";
     holds(&folder.fails(line), &["error: mine.tdl:5: Andn: `andn ", "is refused: instruction requires", " 1 wrong"]);
-    holds(&folder.succeeds(&line.replace(" -- ", " --skip andn -- ")), &["1 form left out by --skip"]);
+    holds(&folder.succeeds(&line.replace(" -- ", " --skip andn -- ")), &["2 forms left out by --skip"]);
     folder.write("mine.tdl", &with_extension(EXTENDED));
     holds(&folder.succeeds(line), &[" 0 wrong"]);
     folder.write("mine.tdl", &with_extension(&EXTENDED.replace("b, a, 0b111", "a, b, 0b111")));

@@ -76,7 +76,7 @@ fn what_we_print_we_read_to_the_same_bytes() {
 
 #[test]
 fn every_target_reads_what_it_prints() {
-    let names = ["arithmetic", "addressing", "calls", "loop", "outlining", "sections", "shared_base"];
+    let names = ["arithmetic", "addressing", "calls", "loop", "passes/outline", "sections", "passes/shared-bases"];
     for target in tdlc_targets::ALL {
         for name in names {
             let (ir, options) = (tdlc_snapshots::input(name), Options::default());

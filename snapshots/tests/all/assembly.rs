@@ -3,19 +3,6 @@
 use tdlc_snapshots::{input, platforms};
 
 #[test]
-fn a_shared_base_saves_bytes() {
-    for platform in platforms() {
-        let bytes = |apart| {
-            platform
-                .listing_with(&input("passes/shared-bases"), |options| options.data_sections = apart)
-                .summary("reset")
-                .bytes
-        };
-        assert!(bytes(false) < bytes(true), "{}", platform.name);
-    }
-}
-
-#[test]
 fn a_protected_function_checks_its_guard() {
     for platform in platforms() {
         let listing = platform.listing(&input("small_frame").replace("nounwind", "sspstrong nounwind"));

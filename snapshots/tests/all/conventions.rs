@@ -142,7 +142,10 @@ fn vectors_and_aggregates_go_where_llc_puts_them() {
         let ours = sides.each_ref().map(|ir| workshop.write("o", platform.object(ir)));
         for objects in [[&theirs[0], &ours[1]], [&ours[0], &theirs[1]]] {
             let wrong = workshop.run(&workshop.link(Linker::Lld, &objects.map(Clone::clone)).unwrap());
-            assert_eq!(wrong.as_deref(), Ok(""), "{}", platform.name);
+            // Without half arithmetic, llc passes this lone lane as a single, though not a plain half. No ABI has it.
+            let wrong = wrong.unwrap();
+            let mut wrong = wrong.lines().filter(|name| platform != M4F || !name.starts_with("<1 x half>"));
+            assert_eq!(wrong.next(), None, "{}", platform.name);
         }
     }
 }

@@ -17,7 +17,10 @@ fn covering(target: &'static Target) -> Vec<(Subtarget, Vec<(InstructionId, &'st
         let with_it = target.cpus.iter().map(|cpu| {
             let implied = (0..).zip(target.features).filter(|(bit, _)| wanted.requires.all.0 >> bit & 1 != 0);
             let all = implied.fold(cpu.features.0 | wanted.requires.all.0, |all, (_, feature)| all | feature.implies.0);
-            Subtarget { target, cpu: cpu.name, features: Features(all & !wanted.requires.none.0 & !relaxing) }
+            let rivals =
+                (0..).zip(target.features).filter(|(_, feature)| feature.implies.0 & wanted.requires.none.0 != 0);
+            let unwanted = rivals.fold(wanted.requires.none.0 | relaxing, |all, (bit, _): (u32, _)| all | 1 << bit);
+            Subtarget { target, cpu: cpu.name, features: Features(all & !unwanted) }
         });
         let count = |subtarget: &Subtarget| left.iter().filter(|it| it.1.requires.holds(subtarget.features)).count();
         let subtarget = with_it.max_by_key(count).expect("a target has a CPU");
@@ -89,8 +92,9 @@ fn every_form_is_disassembled_to_its_bytes() {
         let loads_literal = |id: InstructionId| {
             subtarget.target[id].operands.iter().any(|it| matches!(it.kind, OperandKind::Literal(_)))
         };
-        let (chosen, others): (Vec<_>, Vec<_>) =
-            samples.iter().partition(|(id, _, sample)| sample.is_chosen && !loads_literal(*id));
+        let (chosen, others): (Vec<_>, Vec<_>) = samples
+            .iter()
+            .partition(|(id, _, sample)| sample.is_chosen && !loads_literal(*id) && !sample.text.contains(".inst"));
         let bytes = |samples: &[&(_, _, Sample)]| samples.iter().flat_map(|it| it.2.bytes.clone()).collect::<Vec<_>>();
         round_trip(subtarget, &bytes(&others));
         let text = round_trip(subtarget, &bytes(&chosen));

@@ -156,7 +156,8 @@ fn we_read_what_we_print() {
 
 #[test]
 fn the_processors_have_every_form_of_every_target() {
-    let subtargets = PROCESSORS.map(Processor::subtarget);
+    // The erratum has the same encodings, in forms of its own.
+    let subtargets: Vec<_> = PROCESSORS.into_iter().chain([crate::support::A53]).map(Processor::subtarget).collect();
     // LLVM does not know the tutorial's CPU, and the command's tests run `verify` on the other two.
     for &target in tdlc_targets::ALL.iter().filter(|target| !["tutor", "mipsel", "riscv64"].contains(&target.name)) {
         let own = || subtargets.iter().filter(|subtarget| subtarget.target.name == target.name);

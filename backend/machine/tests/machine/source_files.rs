@@ -132,7 +132,7 @@ fn directives_change_the_features() {
     assert!(refused(M7, ".cpu cortex-m0\nudiv r0, r0, r1").contains("not available"));
     assert_eq!(bytes(RV32, ".option push\n.option rvc\nret\n.option pop\nret", ".text").len(), 6);
     assert_eq!(bytes(RV32, ".attribute arch, \"rv32imc\"\nret\n.option arch, -c\nret", ".text").len(), 6);
-    assert!(refused(RV32, ".attribute arch, \"rv32i2p1_c2p0\"\nmul a0, a0, a0").contains("`+m`"));
+    assert!(refused(RV32, ".attribute arch, \"rv32i2p1_c2p0\"\ndiv a0, a0, a0").contains("`+m`"));
 }
 
 #[test]

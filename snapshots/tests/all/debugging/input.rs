@@ -69,9 +69,10 @@ fn only_a_function_that_may_be_unwound_gets_a_table() {
         assert!(text(&with("nounwind uwtable"), &options).contains(table));
         assert!(text(&with(""), &options).contains(table));
     }
-    // An exception may leave a function that never returns, so that must save the return address after all.
-    assert!(text(&with("minsize"), &M3.options(FileType::Assembly)).contains("push"));
-    assert!(!text(&with("minsize nounwind"), &M3.options(FileType::Assembly)).contains("push"));
+    // An exception, or a backtrace, may leave a function that never returns, so that saves the return address.
+    for attributes in ["minsize", "minsize nounwind"] {
+        assert!(text(&with(attributes), &M3.options(FileType::Assembly)).contains("push"));
+    }
 }
 
 #[test]

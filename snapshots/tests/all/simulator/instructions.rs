@@ -36,7 +36,8 @@ fn is_comparable(subtarget: Subtarget, instruction: &Instruction) -> bool {
         |kind| matches!(kind, OperandKind::Label | OperandKind::Callee | OperandKind::Table | OperandKind::Literal(_));
     let may_divide_by_zero = meaning.contains("Div") && meaning.contains("SetRegister");
     // For a low word of zero the manual gives 32, but QEMU 7.2 goes on counting in the high word.
-    instruction.name != "Ctzw"
+    // A signature has no value that a meaning could state.
+    !["Ctzw", "Pac"].contains(&instruction.name)
         && matches!(instruction.meaning, [first, ..] if *first != Statement::Opaque)
         && (!effects.loads && !effects.stores && !effects.jumps
             || matches!(instruction.role, Role::Access(_) | Role::Multiple(_)))

@@ -33,6 +33,9 @@ pub fn obligations(target: &'static Target) -> Vec<Obligation> {
             let (cases, gap) = match (form.body, form.table) {
                 // The steps go on after the call, which is further than a meaning reaches.
                 (Body::Sequence(_), _) if is_gateway_call => continue,
+                (Body::Sequence(steps), _) if steps.iter().any(|step| reads_linked_word(target, step)) => {
+                    (Vec::new(), Some(Gap::Opaque))
+                }
                 (Body::Sequence(steps), _) => Sequence { target, id, instruction, form, steps }.cases(),
                 (Body::Encoded(_), Some(format)) => {
                     (Vec::from_iter(encoded_dispatch(target, instruction, format)), None)
@@ -44,6 +47,15 @@ pub fn obligations(target: &'static Target) -> Vec<Obligation> {
         }
     }
     all
+}
+
+/// Whether a step reads a word that the linker works out: an entry of the global offset table, or a modified literal.
+fn reads_linked_word(target: &Target, step: &Step) -> bool {
+    step.arguments.iter().zip(target[step.instruction].operands).any(|(argument, operand)| {
+        let Argument::Modified(_, modifier) = *argument else { return false };
+        matches!(operand.kind, OperandKind::Literal(_))
+            || target.relocations.iter().any(|it| it.modifier == Some(modifier) && it.application.got)
+    })
 }
 
 fn table_index(processor: &mut Processor, name: &str) -> Term {

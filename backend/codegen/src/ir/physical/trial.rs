@@ -177,6 +177,10 @@ impl Trial {
             Role::Dispatch { .. } | Role::JumpIndirect { .. } => {
                 return inputs.map(|it| self.read(it) as u8 as usize).sum();
             }
+            // A landing pad only marks a place.
+            _ if target.firmware.guards.iter().any(|it| [it.entry, it.label].contains(&Some(code.instruction))) => {
+                return 0;
+            }
             _ if instruction.effects.opaque => {
                 self.leave_to_world(code.instruction.0, RegSet::EMPTY, inst.defs - inst.uses);
                 return 0;

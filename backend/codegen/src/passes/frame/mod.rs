@@ -130,7 +130,8 @@ pub fn make_frame(function: &mut Function, analyses: &mut Analyses, model: &Mode
     }
     written |= if function.frame.has_pointer() { link } else { RegSet::EMPTY };
     if function.frame.entry.saves_all {
-        written |= (model.preserved & model.allocatable) | link;
+        let classes = model.classes.iter().filter(|class| model.has_class(class.ty));
+        written |= classes.fold(link, |all, class| all | (model.target.units(class.allocatable) & model.preserved));
     }
     if function.frame.entry.naked {
         written = RegSet::EMPTY;

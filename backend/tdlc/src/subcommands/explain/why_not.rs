@@ -85,7 +85,9 @@ impl Question<'_> {
             let rules = target.rules.iter().filter(|rule| rule.steps.iter().any(|step| step.instruction == id));
             if !subtarget.has(id) {
                 let forms = instruction.forms.iter().filter(|form| !form.assembler_only);
-                let needs = forms.map(|form| lacking(subtarget, form.requires)).min_by_key(String::len);
+                // The last form is the most general.
+                let needs = forms.rev().map(|form| lacking(subtarget, form.requires));
+                let needs = needs.min_by_key(|features| (!features.is_empty(), features.matches(',').count()));
                 reasons.insert(match needs.as_deref() {
                     None => format!("{name} is only for the assembler"),
                     Some("") => format!("{name} is a sequence of instructions that {} lacks", subtarget.cpu),
