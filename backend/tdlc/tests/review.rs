@@ -190,9 +190,12 @@ fn verify_passes_every_target() {
         "aarch64",
         "riscv32 --mcpu sifive-e31",
         "riscv64 --mattr=+m,+a,+f,+d,+c,+zba,+zbb,+zicsr,+zifencei",
-        "mipsel --mcpu mips32r2",
+        // LLVM rounds the odd register of a double down, as if there were only pairs.
+        "mipsel --mcpu mips32r2 --skip MoveFloat --skip TransferCoprocessor1",
+        "riscv32 --mattr=+m,+a,+f,+d,+c,+zba,+zbb,+zbs,+zbkb,+zicond,+zcb",
+        "riscv32 --mattr=+m,+c,+zfinx,+zcmp",
     ];
-    let triples = TRIPLES.into_iter().chain(["riscv64", "mipsel -mcpu=mips32r2"]);
+    let triples = TRIPLES.into_iter().chain(["riscv64", "mipsel -mcpu=mips32r2", "riscv32", "riscv32"]);
     for (processor, triple) in processors.into_iter().zip(triples).filter(|_| has_assembler()) {
         let assembler = format!("llvm-mc-22 -triple={triple} -filetype=obj");
         holds(

@@ -49,6 +49,9 @@ pub fn all(target: &Target) -> Vec<Probe> {
         list.float(ty, bits, &widths);
     }
     list.frames(&word);
+    if target.firmware.unsupported.iter().all(|it| it.value.0 != "<vector>") {
+        list.passing("<4 x i32>");
+    }
     let required = list.0.len();
     list.system(&word);
     list.rare_float("half", "fpext", "fptrunc");
@@ -254,7 +257,7 @@ impl List {
         let start = format!("%s = alloca [8 x {word}]; call void @llvm.va_start.p0(ptr %s); {used}");
         self.function("a variadic function", "void", "i32 %a, ...", &start);
         self.declaring("void @llvm.va_start.p0(ptr)");
-        for ty in ["[2 x i32]", "[2 x i64]", "[4 x float]", "{ double, double }", "<4 x i32>"] {
+        for ty in ["[2 x i32]", "[2 x i64]", "[4 x float]", "{ double, double }"] {
             self.passing(ty);
         }
         let bytes = "ptr byval([40 x i8]) %p";

@@ -17,10 +17,19 @@ fn with(lines: &str) -> Folder {
 }
 
 #[test]
+fn the_tutorial_cpu_is_proved() {
+    is_proved("tutor");
+}
+
+#[test]
+#[ignore = "it takes minutes; .ci/long runs it"]
 fn every_built_in_target_is_proved() {
-    let folder = Folder::new();
-    for target in tdlc_targets::ALL.iter().filter(|_| has("z3")) {
-        let report = folder.succeeds(&format!("prove {}", target.name));
+    tdlc_targets::ALL.iter().for_each(|target| is_proved(target.name));
+}
+
+fn is_proved(target: &str) {
+    if has("z3") {
+        let report = Folder::new().succeeds(&format!("prove {target}"));
         let share = report.rsplit_once("full width (").and_then(|it| it.1.split_once('%')).unwrap().0;
         assert!(share.parse::<f64>().unwrap() >= BAR && report.contains(" 0 false"), "{report}");
     }
@@ -169,6 +178,7 @@ fn gaps(report: &str) -> Vec<&str> {
 }
 
 #[test]
+#[ignore = "it takes minutes; .ci/long runs it"]
 fn a_mutant_is_refused_or_proved() {
     let setting = |name| std::env::var(name).ok().map(|value| value.parse::<u64>().expect("a number"));
     let (mut random, folder) = (fastrand::Rng::with_seed(setting("TDLC_SEED").unwrap_or(1)), Folder::new());
