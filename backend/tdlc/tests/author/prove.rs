@@ -36,6 +36,7 @@ fn is_proved(target: &str) {
 }
 
 #[test]
+#[ignore = "it takes minutes; .ci/long runs it"]
 fn what_is_wrong_for_one_value_is_shown_with_it() {
     let rare = "((a + 0x1234) * 77 == 0x13572468)";
     let wrong = [
@@ -70,6 +71,7 @@ fn what_is_wrong_for_one_value_is_shown_with_it() {
 }
 
 #[test]
+#[ignore = "it takes minutes; .ci/long runs it"]
 fn floats_and_loops_are_followed() {
     let folder = Folder::new();
     let prove = |lines: &str| {
@@ -93,6 +95,7 @@ fn floats_and_loops_are_followed() {
 }
 
 #[test]
+#[ignore = "it takes minutes; .ci/long runs it"]
 fn a_second_run_asks_only_about_what_has_changed() {
     if !has("z3") {
         return;
