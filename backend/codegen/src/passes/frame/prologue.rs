@@ -111,7 +111,6 @@ impl Saves<'_> {
         let link = model.target.frame.link_register;
         let link_is_saved = self.stores.iter().any(|store| store.0 == link) || self.pushed().contains(link);
         let tail = tail.filter(|_| self.group.is_none_or(|group| group.pop.is_some()));
-        let tail = tail.filter(|_| self.spared.is_empty());
         let by_jump = tail.map(|tail| self.leave(lowerer, last.uses, Some(tail))).transpose()?;
         // A frame need have no home area for a callee that it could jump to.
         let may_call = link_is_saved && (model.convention.home_bytes == 0 || tail.is_none());

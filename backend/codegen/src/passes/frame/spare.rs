@@ -25,8 +25,8 @@ pub fn worth_sparing(function: &Function, graph: &Graph, model: &Model) -> RegSe
     for data in graph.order.iter().map(|&block| &function[block]) {
         changed = data.insts.iter().fold(changed, |all, inst| all | inst.defs);
         match data.insts.last().filter(|_| data.exit == Exit::Leave).map(|last| (last.what, last.uses)) {
-            Some((What::TailCall { required: true, .. }, _)) => return RegSet::EMPTY,
-            Some((What::TailCall { outputs, .. }, _)) => results |= outputs,
+            // The callee would change them after they are given back.
+            Some((What::TailCall { .. }, _)) => return RegSet::EMPTY,
             Some((_, uses)) => results |= uses,
             None => {}
         }
