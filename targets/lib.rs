@@ -14,7 +14,10 @@ macro_rules! targets {
 targets! {
     "aarch64/aarch64.tdl",
     "arm/thumb.tdl",
+    "avr/avr.tdl",
     "mips/mips.tdl",
+    "mips/mipseb.tdl",
+    "msp430/msp430.tdl",
     "riscv/riscv32.tdl",
     "riscv/riscv64.tdl",
     "tutor/tutor.tdl",

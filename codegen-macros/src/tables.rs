@@ -84,14 +84,14 @@ structs! {
 
     Target {
         firmware
-        name data_layout word_bits big_endian encoding_unit code_alignment features cpus triples abis tunings registers
+        name data_layout word_bits big_endian encoding_unit code_alignment code_memory features cpus triples abis tunings registers
         classes frame conventions immediates conditions instructions prefixes rules lowerings modifiers relocations elf
         assembly
     };
     Origin { file line };
     Firmware { intrinsics atomic_bits handlers guards long_calls unsupported harmless };
     Guard {
-        attributes requires entry label tail_call_registers signing signing_rule signing_letter signs_leaves transfer clears stack_bytes symbol_prefix
+        attributes requires entry label tail_call_registers signing signing_rule signing_letter signs_leaves transfer clears stack_bytes symbol_prefix handler_return vector_section
     };
     IntrinsicRule { name origin requires goals parameters guard steps results values };
 
@@ -101,7 +101,7 @@ structs! {
     Triple { pattern cpu features };
     Tuning { taken_branch misaligned_access unroll_count unroll_threshold unroll_always_below unroll_live_out_limit };
 
-    Register { name aliases number bits parts units overlaps constant cost_per_use dwarf };
+    Register { name aliases number bits parts units overlaps constant resting cost_per_use dwarf };
     RegisterClass { name ty members names clears_rest orders requires };
     Order { requires goals registers waived };
     Frame {
@@ -111,15 +111,18 @@ structs! {
 
     Convention {
         name requires callee_saved preserved_bits stack_alignment slot_bytes home_bytes banks arguments results returns_address variadic
-        va_list result_registers
+        va_list result_registers packs_aggregates
     };
-    Bank { name lists };
+    Bank { name lists descending };
+    StackStep { bytes gap };
+    MemoryTwin { instruction input output bytes base offset };
+    CodeMemory { space unit_bits data_origin section pointer };
     Pass { test action };
     Test { kinds min_bytes max_bytes min_alignment unnamed contents };
     Contents { min_members min_member_bytes max_member_bytes of_floats of_vectors odd_lanes structure };
 
     Instruction {
-        name origin operands meaning forms cycles alignment intrinsic delay_slots reads writes effects role commutes flag_setter
+        name origin operands meaning forms cycles alignment intrinsic delay_slots result_delay skips runs_at stack in_memory reads writes effects role commutes flag_setter
         predicable routine
     };
     Effects { loads stores jumps opaque };
@@ -145,11 +148,11 @@ structs! {
     Step { instruction arguments };
     Lowering { origin requires goals signature needs how };
     Signature { op result operand };
-    Libcall { name convention arguments results result test alignment };
+    Libcall { name convention arguments results result test test_bits alignment };
 
     Relocation { name number modifier value relaxable low_part completes parts application };
-    Application { datum adds fills got origin absent absolute becomes };
-    Linking { abi_choices symbol_aliases global_pointer runtime_features routines long_double_bits complex_member_bits complex_word_bytes };
+    Application { datum adds at_field fills got origin absent absolute becomes };
+    Linking { abi_choices symbol_aliases global_pointer runtime_features routines referenced long_double_bits complex_member_bits complex_word_bytes };
     AbiChoice { stated_by values warns };
     Elf { machine flags rela code_address_bits mapping_symbols maps_lone_data absolute relative relaxation attributes eh_frame unwind_index linking };
     UnwindIndex {
@@ -180,10 +183,11 @@ enums! {
     Body: Encoded(a) | Sequence(a);
     Piece: Text(a) | Operand(a) | Computed(a) | Predicate(a) | UnlessZero(a b);
 
-    Role: Other | Nop | Copy { to from } | Constant { to value } | AddImmediate { to from amount subtracts }
+    Role: Other | Nop | Push | Pop | Copy { to from } | Constant { to value } | AddImmediate { to from amount subtracts }
         | Add { to left right } | Compare { left right } | Access(a) | Multiple(a) | Jump { target }
         | Branch { target inverse } | Call { target } | TailCall { target } | JumpIndirect { target }
         | CallIndirect { target } | SecondCall { target link } | Return | Dispatch { index table }
+        | LoopEnd { counter wraps } | LoopStart { counter count end }
         | Group(a) | CopyPair(a b) | ReadRegister { register } | WriteRegister { register };
     GroupSize: Fixed(a) | Operand(a);
     Inverse: None | Condition(a) | Instruction(a);
@@ -192,7 +196,7 @@ enums! {
 
     Gives: Nothing | Value(a) | Pair(a b) | Condition(a);
     Pattern: Value(a b) | Constant(a b) | Immediate(a) | Symbol { variable align } | Condition(a) | Node(a b c);
-    Argument: Variable(a) | Register(a) | Immediate(a) | Modified(a b) | Condition(a) | Inverted(a) | Target;
+    Argument: Variable(a) | Part { variable low bits } | Register(a) | Immediate(a) | Modified(a b) | Condition(a) | Inverted(a) | Target;
     How: Rewrite(a) | Call(a);
     Parameter: Value(a b) | Constant(a) | Number(a) | Name(a);
     Handler: Ordinary | ReturnsBy(a);

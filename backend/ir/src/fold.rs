@@ -108,7 +108,14 @@ impl Constants {
         let second = || self.sum(types, operands[1]);
         match operation {
             Expression::Cast(CastOp::SExt) => Some(Sum::number(sign_extend(first.as_number()?, first_bits) as u64)),
-            Expression::Cast(CastOp::Trunc | CastOp::ZExt | CastOp::PtrToInt | CastOp::IntToPtr | CastOp::Bitcast) => {
+            Expression::Cast(
+                CastOp::Trunc
+                | CastOp::ZExt
+                | CastOp::PtrToInt
+                | CastOp::IntToPtr
+                | CastOp::AddrSpaceCast
+                | CastOp::Bitcast,
+            ) => {
                 // A wider relocation would not wrap where the narrow value does; a whole address never wraps.
                 let whole_address = first.minus.is_none()
                     && first_bits >= types.layout().pointer_bits

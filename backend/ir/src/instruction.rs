@@ -175,6 +175,7 @@ keywords! {
         Trunc = b"trunc", ZExt = b"zext", SExt = b"sext", FpTrunc = b"fptrunc", FpExt = b"fpext",
         FpToUi = b"fptoui", FpToSi = b"fptosi", UiToFp = b"uitofp", SiToFp = b"sitofp",
         PtrToInt = b"ptrtoint", IntToPtr = b"inttoptr", Bitcast = b"bitcast",
+        AddrSpaceCast = b"addrspacecast",
     }
 }
 

@@ -11,7 +11,11 @@ pub struct DataLayout {
     pub pointer_bits: u32,
     /// The stack's natural alignment in bytes, if stated.
     pub stack_align: Option<u32>,
+    /// The address space of functions.
+    pub program_space: u32,
     pub(crate) pointer: Alignment,
+    /// The width and the alignment of pointers into other address spaces.
+    spaces: Vec<(u32, (u32, Alignment))>,
     pub(crate) aggregate: Alignment,
     integers: Vec<(u32, Alignment)>,
     floats: Vec<(u32, Alignment)>,
@@ -51,6 +55,8 @@ impl Default for DataLayout {
             pointer_bits: 64,
             stack_align: None,
             pointer: Alignment::of(8),
+            program_space: 0,
+            spaces: Vec::new(),
             aggregate: Alignment { required: 1, preferred: 8 },
             integers,
             floats: Vec::new(),
@@ -69,6 +75,10 @@ impl DataLayout {
         Ok(layout)
     }
 
+    pub(crate) fn pointer_in(&self, space: u32) -> (u32, Alignment) {
+        self.spaces.iter().rfind(|entry| entry.0 == space).map_or((self.pointer_bits, self.pointer), |entry| entry.1)
+    }
+
     fn apply(&mut self, part: &str) -> Option<()> {
         let (kind, rest) = part.split_at_checked(1)?;
         let numbers = || -> Option<Vec<u32>> {
@@ -83,6 +93,12 @@ impl DataLayout {
                 self.pointer_bits = *numbers.get(1).filter(|bits| (1..=64).contains(*bits))?;
                 self.pointer = Alignment::parse(&numbers[2..])?;
             }
+            "p" => {
+                let numbers = numbers()?;
+                let bits = *numbers.get(1).filter(|bits| (1..=128).contains(*bits))?;
+                self.spaces.push((numbers[0], (bits, Alignment::parse(&numbers[2..])?)));
+            }
+            "P" => self.program_space = rest.parse().ok()?,
             "i" | "f" | "v" => {
                 let numbers = numbers()?;
                 let entry = (numbers[0], Alignment::parse(&numbers[1..])?);
@@ -96,8 +112,8 @@ impl DataLayout {
                     Err(index) => table.insert(index, entry),
                 }
             }
-            // Other address spaces, name mangling and native widths do not affect where data lies.
-            "p" | "m" | "n" | "F" | "P" | "A" | "G" | "s" => {}
+            // Name mangling and native widths do not affect where data lies.
+            "m" | "n" | "F" | "A" | "G" | "s" => {}
             _ => return None,
         }
         Some(())

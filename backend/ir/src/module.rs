@@ -39,6 +39,8 @@ pub struct Module<'t> {
 /// A function, variable or alias.
 #[derive(Clone, Debug)]
 pub struct Global<'t> {
+    /// The address space of a variable.
+    pub space: u32,
     /// Without the `@`, and with escapes decoded. The name of `@7` is `7`.
     pub name: Cow<'t, [u8]>,
     /// Whether it has only a number, like `@7`, which is not the same global as `@"7"`.

@@ -38,7 +38,8 @@ pub enum Type<'a> {
     /// An integer of this many bits.
     Integer(u32),
     Float(FloatKind),
-    Pointer,
+    /// Into this address space.
+    Pointer(u32),
     /// Lanes of an integer, float or pointer type.
     Vector {
         element: TypeId,
@@ -90,7 +91,7 @@ const PREDEFINED: [Type; 15] = [
     Type::Integer(32),
     Type::Integer(64),
     Type::Integer(128),
-    Type::Pointer,
+    Type::Pointer(0),
     Type::Float(FloatKind::Half),
     Type::Float(FloatKind::BFloat),
     Type::Float(FloatKind::Float),
@@ -197,7 +198,7 @@ impl Types {
         let scalar_bits = |id| match self.entry(id).shape {
             Type::Integer(bits) => bits,
             Type::Float(kind) => kind.bits(),
-            Type::Pointer => self.layout.pointer_bits,
+            Type::Pointer(space) => self.layout.pointer_in(space).0,
             _ => 0,
         };
         match self.entry(id).shape {
@@ -253,6 +254,11 @@ impl Types {
             Type::Vector { element, .. } => (element, u64::from(self.bits(element)).wrapping_mul(index) / 8),
             other => panic!("{other:?} has no members"),
         }
+    }
+
+    /// The address space of a pointer, or of a vector of them.
+    pub fn space(&self, id: TypeId) -> Option<u32> {
+        if let Type::Pointer(space) = self.get(self.scalar(id)) { Some(space) } else { None }
     }
 
     /// The lane type of a vector, or the type itself.
@@ -323,7 +329,10 @@ impl Types {
             Type::Opaque => unsized_entry(Type::Opaque),
             Type::Integer(bits) => register(Type::Integer(bits), bits, layout.integer(bits), 1),
             Type::Float(kind) => register(Type::Float(kind), kind.bits(), layout.float(kind.bits()), 1),
-            Type::Pointer => register(Type::Pointer, layout.pointer_bits, layout.pointer, 1),
+            Type::Pointer(space) => {
+                let (bits, alignment) = layout.pointer_in(space);
+                register(Type::Pointer(space), bits, alignment, 1)
+            }
             Type::Vector { element, lanes } => {
                 let bits = self.bits(element) * lanes;
                 register(Type::Vector { element, lanes }, bits, layout.vector(bits), lanes)
@@ -389,7 +398,8 @@ impl Types {
             Type::Void => out.write_str("void"),
             Type::Integer(bits) => write!(out, "i{bits}"),
             Type::Float(kind) => out.write_str(kind.keyword()),
-            Type::Pointer => out.write_str("ptr"),
+            Type::Pointer(0) => out.write_str("ptr"),
+            Type::Pointer(space) => write!(out, "ptr addrspace({space})"),
             Type::Metadata => out.write_str("metadata"),
             Type::Opaque => out.write_str("%opaque"),
             Type::Vector { element, lanes } => write!(out, "<{lanes} x {}>", self.display(element)),

@@ -2,6 +2,7 @@
 
 use crate::image::{Image, ImageSection};
 use crate::inputs::{Kind, Result, fail};
+use crate::place::first_in_data;
 use object::write::elf::{Encoder, FileHeader, FileHeaderLayout, ProgramHeader, SectionHeader, Sym};
 use object::{Endianness, elf};
 use std::ops::Range;
@@ -28,7 +29,7 @@ impl Image {
 
         let headers_end = encoder.file_header_size() + MAX_SEGMENTS * encoder.program_header_size();
         let code_at = headers_end + self.code.start.wrapping_sub(headers_end) % PAGE;
-        let (mut out, stored) = (vec![0; code_at as usize], self.binary());
+        let (mut out, stored) = (vec![0; code_at as usize], self.stored());
         let code_bytes = (self.code.end - self.code.start) as usize;
         out.extend_from_slice(&stored[..code_bytes]);
         let data_at = out.len() as u64 + self.data.start.wrapping_sub(out.len() as u64) % PAGE;
@@ -53,7 +54,7 @@ impl Image {
             let header = SectionHeader { sh_name: string(&section.name), ..self.section_header(section) };
             headers.push(match section.kind {
                 Kind::Debug => append(header, &section.bytes),
-                kind if kind < Kind::Data => {
+                kind if kind < first_in_data(target) => {
                     SectionHeader { sh_offset: code_at + (header.sh_addr - self.code.start), ..header }
                 }
                 _ => SectionHeader {

@@ -30,26 +30,22 @@ pub(crate) struct Slot {
     fields: Vec<Field>,
     /// Whether a field depends on another operand too, which is not known here.
     is_mixed: bool,
-    fixed: u64,
-    fixed_mask: u64,
+    fixed: u128,
+    fixed_mask: u128,
     /// Slots with the same number are filled in the same way.
     layout: usize,
     basis: OnceCell<Vec<Row>>,
 }
 
 /// Bits of the instruction, and the bits of the operand that flip just those.
-type Row = (u64, u64);
+type Row = (u128, u64);
 
 fn reduce(basis: &[Row], start: Row) -> Row {
     basis.iter().fold(start, |own, row| if own.0 ^ row.0 < own.0 { (own.0 ^ row.0, own.1 ^ row.1) } else { own })
 }
 
-fn mask_of(field: &Field) -> u64 {
-    (u64::MAX >> (64 - field.width)) << field.at
-}
-
-fn fixed_mask(fields: &[Field]) -> u64 {
-    fields.iter().fold(u64::MAX, |mask, field| mask & !mask_of(field))
+fn fixed_mask(fields: &[Field]) -> u128 {
+    fields.iter().fold(u128::MAX, |mask, field| mask & !field.mask())
 }
 
 /// Every operand that a relocation of this number can fill, the most specific first.
@@ -109,8 +105,8 @@ pub(crate) fn slot_at<'a>(
     slots: &'a [Slot],
     bytes: &[u8],
     has_addend: bool,
-) -> Result<(&'a Slot, u64), &'static str> {
-    type Reading<'a> = (&'a Slot, u64);
+) -> Result<(&'a Slot, u128), &'static str> {
+    type Reading<'a> = (&'a Slot, u128);
     let target = decoder.subtarget.target;
     let read = |slot: &'a Slot| Some((slot, read_encoding(target, bytes.get(..slot.form.bytes.into())?)));
     let agree = |all: &[Reading]| all.iter().all(|it| it.0.layout == all[0].0.layout);
@@ -138,25 +134,22 @@ pub(crate) fn slot_at<'a>(
 }
 
 impl Slot {
-    pub fn mask(&self) -> u64 {
-        self.fields.iter().fold(0, |mask, field| mask | mask_of(field))
+    pub fn mask(&self) -> u128 {
+        self.fields.iter().fold(0, |mask, field| mask | field.mask())
     }
 
     /// The bits of another instruction with the same operands in the same places.
-    pub fn turned_into(&self, target: &Target, other: InstructionId, bits: u64) -> Option<u64> {
+    pub fn turned_into(&self, target: &Target, other: InstructionId, bits: u128) -> Option<u128> {
         let forms = target[other].forms.iter().filter(|form| form.bytes == self.form.bytes);
         let encoding = forms.filter_map(encoding_of).find(|it| fixed_mask(it.fields) == self.fixed_mask)?;
         Some(bits & !self.fixed_mask | encoding.fixed)
     }
 
     /// The bits of the instruction for an operand that reads as `value`.
-    pub fn bits(&self, value: i64) -> u64 {
+    pub fn bits(&self, value: i64) -> u128 {
         let mut operands = [0; MAX_OPERANDS];
         operands[usize::from(self.operand)] = value;
-        self.fields.iter().fold(0, |bits, field| {
-            let value = field.value.evaluate(&operands).unwrap_or(0) >> field.from.min(63);
-            bits | (value as u64) << field.at & mask_of(field)
-        })
+        self.fields.iter().fold(0, |bits, field| bits | field.bits(&operands))
     }
 
     /// How many low bits of the operand the instruction depends on.
@@ -179,9 +172,9 @@ impl Slot {
     ///
     /// Fields are nearly always sums of the operand's bits modulo two, which elimination inverts. Where one also
     /// rounds, that first answer is near, and its error is taken off.
-    pub fn value(&self, bits: u64) -> Option<i64> {
+    pub fn value(&self, bits: u128) -> Option<i64> {
         let (wanted, zero, width) = (bits & self.mask(), self.bits(0), self.width());
-        let solve = |bits: u64| reduce(self.basis(), (bits ^ zero, 0)).1 as i64;
+        let solve = |bits: u128| reduce(self.basis(), (bits ^ zero, 0)).1 as i64;
         // As the writer of objects has it: signed, except in a field of a byte or less.
         let unused = if width > 8 || self.immediate.min < 0 { 64 - width } else { 0 };
         let improve = |&guess: &i64| Some(guess.wrapping_add(solve(wanted)).wrapping_sub(solve(self.bits(guess))));

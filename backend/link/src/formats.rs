@@ -3,11 +3,22 @@
 use crate::image::Image;
 use crate::inputs::{Result, fail};
 use std::fmt::Write;
+use tdl_tables::Target;
 use tdlc_machine::read_number;
+
+/// What one memory holds at reset.
+pub struct Contents {
+    target: &'static Target,
+    start: u64,
+    entry: u64,
+    pub bytes: Vec<u8>,
+    /// The size of its words.
+    word_bits: u8,
+}
 
 impl Image {
     /// The bytes from the code's address on, with the first contents of the data.
-    pub fn binary(&self) -> Vec<u8> {
+    pub(crate) fn stored(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
         for segment in self.segments.iter().filter(|segment| !segment.bytes.is_empty()) {
             bytes.resize((segment.address - self.code.start) as usize, 0);
@@ -16,13 +27,47 @@ impl Image {
         bytes
     }
 
+    /// The memory that holds the code.
+    pub fn code_memory(&self) -> Contents {
+        let (target, mut bytes) = (self.target, self.stored());
+        if self.data_memory().is_some() {
+            bytes.truncate((self.code.end - self.code.start) as usize);
+        }
+        let word_bits = target.code_memory.map_or(target.word_bits, |memory| memory.unit_bits);
+        Contents { target, start: self.code.start, entry: self.entry, bytes, word_bits }
+    }
+
+    /// The memory for data from its address zero on, if it is apart and start-up code cannot fill it.
+    pub fn data_memory(&self) -> Option<Contents> {
+        let (target, origin) = (self.target, self.target.data_origin());
+        (origin != 0 && self.data_load == self.data.start).then(|| {
+            let bytes = self.stored().get((origin - self.code.start) as usize..).unwrap_or_default().to_vec();
+            Contents { target, start: 0, entry: 0, bytes, word_bits: target.word_bits }
+        })
+    }
+
+    /// The bytes from the code's address on.
+    pub fn binary(&self) -> Vec<u8> {
+        self.code_memory().bytes
+    }
+
+    pub fn intel_hex(&self) -> Result<String> {
+        self.code_memory().intel_hex()
+    }
+
+    pub fn readmemh(&self, word_bytes: u8) -> String {
+        self.code_memory().readmemh(Some(word_bytes))
+    }
+}
+
+impl Contents {
     pub fn intel_hex(&self) -> Result<String> {
         const DATA: u8 = 0;
         const END: u8 = 1;
         const UPPER_ADDRESS: u8 = 4;
         const ENTRY: u8 = 5;
-        let bytes = self.binary();
-        if (self.code.start + bytes.len() as u64).max(self.entry.saturating_add(1)) > 1 << 32 {
+        let bytes = &self.bytes;
+        if (self.start + bytes.len() as u64).max(self.entry.saturating_add(1)) > 1 << 32 {
             return fail("Intel HEX cannot hold addresses beyond 4 GiB".into());
         }
         let mut out = String::new();
@@ -34,7 +79,7 @@ impl Image {
             out.extend(all.iter().chain([&checksum]).map(|byte| format!("{byte:02X}")));
             out.push('\n');
         };
-        let (mut address, mut upper, mut rest) = (self.code.start, 0, &bytes[..]);
+        let (mut address, mut upper, mut rest) = (self.start, 0, &bytes[..]);
         while !rest.is_empty() {
             if address >> 16 != upper {
                 upper = address >> 16;
@@ -50,12 +95,14 @@ impl Image {
         Ok(out)
     }
 
-    /// One word of one to eight bytes on each line. The first is the one at the code's address.
-    pub fn readmemh(&self, word_bytes: u8) -> String {
-        let (mut bytes, width, mut out) = (self.binary(), usize::from(word_bytes.clamp(1, 8)), String::new());
+    /// One word on each line: of one to eight bytes, or else of the memory's own size.
+    pub fn readmemh(&self, word_bytes: Option<u8>) -> String {
+        let bits = word_bytes.map_or(self.word_bits, |bytes| 8 * bytes.clamp(1, 8));
+        let width = word_bytes.map_or(bits.div_ceil(8).next_power_of_two(), |_| bits / 8).into();
+        let (mut bytes, mut out) = (self.bytes.clone(), String::new());
         bytes.resize(bytes.len().next_multiple_of(width), 0);
         for word in bytes.chunks(width) {
-            let _ = writeln!(out, "{:01$x}", read_number(self.target, word), 2 * width);
+            let _ = writeln!(out, "{:01$x}", read_number(self.target, word), usize::from(bits.div_ceil(4)));
         }
         out
     }

@@ -1,7 +1,7 @@
 //! A linked program: what memory holds at reset, where to start, and what everything is called.
 
 use crate::inputs::{Inputs, Kind, Result, Value, shown};
-use crate::place::Layout;
+use crate::place::{Layout, first_in_data};
 use std::fmt::Write;
 use std::ops::Range;
 use tdl_tables::Target;
@@ -67,7 +67,8 @@ pub(crate) struct ImageSection {
 
 pub(crate) fn build(inputs: Inputs, layout: Layout, warnings: Vec<String>) -> Result<Image> {
     let Layout { code, data, data_load, data_end, stack, .. } = &layout;
-    let load = |kind, address: u64| if kind < Kind::Data { address } else { address - data.start + data_load };
+    let first_in_data = first_in_data(inputs.target);
+    let load = |kind, address: u64| if kind < first_in_data { address } else { address - data.start + data_load };
     let has_data = !data.is_empty();
     let mut stored = vec![0; (if has_data { load(Kind::Data, data.end) } else { code.end } - code.start) as usize];
     let described = |index: usize| {
@@ -101,7 +102,10 @@ pub(crate) fn build(inputs: Inputs, layout: Layout, warnings: Vec<String>) -> Re
     }
 
     let in_place = *data_load == data.start && has_data;
-    let variables = if in_place { stored.split_off((data.start - code.start) as usize) } else { Vec::new() };
+    let variables = if in_place { stored.split_off((data_load - code.start) as usize) } else { Vec::new() };
+    if in_place && inputs.target.code_memory.is_some() {
+        stored.truncate((code.end - code.start) as usize);
+    }
     let segment = |range: Range<u64>, bytes, writable: bool| Segment {
         address: range.start,
         size: range.end - range.start,

@@ -26,6 +26,7 @@ mod symbols;
 mod unwind;
 
 pub use archive::Archive;
+pub use formats::Contents;
 pub use handlers::InterruptHandler;
 pub use identity::{Identity, identify};
 pub use image::{Image, ImageSymbol, Segment};

@@ -53,7 +53,7 @@ impl Linker {
 
     /// Defines a symbol at a fixed address, in place of the linker's own if it has one of this name.
     pub fn define(&mut self, name: &str, address: u64) -> Result<()> {
-        if address > self.inputs.target.word().mask() {
+        if address > self.inputs.target.link_address().mask() {
             return fail(format!("the value of `{name}`, {address:#x}, is beyond the target's addresses"));
         }
         self.inputs.add_symbol(Symbol::new(name.as_bytes(), Binding::Global, Value::Absolute(address)))

@@ -70,7 +70,7 @@ fn fill(target: &Target, bytes: &mut Vec<u8>, end: usize) -> Option<()> {
         let fitting =
             forms.filter(|(_, it)| encoding_of(it).is_some() && (1..=end - bytes.len()).contains(&it.bytes.into()));
         let (index, form) = fitting.max_by_key(|(_, form)| form.bytes)?;
-        encode(target, form, &Inst::new(InstructionId(index as u16)), None, bytes);
+        encode(target, form, &Inst::new(InstructionId(index as u16)), &[], bytes);
     }
     Some(())
 }

@@ -101,25 +101,32 @@ pub(crate) fn place(inputs: &Inputs, mut outputs: Vec<Output>, has_heap: bool) -
     let (usual_start, usual_stack, usual_heap, gap) =
         if word.bits > 24 { (0x1_0000, 1 << 20, 64 << 20, 0x1000) } else { (0x100, 0x1000, 0x4000, 16) };
     let mut addresses = vec![None; inputs.sections.len()];
-    let [data_at, zeros_at, debug_at] =
-        [Kind::Data, Kind::Zeros, Kind::Debug].map(|kind| outputs.iter().take_while(|it| it.kind < kind).count());
+    let [data_at, zeros_at, debug_at] = [first_in_data(inputs.target), Kind::Zeros, Kind::Debug]
+        .map(|kind| outputs.iter().take_while(|it| it.kind < kind).count());
     let alignment_of = |outputs: &[Output]| outputs.iter().map(|it| it.alignment).fold(word.bytes().into(), u64::max);
 
     let uses_host = inputs.named(HOST.as_bytes()).is_some_and(|symbol| symbol.value == Value::Undefined);
     let host = uses_host.then(|| host_address(inputs));
-    let code_start = options.code.address.unwrap_or(usual_start);
-    let mut cursor = Cursor::new("code", code_start, options.code.size, word.mask())?.ending_at(host);
+    let (origin, is_apart) = (inputs.target.data_origin(), inputs.target.code_memory.is_some());
+    let code_start = options.code.address.unwrap_or(if is_apart { 0 } else { usual_start });
+    // Where code has a memory of its own, a pointer must still reach all of it.
+    let last_code = ((u128::from(word.mask()) + 1) << inputs.target.code_shift()) - 1;
+    let mut cursor = Cursor::new("code", code_start, options.code.size, last_code as u64)?.ending_at(host);
     cursor.take(inputs, &mut outputs[..data_at], &mut addresses)?;
     let code = cursor.start..cursor.next;
     let data_load = cursor.align(alignment_of(&outputs[data_at..zeros_at]));
     let mut code_cursor = None;
-    if options.data != Region::default() {
-        let own = Cursor::new("data", options.data.address.unwrap_or(data_load), options.data.size, word.mask())?;
+    if options.data != Region::default() || is_apart {
+        let address = options.data.address.unwrap_or(if is_apart { usual_start } else { data_load }) | origin;
+        let own = Cursor::new("data", address, options.data.size, origin | word.mask())?;
         let own = own.ending_at(host).ending_at(options.data.size.is_none().then_some(code_start));
         code_cursor = Some(std::mem::replace(&mut cursor, own));
     }
     // Start-up code copies and clears whole words.
     let data_start = cursor.align(alignment_of(&outputs[data_at..zeros_at]));
+    // Start-up code cannot copy from a memory that no instruction reads.
+    let is_unreadable = inputs.target.code_memory.is_some_and(|memory| memory.section.is_none());
+    let data_load = if is_unreadable { data_start } else { data_load };
     cursor.take(inputs, &mut outputs[data_at..zeros_at], &mut addresses)?;
     let data = data_start..cursor.align(word.bytes().into());
     let cleared_at = zeros_at + outputs[zeros_at..].iter().take_while(|it| it.kind == Kind::Zeros).count();
@@ -131,7 +138,7 @@ pub(crate) fn place(inputs: &Inputs, mut outputs: Vec<Output>, has_heap: bool) -
     let stack = stack(inputs, &mut cursor, usual_stack, gap)?;
 
     let load_end = data_load.saturating_add(data.end - data.start);
-    if let Some(mut code_cursor) = code_cursor {
+    if let Some(mut code_cursor) = code_cursor.filter(|_| !is_unreadable) {
         code_cursor.next = load_end;
         let mut members = outputs[data_at..zeros_at].iter().flat_map(|output| &output.members);
         let end_of = |it: u32| addresses[it as usize].unwrap_or(0) + inputs.sections[it as usize].size - data.start;
@@ -162,7 +169,12 @@ pub(crate) fn place(inputs: &Inputs, mut outputs: Vec<Output>, has_heap: bool) -
 }
 
 pub(crate) fn host_address(inputs: &Inputs) -> u64 {
-    inputs.target.word().mask().saturating_sub(HOST_BYTES - 1)
+    inputs.target.data_origin() | inputs.target.word().mask().saturating_sub(HOST_BYTES - 1)
+}
+
+/// The first kind of section that lies in the data region.
+pub(crate) fn first_in_data(target: &tdl_tables::Target) -> Kind {
+    if target.code_memory.is_some() { Kind::PreinitArray } else { Kind::Data }
 }
 
 fn heap(inputs: &Inputs, cursor: &mut Cursor, usual_size: u64) -> Result<Range<u64>> {

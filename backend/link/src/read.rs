@@ -71,6 +71,15 @@ fn kind_of(inputs: &Inputs, section: &elf_file::Section) -> Kind {
             _ if ty == elf::SHT_NOBITS => Kind::Zeros,
             _ if has(elf::SHF_WRITE) => Kind::Data,
             _ if has(elf::SHF_EXECINSTR) => Kind::Code,
+            // Pointers reach only the memory for data.
+            _ if inputs
+                .target
+                .code_memory
+                .is_some_and(|it| it.section.is_none_or(|own| !name.starts_with(own.as_bytes())))
+                && name != options.first_section.as_bytes() =>
+            {
+                Kind::Data
+            }
             _ => Kind::Constants,
         },
         _ => Kind::Dropped,

@@ -122,7 +122,7 @@ impl Relocator<'_> {
         self.bytes.get(relocation.offset as usize..).unwrap_or_default()
     }
 
-    fn slot<'a>(&self, relocation: &Relocation, uses: &'a Uses) -> std::result::Result<(&'a Slot, u64), &'static str> {
+    fn slot<'a>(&self, relocation: &Relocation, uses: &'a Uses) -> std::result::Result<(&'a Slot, u128), &'static str> {
         slot_at(self.decoder, &uses.slots, self.bytes_at(relocation), relocation.addend.is_some())
     }
 
@@ -130,7 +130,8 @@ impl Relocator<'_> {
     fn is_data(&self, relocation: &Relocation, uses: &Uses) -> bool {
         let is_in_code = self.inputs.sections[self.section as usize].kind == Kind::Code;
         let is_marked = || self.inputs.is_code_at(self.section, relocation.offset);
-        uses.slots.is_empty()
+        uses.declared.application.at_field
+            || uses.slots.is_empty()
             || !is_marked().unwrap_or(is_in_code)
             || self.slot(relocation, uses).is_err() && is_marked().is_none()
     }

@@ -116,7 +116,7 @@ impl Site<'_> {
     }
 
     /// The bytes of an instruction that has these bits.
-    pub fn instruction(&self, slot: &Slot, bits: u64) -> Result<Vec<u8>, Complaint> {
+    pub fn instruction(&self, slot: &Slot, bits: u128) -> Result<Vec<u8>, Complaint> {
         // One that fills no bits only marks its instruction, for a linker that relaxes.
         if slot.mask() == 0 {
             return Ok(Vec::new());
@@ -140,7 +140,8 @@ impl Site<'_> {
 
     /// What the operand reads as, for the symbol plus the addend.
     fn field(&self, slot: &Slot, sum: i64) -> Result<i64, Complaint> {
-        let (word, immediate) = (self.target.word(), slot.immediate);
+        let (word, immediate) =
+            (if slot.is_destination { self.target.link_address() } else { self.target.word() }, slot.immediate);
         // The mark on a function's address is no part of a place to go to.
         let mark = i64::from(self.target.elf.code_address_bits) & (i64::from(immediate.multiple_of) - 1);
         let sum = if slot.is_destination { sum & !mark } else { sum };

@@ -95,7 +95,7 @@ pub(crate) fn define(inputs: &mut Inputs, layout: &Layout) -> Result<()> {
 }
 
 fn provide(inputs: &mut Inputs, name: &[u8], value: u64) -> Result<()> {
-    let value = Value::Absolute(value & inputs.target.word().mask());
+    let value = Value::Absolute(value & inputs.target.link_address().mask());
     if inputs.is_defined(name) { Ok(()) } else { inputs.add_symbol(Symbol::new(name, Binding::Global, value)) }
 }
 

@@ -33,13 +33,15 @@ pub struct Inst {
     /// of register numbers, or an addend. Those that the instruction lacks are zero.
     pub operands: [i64; MAX_OPERANDS],
     pub reference: Option<Reference>,
+    /// Only beside the first, and always to a symbol.
+    pub second: Option<Reference>,
     /// It runs only if this holds. Emission puts prefixes before each run of such instructions.
     pub predicate: Option<ConditionId>,
 }
 
 impl Inst {
     pub fn new(instruction: InstructionId) -> Inst {
-        Inst { instruction, operands: [0; MAX_OPERANDS], reference: None, predicate: None }
+        Inst { instruction, operands: [0; MAX_OPERANDS], reference: None, second: None, predicate: None }
     }
 
     /// The flags that its condition operand and its predicate read.
@@ -51,6 +53,40 @@ impl Inst {
     }
 
     #[inline]
+    pub fn references(&self) -> impl Iterator<Item = Reference> + use<> {
+        self.reference.into_iter().chain(self.second)
+    }
+
+    /// The units that it reads and those that it writes, by its operands and its meaning.
+    pub fn units(&self, target: &Target) -> (RegSet, RegSet) {
+        let instruction = &target[self.instruction];
+        let (mut reads, mut writes) = (instruction.reads, instruction.writes);
+        for (index, operand) in (0..).zip(instruction.operands) {
+            let named = || Some(self.register(index)).filter(|&register| target[register].constant.is_none());
+            let units = || named().map_or(RegSet::EMPTY, |register| target[register].units);
+            match operand.kind {
+                OperandKind::Input(_) => reads |= units(),
+                OperandKind::Output(_) | OperandKind::EarlyOutput(_) => writes |= units(),
+                OperandKind::Condition => reads |= target.conditions[self.operands[usize::from(index)] as usize].reads,
+                OperandKind::List(class) => writes |= target.units(target[class].members),
+                _ => {}
+            }
+        }
+        (reads, writes)
+    }
+
+    pub fn reference_at(&self, operand: u8) -> Option<Reference> {
+        self.references().find(|reference| reference.operand == operand)
+    }
+
+    pub fn refer(&mut self, reference: Reference) {
+        let (first, other) = match self.reference {
+            Some(first) if matches!(reference.to, Referent::Symbol(_)) => (first, Some(reference)),
+            other => (reference, other),
+        };
+        (self.reference, self.second) = (Some(first), other);
+    }
+
     pub fn register(&self, operand: u8) -> Reg {
         Reg(self.operands[usize::from(operand)] as u8)
     }

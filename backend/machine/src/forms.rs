@@ -10,7 +10,7 @@ use std::cell::Cell;
 use std::sync::OnceLock;
 use tdl_tables::{
     Accepts, Argument, Body, ClassId, ConditionId, Encoding, Expr, Form, Immediate, InstructionId, MAX_SEQUENCE_DEPTH,
-    OperandKind, Piece, Reg, RegSet, Relocation, RelocationId, Role, Step, Subtarget, Target, holding,
+    Op, OperandKind, Piece, Reg, RegSet, Relocation, RelocationId, Role, Step, Subtarget, Target, holding,
 };
 
 /// The forms that a subtarget offers the compiler. Build one for each subtarget and share it between threads.
@@ -66,6 +66,11 @@ impl Forms {
             templates,
             jump_round_small_pools: OnceLock::new(),
         }
+    }
+
+    /// The smallest no-op.
+    pub fn nop(&self) -> Option<Inst> {
+        self.slot_nop.map(|nop| Inst::new(nop.0))
     }
 
     /// The size of a delay slot.
@@ -187,27 +192,34 @@ fn instantiate(target: &Target, step: &Step, whole: &Inst) -> Option<Inst> {
     let mut inst = Inst { predicate: whole.predicate, ..Inst::new(step.instruction) };
     for (index, argument) in step.arguments.iter().enumerate() {
         let operand = index as u8;
-        let reference = |variable: u8| whole.reference.filter(|reference| reference.operand == variable);
+        let reference = |variable: u8| whole.reference_at(variable);
         inst.operands[index] = match *argument {
             Argument::Variable(variable) | Argument::Immediate(Expr::Operand(_, variable)) => {
-                inst.reference = reference(variable).map(|whole| Reference { operand, ..whole }).or(inst.reference);
+                reference(variable).into_iter().for_each(|whole| inst.refer(Reference { operand, ..whole }));
                 whole.operands[usize::from(variable)]
             }
             Argument::Register(register) => register.0.into(),
+            Argument::Part { variable, low, bits } => target.part(whole.register(variable), low, bits)?.0.into(),
             Argument::Immediate(end @ (Expr::Here(_) | Expr::Next(_))) => {
                 let to = Referent::Label(if matches!(end, Expr::Here(_)) { AGAIN } else { SKIP });
                 inst.reference = Some(Reference { operand, modifier: None, to });
                 0
             }
+            Argument::Immediate(Expr::Apply(_, Op::Add, &[Expr::Operand(_, variable), Expr::Constant(_, more)]))
+                if let Some(reference) = reference(variable) =>
+            {
+                inst.refer(Reference { operand, ..reference });
+                whole.operands[usize::from(variable)].wrapping_add(more)
+            }
             Argument::Immediate(value) => {
                 // Arithmetic on an addend alone would lose the symbol.
-                if whole.reference.is_some_and(|reference| mentions(&value, reference.operand)) {
+                if whole.references().any(|reference| mentions(&value, reference.operand)) {
                     return None;
                 }
                 value.evaluate(&whole.operands)?
             }
             Argument::Modified(variable, modifier) => {
-                inst.reference = Some(Reference { operand, modifier: Some(modifier), to: reference(variable)?.to });
+                inst.refer(Reference { operand, modifier: Some(modifier), to: reference(variable)?.to });
                 whole.operands[usize::from(variable)]
             }
             Argument::Condition(condition) => condition.0.into(),
@@ -255,10 +267,10 @@ pub(crate) fn accepts(target: &Target, form: &Form, inst: &Inst) -> bool {
                 _ => registers.contains(Reg(value as u8 & 127)),
             }
         } else if let Accepts::Immediate(id) = *accepts {
-            if inst.reference.is_some_and(|reference| usize::from(reference.operand) == index) {
+            if let Some(reference) = inst.reference_at(index as u8) {
                 matches!(operand.kind, OperandKind::Literal(_))
                     || matches!(operand.kind, OperandKind::Table) && target[id].relocations.is_empty()
-                    || takes_reference(target, form, &target[id], inst)
+                    || takes_reference(target, form, &target[id], inst, reference)
             } else if let OperandKind::Immediate(ty) = operand.kind {
                 target[id].encode(ty.wrap(value)).is_some()
             } else {
@@ -281,8 +293,7 @@ pub(crate) fn list_mask(target: &Target, class: ClassId, registers: RegSet) -> u
     members.iter().fold(0, |mask, register| mask | 1u64.checked_shl(target[register].number.into()).unwrap_or(0))
 }
 
-fn takes_reference(target: &Target, form: &Form, immediate: &Immediate, inst: &Inst) -> bool {
-    let Some(reference) = inst.reference else { return true };
+fn takes_reference(target: &Target, form: &Form, immediate: &Immediate, inst: &Inst, reference: Reference) -> bool {
     if is_distance(immediate, reference) {
         return true;
     }
@@ -358,7 +369,7 @@ impl Forms {
             // The longest that divides the rest, as that takes the fewest.
             let best = nops.filter(|(_, form)| left > 0 && left.is_multiple_of(form.bytes.into()));
             let Some((nop, form)) = best.max_by_key(|(_, form)| form.bytes) else { return out.resize(end, 0) };
-            encode(target, form, &Inst::new(nop), None, out);
+            encode(target, form, &Inst::new(nop), &[], out);
         }
     }
 }

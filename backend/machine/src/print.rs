@@ -78,19 +78,19 @@ impl Text {
         self.push(data_directive(bytes))
     }
 
-    /// Prints a line. `referent` names what the operand with that index refers to, with its addend.
-    pub fn instruction(&mut self, target: &Target, form: &'static Form, inst: &Inst, referent: Option<Printed>) {
+    /// Prints a line. `referents` name what operands refer to, with their addends.
+    pub fn instruction(&mut self, target: &Target, form: &'static Form, inst: &Inst, referents: &[Printed]) {
         let Some(encoding) = encoding_of(form) else { return };
         self.push("\t");
         let start = self.bytes.len();
-        self.pieces(target, form, inst, referent, encoding.syntax);
+        self.pieces(target, form, inst, referents, encoding.syntax);
         if let Some(space) = self.bytes[start..].iter_mut().find(|byte| byte.is_ascii_whitespace()) {
             *space = if *space == b' ' { b'\t' } else { *space };
         }
         self.push("\n");
     }
 
-    fn pieces(&mut self, target: &Target, form: &Form, inst: &Inst, referent: Option<Printed>, pieces: &[Piece]) {
+    fn pieces(&mut self, target: &Target, form: &Form, inst: &Inst, referents: &[Printed], pieces: &[Piece]) {
         for piece in pieces {
             match *piece {
                 Piece::Text(text) => _ = self.push(text),
@@ -98,13 +98,13 @@ impl Text {
                     _ = self.push(inst.predicate.map_or(text, |condition| target[condition].name))
                 }
                 Piece::Computed(value) => _ = self.number(value.evaluate(&inst.operands).unwrap_or(0)),
-                Piece::Operand(operand) => match referent {
-                    Some(it) if it.operand == operand => _ = self.address(target, it.name, it.addend, it.modifier),
+                Piece::Operand(operand) => match referents.iter().find(|it| it.operand == operand) {
+                    Some(it) => _ = self.address(target, it.name, it.addend, it.modifier),
                     _ => self.operand(target, form, inst, operand),
                 },
                 Piece::UnlessZero(operand, inner) => {
-                    if inst.operands[usize::from(operand)] != 0 || referent.is_some_and(|it| it.operand == operand) {
-                        self.pieces(target, form, inst, referent, inner);
+                    if inst.operands[usize::from(operand)] != 0 || referents.iter().any(|it| it.operand == operand) {
+                        self.pieces(target, form, inst, referents, inner);
                     }
                 }
             }
@@ -172,7 +172,7 @@ pub(crate) struct Printed {
 pub fn instruction_line(target: &Target, form: &'static Form, inst: &Inst, label: Option<&str>) -> Vec<u8> {
     let (mut text, mut line) = (Text::default(), Vec::new());
     let referent = label.map(|_| Printed { operand: 0, name: Name::Symbol(SymbolId(0)), addend: 0, modifier: None });
-    text.instruction(target, form, inst, referent);
+    text.instruction(target, form, inst, referent.as_slice());
     text.write(&mut line, |_, line| line.extend(label.unwrap_or_default().bytes()));
     line
 }

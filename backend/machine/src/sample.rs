@@ -59,8 +59,8 @@ impl<'a> Sampler<'a> {
             let prefix_form = forms.of(prefix.instruction)[0];
             let prefix = self.draw(prefix.instruction, prefix_form)?;
             inst.predicate = Some(condition_of(target, &prefix)?);
-            text.instruction(target, prefix_form, &prefix, None);
-            encode(target, prefix_form, &prefix, None, &mut bytes);
+            text.instruction(target, prefix_form, &prefix, &[]);
+            encode(target, prefix_form, &prefix, &[], &mut bytes);
         }
         let here = bytes.len() as u32;
         let distance = (0..form.accepts.len() as u8).find_map(|operand| {
@@ -71,8 +71,8 @@ impl<'a> Sampler<'a> {
         self.count += 1;
         let name = Name::Label("", self.count);
         let printed = distance.map(|(operand, _)| Printed { operand, name, addend: 0, modifier: None });
-        text.instruction(target, form, &inst, printed);
-        encode(target, form, &inst, None, &mut bytes);
+        text.instruction(target, form, &inst, printed.as_slice());
+        encode(target, form, &inst, &[], &mut bytes);
         self.cover(&inst, &mut text, &mut bytes)?;
         let mut lines =
             distance.map(|(_, to)| format!("\t.set\t.L{}, .{to:+}\n", self.count)).unwrap_or_default().into_bytes();
@@ -125,7 +125,7 @@ impl<'a> Sampler<'a> {
         let is_plain = target[id].modifier.is_some() && target[id].completes.is_none();
         let value = target[id].value.filter(|_| is_plain)?.evaluate(&[constant])?;
         let (inst, sample) = self.naming(relocated, &label, 0)?;
-        encode(target, form, &inst, Some((operand, immediate_at(target, form, operand)?.encode(value)?)), &mut bytes);
+        encode(target, form, &inst, &[(operand, immediate_at(target, form, operand)?.encode(value)?)], &mut bytes);
         Some((Sample { text: format!("\t.set\t{label}, {constant:#x}\n{}", sample.text), ..sample }, bytes))
     }
 
@@ -144,10 +144,10 @@ impl<'a> Sampler<'a> {
         let (target, mut text, mut line) = (self.forms.subtarget.target, Text::default(), Vec::new());
         let inst = (0..ATTEMPTS).find_map(|_| self.draw_except(instruction, form, Some(operand)))?;
         let printed = Printed { operand, name: Name::Symbol(SymbolId(0)), addend, modifier: target[id].modifier };
-        text.instruction(target, form, &inst, Some(printed));
+        text.instruction(target, form, &inst, &[printed]);
         text.write(&mut line, |_, out| out.extend(name.bytes()));
         let mut bytes = Vec::new();
-        encode(target, form, &inst, Some((operand, 0)), &mut bytes);
+        encode(target, form, &inst, &[(operand, 0)], &mut bytes);
         Some((inst, Sample { text: String::from_utf8_lossy(&line).into(), bytes, is_chosen: true }))
     }
 
@@ -162,8 +162,8 @@ impl<'a> Sampler<'a> {
             let predicate = Some(if same { condition } else { target[condition].inverse });
             let nop = Inst { predicate, ..Inst::new(*self.forms.nops.first()?) };
             let form = self.forms.smallest(&nop, RegSet::ALL)?;
-            text.instruction(target, form, &nop, None);
-            encode(target, form, &nop, None, bytes);
+            text.instruction(target, form, &nop, &[]);
+            encode(target, form, &nop, &[], bytes);
         }
         Some(())
     }

@@ -150,6 +150,8 @@ pub enum Datum {
         symbol: SymbolId,
         addend: i64,
         bytes: u8,
+        /// It is a pointer to code, which a target may write in a way of its own.
+        is_code: bool,
     },
     /// `plus - minus + addend`. `minus` must be in the datum's own section, or in the same one as `plus`.
     Difference {

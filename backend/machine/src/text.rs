@@ -4,6 +4,7 @@
 //! protect is an error.
 
 use crate::assembled::{Attribute, name_index};
+use crate::encode::code_modifier;
 use crate::object::Contents;
 use crate::print::{Hole, Text, data_directive, write_decimal};
 use crate::symbol::{write_name, write_quoted};
@@ -173,7 +174,7 @@ impl<'a> Writer<'a> {
     fn header(&mut self) {
         let (object, target) = (self.object, self.object.subtarget.target);
         self.lines(target.assembly.header);
-        if let Some(attributes) = &target.elf.attributes {
+        if let Some(attributes) = target.elf.attributes.as_ref().filter(|it| !it.directive.is_empty()) {
             for (tag, value) in attributes::values(object, attributes) {
                 self.push("\t").push(attributes.directive).push("\t").number(tag.into()).push(", ");
                 match value {
@@ -322,8 +323,12 @@ impl<'a> Writer<'a> {
             match *datum {
                 Datum::Bytes(ref bytes) if bytes.iter().any(|&byte| byte != 0) => self.bytes(bytes),
                 Datum::Bytes(_) | Datum::Zeros(_) => _ = self.push("\t.zero\t").number(datum.size() as i64).push("\n"),
-                Datum::Address { symbol, addend, bytes } => {
-                    self.push(directive(bytes)).name(symbol).addend(addend).push("\n");
+                Datum::Address { symbol, addend, bytes, is_code } => {
+                    let modifier = code_modifier(self.object.subtarget.target)
+                        .filter(|_| is_code)
+                        .and_then(|modifier| self.object.subtarget.target[modifier].split_once("{}"));
+                    let (before, after) = modifier.unwrap_or_default();
+                    self.push(directive(bytes)).push(before).name(symbol).addend(addend).push(after).push("\n");
                 }
                 Datum::Difference { plus, minus, addend, bytes } => {
                     self.push(directive(bytes)).name(plus).push("-").name(minus).addend(addend).push("\n");

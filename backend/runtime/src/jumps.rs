@@ -52,7 +52,7 @@ fn instructions(forms: &Forms, saves: bool) -> Option<Vec<Inst>> {
     else {
         return None;
     };
-    let link = target.frame.link_register;
+    let link = target.frame.link_register?;
     let mut kept: Vec<Reg> = convention.callee_saved.iter().copied().filter(|&it| it != link).collect();
     kept.extend([link, target.frame.stack_pointer]);
     // The widest first, so that all are aligned.

@@ -494,7 +494,7 @@ float:
   %is.long = icmp eq i8 %bits, 0
   br i1 %is.long, label %long.double, label %double
 double:
-  call void @rt.print_float.f64(ptr %sink, ptr %list, i8 %flags, $word %width, $word %precision, i8 %conversion)
+  call void @rt.print_float.f$double_bits(ptr %sink, ptr %list, i8 %flags, $word %width, $word %precision, i8 %conversion)
   br label %next
 long.double:
   call void @rt.print_float.f$extended_bits(ptr %sink, ptr %list, i8 %flags, $word %width, $word %precision, i8 %conversion)

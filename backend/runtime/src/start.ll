@@ -14,14 +14,14 @@ entry:
   br label %copy
 copy:
   %to = phi ptr [ @__data_start, %entry ], [ %to.next, %copy.word ]
-  %from = phi ptr [ @__data_load, %entry ], [ %from.next, %copy.word ]
+  %from = phi $constant_pointer [ @__data_load, %entry ], [ %from.next, %copy.word ]
   %more.data = icmp ult ptr %to, @__data_end
   br i1 %more.data, label %copy.word, label %clear
 copy.word:
-  %value = load $word, ptr %from, align $word_bytes
+  %value = load $word, $constant_pointer %from, align $word_bytes
   store $word %value, ptr %to, align $word_bytes
   %to.next = getelementptr $word, ptr %to, i8 1
-  %from.next = getelementptr $word, ptr %from, i8 1
+  %from.next = getelementptr $word, $constant_pointer %from, i8 1
   br label %copy
 clear:
   %at = phi ptr [ @__bss_start, %copy ], [ %at.next, %clear.word ]

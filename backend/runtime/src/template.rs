@@ -11,10 +11,11 @@
 //! | `$T_fraction`, `$T_exponent`, `$T_bias`, `$T_infinity`, `$T_quiet` | The facts of a float's format. |
 //! | `$widen`, `$narrow` | The conversions from `$T` to `$W` and from `$W` to `$U`. |
 //! | `$word`, `$word_bytes`, `$int` | The target's word, and C's `int`. |
-//! | `$long`, `$extended` | The integer types as wide as C's `long` and `long double`. |
+//! | `$long`, `$double`, `$extended` | The integer types as wide as C's `long`, `double` and `long double`. |
 //! | `$T_float`, `$T_digits` | A float's type in IR, and the most decimal digits that one of its values has. |
 //! | `$to_int`, `$to_widest`, `$signed_word`, `$short_to_word` | The conversions from a word to `int` and to `i64`, and with the sign from `int` and `i16` to a word. |
 //! | `$alignment`, `$list_has_fields` | What suits any type in memory, and whether a `va_list` is more than a pointer. |
+//! | `$constant_pointer` | The type of a pointer to the first contents of the data. |
 //! | `$stack`, `$home` | The stack pointer's name, and the bytes that a callee may use above its frame. |
 
 use tdl_tables::{Target, Type, VaList};
@@ -136,6 +137,10 @@ fn meaning(target: &Target, word: &str, types: &[Type]) -> Option<String> {
         "to_widest" => return Some(conversion(target.word(), Type::I64).into()),
         "signed_word" => return Some(signed(c_int(target))),
         "short_to_word" => return Some(signed(Type::I16)),
+        "constant_pointer" => {
+            let memory = target.code_memory.filter(|memory| memory.section.is_some());
+            return Some(memory.map_or("ptr".into(), |memory| format!("ptr addrspace({})", memory.space)));
+        }
         "list_has_fields" => {
             return Some(target.conventions.iter().any(|it| matches!(it.va_list, VaList::Fields(_))).to_string());
         }
@@ -154,7 +159,8 @@ fn meaning(target: &Target, word: &str, types: &[Type]) -> Option<String> {
         "home" => {
             let homes = target.conventions.iter();
             let homes = homes.map(|it| u32::from(it.home_bytes).next_multiple_of(it.stack_alignment.max(1).into()));
-            return Some(homes.max().unwrap_or(0).to_string());
+            let gaps = target.instructions.iter().map(|it| u32::from(it.stack.gap));
+            return Some((homes.max().unwrap_or(0) + gaps.max().unwrap_or(0)).to_string());
         }
         "T" => first?,
         "U" => second?,
@@ -163,6 +169,7 @@ fn meaning(target: &Target, word: &str, types: &[Type]) -> Option<String> {
         "word" => target.word(),
         "int" => c_int(target),
         "long" => Type::int(target.word_bits.max(32)),
+        "double" => Type::int(target.elf.linking.long_double_bits.min(64)),
         "extended" => Type::int(target.elf.linking.long_double_bits),
         _ => return None,
     };

@@ -44,6 +44,8 @@ pub enum Fault {
         address: u64,
         bytes: u8,
     },
+    /// It reads a result that has not arrived yet.
+    TooSoon,
     DivisionByZero,
     /// An instruction has a result that its meaning does not state.
     Unstated,

@@ -84,12 +84,15 @@ impl Translation<'_> {
                     Change::Register(register, None, self.value(value, guard))
                 }
                 Statement::Store { ref address, ref value } => {
-                    let [address, _] = self.value(address, guard);
+                    let address = self.address(address, guard);
                     Change::Memory(self.access(address, value.ty(), guard), self.value(value, guard))
                 }
-                Statement::Jump(ref to) => Change::Jump(self.value(to, guard)[0]),
+                Statement::Jump(ref to) => {
+                    let [to, _] = self.value(to, guard);
+                    Change::Jump(self.in_bytes(to))
+                }
                 Statement::LoadList { list, ref address } | Statement::StoreList { list, ref address } => {
-                    let [address, _] = self.value(address, guard);
+                    let address = self.address(address, guard);
                     self.list(list, address, matches!(statement, Statement::LoadList { .. }), guard);
                     continue;
                 }
@@ -155,6 +158,7 @@ impl Translation<'_> {
         let [index, _] = self.operand(word, index, guard);
         let offset = self.state.graph.with_constant(Code::Mul, bits, index, format.entry_bytes.into());
         let address = self.state.graph.binary(Code::Add, bits, start, offset);
+        let address = self.in_data(address);
         let [mut to, _] = self.state.load(self.access(address, entry, guard));
         let graph = &mut self.state.graph;
         if format.signed {
@@ -169,6 +173,7 @@ impl Translation<'_> {
         let distance = graph.with_constant(Code::Shl, bits, to, format.shift.into());
         let to = graph.binary(Code::Add, bits, base, distance);
         let to = self.code_at(to);
+        let to = self.in_bytes(to);
         self.changes.push((Change::Jump(to), guard));
     }
 
@@ -209,12 +214,16 @@ impl Translation<'_> {
     fn value(&mut self, expression: &Expr, guard: Id) -> Value {
         match *expression {
             Expr::Constant(ty, value) => self.state.graph.wide_constant(ty, i128::from(value) as u128),
-            Expr::Here(ty) => self.state.graph.wide_constant(ty, self.addresses.here.into()),
-            Expr::Next(ty) => self.state.graph.wide_constant(ty, self.addresses.next.into()),
+            Expr::Here(ty) => {
+                self.state.graph.wide_constant(ty, (self.addresses.here >> self.state.target.code_shift()).into())
+            }
+            Expr::Next(ty) => {
+                self.state.graph.wide_constant(ty, (self.addresses.next >> self.state.target.code_shift()).into())
+            }
             Expr::Register(ty, register) => self.register(register, ty),
             Expr::Operand(ty, operand) => self.operand(ty, operand, guard),
             Expr::Apply(ty, Op::Load, [address]) => {
-                let [address, _] = self.value(address, guard);
+                let address = self.address(address, guard);
                 self.state.load(self.access(address, ty, guard))
             }
             Expr::Apply(_, Op::Select, [condition, if_true, if_false]) => {
@@ -264,6 +273,9 @@ impl Translation<'_> {
                 let address = self.state.graph.constant(address);
                 self.state.load(self.access(address, ty, guard))
             }
+            (OperandKind::Label | OperandKind::Callee, Some(address)) => {
+                self.state.graph.wide_constant(ty, (address >> target.code_shift()).into())
+            }
             (_, Some(address)) => self.state.graph.wide_constant(ty, address.into()),
             (_, None) => self.state.graph.wide_constant(ty, i128::from(value) as u128),
         }
@@ -293,6 +305,27 @@ impl Translation<'_> {
         };
         // An instruction's alignment is that of its first access. The others are only as aligned as they are long.
         Access { address, bytes, alignment: 1 << needed.trailing_zeros().min(bytes.trailing_zeros()), guard }
+    }
+
+    /// Where an access goes. An address that is wider than a pointer is one of the linker's.
+    fn address(&mut self, address: &Expr, guard: Id) -> Id {
+        let [value, _] = self.value(address, guard);
+        if address.ty() == self.state.target.word() { self.in_data(value) } else { value }
+    }
+
+    fn in_data(&mut self, pointer: Id) -> Id {
+        match self.state.target.data_origin() {
+            0 => pointer,
+            origin => self.state.graph.with_constant(Code::Or, 64, pointer, origin),
+        }
+    }
+
+    /// The address that a pointer to code stands for.
+    fn in_bytes(&mut self, pointer: Id) -> Id {
+        match self.state.target.code_shift() {
+            0 => pointer,
+            shift => self.state.graph.with_constant(Code::Shl, 64, pointer, shift.into()),
+        }
     }
 
     /// An address without the bits that mark it as one of code.

@@ -65,7 +65,8 @@ fn read<'a>(target: &Target, file: File<'a>) -> Result<Program<'a>, String> {
             ("__stack_bottom", _) => program.stack_bottom = Some(symbol.value),
             // A stack may start at the very end of the address space, which wraps to zero.
             ("__stack_top", _) => {
-                program.stack_top = Some((symbol.value.wrapping_sub(1) & target.word().mask()).saturating_add(1))
+                program.stack_top =
+                    Some((symbol.value.wrapping_sub(1) & target.link_address().mask()).saturating_add(1))
             }
             (_, Some(section)) => {
                 let start = code(symbol.value);

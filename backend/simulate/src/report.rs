@@ -54,7 +54,8 @@ impl Tally {
 
     pub fn add_block(&mut self, block: &Block) {
         self.add_steps(&block.steps, block.runs);
-        self.costs.entry(block.last_jump).or_default().1 += block.jumps * self.taken_branch;
+        self.costs.entry(block.last_jump).or_default().1 +=
+            if block.repeats { 0 } else { block.jumps * self.taken_branch };
     }
 
     pub fn outcome(&self, program: &Program, end: End, message: Option<String>) -> Outcome {
@@ -86,8 +87,8 @@ pub(crate) fn message(
     Some(match end {
         End::Exit(_) | End::Interrupted => return None,
         End::Abort => {
-            let link =
-                peek(target, target.frame.link_register, &machine.slots) & !u64::from(target.elf.code_address_bits);
+            let link = target.frame.link_register.map_or(0, |link| peek(target, link, &machine.slots));
+            let link = link << target.code_shift() & !u64::from(target.elf.code_address_bits);
             // A call of `abort` is often the last instruction of its function.
             let caller =
                 program.function_at(link.wrapping_sub(1)).map(|caller| format!(", called from `{}`", caller.name));
@@ -121,6 +122,7 @@ fn describe(fault: Fault, decoder: &Decoder, code: &[u8], here: u64, place: &str
                 bytes.join(" ")
             );
         }
+        Fault::TooSoon => "a result is read before it has arrived,".into(),
         Fault::Trap => "a trap".into(),
         Fault::NoCode => "the code runs off the end of memory".into(),
         Fault::Jump { to } => format!("stray jump to {to:#x}"),

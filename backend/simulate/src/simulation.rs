@@ -45,8 +45,13 @@ pub fn simulate(
     let (target, tuning) = (subtarget.target, subtarget.tuning());
     let decoder = Decoder::new(subtarget);
     let mut slots: Box<micro::Slots> = vec![0; 1 << 16].try_into().expect("it has the length");
-    let address_mask = target.word().mask();
-    state::preset(target, target.frame.stack_pointer, program.stack_top.unwrap_or(0) & address_mask, &mut slots);
+    let address_mask = target.link_address().mask();
+    state::preset(
+        target,
+        target.frame.stack_pointer,
+        program.stack_top.unwrap_or(0).wrapping_sub(subtarget.return_address().gap.into()) & target.word().mask(),
+        &mut slots,
+    );
     let mode = Mode { allows_misaligned: tuning.misaligned_access, traces: settings.traces, skips_unstated: false };
     let mut simulation = Simulation {
         machine: Machine {
@@ -55,7 +60,13 @@ pub fn simulate(
             address_mask,
             outside: Outside::new(target, program, host),
         },
-        translator: Translator { decoder: &decoder, program, mode, constants: Default::default() },
+        translator: Translator {
+            decoder: &decoder,
+            program,
+            mode,
+            constants: Default::default(),
+            loop_ends: Default::default(),
+        },
         code_alignment: holding(target.code_alignment, subtarget.features)
             .next()
             .map_or(1, |&bytes| bytes.max(1).into()),
@@ -124,7 +135,14 @@ impl Simulation<'_> {
         if self.translator.constants.is_full() {
             self.forget_blocks();
         }
-        self.translator.block(address, limit, &self.machine.memory, &mut self.machine.slots)
+        let known = self.translator.loop_ends.len();
+        let block = self.translator.block(address, limit, &self.machine.memory, &mut self.machine.slots);
+        if self.translator.loop_ends.len() == known {
+            return block;
+        }
+        // An earlier block may run past the new end.
+        self.forget_blocks();
+        self.translate(address, limit)
     }
 
     /// Runs the part of a block that the step limit leaves.

@@ -143,7 +143,8 @@ impl State {
         let (mut pieces, mut done) = (SmallVec::new(), 0);
         while done < whole.bytes {
             let bytes = 1 << (whole.bytes - done).min(8).ilog2();
-            let address = self.graph.with_constant(Code::Add, self.target.word_bits, whole.address, done.into());
+            let address =
+                self.graph.with_constant(Code::Add, self.target.link_address().bits, whole.address, done.into());
             let alignment = if done == 0 { whole.alignment } else { 1 };
             let at = if self.target.big_endian { whole.bytes - done - bytes } else { done };
             pieces.push((Access { address, bytes, alignment, ..whole }, 8 * at));
@@ -165,7 +166,7 @@ impl State {
         if guard == ZERO {
             return ZERO;
         }
-        let ([a, b], step) = (self.graph.terms(address, self.target.word_bits), self.step);
+        let ([a, b], step) = (self.graph.terms(address, self.target.link_address().bits), self.step);
         self.graph.add(
             Node::Effect { code, detail: alignment - 1, operands: [a, b, value], guard, step, event: 0 },
             8 * bytes,

@@ -211,12 +211,16 @@ pub fn add_runtime(
     loop {
         let undefined = linker.undefined().map_err(report)?;
         let wanted = undefined.iter().filter_map(|name| str::from_utf8(name).ok());
+        let before = added.len();
         for name in wanted.clone() {
             let Some(object) = routine(subtarget, name)?.or_else(|| tdlc_runtime::object(subtarget, name)) else {
                 continue;
             };
             linker.add("<runtime>", &object).map_err(report)?;
             added.push(object);
+        }
+        if added.len() > before {
+            continue;
         }
         let handlers = || {
             let found = linker.interrupt_handlers().into_iter().map(|handler| (handler.kind, handler.description));

@@ -29,6 +29,8 @@ pub struct Convention {
     /// The convention that variadic functions use instead, for all their arguments.
     pub variadic: Option<ConventionId>,
     pub va_list: VaList,
+    /// Whether an aggregate travels as the integer that has its bytes.
+    pub packs_aggregates: bool,
 }
 
 /// Registers that are handed out in order. Each list shows the same storage at one type; taking a register takes
@@ -39,6 +41,8 @@ pub struct Bank {
     /// In an integer bank, an argument is cut into words. In a float bank each member of it takes one register of
     /// the narrowest list that is wide enough.
     pub lists: &'static [(Type, &'static [Reg])],
+    /// Whether an argument that takes several of them has its first word in the last.
+    pub descending: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

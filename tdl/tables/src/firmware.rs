@@ -50,6 +50,10 @@ pub struct Guard {
     pub stack_bytes: u16,
     /// The function has a second symbol, whose name is this and then its own.
     pub symbol_prefix: Option<&'static str>,
+    /// The function is an interrupt handler, which ends in this instruction.
+    pub handler_return: Option<InstructionId>,
+    /// The function's address goes in a section of this name, with the value of the first attribute for `{}`.
+    pub vector_section: Option<&'static str>,
 }
 
 impl Guard {

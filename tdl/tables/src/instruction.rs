@@ -1,8 +1,8 @@
 //! Instructions: one meaning, and the forms that it can be written and encoded in.
 
 use crate::{
-    ClassId, ConditionId, Expr, FlagSetter, ImmediateId, InstructionId, Origin, RegSet, RelocationId, Requires, Role,
-    Statement, Step, Type, When,
+    ClassId, ConditionId, Expr, FlagSetter, ImmediateId, InstructionId, MemoryTwin, Origin, Reg, RegSet, RelocationId,
+    Requires, Role, StackStep, Statement, Step, Type, When,
 };
 
 /// The most operands that an instruction may have.
@@ -32,6 +32,12 @@ pub struct Instruction {
     /// How many of the instructions after it run before its jump takes effect, and also if it does not jump. Its whole
     /// meaning is worked out, and all but the jump is done, before they run; `next` is the address after them.
     pub delay_slots: u8,
+    /// How many of the instructions after it may not read its results, as nothing makes them wait.
+    pub result_delay: u8,
+    /// Its jump to `next` passes over the instruction after it, whatever the size of that.
+    pub skips: bool,
+    /// It has no bits: the processor does this by itself on coming to the address that this register holds.
+    pub runs_at: Option<Reg>,
     /// *Derived:* the units of the registers that the meaning reads by name, or through a condition operand.
     pub reads: RegSet,
     /// *Derived:* the units of the registers that the meaning writes by name.
@@ -46,6 +52,10 @@ pub struct Instruction {
     pub flag_setter: Option<FlagSetter>,
     /// *Derived:* whether its forms have a [`Piece::Predicate`], so that a [`Prefix`] may cover it.
     pub predicable: bool,
+    /// *Derived:* what it does to the stack, if it moves that by a constant.
+    pub stack: StackStep,
+    /// *Derived:* the instructions that do the same with memory in the place of a register.
+    pub in_memory: &'static [MemoryTwin],
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -146,14 +156,14 @@ pub struct Encoding {
     /// Other spellings that the assembler takes.
     pub aliases: &'static [&'static [Piece]],
     /// The bits outside the fields.
-    pub fixed: u64,
+    pub fixed: u128,
     pub fields: &'static [Field],
 }
 
 impl Encoding {
     /// The bits for operands that read so in the fields.
     #[inline]
-    pub fn bits(&self, readings: &[i64]) -> u64 {
+    pub fn bits(&self, readings: &[i64]) -> u128 {
         self.fields.iter().fold(self.fixed, |bits, field| bits | field.bits(readings))
     }
 }
@@ -161,9 +171,14 @@ impl Encoding {
 impl Field {
     /// Its share of [`Encoding::bits`].
     #[inline]
-    pub fn bits(&self, readings: &[i64]) -> u64 {
+    pub fn bits(&self, readings: &[i64]) -> u128 {
         let value = self.value.evaluate(readings).unwrap_or(0) >> self.from.min(63);
-        (value as u64 & Type::int(self.width).mask()) << self.at
+        u128::from(value as u64 & Type::int(self.width).mask()) << self.at
+    }
+
+    /// The bits of the encoding that it takes.
+    pub fn mask(&self) -> u128 {
+        u128::from(Type::int(self.width).mask()) << self.at
     }
 }
 

@@ -13,6 +13,8 @@ pub struct Linking {
     pub runtime_features: Features,
     /// Functions of the runtime that IR cannot express, each with its assembly text.
     pub routines: &'static [When<(&'static str, &'static str)>],
+    /// Symbols that every compiled object refers to, so that the C library's start-up code is linked.
+    pub referenced: &'static [&'static str],
     pub long_double_bits: u8,
     /// A complex number with parts of up to so many bits is returned as two floats.
     pub complex_member_bits: &'static [When<u8>],
@@ -27,6 +29,8 @@ pub struct Application {
     pub datum: Option<DatumWidth>,
     /// Whether its value is added to what the datum holds.
     pub adds: bool,
+    /// In an instruction, whether its place is that of the field that it fills, which is then a datum.
+    pub at_field: bool,
     /// Immediates that it fills in the objects of other tools, though our assembler never asks for it there.
     pub fills: &'static [ImmediateId],
     /// Whether its symbol stands for an entry of the global offset table, which holds the symbol's value.

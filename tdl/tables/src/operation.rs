@@ -231,6 +231,8 @@ operations! {
     GotThreadOffset "got_thread_offset" 1,
     /// A writable variable to its address, where data does not move with the code.
     DataAddress "data_address" 1,
+    /// A function or a label to a pointer to it, where code is not addressed by the byte.
+    CodeAddress "code_address" 1,
     /// `destination, source, bytes`. This and the next three are only ever libcalls.
     MemCopy "memcpy" 3,
     MemMove "memmove" 3,
@@ -253,7 +255,7 @@ impl Op {
     /// Whether its last operand is a symbol that only the linker sees, and that is never in a register.
     #[inline]
     pub fn names_symbol(self) -> bool {
-        (Op::ThreadAddress..=Op::DataAddress).contains(&self)
+        (Op::ThreadAddress..=Op::CodeAddress).contains(&self)
     }
 
     #[inline]

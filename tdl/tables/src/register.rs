@@ -113,6 +113,8 @@ pub struct Register {
     pub overlaps: RegSet,
     /// What it always reads as; writes are then ignored.
     pub constant: Option<i64>,
+    /// What compiled code keeps in it by convention. A sequence that changes it puts that back.
+    pub resting: Option<i64>,
     /// The allocator's charge for each operand that names it, in quarters of a byte or of a cycle.
     pub cost_per_use: u8,
     pub dwarf: Option<u16>,
@@ -148,8 +150,8 @@ pub struct Order {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Frame {
     pub stack_pointer: Reg,
-    /// Where a call leaves the return address.
-    pub link_register: Reg,
+    /// Where a call leaves the return address, unless it pushes that.
+    pub link_register: Option<Reg>,
     /// The register that reads as an instruction's address and jumps when written, if operands can name it.
     pub program_counter: Option<Reg>,
     pub frame_pointer: Reg,
@@ -161,4 +163,16 @@ pub struct Frame {
     pub reserved: &'static [When<RegSet>],
     /// What a linker's veneer may overwrite between a call and its callee.
     pub veneer_clobbers: RegSet,
+}
+
+impl Frame {
+    /// What stands for the return address in unwind tables.
+    pub fn return_column(&self) -> Option<Reg> {
+        self.link_register.or(self.program_counter)
+    }
+
+    /// The link register, if there is one.
+    pub fn link(&self) -> RegSet {
+        self.link_register.into_iter().collect()
+    }
 }

@@ -38,6 +38,10 @@ pub enum Role {
     Access(Access),
     Multiple(Multiple),
     Group(Group),
+    /// Puts its only operand on the stack, and nothing else.
+    Push,
+    /// Takes its only operand from the stack.
+    Pop,
     /// Two copies at once, between registers of one type.
     CopyPair(Copied, Copied),
     /// Its only operand gets the value of a register that it names.
@@ -57,7 +61,19 @@ pub enum Role {
         target: u8,
         inverse: Inverse,
     },
-    /// To a callee; sets the link register.
+    /// Counts down by one, and jumps unless that gives zero: to its label, or else to where a `LoopStart` has said.
+    /// A count of zero stands for all the values of the counter if it `wraps`.
+    LoopEnd {
+        counter: Base,
+        wraps: bool,
+    },
+    /// Makes a loop of all that lies between it and the label `end`, and gives its counter the value of `count`.
+    LoopStart {
+        counter: Reg,
+        count: u8,
+        end: u8,
+    },
+    /// To a callee; sets the link register, or pushes the return address.
     Call {
         target: u8,
     },
@@ -77,7 +93,7 @@ pub enum Role {
     CallIndirect {
         target: u8,
     },
-    /// To the address in the link register; has no operands.
+    /// To the address in the link register, or on the stack; has no operands.
     Return,
     /// To entry `index` of a table. The index is a whole word, known to be in range; outputs are temporaries.
     Dispatch {
@@ -129,7 +145,7 @@ pub enum Shift {
     Operand(u8),
 }
 
-/// The output operand `result` gets `base + offset`.
+/// The output operand `result` gets the base plus the offset or the index.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Update {
     pub result: u8,
@@ -190,4 +206,28 @@ pub struct FlagSetter {
     pub zero_tests: &'static [(ConditionId, ConditionId)],
     /// A flags-only instruction that sets the same flags, given the setter's inputs in order.
     pub same_as: Option<InstructionId>,
+}
+
+/// How an instruction that pushes or pops moves the stack pointer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct StackStep {
+    /// Negative for a push.
+    pub bytes: i8,
+    /// How far above the stack pointer the top of the stack lies: 1 where that points at the first free byte.
+    pub gap: u8,
+}
+
+/// Another instruction, which does the same on memory at `base + offset`. The operands that are not named here stand
+/// in both in the same order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MemoryTwin {
+    pub instruction: InstructionId,
+    /// The operands of this one that memory stands for: an input, an output, or both.
+    pub input: Option<u8>,
+    pub output: Option<u8>,
+    /// The size of the access. Only so many low bytes of those operands matter.
+    pub bytes: u8,
+    /// Operands of the other.
+    pub base: u8,
+    pub offset: u8,
 }

@@ -69,6 +69,12 @@ pub enum Argument {
     /// Whatever the variable holds: a register, constant, condition, or a whole symbol, label or table.
     Variable(u8),
     Register(Reg),
+    /// In a sequence form, the part of an operand's register that starts at the bit `low`.
+    Part {
+        variable: u8,
+        low: u8,
+        bits: u8,
+    },
     /// Computed from the constants that variables hold. At a label in a sequence form, [`Expr::Here`] is the start
     /// of the sequence and [`Expr::Next`] its end.
     Immediate(Expr),
@@ -125,6 +131,8 @@ pub struct Libcall {
     pub result: u8,
     /// For a comparison: it returns a C `int`, and the answer is this comparison of that with zero.
     pub test: Option<Op>,
+    /// The width of that integer, if it is no `int`.
+    pub test_bits: Option<u8>,
     /// For the memory operations: the alignment that it needs of its pointers.
     pub alignment: u8,
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     Accepts, Body, ClassId, Convention, Feature, Features, Form, Goal, Guard, InstructionId, MAX_SEQUENCE_DEPTH,
-    OperandKind, Order, Reg, RegSet, Step, Target, Tuning, Type, holding,
+    OperandKind, Order, Reg, RegSet, Role, StackStep, Step, Target, Tuning, Type, holding,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -78,6 +78,34 @@ impl Target {
         Type::int(self.word_bits)
     }
 
+    /// The type of the addresses that a linker works with, which may have to tell two memories apart.
+    pub fn link_address(&self) -> Type {
+        Type::int(self.word_bits.max(if self.code_memory.is_some() { 32 } else { 0 }))
+    }
+
+    /// A pointer to code is its address, shifted down by so many bits.
+    pub fn code_shift(&self) -> u32 {
+        self.code_memory.map_or(0, |memory| memory.unit_bytes().ilog2())
+    }
+
+    /// What a linker adds to a pointer to data, to give its address.
+    pub fn data_origin(&self) -> u64 {
+        self.code_memory.map_or(0, |memory| memory.data_origin.into())
+    }
+
+    /// The part of a register that starts at a bit and is so wide.
+    pub fn part(&self, register: Reg, low: u8, bits: u8) -> Option<Reg> {
+        if low == 0 && self[register].bits == bits {
+            return Some(register);
+        }
+        let mut start = 0;
+        self[register].parts.iter().find_map(|&part| {
+            let within = low.checked_sub(start)?;
+            start += self[part].bits;
+            (within < self[part].bits).then(|| self.part(part, within, bits))?
+        })
+    }
+
     /// The units of a set of registers.
     pub fn units(&self, registers: RegSet) -> RegSet {
         registers.iter().fold(RegSet::EMPTY, |units, register| units | self[register].units)
@@ -123,6 +151,13 @@ impl Subtarget {
         holding(self.target[instruction].cycles, self.features).next().map_or(1, |&cycles| cycles.into())
     }
 
+    /// What a call pushes: nothing, where there is a link register.
+    pub fn return_address(&self) -> StackStep {
+        let all = (0..).map(InstructionId).zip(self.target.instructions);
+        let mut calls = all.filter(|(id, it)| matches!(it.role, Role::Call { .. }) && self.has(*id));
+        calls.next().map_or(StackStep::default(), |(_, call)| call.stack)
+    }
+
     pub fn tuning(&self) -> Tuning {
         holding(self.target.tunings, self.features).next().copied().unwrap_or(Tuning::DEFAULT)
     }
@@ -158,8 +193,7 @@ impl Subtarget {
     pub fn effective_order(&self, class: ClassId, goal: Goal) -> Vec<Reg> {
         let Some(order) = self.order(class, goal) else { return Vec::new() };
         let saved: RegSet = self.convention().iter().flat_map(|convention| convention.callee_saved).copied().collect();
-        let last =
-            self.target.units(saved - RegSet::of(self.target.frame.link_register)) - self.target.units(order.waived);
+        let last = self.target.units(saved - self.target.frame.link()) - self.target.units(order.waived);
         let reserved = self.target.units(self.reserved());
         let mut registers = order.registers.to_vec();
         registers.retain(|&register| !self.target[register].units.intersects(reserved));
@@ -200,6 +234,8 @@ impl Subtarget {
             clears: if guard.clears.is_empty() { all.clears } else { guard.clears },
             stack_bytes: guard.stack_bytes.max(all.stack_bytes),
             symbol_prefix: guard.symbol_prefix.or(all.symbol_prefix),
+            handler_return: guard.handler_return.or(all.handler_return),
+            vector_section: guard.vector_section.or(all.vector_section),
             ..*guard
         })
     }

@@ -21,6 +21,8 @@ pub struct Target {
     /// The alignment of instructions and functions, in bytes.
     pub code_alignment: &'static [When<u8>],
 
+    pub code_memory: Option<CodeMemory>,
+
     pub features: &'static [Feature],
     pub cpus: &'static [Cpu],
     pub triples: &'static [Triple],
@@ -49,6 +51,28 @@ pub struct Target {
     pub relocations: &'static [Relocation],
     pub elf: Elf,
     pub assembly: Assembly,
+}
+
+/// A memory for code that is apart from that for data, and has addresses of its own.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CodeMemory {
+    /// The number of its address space in IR.
+    pub space: u8,
+    /// Pointers to code, and the addresses in meanings, count units of this size.
+    pub unit_bits: u8,
+    /// In an executable, code lies from zero on and data from here on.
+    pub data_origin: u32,
+    /// Sections whose names start so hold constants that lie in it, and are addressed by the byte.
+    pub section: Option<&'static str>,
+    /// For a pointer to code in data, where the plain one would give a number of bytes.
+    pub pointer: Option<RelocationId>,
+}
+
+impl CodeMemory {
+    /// What a unit takes in a file.
+    pub fn unit_bytes(&self) -> u8 {
+        self.unit_bits.div_ceil(8).next_power_of_two()
+    }
 }
 
 impl Target {

@@ -105,7 +105,14 @@ fn variants(target: &'static Target) -> Vec<Variant> {
 fn missing_roles(subtarget: Subtarget) -> Vec<(String, String)> {
     let target = subtarget.target;
     let Some(class) = subtarget.class_for(target.word()) else { return Vec::new() };
-    let (class, link, bits) = (target[class].name, target[target.frame.link_register].name, target.word_bits);
+    let (class, bits, stack) = (target[class].name, target.word_bits, target[target.frame.stack_pointer].name);
+    let (call, back) = match target.frame.link_register.map(|link| target[link].name) {
+        Some(link) => (format!("{link} = next; jump target;"), format!("jump {link};")),
+        None => (
+            format!("mem{bits}[{stack} - {0}] = next; {stack} = {stack} - {0}; jump target;", bits / 8),
+            format!("jump mem{bits}[{stack}]; {stack} = {stack} + {};", bits / 8),
+        ),
+    };
     let ids = (0..=u16::MAX).map(InstructionId).zip(target.instructions);
     let available: Vec<_> = ids.filter(|(id, _)| subtarget.has(*id)).map(|each| each.1).collect();
     let mut missing = Vec::new();
@@ -121,8 +128,14 @@ fn missing_roles(subtarget: Subtarget) -> Vec<(String, String)> {
     let accesses = |store: bool| move |role| matches!(role, Role::Access(access) if access.store == store && access.bytes == bits / 8);
     let adds = |role| matches!(role, Role::AddImmediate { .. });
     let (pair, offset) = (format!("out {class} d, {class} n"), format!("{class} base, SImm<8> offset"));
-    let [jump, call] = ["jump target;".to_owned(), format!("{link} = next; jump target;")];
-    need("jump to a label", &|role| matches!(role, Role::Jump { .. }), "Jump", "Label<Far> target".into(), jump);
+
+    need(
+        "jump to a label",
+        &|role| matches!(role, Role::Jump { .. }),
+        "Jump",
+        "Label<Far> target".into(),
+        "jump target;".into(),
+    );
     need(
         "call a function",
         &|role| matches!(role, Role::Call { .. }),
@@ -132,7 +145,7 @@ fn missing_roles(subtarget: Subtarget) -> Vec<(String, String)> {
     );
     let indirect = |role| matches!(role, Role::CallIndirect { .. });
     need("call through a register", &indirect, "CallIndirect", format!("{class} target"), call);
-    need("return", &|role| role == Role::Return, "Return", String::new(), format!("jump {link};"));
+    need("return", &|role| role == Role::Return, "Return", String::new(), back);
     let copies = |role| adds(role) || matches!(role, Role::Copy { .. });
     need("copy a register", &copies, "Copy", pair.clone(), "d = n;".into());
     need("move the stack pointer", &adds, "AddImm", format!("{pair}, SImm<8> imm"), "d = n + imm;".into());

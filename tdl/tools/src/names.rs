@@ -9,11 +9,13 @@ use tdl_tables::{How, InstructionId, Parameter, Reg, RegSet, Step, Target};
 const UPDATES: &str = "xchg add sub and nand or xor max min umax umin fadd fsub fmax fmin fmaximum fminimum \
     uinc_wrap udec_wrap usub_cond usub_sat";
 
-/// The arguments of the atomic operation with this name. A value takes one for each of its words.
-fn atomic_arguments(name: &str) -> Option<(RangeInclusive<usize>, &'static str)> {
+/// The arguments of the access with this name. A value takes one for each of its words.
+fn access_arguments(name: &str) -> Option<(RangeInclusive<usize>, &'static str)> {
     Some(match name {
         "cmpxchg" => (5..=7, "address, expected, new, bits, order"),
         "load atomic" => (3..=3, "address, bits, order"),
+        "load addrspace" => (3..=6, "address, space, bits"),
+        "store addrspace" => (4..=7, "address, value, space, bits"),
         "fence" => (1..=1, "order"),
         "fence before load" => (0..=0, ""),
         _ if name == "store atomic"
@@ -62,7 +64,7 @@ pub fn check(target: &Target, findings: &mut Vec<Finding>) {
         let is_register = matches!(name, "llvm.read_register" | "llvm.write_register");
         let is_stray =
             |(at, parameter): (usize, &Parameter)| matches!(parameter, Parameter::Name(_)) && !(is_register && at == 0);
-        findings.push(match atomic_arguments(name) {
+        findings.push(match access_arguments(name) {
             None if !is_intrinsic(name) && !is_libcall(target, name) => unknown(site, name),
             Some((count, arguments)) if !count.contains(&rule.parameters.len()) => {
                 Finding::error(site, format!("this rule never matches: the arguments of `{name}` are ({arguments})"))

@@ -21,7 +21,7 @@ pub struct Encoded {
     pub form: &'static Form,
     pub encoding: &'static Encoding,
     /// The bits that no field holds.
-    pub mask: u64,
+    pub mask: u128,
     /// For each operand, values among which each of its bits varies alone.
     pub candidates: Vec<Vec<i64>>,
 }
@@ -36,7 +36,7 @@ impl Encoded {
         let forms = instructions.flat_map(|(id, each)| each.forms.iter().map(move |form| (id, each, form)));
         let encoded = forms.filter_map(|(id, instruction, form)| {
             let Body::Encoded(encoding) = &form.body else { return None };
-            let mask = encoding.fields.iter().fold(u64::MAX, |mask, field| mask & !(ones(field.width) << field.at));
+            let mask = encoding.fields.iter().fold(u128::MAX, |mask, field| mask & !field.mask());
             let operands = instruction.operands.iter().zip(form.accepts);
             let candidates = operands.map(|(operand, &accepts)| candidates(target, operand.kind, accepts)).collect();
             Some(Encoded { target, id, instruction, form, encoding, mask, candidates })
@@ -84,7 +84,7 @@ impl Encoded {
         self.target.reading(self.instruction.operands[operand].kind, self.form.accepts[operand], value)
     }
 
-    pub fn encode(&self, choice: &Choice) -> u64 {
+    pub fn encode(&self, choice: &Choice) -> u128 {
         let mut readings = Choice::default();
         (0..self.candidates.len()).for_each(|operand| readings[operand] = self.reading(operand, choice[operand]));
         self.encoding.bits(&readings)
@@ -98,7 +98,7 @@ impl Encoded {
     }
 
     /// Operands that give these bits. It may miss some whose fields are computed.
-    pub fn decode(&self, bits: u64) -> Option<Choice> {
+    pub fn decode(&self, bits: u128) -> Option<Choice> {
         let mut choice = Choice::default();
         let encoded = self.encoding.fields.iter().fold(0, |all, field| all | field.value.operand_mask());
         for operand in 0..self.candidates.len() {
@@ -109,10 +109,10 @@ impl Encoded {
         (self.admits(&choice) && self.encode(&choice) == bits).then_some(choice)
     }
 
-    fn decode_operand(&self, operand: usize, bits: u64) -> Option<i64> {
+    fn decode_operand(&self, operand: usize, bits: u128) -> Option<i64> {
         let (known, raw) = self.plain_fields(operand).fold((0, 0), |(known, raw), field| {
             let (mask, from) = (ones(field.width), field.from.min(63));
-            (known | mask << from, raw | (bits >> field.at & mask) << from)
+            (known | mask << from, raw | ((bits >> field.at) as u64 & mask) << from)
         });
         let spelt = match (self.immediate(operand), self.instruction.operands[operand].kind) {
             (Some(set), _) if !set.table.is_empty() => {
@@ -128,8 +128,7 @@ impl Encoded {
             let mut readings = Choice::default();
             readings[operand] = self.reading(operand, value);
             let mut own = self.encoding.fields.iter().filter(|field| field.value.operand_mask() == 1 << operand);
-            readings[operand] as u64 & known == raw
-                && own.all(|field| field.bits(&readings) == bits & ones(field.width) << field.at)
+            readings[operand] as u64 & known == raw && own.all(|field| field.bits(&readings) == bits & field.mask())
         })
     }
 
@@ -156,7 +155,15 @@ fn candidates(target: &Target, kind: OperandKind, accepts: Accepts) -> Vec<i64> 
             let all = members.clone().fold(0, |all, member| all | member);
             members.flat_map(|member| [member, all & !member, all]).filter(|&mask| mask != 0).collect()
         }
-        (_, Accepts::Registers(set)) => return set.iter().map(|register| register.0.into()).collect(),
+        (_, Accepts::Registers(set)) => {
+            // A register that stands for its lowest part is that part, as far as the bits go.
+            let stands_in = |&register: &Reg| {
+                kind.class().and_then(|class| target.part(register, 0, target[class].ty.bits)).is_some_and(|part| {
+                    part != register && set.contains(part) && target[part].number == target[register].number
+                })
+            };
+            return set.iter().filter(|register| !stands_in(register)).map(|register| register.0.into()).collect();
+        }
         (OperandKind::Condition, _) => (0..target.conditions.len() as i64).collect(),
         (_, Accepts::Immediate(id)) if !target[id].table.is_empty() => {
             let table = target[id].table;

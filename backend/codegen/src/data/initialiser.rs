@@ -3,11 +3,11 @@
 //! The work is linear in the constant's text: a run of zeros is only ever counted. The recursion follows the nesting
 //! of the constant, which the reader limits.
 
+use super::Symbols;
+use super::position::is_code;
 use tdl_tables::Target;
 use tdlc_ir::{Constant, ConstantId, Folded, Module, Packed, Symbol, Type, TypeId};
 use tdlc_machine::Datum;
-
-use super::Symbols;
 
 /// Zeros between bytes are kept apart from this many on; fewer take less room as bytes.
 const SEPARATE_ZEROS: u64 = 16;
@@ -123,7 +123,12 @@ impl Writer<'_> {
                     return Err(format!("`{}` has no relocation for an address of {bytes} bytes", self.target.name));
                 }
                 at += if self.target.big_endian { u64::from(size - bytes) } else { 0 };
-                Datum::Address { symbol: self.symbols.own(symbol), addend: offset, bytes }
+                Datum::Address {
+                    symbol: self.symbols.own(symbol),
+                    addend: offset,
+                    bytes,
+                    is_code: is_code(self.module, symbol),
+                }
             }
             Folded::Difference { plus, minus, offset } => {
                 let (plus, minus) = (self.symbols.own(plus), self.symbols.own(minus));

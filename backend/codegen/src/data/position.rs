@@ -30,6 +30,8 @@ pub enum Reach {
     /// At an offset from the thread pointer that the linker knows.
     Thread,
     GotThread,
+    /// Code that is not addressed by the byte.
+    Code,
 }
 
 fn has_flag(module: &Module, key: &str) -> bool {
@@ -101,7 +103,19 @@ impl RelocationModel {
     }
 }
 
+/// Whether a symbol is a function, or a label in one.
+pub fn is_code(module: &Module, symbol: tdlc_ir::Symbol) -> bool {
+    let tdlc_ir::Symbol::Global(global) = symbol else { return true };
+    original(module, &module[global]).is_some_and(|it| it.function().is_some())
+}
+
 fn is_read_only(module: &Module, global: &Global) -> bool {
+    original(module, global)
+        .is_none_or(|it| !matches!(&it.kind, GlobalKind::Variable(it) if !it.constant || it.externally_initialized))
+}
+
+/// What a global is another name for, or itself.
+fn original<'a, 't>(module: &'a Module<'t>, global: &'a Global<'t>) -> Option<&'a Global<'t>> {
     let aliasee = |global: &Global| match global.kind {
         GlobalKind::Alias(address) => match module.constants.fold(&module.types, address)? {
             tdlc_ir::Folded::Address { symbol: tdlc_ir::Symbol::Global(of), .. } => Some(&module[of]),
@@ -110,6 +124,5 @@ fn is_read_only(module: &Module, global: &Global) -> bool {
         _ => None,
     };
     // Aliases may form a cycle, which is reported later.
-    let last = std::iter::successors(Some(global), |it| aliasee(it)).take(module.globals.len()).last();
-    last.is_none_or(|it| !matches!(&it.kind, GlobalKind::Variable(it) if !it.constant || it.externally_initialized))
+    std::iter::successors(Some(global), |it| aliasee(it)).take(module.globals.len()).last()
 }

@@ -36,7 +36,7 @@ pub fn add_routines(object: &mut Object, module: &Module, sections: &Sections) -
             let section = Section::by_name(format!("{section_name}{suffix}").as_bytes()).expect("the name is known");
             let group = key.map_or(Ok(None), |key| sections.group(key))?;
             let section = object.section(Section { group, ..section });
-            let pointer = Datum::Address { symbol: SymbolId(routine.0), addend, bytes };
+            let pointer = Datum::Address { symbol: SymbolId(routine.0), addend, bytes, is_code: true };
             object.add_data(section, None, bytes.into(), vec![pointer]);
         }
     }

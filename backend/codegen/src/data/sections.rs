@@ -1,11 +1,11 @@
 //! Chooses the section of each function and variable. The names are llc's, since linker scripts match on them.
 
-use tdlc_ir::{ComdatKind, Global, GlobalId, GlobalKind, Linkage, MetadataValue, Module, Type, UnnamedAddress};
-use tdlc_machine::{Datum, Section, SectionFlags, SectionKind};
-
 use super::lists;
 use super::symbols::symbol_name;
 use crate::error::{Error, Result};
+use tdl_tables::Target;
+use tdlc_ir::{ComdatKind, Global, GlobalId, GlobalKind, Linkage, MetadataValue, Module, Type, UnnamedAddress};
+use tdlc_machine::{Datum, Section, SectionFlags, SectionKind};
 
 pub struct Sections<'a> {
     module: &'a Module<'a>,
@@ -40,8 +40,19 @@ impl<'a> Sections<'a> {
         Section::new(&[b".text", &own[..]].concat(), SectionKind::Bytes, SectionFlags::CODE)
     }
 
-    pub fn of_variable(&self, id: GlobalId, alignment: u32, data: &[Datum]) -> Result<Section> {
+    pub fn of_variable(&self, target: &Target, id: GlobalId, alignment: u32, data: &[Datum]) -> Result<Section> {
         let global = &self.module[id];
+        if global.space != 0 && global.section.is_none() {
+            let memory = target.code_memory.filter(|memory| u32::from(memory.space) == global.space);
+            let lack = || {
+                Error::new(
+                    global.offset,
+                    format!("the target has no section for variables in `addrspace({})`", global.space),
+                )
+            };
+            let name = memory.and_then(|memory| memory.section).ok_or_else(lack)?;
+            return Ok(Section::new(format!("{name}.data").as_bytes(), SectionKind::Bytes, SectionFlags::ALLOCATE));
+        }
         let constant = matches!(&global.kind, GlobalKind::Variable(variable) if variable.constant && !variable.externally_initialized);
         let zeros = matches!(data, [Datum::Zeros(_)]);
         let (usual, pragma): (&[u8], _) = match (global.thread_local.is_some(), zeros) {

@@ -58,6 +58,7 @@ impl Symbols {
             Reach::Direct => return None,
             Reach::Got => return by(Op::GotAddress),
             Reach::Data => return by(Op::DataAddress),
+            Reach::Code => return by(Op::CodeAddress),
             Reach::GotThread => by(Op::GotThreadOffset),
             Reach::Thread => None,
         };

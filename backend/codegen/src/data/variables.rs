@@ -56,7 +56,7 @@ pub fn define(module: &Module, target: &Target, symbols: &Symbols, sections: &Se
         }
         let data = initialiser::encode(module, target, symbols, constant).map_err(|message| fault(&message))?;
         let alignment = alignment(module, global);
-        let section = sections.of_variable(id, alignment, &data)?;
+        let section = sections.of_variable(target, id, alignment, &data)?;
         if section.kind == SectionKind::Zeros && !matches!(*data, [Datum::Zeros(_)]) {
             return Err(fault("its section can hold nothing but zeros"));
         }

@@ -38,7 +38,7 @@ use sharing::{Outlined, Sharing};
 use subtargets::Subtargets;
 use tdl_tables::Target;
 use tdlc_ir::{BlockAddressId, Module};
-use tdlc_machine::{Definition, LaidOut, Object, Remark, SymbolId};
+use tdlc_machine::{Datum, Definition, LaidOut, Object, Remark, Section, SectionFlags, SymbolId};
 
 /// Text for which a thread is worth starting: about a millisecond of work.
 const BYTES_PER_THREAD: u64 = 12_000;
@@ -102,6 +102,7 @@ fn compile_text(
     let is_pic = relocation_model == RelocationModel::Pic;
     let sections = Sections::new(module, options.function_sections, options.data_sections, is_pic);
     let mut symbols = Symbols::new(module, relocation_model).map_err(placed)?;
+    base.target.elf.linking.referenced.iter().for_each(|name| _ = symbols.runtime(name));
     let variables = variables::define(module, base.target, &symbols, &sections).map_err(placed)?;
 
     let runs = |pass| options.optimise && controls.allows(pass);
@@ -246,6 +247,22 @@ fn object_of(
                 ([prefix.as_bytes(), &own.name].concat().into(), function.laid_out.as_ref().map(|it| it.size().into()));
             let definition = Definition::Alias { of: SymbolId(id.0), offset: 0 };
             object.symbols.push(tdlc_machine::Symbol { name, size, definition, ..own.clone() });
+        }
+        let guard = functions.subtarget.guard(attribute);
+        if let Some((name, value)) = guard.vector_section.zip(guard.attributes.first().and_then(|key| attribute(key))) {
+            let flags = SectionFlags::ALLOCATE | SectionFlags::EXECUTE;
+            let section = object.section(Section {
+                name: name.replace("{}", value).into_bytes().into(),
+                flags,
+                ..Section::default()
+            });
+            let bytes = functions.subtarget.target.word_bits / 8;
+            object.add_data(
+                section,
+                None,
+                bytes.into(),
+                vec![Datum::Address { symbol: SymbolId(id.0), addend: 0, bytes, is_code: true }],
+            );
         }
         if let Some(other) = function.same_as {
             object.symbols[id.index()].definition = Definition::Alias { of: SymbolId(other.0), offset: 0 };

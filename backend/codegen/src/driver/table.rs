@@ -56,11 +56,13 @@ pub const PIPELINE: &[Pass] = &[
     })),
     required("thread-jumps", Physical(|function, analyses, _| thread_jumps(function, analyses))),
     optional("peephole", Physical(peephole::run)),
+    optional("fold-memory", Physical(fold_memory::run)),
     optional("merge-tails", Physical(merge_tails::run)),
     optional("predicate", Physical(predicate::run)),
     required("order-blocks", Physical(order_blocks::run)),
     optional("copy-exits", Physical(copy_exits::run)),
     optional("join-pairs", Physical(join_pairs::run)),
+    optional("hardware-loops", Physical(hardware_loops::run)),
     required("landing-pads", Physical(frame::add_landing_pads)),
 ];
 

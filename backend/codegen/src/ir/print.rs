@@ -54,7 +54,7 @@ impl Names<'_> {
         let (target, mut results, mut operands) = (self.target, Vec::new(), Vec::new());
         for ((index, operand), value) in (0..).zip(target[code.instruction].operands).zip(code.operands) {
             let register = || open(index).unwrap_or_else(|| self.register(code.register(index)));
-            match (operand.kind, code.reference.filter(|it| it.operand == index).map(|it| it.to)) {
+            match (operand.kind, code.reference_at(index).map(|it| it.to)) {
                 (OperandKind::Output(_) | OperandKind::EarlyOutput(_), _) => results.push(register()),
                 (OperandKind::Input(_), _) => operands.push(register()),
                 (_, Some(Referent::Symbol(symbol))) => operands.push(self.address(symbol, value)),

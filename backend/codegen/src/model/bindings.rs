@@ -9,7 +9,7 @@ use tdlc_machine::SymbolId;
 pub struct Bindings {
     pub values: [i64; MAX_VARIABLES],
     pub bound: u16,
-    pub symbol: Option<(u8, SymbolId)>,
+    pub symbols: [Option<(u8, SymbolId)>; 2],
 }
 
 impl Bindings {
@@ -37,9 +37,17 @@ impl Bindings {
     }
 
     #[inline]
-    pub fn take_symbol(&mut self, variable: u8, symbol: SymbolId, offset: i32) {
-        self.symbol = Some((variable, symbol));
+    /// Fails for a third symbol, and for a variable that already stands for another address.
+    pub fn take_symbol(&mut self, variable: u8, symbol: SymbolId, offset: i32) -> bool {
+        if let Some(earlier) = self.symbol(variable) {
+            return earlier == symbol && self.values[usize::from(variable)] == offset.into();
+        }
         self.bind(variable, offset.into());
+        self.symbols.iter_mut().find(|free| free.is_none()).map(|free| *free = Some((variable, symbol))).is_some()
+    }
+
+    pub fn symbol(&self, variable: u8) -> Option<SymbolId> {
+        self.symbols.iter().flatten().find(|bound| bound.0 == variable).map(|bound| bound.1)
     }
 
     #[inline]

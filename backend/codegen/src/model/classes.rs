@@ -1,7 +1,7 @@
 //! What the allocator needs to know of a register class.
 
 use super::Roles;
-use tdl_tables::{ClassId, Goal, Reg, RegSet, Type};
+use tdl_tables::{ClassId, Goal, InstructionId, Reg, RegSet, Role, Type};
 use tdlc_machine::Forms;
 
 pub struct Class {
@@ -22,6 +22,10 @@ pub struct Class {
     pub spill_bytes: (u32, u32),
     pub load_cycles: u32,
     pub store_cycles: u32,
+    /// Those of the spillable ones that can be given any constant, and so serve as temporaries.
+    pub versatile: RegSet,
+    /// Those through which a value of the class can be loaded.
+    pub bases: RegSet,
 }
 
 impl Class {
@@ -46,6 +50,8 @@ impl Class {
             spill_bytes: (u32::MAX, 0),
             load_cycles: 1,
             store_cycles: 1,
+            versatile: RegSet::EMPTY,
+            bases: RegSet::EMPTY,
         };
         // A call keeps only a part of these, and the allocator knows only of whole registers.
         if let Some(convention) =
@@ -61,8 +67,11 @@ impl Class {
             roles.accesses.iter().filter(|shape| shape.ty == declared.ty && shape.is_whole() && shape.is_plain());
         for shape in whole {
             let access = shape.access;
-            let on_stack =
-                |form: &&&tdl_tables::Form| form.registers(access.base.into()).contains(target.frame.stack_pointer);
+            let on_stack = |form: &&&tdl_tables::Form| form.registers(access.base.into()).contains(roles.slot_base);
+            class.bases |= forms
+                .of(shape.instruction)
+                .iter()
+                .fold(RegSet::EMPTY, |all, form| all | form.registers(access.base.into()));
             for form in forms.of(shape.instruction).iter().filter(on_stack) {
                 let (registers, bytes) = (form.registers(access.value.into()) & class.allocatable, form.bytes.into());
                 class.spillable |= registers;
@@ -78,6 +87,21 @@ impl Class {
             // The frame is then reached through another register.
             (class.spillable, class.spill_bytes) = (class.allocatable, (2 * roles.plain_bytes, 2 * roles.plain_bytes));
         }
+        let constants = (0..).map(InstructionId).zip(target.instructions).filter_map(|(id, it)| match it.role {
+            Role::Constant { to, .. }
+                if it.operands[usize::from(to)].kind.class().is_some_and(|own| target[own].ty == declared.ty) =>
+            {
+                Some(forms.of(id).iter().map(move |form| form.registers(to.into())))
+            }
+            _ => None,
+        });
+        let direct = constants.flatten().fold(RegSet::EMPTY, |all, registers| all | registers) & class.spillable;
+        class.versatile = if direct.is_empty() { class.spillable } else { direct };
         class
+    }
+
+    /// The most preferred register that can hold an address for an access.
+    pub fn first_base(&self) -> Option<Reg> {
+        self.order.iter().copied().find(|&register| self.bases.contains(register))
     }
 }

@@ -21,7 +21,7 @@ impl Model {
         let mut bindings = Bindings::default();
         match (variant.checks[0].test, symbol) {
             (Test::Symbol { variable, align: ..=1 }, Some(symbol)) => {
-                bindings.take_symbol(variable, symbol, value as i32)
+                bindings.take_symbol(variable, symbol, value as i32).then_some(())?
             }
             (test, None) => bindings.take_constant(test, ty, value).then_some(())?,
             _ => return None,
@@ -58,15 +58,19 @@ impl Model {
         self.memos.costs_with_constants.get((op, ty, constant), || self.find_cost_with_constant(op, ty, constant))
     }
 
-    /// What an operation on a value and a constant costs, if a rule takes that constant as it is.
+    /// What an operation costs whose last operand is a constant, if a rule takes that constant as it is.
     pub fn immediate_cost(&self, op: Op, ty: Type, constant: i64) -> Option<u32> {
         let wants: &[Want] = if op.is_comparison() { &[Want::Condition, Want::Branch] } else { &[Want::Value] };
         let variants = wants.iter().flat_map(|&want| self.variants(op, want));
-        let simple =
-            variants.filter(|variant| variant.checks.len() == 3 && variant.keys[..2] == [Key::ANY, Key::CONSTANT]);
+        let last = op.operand_count().clamp(2, 3) - 1;
+        let simple = variants.filter(|variant| {
+            variant.checks.len() == last + 2
+                && variant.keys[last] == Key::CONSTANT
+                && variant.keys[..last].iter().all(|&key| key == Key::ANY)
+        });
         let costs = simple.filter_map(|variant| {
             let mut bindings = Bindings::default();
-            let check = variant.checks[1..].iter().find(|check| check.child == 1)?;
+            let check = variant.checks[1..].iter().find(|check| usize::from(check.child) == last)?;
             bindings.take_constant(check.test, ty, constant).then(|| self.price(variant, &bindings))?
         });
         costs.min()

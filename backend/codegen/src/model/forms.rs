@@ -121,7 +121,7 @@ impl Model {
     #[inline]
     fn takes_immediate(&self, form: &Form, inst: &Inst, operand: usize) -> bool {
         let Accepts::Immediate(id) = form.accepts[operand] else { return true };
-        match inst.reference.filter(|reference| usize::from(reference.operand) == operand) {
+        match inst.reference_at(operand as u8) {
             Some(reference) => {
                 self.target[id].relocations.iter().any(|&id| self.target[id].modifier == reference.modifier)
             }

@@ -31,7 +31,7 @@ use memo::Memos;
 use rustc_hash::FxHashMap;
 use std::sync::OnceLock;
 use tdl_tables::{
-    ClassId, Convention, Goal, How, Lowering, Op, Reg, RegSet, Signature, Subtarget, Target, Tuning, Type,
+    ClassId, Convention, Goal, How, Lowering, Op, Reg, RegSet, Signature, StackStep, Subtarget, Target, Tuning, Type,
 };
 use tdlc_machine::Forms;
 
@@ -69,6 +69,9 @@ pub struct Model {
     /// The units that a call may change.
     pub volatile: RegSet,
     pub flags: RegSet,
+    /// The units of the link register; or else, what a call pushes.
+    pub link: RegSet,
+    pub return_address: StackStep,
     /// The units that a feature reserves, as `-ffixed-` does. Even the frame must leave them alone.
     pub fixed: RegSet,
     /// The units outside every order that some form destroys. Like flags, they hold a value only within a rule.
@@ -123,7 +126,7 @@ impl Model {
         let registers = (0..target.registers.len()).map(|index| Reg(index as u8));
         let flags: RegSet = registers.clone().filter(|&register| target[register].bits == 1).collect();
         let allocatable = target.units(classes.iter().fold(RegSet::EMPTY, |all, class| all | class.allocatable));
-        let link = target[target.frame.link_register].units;
+        let link = target.units(target.frame.link());
         let preserved = target.units(convention.callee_saved.iter().copied().collect()) - link;
         let all_forms = target.instructions.iter().flat_map(|instruction| instruction.forms);
         let fragile = all_forms.fold(flags, |all, form| all | form.clobbers);
@@ -156,6 +159,8 @@ impl Model {
             preserved,
             volatile: (allocatable - preserved) | flags | transient | link | target.units(target.frame.veneer_clobbers),
             flags,
+            link,
+            return_address: subtarget.return_address(),
             fixed: target
                 .units(subtarget.reserved() - Subtarget { features: Default::default(), ..subtarget }.reserved()),
             transient,
@@ -196,6 +201,16 @@ impl Model {
     #[inline]
     pub fn stack_pointer(&self) -> Reg {
         self.target.frame.stack_pointer
+    }
+
+    /// The bytes that a call leaves on the stack.
+    pub fn return_bytes(&self) -> u64 {
+        self.return_address.bytes.unsigned_abs().into()
+    }
+
+    /// Whether no access takes the stack pointer, so that a function with slots needs its base pointer.
+    pub fn needs_base_pointer(&self) -> bool {
+        self.roles.slot_base != self.stack_pointer()
     }
 
     /// The width of the integers that fill half of the narrowest class, if no operation extends those by itself.
@@ -260,6 +275,12 @@ impl Model {
     /// The registers among these that have no part in some units.
     pub fn clear_of(&self, registers: RegSet, units: RegSet) -> RegSet {
         registers.iter().filter(|&register| !self.units(register).intersects(units)).collect()
+    }
+
+    /// Whether loops are to be left to the processor, which then spends nothing on them. Such a loop can hold no call,
+    /// so not where code is outlined.
+    pub fn has_free_loops(&self) -> bool {
+        self.roles.hardware_loop.is_some() && self.goal == Goal::Speed
     }
 
     /// Whether the target can jump through a table.

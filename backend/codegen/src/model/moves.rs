@@ -82,20 +82,32 @@ impl Model {
         })
     }
 
+    /// An instruction whose memory operands at a base lie further on, if it uses that register for nothing else.
+    pub fn with_memory_moved(&self, inst: &Inst, base: Reg, bytes: i64) -> Option<Fit> {
+        let twins =
+            self.target.instructions.iter().flat_map(|it| it.in_memory).filter(|it| it.instruction == inst.instruction);
+        let (info, mut moved) = (self.info(inst.instruction), *inst);
+        for operand in super::members((info.inputs | info.outputs).into()).filter(|&at| inst.register(at as u8) == base)
+        {
+            moved.operands[usize::from(twins.clone().find(|it| usize::from(it.base) == operand)?.offset)] += bytes;
+        }
+        self.fit(moved, RegSet::ALL)
+    }
+
     /// The cost of an access at this offset from a register, if one instruction can do it.
     pub fn offset_cost(&self, op: Op, ty: Type, offset: i64) -> Option<u32> {
         self.memos.offset_costs.get((op, ty, offset), || self.find_offset_cost(op, ty, offset))
     }
 
     fn find_offset_cost(&self, op: Op, ty: Type, offset: i64) -> Option<u32> {
-        let (value, base) = (*self.class(ty).order.first()?, self.class(self.word).order.first());
+        let (value, base) = (*self.class(ty).order.first()?, self.class(self.word).first_base());
         // A load that extends the sign may have no offset form; it is then priced as the plain load that it becomes.
         let plain = match op {
             Op::LoadS8 => Op::LoadU8,
             Op::LoadS16 => Op::LoadU16,
             _ => op,
         };
-        let fit = |op: Op| self.access(op, ty, value, *base?, offset, RegSet::EMPTY);
+        let fit = |op: Op| self.access(op, ty, value, base?, offset, RegSet::EMPTY);
         Some(self.cost(fit(op).or_else(|| fit(plain))?.bytes, 1))
     }
 
@@ -117,7 +129,10 @@ impl Model {
     }
 
     pub fn has_indexed_access(&self, op: Op, ty: Type) -> bool {
-        self.roles.accesses.iter().any(|shape| shape.access.index.is_some() && shape.performs(op, ty))
+        self.roles
+            .accesses
+            .iter()
+            .any(|shape| shape.access.index.is_some() && shape.access.update.is_none() && shape.performs(op, ty))
     }
 
     /// The registers that a load or store can take straight to or from the stack.
@@ -129,7 +144,7 @@ impl Model {
         let mut registers = RegSet::EMPTY;
         for shape in self.roles.accesses.iter().filter(|shape| shape.performs(op, ty) && shape.is_plain()) {
             let forms = self.forms.of(shape.instruction).iter();
-            for form in forms.filter(|form| form.registers(shape.access.base.into()).contains(self.stack_pointer())) {
+            for form in forms.filter(|form| form.registers(shape.access.base.into()).contains(self.roles.slot_base)) {
                 registers |= form.registers(shape.access.value.into());
             }
         }

@@ -90,8 +90,7 @@ impl Inst {
 impl Model {
     /// The reserved units, whose values always matter.
     pub fn always_live(&self, frame: &Frame) -> RegSet {
-        let link = self.units(self.target.frame.link_register);
-        (RegSet::ALL - self.allocatable - self.flags - self.transient - link) | frame.dedicated(self.target)
+        (RegSet::ALL - self.allocatable - self.flags - self.transient - self.link) | frame.dedicated(self.target)
     }
 
     /// A call, or with `tail` a jump, to a callee.

@@ -1,6 +1,8 @@
 //! The instructions that the backend needs for itself, found by their roles.
 
-use tdl_tables::{Accepts, Access, Copied, Group, InstructionId, Multiple, Op, OperandKind, Reg, Role, Type};
+use tdl_tables::{
+    Accepts, Access, Base, Copied, Group, Instruction, InstructionId, Multiple, Op, OperandKind, Reg, Role, Type,
+};
 use tdlc_machine::{Forms, Inst};
 
 /// A load or store instruction.
@@ -76,7 +78,16 @@ pub struct Roles {
     pub accesses: Vec<Shape>,
     pub multiples: Vec<(InstructionId, Multiple)>,
     pub groups: Vec<(InstructionId, Group)>,
+    /// Those that pop one register, and those that push one.
+    pub stacking: [Vec<(InstructionId, Type)>; 2],
+    /// The register from which slots are reached in a frame of fixed size.
+    pub slot_base: Reg,
+    /// Whether some instruction computes with an operand in memory.
+    pub has_memory_operands: bool,
     pub copy_pairs: Vec<(InstructionId, [Copied; 2])>,
+    /// Those that count down and branch; and one that makes a loop without a branch, with what ends that.
+    pub counting_branches: Vec<InstructionId>,
+    pub hardware_loop: Option<(InstructionId, InstructionId)>,
     pub jump: Option<InstructionId>,
     pub call: Option<InstructionId>,
     /// A call that leaves the link register alone, and where it puts the return address.
@@ -90,7 +101,7 @@ pub struct Roles {
     pub plain_bytes: u32,
     /// No addition takes an immediate of a greater magnitude, and no access an offset.
     pub largest_addend: u64,
-    pub(super) largest_offset: u64,
+    pub largest_offset: u64,
 }
 
 impl Roles {
@@ -130,6 +141,23 @@ impl Roles {
                     roles.accesses.push(Shape { instruction: id, access, ty: type_of(access.value) });
                     roles.largest_offset = roles.largest_offset.max(access.offset.map_or(0, largest));
                 }
+                Role::Pop | Role::Push => {
+                    roles.stacking[usize::from(instruction.role == Role::Push)].push((id, type_of(0)))
+                }
+                Role::Other
+                    if instruction.effects.loads && !instruction.effects.opaque && !instruction.effects.jumps =>
+                {
+                    roles.has_memory_operands = true;
+                }
+                Role::LoopEnd { counter: Base::Operand(_), .. } => roles.counting_branches.push(id),
+                Role::LoopStart { counter, .. } => {
+                    let ends = |it: &Instruction| {
+                        it.runs_at.is_some()
+                            && matches!(it.role, Role::LoopEnd { counter: own, .. } if own == Base::Fixed(counter))
+                    };
+                    let end = target.instructions.iter().position(ends).map(|end| (id, InstructionId(end as u16)));
+                    roles.hardware_loop = roles.hardware_loop.or(end);
+                }
                 Role::Multiple(multiple) => roles.multiples.push((id, multiple)),
                 Role::Group(group) => roles.groups.push((id, group)),
                 Role::CopyPair(first, second) => roles.copy_pairs.push((id, [first, second])),
@@ -147,6 +175,14 @@ impl Roles {
                 _ => {}
             }
         }
+        let is_base = |register: &Reg| {
+            let words = roles.accesses.iter().filter(|shape| shape.ty == target.word() && shape.is_plain());
+            words
+                .flat_map(|it| forms.of(it.instruction).iter().map(|form| form.registers(it.access.base.into())))
+                .any(|it| it.contains(*register))
+        };
+        let stack = target.frame.stack_pointer;
+        roles.slot_base = [stack, target.frame.base_pointer].into_iter().find(is_base).unwrap_or(stack);
         let sizes = roles.copies.iter().chain(&roles.add_immediates).map(|&(id, _)| forms.of(id)[0].bytes);
         roles.plain_bytes = sizes.min().unwrap_or(4).into();
         roles

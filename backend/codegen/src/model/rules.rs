@@ -154,7 +154,7 @@ impl Model {
         let operands = self.target[step.instruction].operands;
         for (index, (argument, operand)) in step.arguments.iter().zip(operands).enumerate() {
             let symbol = |variable: u8, modifier| {
-                let (_, symbol) = bindings.symbol.filter(|bound| bound.0 == variable)?;
+                let symbol = bindings.symbol(variable)?;
                 Some(Reference { operand: index as u8, modifier, to: Referent::Symbol(symbol) })
             };
             inst.operands[index] = match (*argument, operand.kind) {
@@ -167,14 +167,14 @@ impl Model {
                 }
                 (Argument::Variable(variable) | Argument::Immediate(Expr::Operand(_, variable)), kind) => {
                     let (reference, value) = (symbol(variable, None), bindings.values[usize::from(variable)]);
-                    inst.reference = reference.or(inst.reference);
+                    reference.into_iter().for_each(|reference| inst.refer(reference));
                     match kind {
                         OperandKind::Immediate(ty) if reference.is_none() => ty.wrap(value),
                         _ => value,
                     }
                 }
                 (Argument::Modified(variable, modifier), _) => {
-                    inst.reference = Some(symbol(variable, Some(modifier))?);
+                    inst.refer(symbol(variable, Some(modifier))?);
                     bindings.values[usize::from(variable)]
                 }
                 (Argument::Immediate(expression), _) => expression.evaluate(&bindings.values)?,
@@ -184,6 +184,7 @@ impl Model {
                     self.target.conditions.get(bindings.values[usize::from(variable)] as usize)?.inverse.0.into()
                 }
                 (Argument::Target, _) => 0,
+                (Argument::Part { .. }, _) => return None,
             };
         }
         Some((inst, unassigned))
@@ -201,7 +202,7 @@ impl Model {
             return self.find_price(variant, bindings);
         }
         // A rule's variants all cost the same.
-        let symbol = bindings.symbol.map_or(0, |symbol| u32::from(symbol.0) + 1);
+        let symbol = bindings.symbols.iter().flatten().fold(0u32, |mask, symbol| mask | 1 << symbol.0);
         let key = (std::ptr::from_ref(variant.rule).addr(), symbol << 16 | u32::from(bindings.bound), values);
         self.memos.prices.get(key, || self.find_price(variant, bindings))
     }

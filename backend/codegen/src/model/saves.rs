@@ -18,7 +18,13 @@ impl Model {
             inst.operands[usize::from(multiple.list)] = self.list_mask(registers);
             (self.list_registers(&inst, multiple.list) == registers).then_some(inst)
         });
-        self.memos.stack_lists.get((store, registers), || self.smallest(candidates, RegSet::ALL))
+        let singles = self.roles.stacking[usize::from(store)].iter().filter_map(|&(id, ty)| {
+            let mut inst = tdlc_machine::Inst::new(id);
+            let only = registers.first().filter(|&only| registers.len() == 1 && self.target[only].bits == ty.bits)?;
+            inst.operands[0] = only.0.into();
+            Some(inst)
+        });
+        self.memos.stack_lists.get((store, registers), || self.smallest(candidates.chain(singles), RegSet::ALL))
     }
 
     /// For each form of a push, the registers that it takes and its size.
@@ -41,7 +47,7 @@ impl Model {
     /// The hardware keeps the flags.
     pub fn handler_registers(&self) -> RegSet {
         let classes = self.classes.iter().filter(|class| !class.order.is_empty() && self.has_class(class.ty));
-        let all = classes.fold(RegSet::of(self.target.frame.link_register), |all, class| all | class.allocatable);
+        let all = classes.fold(self.target.frame.link(), |all, class| all | class.allocatable);
         let all = all | (self.target.frame.veneer_clobbers - self.subtarget.reserved());
         let words = self.subtarget.class_for(self.word).map_or(RegSet::EMPTY, |class| self.target[class].members);
         let all = all | (self.scratch_units() & words);
@@ -66,7 +72,7 @@ impl Model {
         });
         let forms = (0..target.instructions.len() as u16).flat_map(|index| self.forms.of(InstructionId(index)));
         let destroyed = forms.fold(RegSet::EMPTY, |all, form| all | form.clobbers) & self.transient;
-        let duties = [target.frame.stack_pointer, target.frame.link_register].into_iter().chain(self.zero);
+        let duties = [target.frame.stack_pointer].into_iter().chain(target.frame.link_register).chain(self.zero);
         (written | destroyed) - self.allocatable - self.flags - self.fixed - target.units(duties.collect())
     }
 
@@ -95,7 +101,7 @@ impl Model {
     pub fn kept(&self, kept: Option<KeptRegisters>) -> KeptRegisters {
         let usual = self.convention.callee_saved.iter().copied().collect();
         let kept = kept.unwrap_or(KeptRegisters { registers: usual, bits: self.convention.preserved_bits });
-        KeptRegisters { registers: kept.registers | RegSet::of(self.target.frame.link_register), ..kept }
+        KeptRegisters { registers: kept.registers | self.target.frame.link(), ..kept }
     }
 
     /// The most alignment that a place in a frame is sure to have.
@@ -149,6 +155,10 @@ impl SavePrices {
             pushes.push((registers, if saved.intersects(registers) { 0.0 } else { first }));
         }
 
+        let singly = |store| model.stack_list(store, RegSet::of(*class.order.first()?)).map(|fit| fit.bytes as f32);
+        if let (true, Some(push), Some(pop)) = (forms.is_empty(), singly(true), singly(false)) {
+            pushes.push((class.allocatable, push + pop));
+        }
         let pairs = model.roles.accesses.iter().any(|shape| shape.ty == class.ty && shape.access.second.is_some());
         let has_partner = pairs && (saved & class.allocatable).len() % 2 == 1;
         let frame = if saved.is_empty() && !pairs { 2.0 } else { 0.0 };

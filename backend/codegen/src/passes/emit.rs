@@ -6,13 +6,12 @@ use crate::ir::lir::Block;
 use crate::ir::mir::Exit;
 use crate::ir::physical::{Function, Liveness, What};
 use crate::model::Model;
-use tdl_tables::{InstructionId, Role};
+use tdl_tables::{InstructionId, Operand, OperandKind, Role};
 use tdlc_machine::{Code, Inst, Item, Label, Reference, Referent};
 
 fn referring(model: &Model, inst: Inst, to: Referent) -> Inst {
-    let (Role::Branch { target: operand, .. } | Role::Dispatch { table: operand, .. }) =
-        model.target[inst.instruction].role
-    else {
+    let is_place = |it: &Operand| matches!(it.kind, OperandKind::Label | OperandKind::Table);
+    let Some(operand) = model.target[inst.instruction].operands.iter().position(is_place).map(|at| at as u8) else {
         return inst;
     };
     Inst { reference: Some(Reference { operand, modifier: None, to }), ..inst }
@@ -32,6 +31,22 @@ fn add_call_site(code: &mut Code, model: &Model, exceptions: &Exceptions, invoke
     code.items.extend(steps.into_iter().map(|inst| Item::Inst { inst, live, source }));
     code.items.push(Item::Label(resume));
     Some(CallSite { start, resume, invoke })
+}
+
+/// Puts a label in the place of the last item, for the instruction that has started the loop.
+fn end_hardware_loop(code: &mut Code, model: &Model) {
+    let end = Label(code.label_count);
+    code.label_count += 1;
+    code.items.pop();
+    for item in code.items.iter_mut().rev() {
+        if let Item::Inst { inst, .. } = item
+            && matches!(model.target[inst.instruction].role, Role::LoopStart { .. })
+        {
+            *inst = referring(model, *inst, Referent::Label(end));
+            break;
+        }
+    }
+    code.items.push(Item::Label(end));
 }
 
 pub fn emit(function: &Function, liveness: &Liveness, model: &Model) -> Result<(Code, Vec<CallSite>)> {
@@ -75,6 +90,10 @@ pub fn emit(function: &Function, liveness: &Liveness, model: &Model) -> Result<(
         let mut onward = None;
         match (data.exit, code.items.last_mut()) {
             (Exit::Jump, _) => onward = data.successors.first().copied(),
+            (Exit::Branch, Some(Item::Inst { inst, .. })) if model.target[inst.instruction].runs_at.is_some() => {
+                end_hardware_loop(&mut code, model);
+                onward = Some(data.successors[1]);
+            }
             (Exit::Branch, Some(Item::Inst { inst, .. })) => {
                 let (mut taken, mut other) = (data.successors[0], data.successors[1]);
                 if next != Some(other)

@@ -70,6 +70,10 @@ struct Sharer<'a> {
 }
 
 pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model, symbols: &Symbols) -> Kept {
+    // A symbol gives an address in bytes.
+    if model.target.code_shift() > 0 {
+        return Kept::All;
+    }
     let (Some(direct), Some(indirect)) = (model.roles.call, model.roles.call_indirect) else { return Kept::All };
     let is_shorter = u32::from(model.forms.of(indirect)[0].bytes) < model.linked_size(direct).near_bytes;
     if model.goal != Goal::MinSize
@@ -160,7 +164,7 @@ impl<'a> Sharer<'a> {
             liveness,
             dominators: Dominators::new(graph),
             busy,
-            saved: written & (model.preserved | model.units(model.target.frame.link_register)),
+            saved: written & (model.preserved | model.link),
             withheld,
             visits: instructions * VISITS_PER_INSTRUCTION,
             pending: Vec::new(),

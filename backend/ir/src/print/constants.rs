@@ -24,7 +24,11 @@ impl Printer<'_> {
                 out.write_str("u0x")?;
                 words.iter().rev().try_for_each(|word| write!(out, "{word:016X}"))
             }
-            Constant::Zero => out.write_str(if ty == TypeId::POINTER { "null" } else { "zeroinitializer" }),
+            Constant::Zero => out.write_str(if matches!(self.types.get(ty), crate::Type::Pointer(_)) {
+                "null"
+            } else {
+                "zeroinitializer"
+            }),
             Constant::Undef => out.write_str("undef"),
             Constant::Poison => out.write_str("poison"),
             Constant::Global(global) => write!(out, "{}", global_name(&self.module[global])),

@@ -1,7 +1,5 @@
 //! Calls, and the debug records that older IR spells as calls.
 
-use smallvec::SmallVec;
-
 use super::attributes::{Attribute, undefined_group};
 use super::body::BodyReader;
 use super::parser::{at, unsupported};
@@ -12,6 +10,7 @@ use crate::{
     Call, CallId, Callee, Constant, DebugDeclare, Error, Flags, Function, FunctionAttributes, FunctionFlags, GlobalId,
     InlineAsm, Intrinsic, List, MetadataId, Opcode, ParameterAttributes, Type, TypeId, Value,
 };
+use smallvec::SmallVec;
 
 type ArgumentTypes = SmallVec<[TypeId; 16]>;
 
@@ -99,7 +98,9 @@ impl<'m> BodyReader<'m, '_> {
         let global = if self.peek() == b'@' {
             self.known_global()?
         } else {
-            let value = self.value(TypeId::POINTER)?;
+            let space = self.types.layout().program_space;
+            let ty = self.types.intern(Type::Pointer(space));
+            let value = self.value(ty)?;
             let Value::Constant(id) = value else { return Ok(Callee::Indirect(value)) };
             let Constant::Global(global) = self.constants.get(id) else { return Ok(Callee::Indirect(value)) };
             global

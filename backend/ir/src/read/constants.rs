@@ -23,7 +23,7 @@ pub(super) fn cast_keyword(word: &[u8]) -> Option<CastOp> {
 pub(super) fn is_constant_word(word: &[u8]) -> bool {
     matches!(word, b"true" | b"false" | b"null" | b"none" | b"undef" | b"poison" | b"zeroinitializer" | b"c" | b"splat")
         || matches!(word, b"getelementptr" | b"blockaddress" | b"dso_local_equivalent" | b"no_cfi" | b"ptrauth")
-        || matches!(word, b"icmp" | b"fcmp" | b"select" | b"addrspacecast" | [b'u' | b's', b'0', b'x', ..])
+        || matches!(word, b"icmp" | b"fcmp" | b"select" | [b'u' | b's', b'0', b'x', ..])
         || cast_keyword(word).is_some()
         || BinaryOp::from_keyword(word).is_some()
 }
@@ -87,7 +87,7 @@ impl<'t> Parser<'_, 't> {
     }
 
     fn global_constant(&mut self, ty: TypeId) -> Result<ConstantId> {
-        if ty != TypeId::POINTER {
+        if !matches!(self.types.get(ty), Type::Pointer(_)) {
             return Err(self.not_a_constant_of(ty));
         }
         if self.module.is_some() {
@@ -111,7 +111,7 @@ impl<'t> Parser<'_, 't> {
         let word = self.peek_word();
         let stored = match word {
             b"true" | b"false" if ty == TypeId::I1 => Stored::Integer((word == b"true").into()),
-            b"null" if ty == TypeId::POINTER => Stored::Zero,
+            b"null" if matches!(self.types.get(ty), Type::Pointer(_)) => Stored::Zero,
             b"zeroinitializer" => self.zero(ty),
             b"undef" => Stored::Undef,
             b"poison" => Stored::Poison,
@@ -133,7 +133,7 @@ impl<'t> Parser<'_, 't> {
                 self.expect(b')')?;
                 Stored::Splat(lane)
             }
-            (b"blockaddress", Type::Pointer) => Stored::BlockAddress(self.block_address()?),
+            (b"blockaddress", Type::Pointer(_)) => Stored::BlockAddress(self.block_address()?),
             (b"dso_local_equivalent" | b"no_cfi", _) => {
                 self.advance(word.len());
                 return self.global_constant(ty);
@@ -283,10 +283,7 @@ impl<'t> Parser<'_, 't> {
             operands.push(self.typed_constant()?);
             let operand_type = self.operand_pair(&mut operands, b',')?;
             (Expression::Select, operations::select(&self.types, self.constants.ty(operands[0]), operand_type))
-        } else if matches!(
-            word,
-            b"addrspacecast" | b"ptrauth" | b"extractelement" | b"insertelement" | b"shufflevector"
-        ) {
+        } else if matches!(word, b"ptrauth" | b"extractelement" | b"insertelement" | b"shufflevector") {
             return Err(unsupported(offset, &format!("`{}` in a constant", word.escape_ascii())));
         } else {
             return Err(self.not_a_constant_of(ty));

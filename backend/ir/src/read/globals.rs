@@ -16,6 +16,7 @@ use crate::{
 /// A global with every default, and as yet no name, type or kind.
 fn blank<'t>(offset: u32) -> Global<'t> {
     Global {
+        space: 0,
         name: Default::default(),
         numbered: false,
         offset,
@@ -73,7 +74,7 @@ impl<'t> Indexer<'_, 't> {
         }
         global.dso_local |= matches!(global.linkage, Linkage::Private | Linkage::Internal)
             || (global.visibility != Visibility::Default && global.linkage != Linkage::ExternWeak);
-        self.address_space()?;
+        global.space = self.address_space()?;
         Ok(linkage.is_some())
     }
 
@@ -154,10 +155,11 @@ impl<'t> Indexer<'_, 't> {
         global.value_type = self.ty()?;
         self.expect(b',')?;
         // An expression may stand without its type.
+        let mut ty = TypeId::POINTER;
         if !matches!(self.peek_word(), b"bitcast" | b"getelementptr" | b"inttoptr" | b"addrspacecast") {
-            self.expect_type(TypeId::POINTER)?;
+            ty = self.ty()?;
         }
-        global.kind = GlobalKind::Alias(self.constant(TypeId::POINTER)?);
+        global.kind = GlobalKind::Alias(self.constant(ty)?);
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use super::body::{BodyReader, no_exceptions};
 use super::constants::cast_keyword;
-use super::parser::{at, unsupported};
+use super::parser::at;
 use crate::error::Result;
 use crate::verify::operations;
 use crate::{
@@ -90,7 +90,7 @@ impl BodyReader<'_, '_> {
         self.position = start;
         match self.peek_word() {
             _ if is_label => self.not_an_instruction(),
-            b"addrspacecast" => unsupported(self.offset(), "`addrspacecast`"),
+
             word if is_exception_handling(word) => no_exceptions(word, self.offset()),
             _ => self.not_an_instruction(),
         }
@@ -310,7 +310,7 @@ impl BodyReader<'_, '_> {
     }
 
     fn indirect_branch(&mut self) -> Operation {
-        self.operand_of(TypeId::POINTER)?;
+        self.operand_that_is("type `ptr`", |ty| matches!(ty, Type::Pointer(_)))?;
         self.expect(b',')?;
         self.labels_in_brackets().map(|_| (Opcode::IndirectBranch, TypeId::VOID))
     }

@@ -19,7 +19,9 @@ impl BodyReader<'_, '_> {
             if self.eat_word("align") {
                 align = self.alignment()?;
             } else if counted || self.peek_word() == b"addrspace" {
-                self.address_space()?;
+                if self.address_space()? != 0 {
+                    return Err(unsupported(offset, "an `alloca` in an `addrspace` other than 0"));
+                }
             } else {
                 self.integer_operand()?;
                 counted = true;
@@ -47,12 +49,19 @@ impl BodyReader<'_, '_> {
         Ok((Opcode::GetElementPtr { source }, walk.result(&mut self.types).map_err(at(offset))?))
     }
 
+    fn address(&mut self, is_atomic: bool) -> Result<()> {
+        if is_atomic {
+            return self.operand_of(TypeId::POINTER).map(drop);
+        }
+        self.operand_that_is("type `ptr`", |ty| matches!(ty, Type::Pointer(_))).map(drop)
+    }
+
     pub(super) fn load(&mut self, flags: &mut Flags, offset: u32) -> Operation {
         let atomic = self.eat_word("atomic");
         *flags = self.flags(Flags::VOLATILE)?;
         let ty = self.value_type()?;
         self.expect(b',')?;
-        self.operand_of(TypeId::POINTER)?;
+        self.address(atomic)?;
         let ordering = if atomic { Some(self.ordering(flags, &[Ordering::Release, Ordering::AcqRel])?) } else { None };
         Ok((Opcode::Load(self.access(ty, ordering, offset)?), ty))
     }
@@ -62,7 +71,7 @@ impl BodyReader<'_, '_> {
         *flags = self.flags(Flags::VOLATILE)?;
         let ty = self.typed_operand()?;
         self.expect(b',')?;
-        self.operand_of(TypeId::POINTER)?;
+        self.address(atomic)?;
         let ordering = if atomic { Some(self.ordering(flags, &[Ordering::Acquire, Ordering::AcqRel])?) } else { None };
         Ok((Opcode::Store(self.access(ty, ordering, offset)?), TypeId::VOID))
     }
@@ -83,7 +92,7 @@ impl BodyReader<'_, '_> {
         self.operand_of(TypeId::POINTER)?;
         self.expect(b',')?;
         let ty =
-            self.operand_that_is("an integer or a pointer", |ty| matches!(ty, Type::Integer(_) | Type::Pointer))?;
+            self.operand_that_is("an integer or a pointer", |ty| matches!(ty, Type::Integer(_) | Type::Pointer(_)))?;
         self.expect(b',')?;
         self.operand_of(ty)?;
         let success = self.ordering(flags, &[Ordering::Unordered])?;

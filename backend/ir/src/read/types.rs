@@ -103,9 +103,9 @@ impl<'t> Parser<'_, 't> {
 
     fn type_suffixes(&mut self, mut ty: TypeId) -> Result<TypeId> {
         loop {
-            self.address_space()?;
-            if self.eat(b'*') {
-                ty = TypeId::POINTER;
+            let space = self.address_space()?;
+            if self.eat(b'*') || space != 0 {
+                ty = if space == 0 { TypeId::POINTER } else { self.types.intern(Type::Pointer(space)) };
             } else if self.peek() != b'(' {
                 return Ok(ty);
             } else if self.forward.types.in_definition {
@@ -117,14 +117,16 @@ impl<'t> Parser<'_, 't> {
         }
     }
 
-    /// Accepts only the default address space.
     #[inline]
-    pub(super) fn address_space(&mut self) -> Result<()> {
-        let offset = self.offset();
-        if self.eat_word("addrspace") && !(self.eat(b'(') && self.eat_word("0") && self.eat(b')')) {
-            return Err(unsupported(offset, "an `addrspace` other than 0"));
+    pub(super) fn address_space(&mut self) -> Result<u32> {
+        if !self.eat_word("addrspace") {
+            return Ok(0);
         }
-        Ok(())
+        self.expect(b'(')?;
+        let (offset, digits) = (self.offset(), self.peek_word());
+        let space = str::from_utf8(digits).ok().and_then(|digits| digits.parse().ok());
+        self.advance(digits.len());
+        self.expect(b')').and(space.ok_or_else(|| Error::new(offset, "expected the number of an address space")))
     }
 
     fn word_type(&mut self) -> Result<TypeId> {

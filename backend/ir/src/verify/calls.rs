@@ -51,7 +51,7 @@ fn fits(types: &Types, letter: u8, ty: TypeId, result: TypeId, first: TypeId) ->
     let lanes_like = |ty, other| types.lanes(ty) == types.lanes(if types.is_aggregate(other) { first } else { other });
     match letter {
         b'v' => ty == TypeId::VOID,
-        b'p' => ty == TypeId::POINTER,
+        b'p' => matches!(types.get(ty), Type::Pointer(_)),
         b'b' => ty == TypeId::I1,
         b'c' => ty == TypeId::I8,
         b'm' => ty == TypeId::METADATA,

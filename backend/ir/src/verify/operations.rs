@@ -31,7 +31,7 @@ impl Types {
 
     pub(crate) fn checked_vector(&mut self, element: TypeId, lanes: u64) -> Checked {
         use limits::{VECTOR_BITS, VECTOR_LANES};
-        if !matches!(self.get(element), Type::Integer(_) | Type::Float(_) | Type::Pointer) {
+        if !matches!(self.get(element), Type::Integer(_) | Type::Float(_) | Type::Pointer(_)) {
             Err(format!("a vector cannot hold `{}`", self.brief(element)))
         } else if !(1..=VECTOR_LANES.into()).contains(&lanes) || lanes * u64::from(self.bits(element)) > VECTOR_BITS {
             Err(format!("a vector must have 1 to {VECTOR_LANES} lanes and at most {VECTOR_BITS} bits"))
@@ -67,7 +67,7 @@ pub(crate) fn binary(types: &Types, op: BinaryOp, ty: TypeId) -> Checked {
 #[inline]
 pub(crate) fn compare(types: &mut Types, float: bool, ty: TypeId) -> Checked {
     match (float, types.lane(ty)) {
-        (false, Type::Integer(_) | Type::Pointer) | (true, Type::Float(_)) => {
+        (false, Type::Integer(_) | Type::Pointer(_)) | (true, Type::Float(_)) => {
             types.lanes(ty).map_or(Ok(TypeId::I1), |lanes| types.checked_vector(TypeId::I1, lanes.into()))
         }
         _ => Err(does_not_take(types, if float { "`fcmp`" } else { "`icmp`" }, ty)),
@@ -87,14 +87,16 @@ pub(crate) fn cast(types: &Types, op: CastOp, from: TypeId, to: TypeId) -> Check
     use Type::{Float, Integer, Pointer};
     let same_lanes = types.lanes(from) == types.lanes(to);
     let valid = match (op, types.lane(from), types.lane(to)) {
-        (Bitcast, Integer(_) | Float(_), Integer(_) | Float(_)) | (Bitcast, Pointer, Pointer) => {
+        (Bitcast, Integer(_) | Float(_), Integer(_) | Float(_)) | (Bitcast, Pointer(0), Pointer(0)) => {
             types.bits(from) == types.bits(to)
         }
         _ if !same_lanes => false,
         (Trunc, Integer(wide), Integer(narrow)) | (ZExt | SExt, Integer(narrow), Integer(wide)) => narrow < wide,
         (FpTrunc, Float(wide), Float(narrow)) | (FpExt, Float(narrow), Float(wide)) => narrow.bits() < wide.bits(),
         (FpToUi | FpToSi, Float(_), Integer(_)) | (UiToFp | SiToFp, Integer(_), Float(_)) => true,
-        (PtrToInt, Pointer, Integer(_)) | (IntToPtr, Integer(_), Pointer) => true,
+        (PtrToInt, Pointer(_), Integer(_))
+        | (IntToPtr, Integer(_), Pointer(_))
+        | (AddrSpaceCast, Pointer(_), Pointer(_)) => true,
         _ => false,
     };
     if valid {
@@ -107,7 +109,7 @@ pub(crate) fn cast(types: &Types, op: CastOp, from: TypeId, to: TypeId) -> Check
 pub(crate) fn atomic_update(types: &Types, op: AtomicOp, ty: TypeId) -> Checked {
     use AtomicOp::*;
     let valid = match op {
-        Xchg => matches!(types.get(ty), Type::Integer(_) | Type::Float(_) | Type::Pointer),
+        Xchg => matches!(types.get(ty), Type::Integer(_) | Type::Float(_) | Type::Pointer(_)),
         FAdd | FSub | FMax | FMin | FMaximum | FMinimum => matches!(types.lane(ty), Type::Float(_)),
         _ => matches!(types.get(ty), Type::Integer(_)),
     };
@@ -131,18 +133,19 @@ pub(crate) fn parameter(types: &Types, ty: TypeId, attributes: &ParameterAttribu
 pub(crate) struct AddressWalk {
     current: TypeId,
     started: bool,
+    pointer: TypeId,
     lanes: Option<u32>,
 }
 
 impl AddressWalk {
     #[inline]
     pub(crate) fn new(types: &Types, source: TypeId, base: TypeId) -> Result<AddressWalk, String> {
-        if types.scalar(base) != TypeId::POINTER {
+        if types.space(base).is_none() {
             Err(types.mismatch(TypeId::POINTER, base))
         } else if !types.entry(source).sized || types.size(source) == u64::MAX {
             Err(format!("the type `{}` has no size, or too large a one", types.brief(source)))
         } else {
-            Ok(AddressWalk { current: source, started: false, lanes: types.lanes(base) })
+            Ok(AddressWalk { current: source, started: false, pointer: types.scalar(base), lanes: types.lanes(base) })
         }
     }
 
@@ -176,6 +179,6 @@ impl AddressWalk {
 
     #[inline]
     pub(crate) fn result(&self, types: &mut Types) -> Checked {
-        self.lanes.map_or(Ok(TypeId::POINTER), |lanes| types.checked_vector(TypeId::POINTER, lanes.into()))
+        self.lanes.map_or(Ok(self.pointer), |lanes| types.checked_vector(self.pointer, lanes.into()))
     }
 }

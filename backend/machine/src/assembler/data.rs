@@ -165,7 +165,7 @@ impl Reader<'_> {
             if needed > size {
                 return Err("the value does not fit".into());
             }
-            write_encoding(reader.target, bits, size, &mut bytes);
+            write_encoding(reader.target, bits.into(), size, &mut bytes);
             reader.push(Part::Raw(Raw::Code(bytes)));
             Ok(())
         })

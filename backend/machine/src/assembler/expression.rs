@@ -117,9 +117,10 @@ impl Reader<'_> {
         }
         let modifiers = self.target.modifiers.iter().enumerate();
         let modifiers = modifiers.filter_map(|(index, text)| Some((ModifierId(index as u8), text.split_once("{}")?)));
-        if let Some((id, (_, after))) =
-            modifiers.clone().find(|(_, (before, _))| !before.is_empty() && cursor.eat(before))
-        {
+        // One modifier may begin as another does.
+        let starts = modifiers.clone().filter(|(_, (before, _))| !before.is_empty() && cursor.clone().eat(before));
+        if let Some((id, (before, after))) = starts.min_by_key(|(_, (before, _))| std::cmp::Reverse(before.len())) {
+            cursor.eat(before);
             let value = self.binary(cursor, SUM, depth + 1)?;
             return cursor.expect(after).map(|()| Value { modifier: Some(id), ..value });
         }

@@ -13,6 +13,8 @@ pub(super) struct Reading {
     pub inst: Inst,
     pub form: &'static Form,
     pub address: Option<(u8, Value)>,
+    /// A second one, which is left to the linker.
+    pub second: Option<(u8, Value)>,
     /// Whether its literal was written as `=value`, rather than as the place that holds it.
     pub pooled: bool,
     /// Whether it takes a number without a mark for a distance, which some assemblers take for an address.
@@ -23,7 +25,7 @@ pub(super) struct Reading {
 
 impl Reading {
     pub fn new(inst: Inst, form: &'static Form) -> Reading {
-        Reading { inst, form, address: None, pooled: false, is_bare_distance: false, is_doubtful: false }
+        Reading { inst, form, address: None, second: None, pooled: false, is_bare_distance: false, is_doubtful: false }
     }
 }
 

@@ -37,8 +37,10 @@ impl Reader<'_> {
                 if self.open_frame().is_ok() {
                     return Err("`.cfi_endproc` is missing before this".into());
                 }
-                let link = self.target.frame.link_register;
-                let frame = Frame::new(self.target, link).ok_or("the description gives no DWARF numbers")?;
+                let link = self.target.frame.return_column();
+                let frame = link
+                    .and_then(|link| Frame::new(self.target, link))
+                    .ok_or("the description gives no DWARF numbers")?;
                 let (frame, start) = (Frame { is_bare: cursor.eat("simple"), ..frame }, self.here());
                 let (fragment, rules) = (self.current, Vec::new());
                 self.frames.described.push(Described { fragment, start, end: None, frame, rules });

@@ -141,7 +141,7 @@ impl Reader<'_> {
             })
         });
         let can_mark_code = readings.iter().any(|it| self.code_bits(it).is_some_and(|bits| bits != 0));
-        for reading @ &Reading { mut inst, form, address, pooled, .. } in readings {
+        for reading @ &Reading { mut inst, form, address, second, pooled, .. } in readings {
             let leaf = |inst| if pooled { Leaf::new(inst, form) } else { Leaf::reading_in_place(inst, form) };
             let Some((operand, Value { plus: Some(mut name), modifier, .. })) = address else {
                 leaves.push(leaf(inst));
@@ -161,6 +161,9 @@ impl Reader<'_> {
             }
             let reference = Reference { operand, modifier, to: self.referent(fragment, name, is_near)? };
             inst.reference = Some(reference);
+            if let Some((operand, Value { plus: Some(name), modifier, .. })) = second {
+                inst.second = Some(Reference { operand, modifier, to: self.referent(fragment, name, false)? });
+            }
             let is_near = matches!(reference.to, Referent::Label(_));
             match self.code_bits(reading).filter(|_| is_near && can_mark_code) {
                 Some(0) => continue,

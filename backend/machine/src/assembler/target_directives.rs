@@ -18,7 +18,13 @@ impl Reader<'_> {
             *cursor = rest;
             return self.perform(does, whole, cursor).map(|()| true);
         }
-        if let Some(rest) = self.target.elf.attributes.and_then(|attributes| after(attributes.directive, whole)) {
+        if let Some(rest) = self
+            .target
+            .elf
+            .attributes
+            .filter(|it| !it.directive.is_empty())
+            .and_then(|attributes| after(attributes.directive, whole))
+        {
             *cursor = rest;
             return self.attribute(cursor).map(|()| true);
         }
@@ -55,7 +61,12 @@ impl Reader<'_> {
             Directive::Features => {
                 self.features(cursor);
                 // An attribute that lists the features says the same in the object, if its tag is a number.
-                let mut stated = self.target.elf.attributes.and_then(|attributes| after(attributes.directive, whole));
+                let mut stated = self
+                    .target
+                    .elf
+                    .attributes
+                    .filter(|it| !it.directive.is_empty())
+                    .and_then(|attributes| after(attributes.directive, whole));
                 if let Some(stated) = stated.as_mut().filter(|it| it.0.first().is_some_and(u8::is_ascii_digit)) {
                     self.attribute(stated)?;
                 }

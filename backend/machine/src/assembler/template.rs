@@ -336,7 +336,8 @@ fn is_inside_word(pieces: &[Piece], index: usize) -> bool {
 
 /// Notes that an operand is an address, and gives its addend.
 fn address(reading: &mut Reading, operand: u8, value: Value) -> Option<i64> {
-    let first = reading.address.replace((operand, value)).is_none();
+    let place = if reading.address.is_none() { &mut reading.address } else { &mut reading.second };
+    let first = place.replace((operand, value)).is_none();
     (first && value.plus.is_some() && value.minus.is_none()).then_some(value.addend)
 }
 

@@ -22,7 +22,7 @@ pub struct Decoded {
 /// The bits that a form fixes.
 #[derive(Debug)]
 struct Pattern {
-    mask: u64,
+    mask: u128,
     encoding: &'static Encoding,
     instruction: InstructionId,
     form: &'static Form,
@@ -31,18 +31,19 @@ struct Pattern {
 #[derive(Debug)]
 pub struct Decoder {
     pub subtarget: Subtarget,
-    /// The patterns of each length, from one byte to eight.
-    lengths: [Vec<Pattern>; 8],
+    /// The patterns of each length, from one byte on.
+    lengths: Vec<Vec<Pattern>>,
 }
 
 impl Decoder {
     pub fn new(subtarget: Subtarget) -> Decoder {
-        let mut lengths: [Vec<Pattern>; 8] = Default::default();
+        let mut lengths: Vec<Vec<Pattern>> = Vec::new();
         for (index, instruction) in subtarget.target.instructions.iter().enumerate() {
             for form in instruction.forms.iter().filter(|form| form.requires.holds(subtarget.features)) {
-                let Some(encoding) = encoding_of(form).filter(|_| (1..=8).contains(&form.bytes)) else { continue };
-                let whole = u64::MAX >> (64 - 8 * form.bytes);
-                let mask = encoding.fields.iter().fold(whole, |mask, field| mask & !solve::place_of(field));
+                let Some(encoding) = encoding_of(form).filter(|_| form.bytes > 0) else { continue };
+                let whole = u128::MAX >> (128 - 8 * form.bytes);
+                lengths.resize_with(lengths.len().max(form.bytes.into()), Vec::new);
+                let mask = encoding.fields.iter().fold(whole, |mask, field| mask & !field.mask());
                 let pattern = Pattern { mask, encoding, instruction: InstructionId(index as u16), form };
                 lengths[usize::from(form.bytes) - 1].push(pattern);
             }
@@ -92,7 +93,7 @@ impl Decoded {
             (None, OperandKind::Label | OperandKind::Callee | OperandKind::Table | OperandKind::Literal(_)) => 0,
             _ => return None,
         };
-        Some(origin.wrapping_add_signed(self.inst.operands[usize::from(operand)]) & target.word().mask())
+        Some(origin.wrapping_add_signed(self.inst.operands[usize::from(operand)]) & target.link_address().mask())
     }
 
     /// Its assembly, on one line, with an address for the place that it refers to.
@@ -108,7 +109,7 @@ impl Decoded {
     /// Its line of assembly, with `name` for the symbol in `printed`.
     pub(crate) fn line(&self, target: &Target, printed: Option<Printed>, name: &[u8]) -> Vec<u8> {
         let (mut text, mut line) = (Text::default(), Vec::new());
-        text.instruction(target, self.form, &self.inst, printed);
+        text.instruction(target, self.form, &self.inst, printed.as_slice());
         text.write(&mut line, |_, line| line.extend(name));
         line
     }
@@ -122,9 +123,9 @@ impl Decoded {
 }
 
 /// The encoding that is stored in these bytes, in the target's units and byte order.
-pub fn read_encoding(target: &Target, bytes: &[u8]) -> u64 {
+pub fn read_encoding(target: &Target, bytes: &[u8]) -> u128 {
     let units = bytes.chunks(target.encoding_unit.max(1).into());
-    units.fold(0, |bits, unit| bits.unbounded_shl(8 * unit.len() as u32) | read_number(target, unit))
+    units.fold(0, |bits, unit| bits.unbounded_shl(8 * unit.len() as u32) | u128::from(read_number(target, unit)))
 }
 
 /// At most eight bytes, in the target's byte order.

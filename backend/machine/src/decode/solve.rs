@@ -21,15 +21,10 @@ struct Search<'a> {
     operands: &'a [Operand],
     form: &'a Form,
     fields: &'a [Field],
-    bits: u64,
+    bits: u128,
     /// Those settled so far, as an [`Inst`](crate::Inst) has them.
     values: [i64; MAX_OPERANDS],
     choices_left: u32,
-}
-
-/// The bits of an encoding that a field fills.
-pub(super) fn place_of(field: &Field) -> u64 {
-    u64::MAX >> (64 - field.width) << field.at
 }
 
 pub(super) fn operands_of(
@@ -37,7 +32,7 @@ pub(super) fn operands_of(
     operands: &[Operand],
     form: &Form,
     encoding: &Encoding,
-    bits: u64,
+    bits: u128,
 ) -> Option<[i64; MAX_OPERANDS]> {
     let mut encoded = Encoded::default();
     for field in encoding.fields {
@@ -57,9 +52,9 @@ pub(super) fn operands_of(
 }
 
 /// What the bits say of a field's value.
-fn wanted(field: &Field, bits: u64) -> Partial {
-    let moved = |bits: u64| (bits >> field.at).checked_shl(field.from.into()).unwrap_or(0);
-    Partial { known: moved(place_of(field)), value: moved(bits & place_of(field)) }
+fn wanted(field: &Field, bits: u128) -> Partial {
+    let moved = |bits: u128| ((bits >> field.at) as u64).checked_shl(field.from.into()).unwrap_or(0);
+    Partial { known: moved(field.mask()), value: moved(bits & field.mask()) }
 }
 
 impl Search<'_> {
@@ -159,7 +154,7 @@ impl Search<'_> {
         let encoded = encoded.map(|operand| operand.value as i64);
         self.fields.iter().all(|field| {
             let value = field.value.evaluate(&encoded).unwrap_or(0) >> field.from.min(63);
-            ((value as u64) << field.at ^ self.bits) & place_of(field) == 0
+            (u128::from(value as u64) << field.at ^ self.bits) & field.mask() == 0
         }) && self.form.ties.iter().all(|tie| self.values[usize::from(tie.0)] == self.values[usize::from(tie.1)])
             && self.form.guard.is_none_or(|guard| guard.evaluate(&self.values).is_some_and(|holds| holds != 0))
     }

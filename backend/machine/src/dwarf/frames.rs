@@ -57,8 +57,8 @@ impl FrameTable {
         let (mut entry, code) = (Entry::new(target), object.place_in(extent.symbol, 0));
         if self.version.is_some() {
             let bytes = target.word().bytes() as u8;
-            entry.data.push(Datum::Address { symbol: self.start, addend: common as i64, bytes: 4 });
-            entry.data.push(Datum::Address { symbol: code, addend: 0, bytes });
+            entry.data.push(Datum::Address { symbol: self.start, addend: common as i64, bytes: 4, is_code: false });
+            entry.data.push(Datum::Address { symbol: code, addend: 0, bytes, is_code: false });
             entry.distance(object, extent, 0, extent.size, bytes);
         } else {
             entry.number(self.size + 4 - common, 4);
@@ -192,7 +192,7 @@ impl Entry {
             self.fields.push((self.data.len(), minus));
             self.data.push(Datum::Difference { plus: symbol, minus, addend: 0, bytes });
         } else {
-            self.data.push(Datum::Address { symbol, addend: 0, bytes });
+            self.data.push(Datum::Address { symbol, addend: 0, bytes, is_code: false });
         }
     }
 

@@ -58,7 +58,7 @@ pub fn add_dwarf(object: &mut Object, mut dwarf: Dwarf) -> Result<(), String> {
                 RelocationTarget::Section(other) => (start_of(other), addend),
             };
             data.extend((copied < offset).then(|| Datum::Bytes(bytes[copied..offset].to_vec())));
-            data.push(Datum::Address { symbol, addend, bytes: size });
+            data.push(Datum::Address { symbol, addend, bytes: size, is_code: false });
             copied = offset + usize::from(size);
         }
         data.push(Datum::Bytes(bytes[copied..].to_vec()));

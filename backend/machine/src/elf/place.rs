@@ -312,10 +312,13 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
             match *datum {
                 Datum::Bytes(ref bytes) => self.image.sections[section as usize].pieces.push((offset, bytes.into())),
                 Datum::Zeros(_) => {}
-                Datum::Address { symbol, addend, bytes } => {
-                    let found = self.object.subtarget.target.elf.absolute.iter().find(|entry| entry.0 == bytes);
+                Datum::Address { symbol, addend, bytes, is_code } => {
+                    let target = self.object.subtarget.target;
+                    let pointer = target.code_memory.and_then(|memory| memory.pointer).filter(|_| is_code);
+                    let found =
+                        pointer.or(target.elf.absolute.iter().find(|entry| entry.0 == bytes).map(|entry| entry.1));
                     let missing = || ObjectError::new(format!("the target cannot keep an address in {bytes} bytes"));
-                    let (relocation, to) = (found.ok_or_else(missing)?.1, self.in_data(symbol));
+                    let (relocation, to) = (found.ok_or_else(missing)?, self.in_data(symbol));
                     self.image.references.push(Reference {
                         section,
                         offset,

@@ -23,7 +23,7 @@ impl<'a> Layout<'a> {
         self.flexibles.reserve(code.items.len() / 3);
         self.tables.extend(code.tables.iter().map(|targets| Table::new(targets)));
         let mut run = Vec::new();
-        for item in &code.items {
+        for (position, item) in code.items.iter().enumerate() {
             if !run.is_empty() && !matches!(item, Item::Inst { inst, .. } if inst.predicate.is_some()) {
                 self.add_run(&mut run)?;
             }
@@ -34,6 +34,13 @@ impl<'a> Layout<'a> {
                     match inst.predicate {
                         Some(_) => self.open_predicated(inst, live, &mut run)?,
                         None => self.add_inst(inst, live)?,
+                    }
+                    if self.target[inst.instruction].result_delay > 0
+                        && let Some(form) = self.forms.smallest(inst, live)
+                    {
+                        self.forms
+                            .waits(&Leaf::new(*inst, form), &code.items[position + 1..])
+                            .for_each(|nop| self.add_listed([nop]));
                     }
                 }
                 Item::Assembly { ref text, source } => {

@@ -136,7 +136,7 @@ impl<'a> Checker<'a> {
         let holds = self.is_taken(&flexible.inst, outcome).ok_or("a branch goes by way of another condition")?;
         let fillers = &layout.leaves[indices(&flexible.fillers)];
         let counter = layout.target.frame.program_counter.map_or(RegSet::EMPTY, |it| layout.target[it].units);
-        let (mut aim, mut written) = (None, RegSet::EMPTY);
+        let (mut aim, mut written, mut may_be_skipped) = (None, RegSet::EMPTY, false);
         for leaf in &layout.leaves[indices(&flexible.leaves)] {
             if fillers.iter().all(|filler| filler.inst != leaf.inst) {
                 written |= Footprint::of(layout.target, leaf).writes - counter;
@@ -148,8 +148,10 @@ impl<'a> Checker<'a> {
             let as_described = holds != (label == Some(SKIP));
             let jumps = match layout.target[leaf.inst.instruction].role {
                 Role::Branch { .. } => self.is_taken(&leaf.inst, outcome).unwrap_or(as_described),
-                _ => may_jump(layout.target, &leaf.inst),
+                _ if layout.target[leaf.inst.instruction].skips => false,
+                _ => may_jump(layout.target, &leaf.inst) && (as_described || !may_be_skipped),
             };
+            may_be_skipped = layout.target[leaf.inst.instruction].skips;
             if jumps {
                 let kept = !written.intersects(live);
                 return aim.filter(|_| kept).map(|to| (to, written)).ok_or("a jump destroys a live register");

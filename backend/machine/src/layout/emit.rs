@@ -4,11 +4,12 @@ use super::listing::Lister;
 use super::nodes::{Flexible, Kind, Leaf, NONE, Node, Origin, Raw, indices, literal_operand};
 use super::state::{Layout, Pool};
 use super::tables::entry_value;
-use crate::code::{AGAIN, SKIP};
-use crate::encode::{encode, fits_bytes, immediate_at, origin_of, write_number};
+use crate::code::{AGAIN, Inst, Reference, SKIP};
+use crate::encode::{code_modifier, encode, field_offset, fits_bytes, immediate_at, origin_of, write_number};
 use crate::forms::{held_addend, relocation_for};
 use crate::print::{Name, Printed, Text};
 use crate::{Block, Difference, Fixup, FixupTarget, Label, LaidOut, LayoutError, Mapping, Output, Referent, SymbolId};
+use smallvec::SmallVec;
 use tdl_tables::{ModifierId, OperandKind, RelocationId, Role, TableBase, TableFormat};
 
 struct Emitter<'a> {
@@ -214,14 +215,29 @@ impl Emitter<'_> {
         if let Some(lister) = &mut self.lister {
             lister.inst(self.out.code.bytes.len() as u32, inst, self.text.as_ref());
         }
-        let refers = inst.reference.is_some() || leaf.literal != NONE;
-        let resolved = if refers { self.resolve(leaf, end, table)? } else { None };
-        encode(target, leaf.form, inst, resolved, &mut self.out.code.bytes);
+        let mut resolved = SmallVec::<[_; 2]>::new();
+        if inst.reference.is_some() || leaf.literal != NONE {
+            resolved.extend(self.resolve(leaf, end, table)?);
+        }
+        if inst.second.is_some() {
+            resolved.extend(self.resolve(
+                &Leaf { inst: Inst { reference: inst.second, ..*inst }, ..*leaf },
+                end,
+                table,
+            )?);
+        }
+        encode(target, leaf.form, inst, &resolved, &mut self.out.code.bytes);
         self.out.cycles += self.layout.forms.subtarget.cycles(inst.instruction);
         if let Role::Multiple(multiple) = target[inst.instruction].role {
             self.out.cycles += inst.operands[usize::from(multiple.list)].count_ones();
         }
         if let Some(text) = self.text.as_mut().filter(|_| print) {
+            let named = |it: Reference| Printed {
+                operand: it.operand,
+                name: if it.to == Referent::Label(SKIP) { Name::Label("s", end) } else { name_of(it.to) },
+                addend: inst.operands[usize::from(it.operand)],
+                modifier: it.modifier,
+            };
             let printed = match literal_operand(target, inst) {
                 Some(operand) => {
                     Some(Printed { operand, name: Name::Label("c", leaf.entry), addend: 0, modifier: None })
@@ -229,18 +245,18 @@ impl Emitter<'_> {
                 None if let Some(it) = inst.reference.filter(|it| it.to == Referent::Label(AGAIN)) => {
                     Some(Printed { operand: it.operand, name: Name::Label("a", end), addend: 0, modifier: None })
                 }
-                None => inst.reference.map(|it| Printed {
-                    operand: it.operand,
-                    name: if it.to == Referent::Label(SKIP) { Name::Label("s", end) } else { name_of(it.to) },
-                    addend: inst.operands[usize::from(it.operand)],
-                    modifier: it.modifier,
-                }),
+                None => inst.reference.map(named),
             };
             if self.traced {
                 let (source, instruction, bytes) = (self.origin.source, inst.instruction, leaf.form.bytes);
                 crate::Trace { source, instruction, bytes }.write(target, text);
             }
-            text.instruction(target, leaf.form, inst, printed);
+            text.instruction(
+                target,
+                leaf.form,
+                inst,
+                &SmallVec::<[_; 2]>::from_iter(printed.into_iter().chain(inst.second.map(named))),
+            );
             if leaf.entry != NONE && self.distance_origins.contains_key(&leaf.entry) {
                 text.label(Name::Label("p", leaf.entry));
             }
@@ -275,7 +291,8 @@ impl Emitter<'_> {
         };
         let Some(relocation) = relocation else { return self.unencoded(leaf, operand) };
         let addend = addend.wrapping_sub(immediate.pc_relative.map_or(0, |pc| pc.bias.into()));
-        let whole = [(0, relocation)];
+        let is_datum = target[relocation].application.at_field;
+        let whole = [(if is_datum { field_offset(target, leaf.form, operand) as u8 } else { 0 }, relocation)];
         for &(distance, part) in Some(target[relocation].parts).filter(|parts| !parts.is_empty()).unwrap_or(&whole) {
             let completes = distance > 0 && target[part].completes.is_some();
             let (place, addend) = if completes { (FixupTarget::Code(here), 0) } else { (place, addend) };
@@ -468,7 +485,9 @@ impl Emitter<'_> {
                 }
                 Some(base) => self.difference(out_of_line, place, FixupTarget::Code(base), -bias, bytes),
                 None if format.base == TableBase::Table => self.difference(out_of_line, place, start, -bias, bytes),
-                None => self.address(out_of_line, place, self.absolute_addend(format), None, bytes)?,
+                None => {
+                    self.address(out_of_line, place, self.absolute_addend(format), code_modifier(layout.target), bytes)?
+                }
             }
         }
         self.align(layout.forms.code_alignment);
@@ -487,7 +506,7 @@ impl Emitter<'_> {
 
     fn print_table(&mut self, index: usize, format: TableFormat) {
         let (table, absolute_addend) = (&self.layout.tables[index], self.absolute_addend(format));
-        let Some(code) = &mut self.text else { return };
+        let (target, Some(code)) = (self.layout.target, &mut self.text) else { return };
         let text = if format.inline {
             code
         } else {
@@ -498,10 +517,10 @@ impl Emitter<'_> {
         for label in table.targets {
             let name =
                 table.stub_for.get(label).map_or(Name::Label("", label.0), |&stub| Name::Label("j", stub as u32));
-            text.datum(format.entry_bytes).push(if format.shift > 0 { "(" } else { "" }).name(name);
+            text.datum(format.entry_bytes).push(if format.shift > 0 { "(" } else { "" });
             match format.base {
-                TableBase::Absolute => text.addend(absolute_addend),
-                _ => text.push("-").name(base).addend(-i64::from(format.bias)),
+                TableBase::Absolute => text.address(target, name, absolute_addend, code_modifier(target)),
+                _ => text.name(name).push("-").name(base).addend(-i64::from(format.bias)),
             };
             if format.shift > 0 {
                 text.push(")/").number(1 << format.shift);

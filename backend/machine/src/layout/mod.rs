@@ -6,6 +6,7 @@
 mod build;
 mod check;
 mod emit;
+mod hazards;
 mod listing;
 mod nodes;
 mod pools;

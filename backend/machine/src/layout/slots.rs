@@ -16,7 +16,7 @@ use crate::encode::{encode, immediate_at};
 use crate::forms::relocation_for;
 use crate::{Forms, Inst};
 use smallvec::SmallVec;
-use tdl_tables::{Expr, OperandKind, RegSet, Statement, Target};
+use tdl_tables::{Expr, RegSet, Statement, Target};
 
 /// How many instructions back to look, which keeps the work linear.
 const WINDOW: usize = 12;
@@ -34,20 +34,8 @@ pub(super) struct Footprint {
 impl Footprint {
     pub fn of(target: &Target, leaf: &Leaf) -> Footprint {
         let instruction = &target[leaf.inst.instruction];
-        let (mut reads, mut writes) = (instruction.reads, instruction.writes | leaf.form.clobbers);
-        for (index, operand) in (0..).zip(instruction.operands) {
-            let named = || Some(leaf.inst.register(index)).filter(|&register| target[register].constant.is_none());
-            let units = || named().map_or(RegSet::EMPTY, |register| target[register].units);
-            match operand.kind {
-                OperandKind::Input(_) => reads |= units(),
-                OperandKind::Output(_) | OperandKind::EarlyOutput(_) => writes |= units(),
-                OperandKind::Condition => {
-                    reads |= target.conditions[leaf.inst.operands[usize::from(index)] as usize].reads
-                }
-                OperandKind::List(class) => writes |= target.units(target[class].members),
-                _ => {}
-            }
-        }
+        let (reads, writes) = leaf.inst.units(target);
+        let writes = writes | leaf.form.clobbers;
         let moves_stack = writes.intersects(target[target.frame.stack_pointer].units);
         Footprint { reads, writes, memory: instruction.effects.loads || instruction.effects.stores, moves_stack }
     }
@@ -98,7 +86,7 @@ impl Forms {
     pub(crate) fn empty_slot_bytes(&self, bytes: u32) -> Vec<u8> {
         let mut out = Vec::new();
         while let Some((nop, form)) = self.slot_nop.filter(|_| out.len() < bytes as usize) {
-            encode(self.subtarget.target, form, &Inst::new(nop), None, &mut out);
+            encode(self.subtarget.target, form, &Inst::new(nop), &[], &mut out);
         }
         out
     }
@@ -109,7 +97,11 @@ impl Layout<'_> {
     pub(super) fn take_fillers(&mut self, jump: &Leaf) -> SmallVec<[Leaf; 1]> {
         let (target, mut fillers) = (self.target, SmallVec::new());
         let instruction = &target[jump.inst.instruction];
-        if !self.fills_slots || instruction.effects.opaque {
+        // An instruction may stand where it does to let a late result arrive.
+        let recent = self.nodes.iter().rev().take(2 * WINDOW).filter(|node| node.kind == Kind::Leaf);
+        let is_late =
+            |node: &super::nodes::Node| target[self.leaves[node.index as usize].inst.instruction].result_delay > 0;
+        if !self.fills_slots || instruction.effects.opaque || recent.into_iter().any(is_late) {
             return fillers;
         }
         let counter = target.frame.program_counter.map_or(RegSet::EMPTY, |counter| target[counter].units);

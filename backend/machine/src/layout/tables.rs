@@ -37,6 +37,7 @@ impl Layout<'_> {
         let paired = self.relaxation.is_some_and(|it| it.differences.iter().any(|entry| entry.0 == bytes));
         match format.base {
             TableBase::Absolute => format.shift == 0 && elf.absolute.iter().any(|entry| entry.0 == bytes),
+            _ if self.target.code_shift() > 0 => false,
             _ if self.relaxation.is_some() => format.shift == 0 && paired,
             TableBase::Table if !format.inline => {
                 let pairs = elf.relaxation.iter().flat_map(|it| it.differences).map(|entry| entry.0);

@@ -117,7 +117,11 @@ impl Layout<'_> {
                 Body::Sequence(steps) => {
                     let mut tails = vec![Variant { leaves: SmallVec::new(), table: form.table, clobbers }];
                     self.forms.each_step(steps, inst, live, |step, live| {
-                        let heads = self.own_variants(step, live);
+                        let mut heads = self.own_variants(step, live);
+                        for head in heads.iter_mut().filter(|_| self.target[step.instruction].result_delay > 0) {
+                            let waits = self.forms.waits(&head.leaves[0], &[]);
+                            SmallVec::extend(&mut head.leaves, waits);
+                        }
                         let joined = heads.iter().flat_map(|head| tails.iter().map(|tail| head.followed_by(tail)));
                         tails = joined.take(MAX_VARIANTS).collect();
                         Some(())

@@ -212,7 +212,7 @@ fn a_far_jump_asks_for_the_register_that_it_destroys() {
     builder.jump(0);
     builder.nops(2000);
     builder.label(0);
-    let units = RegSet::of(forms.subtarget.target.frame.link_register);
+    let units = forms.subtarget.target.frame.link();
     assert_eq!(
         lay_out(&forms, &builder.code, Output::Object).unwrap_err(),
         LayoutError::NeedsRegisters { source: 0, units }

@@ -14,7 +14,7 @@ fn data_symbol(name: &str, binding: Binding) -> Symbol {
 fn everything(forms: &Forms, output: Output) -> Object {
     let function = Code { items: vec![assembly_item("nop"), assembly_item("nop")], ..Code::default() };
     let (mut object, bytes) = (module(forms, &[function], output), forms.subtarget.target.word_bits / 8);
-    let address = |symbol, addend| Datum::Address { symbol, addend, bytes };
+    let address = |symbol, addend| Datum::Address { symbol, addend, bytes, is_code: false };
     let named = |name: &str| Section::by_name(name.as_bytes()).unwrap();
     let [odd, register, string, local, zeros, grouped, missing, _unused] = [
         data_symbol(ODD_NAME, Binding::Global),

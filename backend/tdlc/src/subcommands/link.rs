@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
+use tdlc_link::Contents;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 
@@ -22,6 +23,8 @@ fn arguments(command: Command) -> Command {
             .value_parser(["elf", "bin", "ihex", "readmemh"]),
         value("word-bytes", "N", "The bytes on each line of readmemh [default: a word]")
             .value_parser(value_parser!(u8).range(1..=8)),
+        value("data-image", "FILE", "Also write the memory for data, where the code cannot fill that")
+            .value_parser(value_parser!(PathBuf)),
         value("map", "FILE", "Also write where everything went; `-` is standard output")
             .value_parser(value_parser!(PathBuf)),
     ];
@@ -31,7 +34,7 @@ fn arguments(command: Command) -> Command {
 fn run(matches: &ArgMatches) -> Result<(), String> {
     let file =
         |name| matches.get_one::<PathBuf>(name).map(|path| Some(path.as_path()).filter(|it| it.as_os_str() != "-"));
-    let (output, map) = (file("output").flatten(), file("map"));
+    let (output, map, data_image) = (file("output").flatten(), file("map"), file("data-image"));
     let by_name = match output.and_then(Path::extension).and_then(|extension| extension.to_str()) {
         Some("bin") => "bin",
         Some("hex" | "ihex") => "ihex",
@@ -46,23 +49,40 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
     if word_bytes.is_some() && format != "readmemh" {
         return Err(format!("tdlc: error: --word-bytes is for the format readmemh, not {format}\n"));
     }
+    if data_image.is_some_and(|path| path == output || Some(path) == map) {
+        return Err("tdlc: error: the data image needs a place of its own\n".into());
+    }
     if map == Some(output) {
         return Err("tdlc: error: the map and the program cannot go to one place\n".into());
     }
     let mut inputs = libraries::paths(matches)?.into_iter().map(|input| input.0);
     let is_same = |one: &Path, other: &Path| one.canonicalize().is_ok_and(|it| other.canonicalize().ok() == Some(it));
-    if let Some(input) = inputs.find(|input| [output, map.flatten()].into_iter().flatten().any(|it| is_same(it, input)))
+    if let Some(input) = inputs
+        .find(|input| [output, map.flatten(), data_image.flatten()].into_iter().flatten().any(|it| is_same(it, input)))
     {
         return Err(format!("tdlc: error: `{}` is both an input and an output\n", input.display()));
     }
 
-    let crate::Program { image, subtarget } = program::link(matches)?;
-    let bytes = match format {
-        "bin" => image.binary(),
-        "ihex" => image.intel_hex().map_err(crate::linking::report)?.into_bytes(),
-        "readmemh" => image.readmemh(word_bytes.unwrap_or(subtarget.target.word_bits / 8)).into_bytes(),
-        _ => image.elf().map_err(crate::linking::report)?,
+    let image = program::link(matches)?.image;
+    let formatted = |memory: Contents| match format {
+        "ihex" => memory.intel_hex().map(String::into_bytes).map_err(crate::linking::report),
+        "readmemh" => Ok(memory.readmemh(word_bytes).into_bytes()),
+        _ => Ok(memory.bytes),
     };
+    let bytes =
+        if format == "elf" { image.elf().map_err(crate::linking::report)? } else { formatted(image.code_memory())? };
+    match (data_image, image.data_memory()) {
+        (Some(path), Some(memory)) => {
+            files::write(path, &formatted(memory)?).map_err(|error| cannot("write", path, &error))?
+        }
+        (Some(_), None) => {
+            return Err("tdlc: error: this target's program holds its data, so there is no data image\n".into());
+        }
+        (None, Some(memory)) if format != "elf" && !memory.bytes.is_empty() => {
+            return Err("tdlc: error: the variables' first values lie in another memory; name a file for that with --data-image\n".into());
+        }
+        (None, _) => {}
+    }
     if let Some(path) = map {
         files::write(path, image.map().as_bytes()).map_err(|error| cannot("write", path, &error))?;
     }

@@ -85,7 +85,7 @@ fn status(end: End) -> u8 {
         End::Exit(status) => status,
         End::Interrupted => 0,
         End::StepLimit => 124,
-        End::Fault(Fault::Illegal) => 132,
+        End::Fault(Fault::Illegal | Fault::TooSoon) => 132,
         End::Fault(Fault::Trap) => 133,
         End::Abort => 134,
         End::Fault(Fault::Misaligned { .. }) => 135,
@@ -103,6 +103,14 @@ fn profile(outcome: &Outcome) -> String {
         text += &format!("{:12} {percent:6.1}% {:13}  {name}\n", share.cycles, share.instructions);
     }
     text
+}
+
+/// The functions in the text of a profile, with their cycles.
+pub(super) fn read_profile(text: &str) -> impl Iterator<Item = (&str, u64)> {
+    text.lines().filter_map(|line| {
+        let (before, after) = line.split_once("% ")?;
+        Some((after.trim_start().split_once("  ")?.1, before.split_whitespace().next()?.parse().ok()?))
+    })
 }
 
 struct Streams {

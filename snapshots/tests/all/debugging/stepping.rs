@@ -109,7 +109,7 @@ fn step_through(
     eh_frame.set_address_size(word);
 
     let number = |register: Reg| usize::from(target[register].dwarf.unwrap());
-    let (stack, link) = (number(target.frame.stack_pointer), number(target.frame.link_register));
+    let (stack, link) = (number(target.frame.stack_pointer), number(target.frame.link_register.unwrap()));
     let saved = subtarget.convention().unwrap().callee_saved.iter().map(|&register| number(register));
     let kept: Vec<usize> = saved.filter(|&each| each != link && each < INTEGER_REGISTERS).chain([stack]).collect();
     let counter = match target.frame.program_counter.filter(|_| word == 4 && target.elf.code_address_bits != 0) {

@@ -25,7 +25,7 @@ const MIDDLE: i64 = 128;
 
 /// Whether the probe can lend a register to a case.
 fn is_lent(subtarget: Subtarget, register: Reg) -> bool {
-    let is_needed = register == subtarget.target.frame.link_register || subtarget.reserved().contains(register);
+    let is_needed = Some(register) == subtarget.target.frame.link_register || subtarget.reserved().contains(register);
     !is_needed || subtarget.target[register].constant.is_some()
 }
 

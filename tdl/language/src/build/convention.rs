@@ -51,6 +51,7 @@ pub fn convention(record: &mut Fields) -> Checked<Convention> {
         arguments: leak(arguments),
         results: leak(results),
         result_registers: record.or("result_registers", u8::MAX)?,
+        packs_aggregates: record.or("packs_aggregates", false)?,
         returns_address: record.optional("returns_address")?,
         variadic: record.optional("variadic")?,
         va_list: va_list(record, &mut banks)?,
@@ -64,7 +65,7 @@ fn bank(record: &mut Fields) -> Checked<Bank> {
         return Err(record.blame("a bank needs at least one list".into()));
     }
     let lists = lists.into_iter().map(|(ty, registers)| (ty, leak(registers.0)));
-    Ok(Bank { name: record.leaked_name()?, lists: leak(lists.collect()) })
+    Ok(Bank { descending: record.or("descending", false)?, name: record.leaked_name()?, lists: leak(lists.collect()) })
 }
 
 /// A bank's place among those of a convention, which it joins on its first mention.

@@ -73,6 +73,8 @@ fn attribute_guard(record: &mut Fields) -> Checked<Guard> {
         clears: leak(record.all_holding("clears")?),
         stack_bytes: record.or("stack_bytes", 0)?,
         symbol_prefix: record.optional("symbol_prefix")?,
+        handler_return: record.optional("handler_return")?,
+        vector_section: record.optional("vector_section")?,
     };
     let operands = |id: InstructionId| &record.evaluator[record.evaluator.all(Kind::Instruction)[id.index()]].operands;
     let signing = guard.signing.into_iter().flat_map(|(sign, authenticate)| [sign, authenticate]);

@@ -56,6 +56,7 @@ pub fn form(instruction: &mut Fields, written: &Deferred<syntax::Form>) -> Check
     if table.is_some() && operands.iter().all(|operand| operand.kind != OperandKind::Table) {
         return instruction.fail(*span, "only an instruction with a `Table` operand has a table format");
     }
+    let assembler_only = clauses.assembler_only || instruction.or("assembler_only", false)?;
     let (bytes, body) = match body {
         FormBody::Sequence(block) => (0, sequence(instruction.evaluator, &operands, block, scope)?),
         FormBody::Encoded { syntax, bits } => {
@@ -69,8 +70,10 @@ pub fn form(instruction: &mut Fields, written: &Deferred<syntax::Form>) -> Check
             let widths = every(
                 (0..operands.len()).map(|index| bare_width_of(instruction.evaluator, &restrictions, &accepts, index)),
             )?;
-            let layout = instruction.evaluator.typing(&bits, |typer| typer.layout(&bits, &widths))?;
-            if !clauses.assembler_only {
+            let memory = instruction.evaluator.all(Kind::CodeMemory).first().copied();
+            let unit = memory.map_or(Ok(8), |memory| instruction.evaluator.fields(memory).or("unit_bits", 8))?;
+            let layout = instruction.evaluator.typing(&bits, |typer| typer.layout(&bits, &widths, unit))?;
+            if !assembler_only {
                 check_encoded(instruction.evaluator, &restrictions, &accepts, &bits)?;
             }
             let aliases = leak(aliases?.concat());
@@ -90,7 +93,7 @@ pub fn form(instruction: &mut Fields, written: &Deferred<syntax::Form>) -> Check
         bytes,
         body,
         table,
-        assembler_only: clauses.assembler_only,
+        assembler_only,
     }))
 }
 

@@ -53,7 +53,8 @@ fn instruction(record: &mut Fields) -> Checked<Instruction> {
             .map(|form| record.evaluator.traced(form.trace, |this| form::form(&mut this.fields(id), form))),
     );
     let forms: Vec<Form> = forms?.into_iter().flatten().collect();
-    if forms.is_empty() {
+    let runs_at = record.optional("runs_at")?;
+    if forms.is_empty() && runs_at.is_none() {
         return Err(record.blame(format!("`{}` has no form", record.name)));
     }
     Ok(Instruction {
@@ -65,6 +66,9 @@ fn instruction(record: &mut Fields) -> Checked<Instruction> {
         intrinsic: record.optional("intrinsic")?,
         routine: routine(record)?,
         delay_slots: record.or("delay_slots", 0)?,
+        result_delay: record.or("result_delay", 0)?,
+        skips: record.or("skips", false)?,
+        runs_at,
         ..stand_in(record)
     })
 }
@@ -85,6 +89,11 @@ fn stand_in(record: &mut Fields) -> Instruction {
         intrinsic: None,
         routine: None,
         delay_slots: 0,
+        result_delay: 0,
+        skips: false,
+        runs_at: None,
+        stack: Default::default(),
+        in_memory: &[],
         reads: RegSet::EMPTY,
         writes: RegSet::EMPTY,
         effects: Effects::default(),

@@ -12,8 +12,8 @@ pub fn linking(elf: &mut Fields) -> Checked<Linking> {
     let word = elf.word()?;
     let is_narrow = word.bits < 32;
     let long_double = elf.or("long_double", if is_narrow { Type::F64 } else { Type { float: true, bits: 128 } })?;
-    if !long_double.float || long_double.bits < 64 {
-        return Err(elf.blame("`long_double` is `f64` or `f128`".into()));
+    if !long_double.float || long_double.bits < 32 {
+        return Err(elf.blame("`long_double` is `f32`, `f64` or `f128`".into()));
     }
     let members = elf.first_holding("complex_members")?;
     Ok(Linking {
@@ -23,6 +23,7 @@ pub fn linking(elf: &mut Fields) -> Checked<Linking> {
         runtime_features: elf.or("runtime_features", Features(0))?,
         routines: super::firmware::keyed_when(elf, "routine", |elf, entry| elf.read(entry))?,
         long_double_bits: long_double.bits,
+        referenced: elf.or("referenced", &[][..])?,
         complex_member_bits: with_default(members, if is_narrow { 64 } else { 0 }),
         complex_word_bytes: elf.or("complex_words", word.bits / 4)?,
     })
@@ -68,6 +69,7 @@ pub fn application(relocation: &mut Fields) -> Checked<Application> {
     Ok(Application {
         datum,
         adds: relocation.or("adds", false)?,
+        at_field: relocation.or("at_field", false)?,
         fills: leak(fills),
         got: relocation.or("got", false)?,
         origin: relocation.optional("origin")?,

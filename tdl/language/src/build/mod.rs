@@ -15,8 +15,8 @@ mod unwind;
 use crate::diagnostic::{Checked, Failed};
 use crate::evaluate::{Convert, Deferred, Evaluator, Fields, Kind, Value, WrittenLowering};
 use crate::{Span, derive, syntax};
-use read::{absent, each, leak, only, with_default};
-use tdl_tables::{Cpu, Feature, Features, Target, Triple, Tuning, When};
+use read::{absent, at_most_one, each, leak, only, with_default};
+use tdl_tables::{CodeMemory, Cpu, Feature, Features, Target, Triple, Tuning, When};
 
 /// The features, with all that they imply.
 fn implied(features: &[Feature], set: Features) -> Features {
@@ -41,6 +41,7 @@ pub fn tables(evaluator: &mut Evaluator, is_lenient: bool) -> Checked<(&'static 
     let tunings = each(evaluator, Kind::Tuning, tuning);
     let registers = each(evaluator, Kind::Register, register::register);
     let classes = each(evaluator, Kind::RegisterClass, register::register_class);
+    let code_memory = at_most_one(evaluator, Kind::CodeMemory, code_memory);
     let frame = only(evaluator, Kind::Frame, register::frame);
     let conventions = each(evaluator, Kind::CallingConvention, convention::convention);
     let conditions = each(evaluator, Kind::Condition, instruction::condition);
@@ -85,6 +86,7 @@ pub fn tables(evaluator: &mut Evaluator, is_lenient: bool) -> Checked<(&'static 
             big_endian: big_endian?,
             encoding_unit: encoding_unit?,
             code_alignment: code_alignment?,
+            code_memory: code_memory?,
             features: features?,
             cpus: cpus?,
             triples: triples?,
@@ -136,6 +138,27 @@ fn features(evaluator: &mut Evaluator) -> Checked<&'static [Feature]> {
         features = features.iter().map(|each| Feature { implies: implied(&features, each.implies), ..*each }).collect();
     }
     Ok(leak(features))
+}
+
+fn code_memory(record: &mut Fields) -> Checked<CodeMemory> {
+    let memory = CodeMemory {
+        space: record.or("space", 0)?,
+        unit_bits: record.or("unit_bits", 8)?,
+        data_origin: record.required("data_origin")?,
+        section: record.optional("section")?,
+        pointer: record.optional("pointer")?,
+    };
+    let word = record.evaluator.word(record.span)?;
+    let mistake = if !(8..=64).contains(&memory.unit_bits) {
+        "`unit_bits` is between 8 and 64"
+    } else if memory.data_origin == 0 || u64::from(memory.data_origin) & word.mask() != 0 {
+        "`data_origin` lies above the code, and has only zeros in the bits of a pointer"
+    } else if memory.unit_bits > 8 && memory.pointer.is_none() {
+        "code that is not addressed by the byte needs a relocation as its `pointer`"
+    } else {
+        return Ok(memory);
+    };
+    Err(record.blame(mistake.into()))
 }
 
 fn code_alignment(target: &mut Fields) -> Checked<&'static [When<u8>]> {

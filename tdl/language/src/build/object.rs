@@ -8,7 +8,7 @@ use crate::diagnostic::{Checked, every};
 use crate::evaluate::{Conditions, Convert, Entry, Evaluator, Fields, Kind, Value};
 use tdl_tables::{
     Assembly, AttributeValue, Attributes, ClassId, Constraint, ConstraintKind, Directive, Elf, OperandModifier,
-    Relaxation, Relocation, Requires, When,
+    Relaxation, Relocation, Requires, Type, When,
 };
 
 pub fn modifier(record: &mut Fields) -> Checked<&'static str> {
@@ -21,7 +21,9 @@ fn text_with_slot(record: &mut Fields, field: &str) -> Checked<&'static str> {
 }
 
 pub fn relocation(record: &mut Fields) -> Checked<Relocation> {
-    let word = record.word()?;
+    // The linker's addresses tell two memories apart.
+    let least = if record.evaluator.all(Kind::CodeMemory).is_empty() { 0 } else { 32 };
+    let word = Type::int(record.word()?.bits.max(least));
     Ok(Relocation {
         name: record.leaked_name()?,
         number: record.required("number")?,
@@ -94,7 +96,7 @@ fn attributes(record: &mut Fields) -> Checked<Attributes> {
         section: record.required("section")?,
         section_type: record.required("section_type")?,
         vendor: record.required("vendor")?,
-        directive: record.required("directive")?,
+        directive: record.or("directive", "")?,
         tags: leak(tags),
         compiler_tags: record.or("compiler_tags", &[][..])?,
         names: record.or("names", &[][..])?,

@@ -15,6 +15,7 @@ pub fn register(record: &mut Fields) -> Checked<Register> {
         units: RegSet::EMPTY,
         overlaps: RegSet::EMPTY,
         constant: record.optional("constant")?,
+        resting: record.optional("resting")?,
         cost_per_use: record.or("cost_per_use", 0)?,
         dwarf: record.optional("dwarf")?,
     })
@@ -99,7 +100,7 @@ pub fn frame(record: &mut Fields) -> Checked<Frame> {
     Ok(Frame {
         reserved: leak(reserved.collect::<Checked<_>>()?),
         stack_pointer: record.required("stack_pointer")?,
-        link_register: record.required("link_register")?,
+        link_register: record.optional("link_register")?,
         program_counter: record.optional("program_counter")?,
         frame_pointer: record.required("frame_pointer")?,
         frame_pointer_offset: record.or("frame_pointer_offset", 0)?,

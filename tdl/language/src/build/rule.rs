@@ -218,6 +218,7 @@ fn libcall(
         results: evaluator.fields(record).or("results", 1)?,
         result: evaluator.fields(record).or("result", 0)?,
         test: evaluator.fields(record).optional("test")?,
+        test_bits: evaluator.fields(record).optional::<Type>("test_type")?.map(|ty| ty.bits),
         alignment: evaluator.fields(record).power_of_two("alignment", Some(1))?,
     };
     let count = signature.op.operand_count();

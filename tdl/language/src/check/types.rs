@@ -270,7 +270,13 @@ impl Typer {
             }
             (None, _) => return self.fail(span, format!("nothing gives this a type; state one, as in `{name}<i32>`")),
         };
-        let from = if op.is_load() { Some(self.word) } else { operand.piece_type(reading.is_encoding()) };
+        // In a meaning, an address that is wider than a pointer is one of the linker's.
+        let wider = operand.natural_type().filter(|ty| {
+            matches!(reading, Reading::Meaning(_))
+                && ty.bits > self.word.bits
+                && matches!(operand.kind(), TermKind::Apply(Op::ZExt, _))
+        });
+        let from = if op.is_load() { wider.or(Some(self.word)) } else { operand.piece_type(reading.is_encoding()) };
         let value = match operand.kind() {
             TermKind::Concatenation(..) => self.check(operand, None, reading)?,
             TermKind::Number(..) if op == Op::ZExt => self.check(operand, from.or(Some(to)), reading)?,

@@ -71,7 +71,7 @@ pub fn access(target: &Target, meaning: &Meaning) -> Option<Access> {
         _ => None,
     };
     let update = match updated {
-        Some(_) if offset.is_none() => return None,
+        Some(_) if added.is_none() => return None,
         Some((result, ref address)) if *address == first.address => Some(Update { result, before: true }),
         Some((result, _)) if first.address.terms == [base] => Some(Update { result, before: false }),
         Some(_) => return None,

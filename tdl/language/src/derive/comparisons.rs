@@ -8,7 +8,7 @@ use super::conditions::{Flags, decided};
 use super::meaning::{Meaning, same_operands, shape};
 use super::samples::{self, Answers};
 use super::tree::{any, apply, bit, constant, leak, replace, walk};
-use tdl_tables::{ConditionId, Expr, FlagSetter, InstructionId, Op, OperandKind, Reg, Target, Type};
+use tdl_tables::{ConditionId, Effects, Expr, FlagSetter, InstructionId, Op, OperandKind, Reg, Target, Type};
 
 /// The variables that stand for the two values, beyond any real operand.
 const LEFT: u8 = 30;
@@ -44,14 +44,30 @@ pub struct Analyser {
 impl Analyser {
     pub fn comparison(&mut self, target: &Target, meaning: &Meaning) -> Option<Comparison> {
         let plain = |(_, kind)| matches!(kind, OperandKind::Input(_) | OperandKind::Immediate(_));
-        if !meaning.only_sets_flags() || !meaning.operands().all(plain) {
+        let only_reads = !meaning.irregular
+            && meaning.registers.is_empty()
+            && Effects { loads: false, ..meaning.effects } == Effects::default();
+        if !only_reads || meaning.flags.is_empty() || !meaning.operands().all(plain) {
             return None;
         }
         let all = meaning.operands().fold(0, |mask, (index, _)| mask | bit(index));
-        meaning.operands().find_map(|(index, kind)| {
-            let OperandKind::Input(class) = kind else { return None };
-            let left = Expr::Operand(target[class].ty, index);
-            let others = all & !bit(index);
+        // The first value is a register, or else its low bits or what lies in memory.
+        let mut lefts: Vec<Expr> = meaning
+            .operands()
+            .filter_map(|(index, kind)| Some(Expr::Operand(target[kind.class()?].ty, index)))
+            .collect();
+        for (_, formula) in &meaning.flags {
+            walk(formula, &mut |expr| {
+                let is_value = matches!(
+                    expr,
+                    Expr::Apply(_, Op::Load, _) | Expr::Apply(Type::I8 | Type::I16, Op::Trunc, [Expr::Operand(..)])
+                );
+                lefts.extend((is_value && !lefts.contains(expr)).then_some(*expr));
+            });
+        }
+        lefts.sort_by_key(|left| left.operand_mask().trailing_zeros());
+        lefts.into_iter().find_map(|left| {
+            let others = all & !left.operand_mask();
             let mut rights = if others == 0 { vec![constant(left.ty(), 0)] } else { Vec::new() };
             for (_, formula) in meaning.flags.iter().filter(|_| others != 0) {
                 walk(formula, &mut |expr| {

@@ -74,6 +74,7 @@ pub fn show_rule(target: &Target, rule: &Rule) -> String {
         Argument::Modified(index, modifier) => target[modifier].replace("{}", &variable(index)),
         Argument::Condition(condition) => target[condition].name.to_owned(),
         Argument::Inverted(index) => format!("!{}", variable(index)),
+        Argument::Part { variable: index, low, bits } => format!("{}[{}:{low}]", variable(index), low + bits - 1),
         Argument::Target => "target".to_owned(),
     };
     let steps = rule
@@ -114,6 +115,10 @@ pub fn show_role(target: &Target, instruction: &Instruction) -> String {
     let name = |operand: u8| instruction.operands[usize::from(operand)].name;
     match instruction.role {
         Role::Other => "other".to_owned(),
+        Role::Push => format!("push {}", name(0)),
+        Role::Pop => format!("pop {}", name(0)),
+        Role::LoopEnd { .. } => "end of a loop".to_owned(),
+        Role::LoopStart { count, .. } => format!("start of a loop, {} times", name(count)),
         Role::Nop => "nop".to_owned(),
         Role::Copy { to, from } => format!("copy {} = {}", name(to), name(from)),
         Role::Constant { to, value } => format!("constant {} = {}", name(to), name(value)),

@@ -97,7 +97,7 @@ fn group(target: &Target, meaning: &Meaning) -> Option<Group> {
         let below_top = |given| extent(given).and_then(|it| it.0.checked_sub(depth * u128::from(word.bytes())));
         AMOUNTS.iter().all(|&given| evaluate(&place.1, given).is_some_and(|at| Some(at) == below_top(given)))
     };
-    let link = meaning.registers.iter().find(|write| write.0 == frame.link_register).map(|write| write.1);
+    let link = meaning.registers.iter().find(|write| Some(write.0) == frame.link_register).map(|write| write.1);
     let jumps_back = meaning.jump.is_none_or(|jump| jump.condition.is_none() && Some(jump.target) == link);
     (!places.is_empty() && (1..).zip(&places).all(lies_at) && jumps_back).then(|| {
         let registers = leak(places.iter().map(|place| place.0).collect::<Vec<_>>());

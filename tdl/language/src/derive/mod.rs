@@ -6,6 +6,7 @@ mod conditions;
 mod display;
 mod groups;
 mod input;
+mod loops;
 mod meaning;
 mod normalise;
 mod pattern;
@@ -14,7 +15,9 @@ mod rules;
 pub mod samples;
 mod sequences;
 mod simplify;
+mod stack;
 mod tree;
+mod twins;
 mod written;
 
 pub use display::{show_instruction, show_lowering, show_role, show_rule};
@@ -63,11 +66,15 @@ pub fn derive(
                 commutes: roles::commutes(&target, meaning),
                 flag_setter,
                 predicable: is_predicable(meaning.instruction),
+                stack: stack::step(&target, meaning),
                 ..*meaning.instruction
             }
         });
     target.instructions = leak(instructions.collect::<Vec<_>>());
 
+    let twins = target.instructions.iter().zip(twins::memory_twins(&target, &meanings));
+    target.instructions =
+        leak(Vec::from_iter(twins.map(|(each, twins)| Instruction { in_memory: leak(twins), ..*each })));
     target.instructions = leak(sequences::guard_operands(&target));
     check_delay_slots(&target, &mut problems);
 
@@ -85,6 +92,14 @@ fn check_delay_slots(target: &Target, problems: &mut Vec<Problem>) {
     let fills = |each: &Instruction| {
         each.role == Role::Nop && each.forms.iter().any(|form| is_encoded(form) && !form.assembler_only)
     };
+    if let Some(late) =
+        target.instructions.iter().find(|it| it.result_delay > 0 && !target.instructions.iter().any(fills))
+    {
+        problems.push((
+            late.origin,
+            "a delayed result needs a no-op: an instruction with no operands and an empty meaning".into(),
+        ));
+    }
     for instruction in target.instructions.iter().filter(|instruction| instruction.delay_slots > 0) {
         let problem = if !instruction.effects.jumps {
             "only an instruction that jumps can have delay slots".into()

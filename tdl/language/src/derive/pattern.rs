@@ -13,12 +13,14 @@ pub fn pattern(normaliser: &Normaliser, kinds: &[VariableKind], expr: &Expr) -> 
 fn convert(normaliser: &Normaliser, kinds: &[VariableKind], expr: &Expr, bound: u32) -> Option<Pattern> {
     match *expr {
         Expr::Constant(ty, value) => Some(Pattern::Constant(ty, value)),
+        Expr::Operand(_, variable) if let Some(&VariableKind::Symbol { align }) = kinds.get(usize::from(variable)) => {
+            Some(Pattern::Symbol { variable, align })
+        }
         _ if normaliser.is_fixed(expr) => {
             let unknown = expr.operand_mask() & !bound;
             (unknown == 0 || unknown.count_ones() == 1 && solvable(expr, unknown)).then_some(Pattern::Immediate(*expr))
         }
         Expr::Operand(ty, variable) => Some(match kinds.get(usize::from(variable)) {
-            Some(&VariableKind::Symbol { align }) => Pattern::Symbol { variable, align },
             Some(VariableKind::Condition) => Pattern::Condition(variable),
             _ => Pattern::Value(ty, variable),
         }),
@@ -59,5 +61,12 @@ pub fn node_count(pattern: &Pattern) -> usize {
     match pattern {
         Pattern::Node(_, _, operands) => 1 + operands.iter().map(node_count).sum::<usize>(),
         _ => 0,
+    }
+}
+
+pub fn has_symbol(pattern: &Pattern) -> bool {
+    match pattern {
+        Pattern::Node(_, _, operands) => operands.iter().any(has_symbol),
+        _ => matches!(pattern, Pattern::Symbol { .. }),
     }
 }

@@ -4,9 +4,10 @@ use super::accesses::{access, multiple};
 use super::comparisons::{Comparison, source_places};
 use super::meaning::{Jump, Meaning, immediate, same_operands};
 use super::samples;
+use super::stack::{self, Moved};
 use super::tree::{equivalent, replace, walk};
-use tdl_tables::Expr::{Apply, Constant};
-use tdl_tables::{Expr, InstructionId, Inverse, Op, OperandKind, Role, Target};
+use tdl_tables::Expr::{self, Apply, Constant};
+use tdl_tables::{InstructionId, Inverse, Op, OperandKind, Role, Target};
 
 pub fn role(target: &Target, meanings: &[Meaning], meaning: &Meaning, comparison: Option<&Comparison>) -> Role {
     let find =
@@ -17,6 +18,8 @@ pub fn role(target: &Target, meanings: &[Meaning], meaning: &Meaning, comparison
         find(|kind| matches!(kind, OperandKind::Input(_))).map(|index| Role::Dispatch { index, table })
     } else if meaning.instruction.meaning.is_empty() && meaning.instruction.operands.is_empty() {
         Some(Role::Nop)
+    } else if let Some(role) = super::loops::role(meanings, meaning) {
+        Some(role)
     } else if let Some(comparison) = comparison {
         compare(target, meaning, comparison)
     } else if meaning.irregular || meaning.traps || !meaning.flags.is_empty() {
@@ -25,6 +28,8 @@ pub fn role(target: &Target, meanings: &[Meaning], meaning: &Meaning, comparison
         transfer(target, meanings, meaning, jump)
     } else if let Some(list) = meaning.list {
         multiple(target, meaning, list).map(Role::Multiple)
+    } else if let Some(role) = stack::role(target, meaning) {
+        Some(role)
     } else if meaning.only_computes() {
         arithmetic(target, meaning)
     } else {
@@ -36,7 +41,8 @@ pub fn role(target: &Target, meanings: &[Meaning], meaning: &Meaning, comparison
 fn compare(target: &Target, meaning: &Meaning, comparison: &Comparison) -> Option<Role> {
     let right = meaning.normaliser.simplify(&comparison.right);
     let right = meaning.input(&right).or_else(|| immediate(target, meaning, &right))?;
-    comparison.orders_integers.then_some(Role::Compare { left: meaning.input(&comparison.left)?, right })
+    (comparison.orders_integers && !meaning.effects.loads)
+        .then_some(Role::Compare { left: meaning.input(&comparison.left)?, right })
 }
 
 fn arithmetic(target: &Target, meaning: &Meaning) -> Option<Role> {
@@ -66,6 +72,13 @@ fn arithmetic(target: &Target, meaning: &Meaning) -> Option<Role> {
 
 /// The one operand, register or address that an expression equals in all but its lowest bit, which may mark a mode.
 fn code_address(expr: &Expr) -> Option<Expr> {
+    // In memory its bytes may lie in either order.
+    if let Apply(_, Op::ByteSwap, [inner]) = expr
+        && matches!(inner, Expr::Next(_) | Apply(_, Op::Load, _))
+    {
+        return Some(*inner);
+    }
+
     let mut leaves = Vec::new();
     walk(expr, &mut |expr| match expr {
         Constant(..) => {}
@@ -73,28 +86,38 @@ fn code_address(expr: &Expr) -> Option<Expr> {
         _ if leaves.contains(expr) => {}
         _ => leaves.push(*expr),
     });
-    let &[leaf] = &leaves[..] else { return None };
+    // What makes up the address of a load is not the loaded value.
+    let loaded = leaves.iter().find(|leaf| matches!(leaf, Apply(..)));
+    let leaf = *loaded.or(leaves.first().filter(|_| leaves.len() == 1))?;
     let agrees = |edge| {
-        let address = samples::edge(leaf.ty(), edge);
+        let address = samples::edge(if leaf.ty().bits > expr.ty().bits { expr.ty() } else { leaf.ty() }, edge);
         expr.evaluate_with(&mut |_, _| Some(address)).is_some_and(|value| value | 1 == address | 1)
     };
     (0..samples::EDGES).all(agrees).then_some(leaf)
 }
 
 fn transfer(target: &Target, meanings: &[Meaning], meaning: &Meaning, jump: Jump) -> Option<Role> {
-    if meaning.effects.loads || meaning.effects.stores || !meaning.results.is_empty() {
+    if !meaning.results.is_empty() {
         return None;
     }
-    let link_register = target.frame.link_register;
-    let link = meaning.registers.iter().find(|(register, _)| *register == link_register);
-    if link.is_some_and(|(_, value)| !matches!(code_address(value), Some(Expr::Next(_)))) {
+    let (link_register, stacked) = (target.frame.link_register, stack::moved(target, meaning));
+    let link = match stacked.filter(|_| link_register.is_none()) {
+        Some(Moved::Pushed(_, value)) if !meaning.effects.loads => Some(value),
+        Some(Moved::Popped(_, value)) => {
+            let returns = code_address(&jump.target) == Some(value) && jump.condition.is_none();
+            return (returns && meaning.instruction.operands.is_empty()).then_some(Role::Return);
+        }
+        _ if meaning.effects.loads || meaning.effects.stores => return None,
+        _ => meaning.registers.iter().find(|(register, _)| Some(*register) == link_register).map(|write| write.1),
+    };
+    if link.is_some_and(|value| !matches!(code_address(&value), Some(Expr::Next(_)))) {
         return None;
     }
     let (operands, writes) = (meaning.instruction.operands.len(), !meaning.registers.is_empty());
     let to = match code_address(&jump.target)? {
         Expr::Operand(_, operand) => operand,
         Expr::Register(_, register) => {
-            return (register == link_register && operands == 0 && !writes && jump.condition.is_none())
+            return (Some(register) == link_register && operands == 0 && !writes && jump.condition.is_none())
                 .then_some(Role::Return);
         }
         _ => return None,

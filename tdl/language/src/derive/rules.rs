@@ -1,13 +1,14 @@
 //! Selection rules from meanings: each says that one instruction computes one pattern.
 
 use super::comparisons::{Comparison, is_twin};
+use super::input::VariableKind;
 use super::meaning::{Jump, Meaning};
-use super::pattern::{node_count, pattern};
-use super::tree::{apply, bit, constant, leak, replace, whole};
-use tdl_tables::Expr::{Apply, Constant};
+use super::pattern::{has_symbol, node_count, pattern};
+use super::tree::{any, apply, bit, constant, leak, replace, whole};
+use tdl_tables::Expr::{self, Apply, Constant};
 use tdl_tables::{
-    Accepts, Argument, Expr, Form, Gives, Instruction, InstructionId, MAX_OPERANDS, Op, OperandKind, Pattern, Requires,
-    Role, Rule, Step, Target, Type,
+    Accepts, Argument, Form, Gives, Instruction, InstructionId, MAX_OPERANDS, Op, OperandKind, Pattern, RelocationId,
+    Requires, Role, Rule, Step, Target, Type,
 };
 
 /// An immediate that the selector cannot solve for gets a rule for each value, if it has at most this many.
@@ -42,6 +43,19 @@ pub fn from_meanings(target: &Target, meanings: &[Meaning], comparisons: &[Optio
             sources.push(Source { id, meaning, expr, guard: None, gives });
             let also = high_word(meaning, &expr, gives).or_else(|| Some((bare_bits(meaning, &expr)?, gives)));
             sources.extend(also.map(|(expr, gives)| Source { id, meaning, expr, guard: None, gives }));
+        } else if meaning.results.len() == 2 && meaning.only_computes() && meaning.reads.is_empty() {
+            // Two results of their own, such as a quotient and a remainder. Selection shares the instruction between them.
+            let each = meaning
+                .results
+                .iter()
+                .filter(|result| meaning.normaliser.has_class(result.1.ty()) && is_flat(&result.1));
+            sources.extend(each.map(|&(result, expr)| Source {
+                id,
+                meaning,
+                expr,
+                guard: None,
+                gives: Gives::Value(result),
+            }));
         }
     }
     // The earlier rule wins a tie: so leave flags alone if possible, and compare in the way that later passes know.
@@ -55,6 +69,11 @@ pub fn from_meanings(target: &Target, meanings: &[Meaning], comparisons: &[Optio
     variants.retain(|variant| !rules.iter().any(|rule| makes_needless(target, rule, variant)));
     rules.extend(variants);
     rules
+}
+
+/// One operation on all its inputs as they are.
+fn is_flat(expr: &Expr) -> bool {
+    matches!(expr, Apply(_, _, operands) if operands.iter().all(|operand| matches!(operand, Expr::Operand(..))))
 }
 
 fn usable_forms(instruction: &Instruction) -> impl Iterator<Item = &'static Form> + use<> {
@@ -179,6 +198,33 @@ impl Source<'_> {
         rules.extend(found);
     }
 
+    /// The kinds of the variables, with each choice of symbols for those immediates that take any address as it is.
+    fn with_symbols(&self, target: &Target, kinds: &[VariableKind], expr: &Expr) -> Vec<Vec<VariableKind>> {
+        let mut all = vec![kinds.to_vec()];
+        for (index, kind) in self.meaning.operands() {
+            let takes_address = |form: &Form| {
+                let Accepts::Immediate(set) = form.accepts[usize::from(index)] else { return false };
+                let is_bare = |&id: &RelocationId| target[id].modifier.is_none() && target[id].value.is_none();
+                target[set].pc_relative.is_none() && target[set].relocations.iter().any(is_bare)
+            };
+            let is_computed = |expr: &Expr| {
+                matches!(expr, Apply(..))
+                    && self.meaning.normaliser.is_fixed(expr)
+                    && expr.operand_mask() & bit(index) != 0
+            };
+            if kind == OperandKind::Immediate(target.word())
+                && usable_forms(self.meaning.instruction).any(takes_address)
+                && !any(expr, &is_computed)
+            {
+                for mut kinds in all.clone() {
+                    kinds[usize::from(index)] = VariableKind::Symbol { align: 1 };
+                    all.push(kinds);
+                }
+            }
+        }
+        all
+    }
+
     fn few_values(&self, target: &Target, operand: usize) -> Option<Vec<i64>> {
         let mut values = Vec::new();
         for form in usable_forms(self.meaning.instruction) {
@@ -221,8 +267,10 @@ impl Source<'_> {
         let kinds = self.meaning.variable_kinds();
         let mut patterns = Vec::new();
         for spelling in [without_shift_masks(&expr, false), without_shift_masks(&expr, true)] {
-            let pattern = pattern(normaliser, &kinds, &spelling);
-            patterns.extend(pattern.filter(|new| !matches!(new, Pattern::Value(..)) && !patterns.contains(new)));
+            for kinds in self.with_symbols(target, &kinds, &spelling) {
+                let pattern = pattern(normaliser, &kinds, &spelling);
+                patterns.extend(pattern.filter(|new| !matches!(new, Pattern::Value(..)) && !patterns.contains(new)));
+            }
         }
         if let Expr::Operand(ty, variable) = expr
             && self.meaning.kind(variable) == Some(OperandKind::Literal(target.word()))
@@ -232,14 +280,12 @@ impl Source<'_> {
         }
         let steps = leak([Step { instruction: self.id, arguments: leak(arguments) }]);
         let (origin, gives) = (self.meaning.instruction.origin, self.gives);
-        // A literal holds an absolute address, which code that may move cannot.
+        // A symbol stands for an absolute address, which code that may move cannot.
         let moves_code = |name| ["relocation-model-pic", "relocation-model-ropi"].contains(&name);
         let moving = target.features.iter().enumerate().filter(|(_, feature)| moves_code(feature.name));
         let none = tdl_tables::Features(moving.fold(0, |all, (index, _)| all | 1 << index));
-        let requires = |pattern| match pattern {
-            Pattern::Symbol { .. } => Requires { none, ..Requires::default() },
-            _ => Requires::default(),
-        };
+        let requires =
+            |pattern| if has_symbol(&pattern) { Requires { none, ..Requires::default() } } else { Requires::default() };
         patterns
             .into_iter()
             .map(|pattern| Rule { origin, requires: requires(pattern), goals: &[], pattern, guard, steps, gives })

@@ -33,7 +33,7 @@ fn guarded(target: &Target, form: &Form, steps: &[Step]) -> Form {
     for (index, step) in steps.iter().enumerate() {
         let (earlier, later) = if is_loop { (steps, steps) } else { (&steps[..index], &steps[index + 1..]) };
         for (argument, operand) in step.arguments.iter().zip(target[step.instruction].operands) {
-            if let Argument::Variable(variable) = *argument {
+            if let Argument::Variable(variable) | Argument::Part { variable, .. } = *argument {
                 barred[usize::from(variable)] |= match operand.kind {
                     OperandKind::Input(_) => all(earlier).1,
                     kind if kind.is_output() => all(later).0 | all(later).1,

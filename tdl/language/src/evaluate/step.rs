@@ -71,6 +71,17 @@ impl Evaluator<'_> {
                 }
                 return Ok(Argument::Variable(index));
             }
+            (OperandKind::Input(_), Value::Term(term), _)
+                if let Some((index, low, bits)) = part_of(term)
+                    && is_sequence
+                    && variables.get(usize::from(index)).is_some_and(|it| it.kind == VariableKind::Value) =>
+            {
+                if bits != operand.ty.bits {
+                    return self
+                        .fail(span, format!("`{}` is an `{}`, but this has {bits} bits", operand.name, operand.ty));
+                }
+                return Ok(Argument::Part { variable: index, low, bits });
+            }
             (OperandKind::Input(_), Value::Record(_), _) => {
                 return Convert::convert(self, value, span).map(Argument::Register);
             }
@@ -150,6 +161,9 @@ impl Evaluator<'_> {
         let target = match *to.kind() {
             TermKind::Register(register) => Argument::Register(register),
             TermKind::Operand(index) if steps.assignable.contains(&index) => Argument::Variable(index),
+            _ if let Some((variable, low, bits)) = part_of(to).filter(|part| steps.assignable.contains(&part.0)) => {
+                Argument::Part { variable, low, bits }
+            }
             _ => return self.fail(to.span, "a step can write only to a named register or a sequence form's output"),
         };
         let temporary = from.as_operand().filter(|index| usize::from(*index) >= steps.declared).map(Argument::Variable);
@@ -163,4 +177,10 @@ impl Evaluator<'_> {
         }
         Ok(())
     }
+}
+
+/// The operand that a term is a slice of, with the first bit and the width.
+fn part_of(term: &Term) -> Option<(u8, u8, u8)> {
+    let TermKind::Slice(whole, low, bits) = term.kind() else { return None };
+    Some((whole.as_operand()?, *low, *bits))
 }

@@ -3,8 +3,8 @@
 use super::processor::{Operands, Processor};
 use crate::formula::{Term, Terms};
 use tdl_tables::{
-    Accepts, Argument, Body, Form, Immediate, Instruction, MAX_OPERANDS, ModifierId, Op, OperandKind, RelocationId,
-    Target,
+    Accepts, Argument, Body, Expr, Form, Immediate, Instruction, MAX_OPERANDS, ModifierId, Op, OperandKind,
+    RelocationId, Target,
 };
 
 /// Deeper sequences are taken to accept anything, which only makes a claim cover more.
@@ -104,6 +104,15 @@ pub fn relocation(
     Some((&target[set], target[set].relocations.iter().copied().find(|&id| target[id].modifier == modifier)?))
 }
 
+/// The value of a relocation's formula, whose addresses may be wider than a word.
+fn relocated(processor: &mut Processor, formula: &Expr, symbol: Term, place: Term) -> Term {
+    let target = processor.target;
+    let addresses =
+        [symbol, place].map(|address| Some(processor.terms.resize(address, target.link_address().bits, false)));
+    let value = processor.evaluate(formula, &addresses);
+    processor.terms.resize(value, target.word_bits, false)
+}
+
 /// The relocations of the steps so far, each with its place.
 #[derive(Default)]
 pub struct Linker(Vec<(RelocationId, Term)>);
@@ -123,15 +132,13 @@ impl Linker {
         let (OperandKind::Immediate(ty), Some((set, id))) = (kind, found) else {
             // A pool holds whatever the relocation makes of it; a sequence passes it on to its steps.
             let named = target.relocations.iter().find(|it| modifier.is_some() && it.modifier == modifier);
-            return named
-                .and_then(|it| it.value)
-                .map_or(symbol, |value| processor.evaluate(&value, &[Some(symbol), Some(here)]));
+            return named.and_then(|it| it.value).map_or(symbol, |value| relocated(processor, &value, symbol, here));
         };
         let upper = self.0.iter().rfind(|earlier| Some(earlier.0) == target[id].completes);
         let place = upper.map_or(here, |upper| upper.1);
         self.0.push((id, here));
         let value = match (target[id].value, set.pc_relative) {
-            (Some(value), _) => processor.evaluate(&value, &[Some(symbol), Some(place)]),
+            (Some(value), _) => relocated(processor, &value, symbol, place),
             (None, Some(relative)) => {
                 let biased = processor.terms.with(Op::Add, place, relative.bias.into());
                 let origin = processor.terms.aligned(biased, relative.align.into());

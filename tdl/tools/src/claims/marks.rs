@@ -23,7 +23,9 @@ pub fn mistake(target: &Target, instruction: &Instruction, form: &Form, steps: &
     };
     let mask = |step: &Step, wanted: fn(OperandKind) -> bool| {
         uses(step).fold(0u32, |mask, used| match used {
-            (Argument::Variable(operand), kind) if wanted(kind) => mask | 1 << operand,
+            (Argument::Variable(operand) | Argument::Part { variable: operand, .. }, kind) if wanted(kind) => {
+                mask | 1 << operand
+            }
             _ => mask,
         })
     };

@@ -166,7 +166,10 @@ impl Processor {
         }
         let known = self.initial.iter().chain(&self.state.written).rfind(|entry| entry.0 == register);
         known.map(|entry| entry.1).unwrap_or_else(|| {
-            let value = self.input(facts.name.into(), Type::int(facts.bits));
+            let value = match facts.resting {
+                Some(value) => self.terms.signed(facts.bits, value),
+                None => self.input(facts.name.into(), Type::int(facts.bits)),
+            };
             self.initial.push((register, value));
             value
         })
@@ -341,7 +344,8 @@ impl Machine for Execution<'_> {
     }
 
     fn load(&mut self, ty: Type, address: Term) -> Term {
-        self.processor.load(ty.bytes() as u8, address)
+        let is_data = self.processor.terms.bits(address) <= self.processor.target.word_bits;
+        if is_data { self.processor.load(ty.bytes() as u8, address) } else { self.unstated(ty) }
     }
 
     fn apply(&mut self, op: Op, ty: Type, from: Type, operands: &[Term]) -> Term {

@@ -4,7 +4,7 @@
 //! step names, and a step may have another size. So the first assignment keeps all apart, and each other differs from
 //! it in one of those ways.
 
-use tdl_tables::{Argument, Form, Instruction, MAX_OPERANDS, OperandKind, Reg, RegSet, Step, Subtarget};
+use tdl_tables::{Argument, Form, Instruction, MAX_OPERANDS, OperandKind, Reg, RegSet, Step, Subtarget, Target};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Overlap {
@@ -19,6 +19,7 @@ pub enum Overlap {
 pub struct Assignment {
     pub registers: [Option<Reg>; MAX_OPERANDS],
     pub overlap: Overlap,
+    target: &'static Target,
 }
 
 impl Assignment {
@@ -27,6 +28,9 @@ impl Assignment {
         match *argument {
             Argument::Register(register) => Some(register),
             Argument::Variable(operand) => self.registers[usize::from(operand)],
+            Argument::Part { variable, low, bits } => {
+                self.target.part(self.registers[usize::from(variable)]?, low, bits)
+            }
             _ => None,
         }
     }
@@ -99,7 +103,7 @@ pub fn assignments(subtarget: Subtarget, instruction: &Instruction, form: &Form,
     };
     let is_named = |register: Reg| target[register].units.intersects(named);
 
-    let mut apart = Assignment { registers: [None; MAX_OPERANDS], overlap: Overlap::None };
+    let mut apart = Assignment { target, registers: [None; MAX_OPERANDS], overlap: Overlap::None };
     let mut order = operands.clone();
     order.sort_by_key(|&at| choices(at).len());
     for at in order {

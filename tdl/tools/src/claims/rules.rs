@@ -424,7 +424,7 @@ impl Run {
                 (Argument::Immediate(expr), ..) => Some(self.processor.evaluate(&expr, &self.constants())),
                 (Argument::Condition(condition), ..) => Some(self.processor.holds(condition)),
                 (Argument::Target, ..) => Some(self.label()),
-                (Argument::Modified(..) | Argument::Inverted(_), ..) => None,
+                (Argument::Modified(..) | Argument::Inverted(_) | Argument::Part { .. }, ..) => None,
             };
             let is_constant =
                 symbols[at].is_none() && matches!(operand.kind, OperandKind::Immediate(_) | OperandKind::List(_));

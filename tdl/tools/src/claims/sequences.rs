@@ -431,6 +431,7 @@ impl Run {
         let Sequence { target, steps, .. } = self.sequence;
         for _ in 0..if marks::is_loop(steps) { target.word_bits + 2 } else { 1 } {
             let (mut linker, mut again) = (Linker::default(), self.processor.terms.truth(false));
+            let mut skipping = again;
             for (index, step) in steps.iter().enumerate() {
                 let before = self.processor.state.clone();
                 self.step(index, step, &mut linker);
@@ -439,12 +440,16 @@ impl Run {
                 };
                 let (repeats, skips) = (is(|it| matches!(it, Expr::Here(_))), is(|it| matches!(it, Expr::Next(_))));
                 let Processor { state, terms, is_unstated, .. } = &mut self.processor;
-                if target[step.instruction].effects.jumps && (repeats || skips) {
+                let (skipped, passes_over) =
+                    (std::mem::replace(&mut skipping, terms.truth(false)), target[step.instruction].skips);
+                if target[step.instruction].effects.jumps && (repeats || skips || passes_over) {
                     let stopped = terms.not(state.running);
                     let taken = terms.and(before.running, stopped);
                     again = if repeats { terms.or(again, taken) } else { again };
+                    skipping = if passes_over { taken } else { skipping };
                     (state.jumped, state.destination) = (before.jumped, before.destination);
                 }
+                state.running = terms.or(state.running, skipped);
                 // What a callee does before it comes back is not known.
                 let calls = matches!(target[step.instruction].role, Role::Call { .. } | Role::CallIndirect { .. });
                 let leaves = self.sequence.instruction.effects.jumps || self.sequence.instruction.routine.is_some();

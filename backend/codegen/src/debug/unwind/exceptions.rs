@@ -56,7 +56,12 @@ impl Placing {
         }
         let (section, word) = (self.section(object, ".data.rel.ro", SectionFlags::DATA), object.add_private());
         let bytes = object.subtarget.target.word().bytes();
-        object.add_data(section, Some(word), bytes, vec![Datum::Address { symbol, addend: 0, bytes: bytes as u8 }]);
+        object.add_data(
+            section,
+            Some(word),
+            bytes,
+            vec![Datum::Address { symbol, addend: 0, bytes: bytes as u8, is_code: false }],
+        );
         word
     }
 }

@@ -172,7 +172,7 @@ impl Flow<'_> {
         let outline = self.outline(inst);
         let link = match model.target[inst.instruction].role {
             Role::SecondCall { link, .. } => link,
-            _ => model.target.frame.link_register,
+            _ => model.target.frame.return_column().unwrap_or(model.stack_pointer()),
         };
         match (to, model.target[inst.instruction].role) {
             // Its meaning is what the routine does.
@@ -235,10 +235,14 @@ impl Flow<'_> {
             }
             Some(after) => *state = after,
             None => {
+                if let Some(back) = model.roles.ret.filter(|_| model.return_bytes() > 0) {
+                    self.machine.execute(state, &Inst::new(back), None);
+                }
                 let known = state.values.iter().fold(state.intact, |all, entry| all | RegSet::of(entry.0));
-                let kept = model.preserved | model.units(model.stack_pointer());
+                let counter = model.target.frame.return_column().filter(|_| model.link.is_empty());
+                let kept = model.preserved | model.units(model.stack_pointer()) | counter.into_iter().collect();
                 let listed = |register: &Reg| {
-                    *register != model.target.frame.link_register && model.convention.callee_saved.contains(register)
+                    !model.link.contains(*register) && model.convention.callee_saved.contains(register)
                 };
                 state
                     .forget(known.iter().filter(|each| !model.units(*each).is_subset(kept) && !listed(each)).collect());

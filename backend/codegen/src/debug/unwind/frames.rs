@@ -7,7 +7,7 @@ use super::{Rule, Rules, Unwinding};
 
 /// Whether the description numbers the registers that every frame speaks of.
 pub fn has_numbers(target: &Target) -> bool {
-    Frame::new(target, target.frame.link_register).is_some()
+    target.frame.return_column().is_some_and(|column| Frame::new(target, column).is_some())
 }
 
 /// `stated` are the rules that the function's inline assembly adds. `handling` leads to its personality routine and its
@@ -31,6 +31,19 @@ pub fn add(
         let toggle = unwinding.guard.signing_rule.filter(|_| rules.is_signed != before.is_signed);
         all.extend(toggle.map(|opcode| (*offset, FrameRule::Byte(opcode))));
         before = rules;
+    }
+    // The frame then starts above the return address.
+    if let Some(column) = target[unwinding.link].dwarf.filter(|_| unwinding.pushed.bytes != 0) {
+        let above = -i64::from(unwinding.pushed.bytes);
+        for (_, rule) in &mut all {
+            match rule {
+                FrameRule::Base(_, offset) | FrameRule::BaseOffset(offset) => *offset += above,
+                FrameRule::Saved(_, offset) => *offset -= above,
+                _ => {}
+            }
+        }
+        let saved = FrameRule::Saved(column, i64::from(unwinding.pushed.gap) - above);
+        all.splice(0..0, [(0, FrameRule::BaseOffset(above)), (0, saved)]);
     }
     all.extend_from_slice(stated);
     all.sort_by_key(|rule| rule.0);

@@ -10,7 +10,7 @@ use super::{Rule, Rules, Unwinding};
 
 pub fn entries(target: &Target, unwinding: &Unwinding) -> Vec<IndexEntry> {
     let rows = &unwinding.rows;
-    let encode = |rules: &Rules| opcodes(target, rules).filter(|_| unwinding.link == target.frame.link_register);
+    let encode = |rules: &Rules| opcodes(target, rules).filter(|_| Some(unwinding.link) == target.frame.link_register);
     let mut at_calls: Vec<(u32, usize)> = (unwinding.calls.iter())
         .filter_map(|&call| Some((call, rows.partition_point(|row| row.0 <= call).checked_sub(1)?)))
         .collect();
@@ -35,7 +35,7 @@ fn opcodes(target: &Target, rules: &Rules) -> Option<Vec<u8>> {
         match rule {
             Rule::Saved(offset) => saves.push((offset, register)),
             // Outlined code changes its caller's registers, which the caller has saved.
-            Rule::Lost if register != target.frame.link_register => {}
+            Rule::Lost if Some(register) != target.frame.link_register => {}
             _ => return None,
         }
     }

@@ -76,6 +76,8 @@ pub struct Point {
 pub struct Unwinding {
     /// The register that brings the return address.
     pub link: Reg,
+    /// What the call has put on the stack, where there is no link register.
+    pub pushed: tdl_tables::StackStep,
     pub guard: Guard,
     pub rows: Vec<(u32, Rules)>,
     /// The offset of each call.
@@ -107,7 +109,7 @@ pub fn analyse(subjects: &[Subject], workers: &Workers) -> Vec<Unwinding> {
 fn simulate(subject: &Subject, outlines: &[Subject], entry: Option<State>) -> Unwinding {
     let (model, none) = (subject.model, Facts::default());
     let (facts, frame, steps) = (subject.facts.unwrap_or(&none), &model.target.frame, &subject.listing.steps);
-    let link = entry.as_ref().map_or(frame.link_register, |entry| entry.link);
+    let link = entry.as_ref().map_or(frame.return_column().unwrap_or(frame.stack_pointer), |entry| entry.link);
     let (usual, KeptRegisters { registers: kept, bits: kept_bits }) =
         (model.kept(None).registers, model.kept(facts.kept));
     let (kept, stack) = (kept | facts.spared | RegSet::of(link), RegSet::of(frame.stack_pointer));
@@ -125,8 +127,15 @@ fn simulate(subject: &Subject, outlines: &[Subject], entry: Option<State>) -> Un
     let machine = Machine { model, bits: &bits, saveable, spills: &facts.spills, floor: i64::MIN };
 
     let found = vec![Vec::new(); facts.followed.len()];
-    let mut out =
-        Unwinding { link, guard: facts.guard, rows: Vec::new(), calls: Vec::new(), found, entries: Vec::new() };
+    let mut out = Unwinding {
+        link,
+        pushed: model.return_address,
+        guard: facts.guard,
+        rows: Vec::new(),
+        calls: Vec::new(),
+        found,
+        entries: Vec::new(),
+    };
     let locate = |out: &mut Unwinding, point: Point, state: &State| {
         for (list, &(origin, _)) in out.found.iter_mut().zip(&facts.followed) {
             let place = find(model, state, origin);

@@ -203,7 +203,7 @@ impl tdl_tables::Machine for Execution<'_> {
             Expr::Register(_, register) => read(register)?,
             Expr::Operand(_, index) => match target[inst.instruction].operands[usize::from(index)].kind {
                 OperandKind::Input(_) => read(inst.register(index))?,
-                _ if inst.reference.is_some_and(|reference| reference.operand == index) => return None,
+                _ if inst.reference_at(index).is_some() => return None,
                 OperandKind::Immediate(_) | OperandKind::Literal(_) | OperandKind::List(_) => {
                     Value::Constant(inst.operands[usize::from(index)])
                 }

@@ -9,7 +9,7 @@ mod trial;
 mod verify;
 
 pub use liveness::Liveness;
-pub use trial::Behaviour;
+pub use trial::{Behaviour, probe};
 
 use crate::ir::frame::Frame;
 use crate::ir::graph::ControlFlow;
@@ -125,9 +125,23 @@ impl ControlFlow for Function {
 }
 
 impl Function {
+    /// Whether it uses a slot, or an argument on the stack.
+    pub fn has_slots(&self) -> bool {
+        self.blocks.iter().flat_map(|data| &data.insts).any(|inst| match inst.what {
+            What::Move(each) => each.to.is_in_frame() || each.from.is_in_frame(),
+            what => matches!(what, What::Frame { .. }),
+        })
+    }
+
     pub fn add_block(&mut self, data: BlockData) -> Block {
         self.blocks.push(data);
         Block(self.blocks.len() as u32 - 1)
+    }
+}
+
+impl Location {
+    pub fn is_in_frame(self) -> bool {
+        matches!(self, Location::Slot(_) | Location::Remat(Remat::Address(..) | Remat::Argument(..)))
     }
 }
 

@@ -34,11 +34,7 @@ impl Behaviour {
     /// Only the low `bits` of a register are compared, since a narrow value may have anything above it.
     pub fn of(function: &Function, target: &'static Target, bits: u8) -> Behaviour {
         let run = |seed| {
-            let (spills, memory, pending, events) = Default::default();
-            let units = (0..target.registers.len()).map(|unit| made_up((seed, unit))).collect();
-            let code = tdlc_machine::Inst::new(Default::default());
-            let mut trial = Trial { target, seed, bits, units, spills, memory, digest: 0, code, pending, events };
-            trial.write(target.frame.stack_pointer, (u128::MAX / 3) << 8);
+            let mut trial = Trial::new(target, seed, bits);
             trial.follow(function);
             trial.events
         };
@@ -98,7 +94,24 @@ struct Trial {
     events: Vec<Event>,
 }
 
+/// Runs a few instructions with a value in a register. Gives what that then holds, and whether the last has jumped.
+pub fn probe(target: &'static Target, insts: &[Inst], register: Reg, value: u128) -> (u128, bool) {
+    let mut trial = Trial::new(target, 0, target.word_bits);
+    trial.write(register, value);
+    let way = insts.iter().fold(0, |_, inst| trial.step(inst));
+    (trial.read(register), way == 0)
+}
+
 impl Trial {
+    fn new(target: &'static Target, seed: u64, bits: u8) -> Trial {
+        let (spills, memory, pending, events) = Default::default();
+        let units = (0..target.registers.len()).map(|unit| made_up((seed, unit))).collect();
+        let code = tdlc_machine::Inst::new(Default::default());
+        let mut trial = Trial { target, seed, bits, units, spills, memory, digest: 0, code, pending, events };
+        trial.write(target.frame.stack_pointer, (u128::MAX / 3) << 8);
+        trial
+    }
+
     fn follow(&mut self, function: &Function) -> Option<()> {
         let (mut block, mut steps) = (Block(0), MOST_STEPS);
         loop {
@@ -201,7 +214,15 @@ impl Trial {
     }
 
     fn note(&mut self, what: impl Hash, units: RegSet) {
-        let units = units.iter().map(|unit| (unit, truncate(Type::int(self.bits), self.read(unit)))).collect();
+        let narrow = self
+            .target
+            .classes
+            .iter()
+            .filter(|class| class.ty == Type::int(self.bits))
+            .flat_map(|class| class.members.iter());
+        let upper: RegSet = narrow.flat_map(|register| self.target[register].parts.iter().skip(1).copied()).collect();
+        let units =
+            (units - upper).iter().map(|unit| (unit, truncate(Type::int(self.bits), self.read(unit)))).collect();
         self.events.push(Event { what: hash(what), memory: self.digest, units });
     }
 
@@ -255,7 +276,7 @@ impl Machine for Trial {
             Expr::Operand(_, index) => {
                 let (kind, given) =
                     (target[code.instruction].operands[usize::from(index)].kind, code.operands[usize::from(index)]);
-                match (kind, code.reference.filter(|it| it.operand == index).map(|it| it.to)) {
+                match (kind, code.reference_at(index).map(|it| it.to)) {
                     (OperandKind::Input(_), _) => self.read(code.register(index)),
                     (OperandKind::Condition, _) => self.value(&target.conditions[given as usize].holds),
                     (_, Some(Referent::Symbol(symbol))) => address_of(symbol).wrapping_add(given as u128),

@@ -20,7 +20,7 @@ impl Function {
             let data = &self[block];
             let last = data.insts.last().and_then(Inst::code).map(|code| target[code.instruction].role);
             let ends_rightly = match data.exit {
-                Exit::Branch => matches!(last, Some(Role::Branch { .. })),
+                Exit::Branch => matches!(last, Some(Role::Branch { .. } | Role::LoopEnd { .. })),
                 Exit::Table => matches!(last, Some(Role::Dispatch { .. })),
                 Exit::Indirect => matches!(last, Some(Role::JumpIndirect { .. })),
                 Exit::Jump => !matches!(last, Some(Role::Branch { .. } | Role::Dispatch { .. })),
@@ -37,6 +37,7 @@ impl Function {
                     What::Code(code) => match () {
                         // A dispatch is given its table only when it is emitted.
                         () if !matches!(target[code.instruction].role, Role::Dispatch { .. })
+                            && target[code.instruction].runs_at.is_none()
                             && forms.smallest(&code, live - inst.defs).is_none() =>
                         {
                             return fault("has no form that fits");

@@ -49,7 +49,11 @@ use tdl_tables::RegSet;
 pub fn run(mut function: Function, model: &Model, scratch: RegSet, verify: bool) -> Result<physical::Function> {
     function.frame.scratch = scratch | foreseen_scratch(&function, model);
     function.frame.first_spill = function.frame.slots.len();
-    let (result, trace) = allocate(&function, model, verify)?;
+    let (mut result, mut trace) = allocate(&function, model, verify)?;
+    if model.needs_base_pointer() && function.frame.base_pointer.is_none() && result.has_slots() {
+        function.frame.base_pointer = Some(model.roles.slot_base);
+        (result, trace) = allocate(&function, model, verify)?;
+    }
     trace.map_or(Ok(()), |trace| check::check(&function, model, &trace)).map(|()| result)
 }
 

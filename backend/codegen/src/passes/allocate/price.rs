@@ -104,6 +104,9 @@ impl Allocator<'_> {
         let (bundle, class) = (&self.bundles[id as usize], self.class(id));
         let mut allowed =
             if bundle.stage == Stage::Whole && bundle.remat.is_none() { class.allocatable } else { class.spillable };
+        if bundle.stage != Stage::Minimal && self.bundle(bundle.root).remat.is_some() {
+            allowed &= class.versatile;
+        }
         let (mut benefit, mut demanded) = (0.0, RegSet::ALL);
         for &site in &bundle.sites {
             benefit += self.saving_at(bundle.root, site);

@@ -22,7 +22,7 @@ impl Saves {
     /// The units that a callee must keep, and that are not yet saved.
     #[inline]
     pub fn unsaved(&self, model: &Model) -> RegSet {
-        (model.preserved | model.units(model.target.frame.link_register)) - self.units
+        (model.preserved | model.link) - self.units
     }
 
     #[inline]
@@ -37,7 +37,7 @@ impl Saves {
 /// For each register, what its first use adds to a prologue and an epilogue that save these units; and the
 /// registers for which that is more than nothing.
 fn save_costs(model: &Model, saved: RegSet) -> (Arc<[f32]>, RegSet) {
-    let kept = model.preserved | model.units(model.target.frame.link_register);
+    let kept = model.preserved | model.link;
     let mut costs = vec![0.0; model.target.registers.len()];
     for class in model.classes.iter().filter(|class| !class.order.is_empty()) {
         let saves = crate::model::SavePrices::new(model, class, saved);

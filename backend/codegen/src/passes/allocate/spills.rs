@@ -37,7 +37,8 @@ impl Allocator<'_> {
     /// A copy to or from such a register is quicker than a store or a load, and needs no frame.
     fn spare_register(&mut self, root: BundleId) -> Option<Reg> {
         let (bundle, class) = (self.bundle(root), self.class(root));
-        let spare = class.allocatable - class.spillable - self.withheld;
+        // Where its instructions want one of a few registers, it can wait in any other.
+        let spare = class.allocatable - (class.spillable & bundle.allowed) - self.withheld;
         if spare.is_empty() || !self.model.optimise {
             return None;
         }
@@ -55,7 +56,8 @@ impl Allocator<'_> {
                 gain += self.load_cost(root, block) - self.copy_cost(block);
             }
         }
-        if gain < self.saves.cost[register.index()] {
+        let opens_frame = self.model.needs_base_pointer() && self.frame.base_pointer.is_none();
+        if gain < self.saves.cost[register.index()] && !opens_frame {
             return None;
         }
         self.occupancy.take(register, &self.bundles[root as usize].segments, root);

@@ -59,7 +59,7 @@ impl<'a> Allocator<'a> {
         }
         let inputs = function.operands.iter().enumerate().filter(|(_, operand)| operand.role == Role::PhiInput);
         let inputs: Vec<_> = inputs.map(|(index, input)| (input.partner as usize, index as u32)).collect();
-        let link = model.units(model.target.frame.link_register);
+        let link = model.link;
         Allocator {
             function,
             model,

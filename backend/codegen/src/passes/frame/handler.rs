@@ -25,7 +25,7 @@ fn insts<'f>(function: &'f Function, graph: &'f Graph) -> impl Iterator<Item = &
 
 /// A register in which the prologue may work once it has saved it.
 pub fn temporary(model: &Model) -> Option<Reg> {
-    (model.class(model.word).spillable & (model.volatile - model.units(model.target.frame.link_register))).first()
+    (model.class(model.word).spillable & (model.volatile - model.link)).first()
 }
 
 /// The units that the function's calls may change, of those that it keeps.
@@ -40,6 +40,8 @@ pub fn changed_by_calls(function: &Function, graph: &Graph, model: &Model, kept:
 
 /// The registers outside every class that an interrupt handler must save, if it changes these units.
 pub fn specials(function: &Function, graph: &Graph, model: &Model, mut written: RegSet) -> Result<Vec<Special>> {
+    // What comes before its prologue may have saved some.
+    written -= function.frame.entry.guard.signing.map_or(RegSet::EMPTY, |(enter, _)| model.target[enter].reads);
     let scratch = model.scratch_units() - model.target.units(model.handler_registers());
     // Assembly that computes in another class may change that unit's status without saying so.
     let other_classes = model.allocatable - model.target.units(model.class(model.word).allocatable);

@@ -53,7 +53,7 @@ impl Layout {
         let roughly = used.iter().fold(0u64, |sum, slot| sum.saturating_add(slot.1).saturating_add(slot.2));
         let mut end = outgoing + saves.choose_place(outgoing == 0 && !function.frame.growth.dynamic, roughly);
         // An address of a slot has a short form only if it is a multiple of the word.
-        let least_align = if saves.can_push() { model.word.bytes().into() } else { 1 };
+        let least_align = if saves.can_push() { stack_alignment.min(model.word.bytes().into()) } else { 1 };
         let mut offsets = vec![0; slots.len()];
         for &(index, bytes, align) in &used {
             end = end.min(1 << 62).next_multiple_of(align.max(least_align));
@@ -64,7 +64,8 @@ impl Layout {
         let widest = used.iter().map(|slot| slot.2).fold(least_align, u64::max);
         let align = if calls || function.frame.growth.dynamic || !saves.can_push() { stack_alignment } else { widest };
         let bytes = saves.finish(end.min(1 << 62), align);
-        offsets[INCOMING.index()] = bytes as i64;
+        offsets[INCOMING.index()] = (bytes + model.return_bytes()) as i64;
+        offsets.iter_mut().for_each(|offset| *offset += i64::from(model.return_address.gap));
         for slot in 0..slots.len() {
             offsets[slot] = offsets[host(SlotId(slot as u32))];
         }

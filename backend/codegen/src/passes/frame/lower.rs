@@ -21,6 +21,8 @@ pub struct Lowerer<'a> {
     layout: &'a Layout,
     /// The register that slots are reached from.
     base: Reg,
+    /// The same for outgoing arguments.
+    outgoing_base: Reg,
     /// How far the stack pointer is below its usual place while a temporary is on the stack.
     borrowed: i64,
     pub most_borrowed: i64,
@@ -59,6 +61,7 @@ impl<'a> Lowerer<'a> {
             symbols,
             layout,
             base,
+            outgoing_base: if function.frame.growth.dynamic { model.stack_pointer() } else { base },
             borrowed: 0,
             most_borrowed: 0,
             leaves,
@@ -71,7 +74,7 @@ impl<'a> Lowerer<'a> {
 
     /// Whether the stack is aligned for a call.
     pub fn is_aligned(&self) -> bool {
-        self.layout.bytes.is_multiple_of(self.model.convention.stack_alignment.into())
+        (self.layout.bytes + self.model.return_bytes()).is_multiple_of(self.model.convention.stack_alignment.into())
     }
 
     pub fn cost(&self, inst: &Inst) -> u32 {
@@ -112,7 +115,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn address(&self, slot: SlotId, offset: i32) -> (Reg, i64) {
-        let base = if slot == OUTGOING { self.model.stack_pointer() } else { self.base };
+        let base = if slot == OUTGOING { self.outgoing_base } else { self.base };
         (base, self.layout.offsets[slot.index()] + i64::from(offset))
     }
 
@@ -140,7 +143,7 @@ impl<'a> Lowerer<'a> {
 
     /// Emits what signs the return address or checks it, which keeps its place among the changes of the frame.
     pub fn sign(&mut self, instruction: InstructionId) -> Result<()> {
-        let (model, link) = (self.model, self.model.units(self.model.target.frame.link_register));
+        let (model, link) = (self.model, self.model.link);
         let Some(fit) = model.fit(tdlc_machine::Inst::new(instruction), RegSet::EMPTY) else {
             return self.lack("signing");
         };
@@ -163,6 +166,15 @@ impl<'a> Lowerer<'a> {
         self.fitted(self.model.fit(inst, RegSet::EMPTY), "copy of a special register").map(|()| temporary)
     }
 
+    /// Moves the stack pointer by way of a base pointer that stands where it does.
+    pub fn move_stack_with(&mut self, base: Reg, amount: i64, live: RegSet) -> Result<()> {
+        if amount == 0 {
+            return Ok(());
+        }
+        self.add_constant(base, base, amount, live)?;
+        self.copy(self.model.word, self.model.stack_pointer(), base, live)
+    }
+
     /// Runs `work` with a register of this type that holds nothing `live`, and with what is then live. The register
     /// is none of the `spared` units, which the work itself reads or writes.
     fn with_temporary(
@@ -176,9 +188,8 @@ impl<'a> Lowerer<'a> {
         let always = self.always;
         let usable = |avoided: RegSet| {
             let free = class.order.iter().copied().filter(move |&each| !model.units(each).intersects(avoided | always));
-            free.clone()
-                .find(|&each| class.cheap_to_spill.contains(each))
-                .or(free.clone().find(|&each| class.spillable.contains(each)))
+            let mut free = free.filter(|&each| class.versatile.contains(each));
+            free.clone().find(|&each| class.cheap_to_spill.contains(each)).or(free.next())
         };
         if let Some(register) = usable(live | spared) {
             return work(self, register, live | model.units(register));
@@ -192,14 +203,26 @@ impl<'a> Lowerer<'a> {
         let wider = holding.map(|it| it.ty).filter(|other| other.bits > ty.bits && model.has_class(*other));
         let ty = wider.max_by_key(|other| other.bits).unwrap_or(ty);
         let room = i64::from(model.convention.stack_alignment).max(ty.bytes().into());
+        let stacking = [true, false].map(|store| model.stack_list(store, RegSet::of(register)));
+        if let [Some(push), Some(pop)] = stacking
+            && model.roles.multiples.is_empty()
+            && room == ty.bytes().into()
+        {
+            self.push(push.inst);
+            self.with_borrowed(room, |lowerer| work(lowerer, register, live))?;
+            return self.fitted(Some(pop), "pop");
+        }
         self.fitted(model.add_immediate(model.word, stack, stack, -room, live), "addition")?;
         self.fitted(model.access(Op::Store, ty, register, stack, 0, live), "store")?;
-        self.borrowed += room;
-        self.most_borrowed = self.most_borrowed.max(self.borrowed);
-        work(self, register, live)?;
-        self.borrowed -= room;
+        self.with_borrowed(room, |lowerer| work(lowerer, register, live))?;
         self.fitted(model.access(Op::Load, ty, register, stack, 0, live), "load")?;
         self.fitted(model.add_immediate(model.word, stack, stack, room, live), "addition")
+    }
+
+    fn with_borrowed(&mut self, bytes: i64, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.borrowed += bytes;
+        self.most_borrowed = self.most_borrowed.max(self.borrowed);
+        work(self).map(|()| self.borrowed -= bytes)
     }
 
     /// `live` must hold the move's source, and everything that it may not destroy.
@@ -249,7 +272,7 @@ impl<'a> Lowerer<'a> {
         live: RegSet,
         work: impl FnOnce(&mut Self, Reg, RegSet) -> Result<()>,
     ) -> Result<()> {
-        if self.model.class(ty).spillable.contains(to) {
+        if self.model.class(ty).versatile.contains(to) {
             return self.lack("way to make a value");
         }
         self.with_temporary(ty, live, self.model.units(to), |lowerer, temporary, live| {
@@ -310,7 +333,7 @@ impl<'a> Lowerer<'a> {
                 let mut parts = self.model.target[to].parts.iter().zip([leaf.1, leaf.1 >> half.bits]);
                 parts.try_for_each(|(&part, bits)| self.make(half, part, (None, half.wrap(bits)), live))
             }
-            None if leaf.0.is_some() && leaf.1 != 0 && self.model.class(ty).spillable.contains(to) => {
+            None if leaf.0.is_some() && leaf.1 != 0 && self.model.class(ty).versatile.contains(to) => {
                 self.make(ty, to, (leaf.0, 0), live)?;
                 self.add_constant(to, to, leaf.1, live)
             }
@@ -372,7 +395,15 @@ impl<'a> Lowerer<'a> {
             return Ok(());
         }
         let class = model.class(model.word);
-        if to != from && class.spillable.contains(to) {
+        if to != from
+            && class.versatile.contains(to)
+            && self.short_addition(to, to, shifted, live).is_some()
+            && model.add(to, to, from, live).is_none()
+        {
+            self.copy(model.word, to, from, live)?;
+            return self.add_constant(to, to, shifted, live);
+        }
+        if to != from && class.versatile.contains(to) {
             self.make(model.word, to, (None, shifted), live)?;
             return self.fitted(model.add(to, to, from, live), "addition");
         }
@@ -382,6 +413,10 @@ impl<'a> Lowerer<'a> {
             });
         }
         self.with_temporary(model.word, live, model.units(to), |lowerer, temporary, live| {
+            if model.add(to, to, temporary, live).is_none() && !class.versatile.contains(to) {
+                lowerer.add_constant(temporary, to, amount, live)?;
+                return lowerer.copy(model.word, to, temporary, live);
+            }
             lowerer.make(model.word, temporary, (None, amount), live)?;
             lowerer.fitted(model.add(to, to, temporary, live), "addition")
         })
@@ -404,15 +439,23 @@ impl<'a> Lowerer<'a> {
                 if op.is_load() { lowerer.copy(ty, register, temporary, live) } else { Ok(()) }
             });
         }
-        if op.is_load() && !ty.float {
-            return self.far_access(op, ty, register, register, (base, offset), live);
+        let words = model.class(model.word);
+        if op.is_load() && !ty.float && words.bases.contains(register) {
+            return self.far_access(op, ty, register, register, (base, offset), live).map(drop);
         }
-        self.with_temporary(model.word, live, model.units(register), |lowerer, temporary, live| {
-            lowerer.far_access(op, ty, register, temporary, (base, offset), live)
+        // Bases are scarce there, and unlike the stack pointer this one may leave its place for a moment.
+        if model.needs_base_pointer() && base == model.roles.slot_base {
+            let moved = self.far_access(op, ty, register, base, (base, offset), live)?;
+            return self.add_constant(base, base, -moved, live | model.units(register));
+        }
+        let unfit = model.target.units(words.allocatable - words.bases);
+        self.with_temporary(model.word, live, model.units(register) | unfit, |lowerer, temporary, live| {
+            lowerer.far_access(op, ty, register, temporary, (base, offset), live).map(drop)
         })
     }
 
-    /// Puts most of the address in `near`, and leaves the access what its offset can hold.
+    /// Puts most of the address in `near`, and leaves the access what its offset can hold. Gives how far
+    /// that is from the base.
     fn far_access(
         &mut self,
         op: Op,
@@ -421,9 +464,11 @@ impl<'a> Lowerer<'a> {
         near: Reg,
         (base, offset): (Reg, i64),
         live: RegSet,
-    ) -> Result<()> {
+    ) -> Result<i64> {
         let (model, whole) = (self.model, self.shifted(base, offset));
-        let rests = [0, 3, 0x1f, 0x7f, 0xff, 0x7ff, 0xfff].into_iter().map(|mask| whole & mask);
+        let largest = model.roles.largest_offset.min(1 << 12) as i64;
+        let furthest = [largest, largest - 1].into_iter().filter(|_| near == base);
+        let rests = [0, 3, 0x1f, 0x7f, 0xff, 0x7ff, 0xfff].into_iter().map(|mask| whole & mask).chain(furthest);
         let best = |addition: &dyn Fn(i64) -> Option<u32>| {
             let plans = rests.clone().filter_map(|rest| {
                 let added = addition(whole - rest)?;
@@ -439,7 +484,7 @@ impl<'a> Lowerer<'a> {
         if let Some((rest, access, _)) = best(&in_one).or_else(|| best(&in_any)) {
             self.add_constant(near, base, offset - rest, live)?;
             self.push(access.inst);
-            return Ok(());
+            return Ok(offset - rest);
         }
         // A load that has no offset form at all is done as a plain one and an extension.
         let (unsigned, extension) = match op {
@@ -447,7 +492,7 @@ impl<'a> Lowerer<'a> {
             Op::LoadS16 => (Op::LoadU16, Op::SExt16),
             _ => return self.lack("load or store"),
         };
-        self.far_access(unsigned, ty, register, near, (base, offset), live)?;
-        self.fitted(model.in_place(extension, ty, register, live), "sign extension")
+        let moved = self.far_access(unsigned, ty, register, near, (base, offset), live)?;
+        self.fitted(model.in_place(extension, ty, register, live), "sign extension").map(|()| moved)
     }
 }

@@ -55,8 +55,9 @@ fn argument_registers(model: &Model) -> usize {
 /// only what leads to its callers: the return address, and the pointers by which those find their frames.
 fn written_units(function: &Function, graph: &Graph, model: &Model) -> Written {
     let (duties, entry) = (&model.target.frame, &function.frame.entry);
-    let chain =
-        model.target.units([duties.link_register, duties.frame_pointer, duties.base_pointer].into_iter().collect());
+    let chain = model
+        .target
+        .units([duties.frame_pointer, duties.base_pointer].into_iter().chain(duties.link_register).collect());
     let may_forget = model.goal == Goal::MinSize && !entry.unwinds;
     let returns = graph.order.iter().any(|&block| function[block].exit == Exit::Leave);
     let mut written = Written { forgets_all: may_forget && !returns, ..Written::default() };
@@ -70,7 +71,7 @@ fn written_units(function: &Function, graph: &Graph, model: &Model) -> Written {
             false => written.elsewhere |= units,
         }
     }
-    if !written.in_dead_ends.intersects(model.units(duties.link_register)) {
+    if !written.in_dead_ends.intersects(model.link) {
         written.in_dead_ends = RegSet::EMPTY;
     }
     written
@@ -98,7 +99,7 @@ pub fn shrink_wrap(function: &mut Function, analyses: &mut Analyses, model: &Mod
     // Where size counts, a frame is put off only if nothing but a dead end needs it, and so needs no epilogue.
     let is_for_dead_ends = || {
         let Written { in_dead_ends, elsewhere, forgets_all } = written_units(function, graph, model);
-        let needs_frame = elsewhere.intersects(model.preserved | model.units(model.target.frame.link_register))
+        let needs_frame = elsewhere.intersects(model.preserved | model.link)
             || slot_bytes(frame) > model.convention.home_bytes.into();
         !(in_dead_ends.is_empty() || needs_frame || forgets_all)
     };
@@ -116,7 +117,14 @@ pub fn shrink_wrap(function: &mut Function, analyses: &mut Analyses, model: &Mod
 /// Adds the prologue and the epilogues, and makes every instruction one of the target's.
 pub fn make_frame(function: &mut Function, analyses: &mut Analyses, model: &Model, symbols: &Symbols) -> Result<Kept> {
     let (graph, wrapping, scratch) = (analyses.graph(function), function.wrapping.take(), function.frame.scratch);
-    let (link, bytes) = (model.units(model.target.frame.link_register), slot_bytes(&function.frame));
+    let (link, bytes) = (model.link, slot_bytes(&function.frame));
+    if model.return_bytes() > 0 && function.frame.entry.below_incoming_bytes > 0 {
+        let why = "the return address lies between them; the convention must pass all of those on the stack";
+        return Err(Error::new(
+            function.source,
+            format!("arguments from registers cannot be put beside those on the stack, as {why}"),
+        ));
+    }
     let has_slots = bytes > model.convention.home_bytes.into();
     let Written { in_dead_ends, elsewhere, forgets_all } = written_units(function, graph, model);
     let is_bare = |block: Block| wrapping.as_ref().is_some_and(|wrapping| wrapping.bare[block.index()]);
@@ -141,6 +149,7 @@ pub fn make_frame(function: &mut Function, analyses: &mut Analyses, model: &Mode
     let temporaries = model.class(model.word).spillable - function.frame.dedicated(model.target);
     let is_gateway = function.frame.entry.guard.transfer.is_some();
     if bytes > FAR_BYTES
+        && !model.needs_base_pointer()
         && (is_gateway || (temporaries & model.volatile).len() <= argument_registers(model))
         && !written.intersects(temporaries & model.preserved)
     {

@@ -35,6 +35,16 @@ pub fn dedicate_pointers(function: &mut Function, model: &Model) -> Result<()> {
         function.frame.pointer = FramePointer::Kept;
         restore_frame_pointer(function, model);
     }
+    if model.needs_base_pointer()
+        && model.units(model.roles.slot_base).intersects(taken | model.fixed)
+        && function.frame.slots.len() > 2
+    {
+        let name = model.target[model.roles.slot_base].name;
+        return Err(Error::new(
+            source,
+            format!("the frame needs `{name}`, which is reserved or named by inline assembly"),
+        ));
+    }
     if function.frame.growth.dynamic {
         let others = model
             .class(model.word)

@@ -26,6 +26,18 @@ impl Saves<'_> {
         (fillers.len() == count).then_some(fillers)
     }
 
+    /// The base pointer, if the stack pointer takes no arithmetic and nothing else is saved below the pushes.
+    fn moving_base(&self) -> Option<Reg> {
+        let (model, stack) = (self.model, self.model.stack_pointer());
+        let is_rigid = || {
+            model
+                .add_immediate(model.word, stack, stack, -i64::from(model.convention.stack_alignment), RegSet::EMPTY)
+                .is_none()
+        };
+        self.base_pointer
+            .filter(|_| model.needs_base_pointer() && self.stores.is_empty() && self.group.is_none() && is_rigid())
+    }
+
     fn pushed(&self) -> RegSet {
         self.pushes
             .iter()
@@ -40,7 +52,7 @@ impl Saves<'_> {
     pub fn prologue(&self, lowerer: &mut Lowerer, live: RegSet, source: u32) -> Result<Vec<Inst>> {
         let (model, frame) = (self.model, &self.model.target.frame);
         let (stack, word) = (frame.stack_pointer, u64::from(model.word.bytes()));
-        let mut live = live | self.also_preserved | model.preserved | model.units(frame.link_register) | lowerer.always;
+        let mut live = live | self.also_preserved | model.preserved | model.link | lowerer.always;
         lowerer.source = source;
         let (mut first, second, stores_at) = self.steps();
         if let Some((sign, _)) = self.signing {
@@ -76,6 +88,11 @@ impl Saves<'_> {
                 )?;
             }
         }
+        if let Some(base) = self.moving_base() {
+            lowerer.add_constant(base, stack, 0, live)?;
+            lowerer.move_stack_with(base, -(first as i64), live)?;
+            return Ok(std::mem::take(&mut lowerer.out));
+        }
         lowerer.add_constant(stack, stack, -(first as i64), live)?;
         for &(register, ty, offset) in &self.stores {
             lowerer.access(Op::Store, ty, register, stack, (stores_at + offset) as i64, live)?;
@@ -108,8 +125,8 @@ impl Saves<'_> {
             defs: last.defs | model.info(code.instruction).may_clobber,
             ..last.replaced(model, code)
         });
-        let link = model.target.frame.link_register;
-        let link_is_saved = self.stores.iter().any(|store| store.0 == link) || self.pushed().contains(link);
+        let is_saved = |link| self.stores.iter().any(|store| store.0 == link) || self.pushed().contains(link);
+        let link_is_saved = model.target.frame.link_register.is_none_or(is_saved);
         let tail = tail.filter(|_| self.group.is_none_or(|group| group.pop.is_some()));
         let by_jump = tail.map(|tail| self.leave(lowerer, last.uses, Some(tail))).transpose()?;
         // A frame need have no home area for a callee that it could jump to.
@@ -132,13 +149,15 @@ impl Saves<'_> {
     /// Undoes the frame, keeping the `needed` units, and then returns or makes the tail call.
     fn leave(&self, lowerer: &mut Lowerer, needed: RegSet, tail: Option<Inst>) -> Result<Vec<Inst>> {
         let (model, frame) = (self.model, &self.model.target.frame);
-        let (stack, link, word) = (frame.stack_pointer, RegSet::of(frame.link_register), u64::from(model.word.bytes()));
+        let (stack, link, word) = (frame.stack_pointer, frame.link(), u64::from(model.word.bytes()));
         let saved = self.pushed();
         let mut live = needed | ((model.preserved | link) - model.target.units(saved)) | lowerer.always;
         live |= self.also_preserved - model.target.units(saved) - self.stored_units();
         let needed = needed | self.also_preserved;
         let (mut first, second, stores_at) = self.steps();
-        if let Some(base_pointer) = self.base_pointer {
+        if let Some(base) = self.moving_base().filter(|_| first > 0) {
+            lowerer.move_stack_with(base, std::mem::take(&mut first) as i64, live)?;
+        } else if let Some(base_pointer) = self.base_pointer.filter(|_| self.is_dynamic) {
             lowerer.add_constant(stack, base_pointer, 0, live)?;
         }
         lowerer.add_constant(stack, stack, second as i64, live)?;
@@ -176,8 +195,10 @@ impl Saves<'_> {
         let mut above = if self.pushes.is_empty() { 0 } else { self.above };
         for (index, push) in self.pushes.iter().enumerate().rev() {
             let mut registers = popped(index) | fillers.filter(|_| index + 1 == self.pushes.len()).unwrap_or_default();
-            if registers.intersects(link) && model.stack_list(false, registers).is_none() {
-                lowerer.access(Op::Load, model.word, frame.link_register, stack, (push.bytes - word) as i64, live)?;
+            if let Some(link_register) = (registers & link).first()
+                && model.stack_list(false, registers).is_none()
+            {
+                lowerer.access(Op::Load, model.word, link_register, stack, (push.bytes - word) as i64, live)?;
                 (registers, above) = (registers - link, above + word);
             }
             if !registers.is_empty() {

@@ -38,6 +38,7 @@ pub struct Saves<'a> {
     pub below: u64,
     pub frame_pointer: bool,
     pub base_pointer: Option<Reg>,
+    pub is_dynamic: bool,
     /// The last instruction, if it is not the usual return.
     pub special_return: Option<InstructionId>,
     /// What signs the return address before it is saved, and what checks it afterwards.
@@ -63,7 +64,9 @@ impl<'a> Saves<'a> {
         // A push may take the link register along unasked, so any save calls for a signature.
         let is_signed = entry.guard.signs_leaves || written.intersects(model.target.units(callee_saved));
         let signing = entry.guard.signing.filter(|_| is_signed && !entry.naked);
-        let signature = signing.map_or(RegSet::EMPTY, |(sign, _)| model.target[sign].writes);
+        let signature = signing.map_or(RegSet::EMPTY, |(sign, _)| {
+            model.target[sign].writes - model.flags - model.target.units(model.subtarget.reserved())
+        });
         (callee_saved, written) = (callee_saved | signature, written | signature);
         let keeps_more = entry.kept.is_some() || !signature.is_empty();
         let mut left: RegSet = callee_saved.iter().filter(|&each| model.units(each).intersects(written)).collect();
@@ -80,6 +83,7 @@ impl<'a> Saves<'a> {
             below: 0,
             frame_pointer,
             base_pointer: needs.base_pointer,
+            is_dynamic: needs.growth.dynamic,
             special_return: entry.handler_return.or(entry.guard.transfer),
             signing,
             offered: RegSet::EMPTY,
@@ -102,11 +106,14 @@ impl<'a> Saves<'a> {
                 & callee_saved;
             saves.plan_pushes(&mut left, pushable);
         }
+        if !has_group {
+            saves.plan_single_pushes(&mut left);
+        }
         let is_record =
-            |register: Reg| frame_pointer && register == frame.frame_pointer || register == frame.link_register;
+            |register: Reg| frame_pointer && register == frame.frame_pointer || frame.link().contains(register);
         let mut stored: Vec<Reg> = left.iter().collect();
         stored.sort_by_key(|&register| {
-            (!model.saved_type(register, kept_bits).float, is_record(register), register == frame.link_register)
+            (!model.saved_type(register, kept_bits).float, is_record(register), frame.link().contains(register))
         });
         for &special in specials {
             saves.specials.push((special, saves.store_bytes));
@@ -124,7 +131,7 @@ impl<'a> Saves<'a> {
     /// Takes from `left` what one push instruction can save.
     fn plan_pushes(&mut self, left: &mut RegSet, pushable: RegSet) {
         let (model, frame) = (self.model, &self.model.target.frame);
-        let link = RegSet::of(frame.link_register);
+        let link = frame.link();
         let mut wanted = *left & pushable;
         let is_main = pushable.intersects(link);
         let mut awkward =
@@ -146,7 +153,7 @@ impl<'a> Saves<'a> {
         let carriers = carriers(wanted);
         // Nothing may come between the saved frame pointer and the return address.
         let between =
-            |each: &Reg| self.frame_pointer && is_main && *each > frame.frame_pointer && *each != frame.link_register;
+            |each: &Reg| self.frame_pointer && is_main && *each > frame.frame_pointer && !link.contains(*each);
         let second: RegSet = wanted.iter().filter(between).collect();
         for group in [wanted - second, second].into_iter().filter(|group| !group.is_empty()) {
             let (lowest, highest) = (group.first(), group.iter().last());
@@ -167,8 +174,23 @@ impl<'a> Saves<'a> {
         }
     }
 
+    /// Takes from `left` what can be pushed and popped alone. The frame pointer is first, next to the return address.
+    fn plan_single_pushes(&mut self, left: &mut RegSet) {
+        let model = self.model;
+        let is_stacked =
+            |each: &Reg| [true, false].iter().all(|&store| model.stack_list(store, RegSet::of(*each)).is_some());
+        let mut registers: Vec<Reg> =
+            left.iter().filter(|_| !model.roles.stacking[1].is_empty()).filter(is_stacked).collect();
+        registers.sort_by_key(|&each| !self.frame_pointer || each != model.target.frame.frame_pointer);
+        for register in registers {
+            let (registers, bytes) = (RegSet::of(register), u64::from(model.target[register].bits / 8));
+            self.pushes.push(Push { registers, carried: Vec::new(), bytes });
+            *left -= registers;
+        }
+    }
+
     pub fn can_push(&self) -> bool {
-        self.model.stack_lists(true).next().is_some()
+        self.model.stack_lists(true).next().is_some() || !self.model.roles.stacking[1].is_empty()
     }
 
     /// Decides where the stored registers go, given about how large the slots are. Gives the bytes that they take at
@@ -184,6 +206,9 @@ impl<'a> Saves<'a> {
 
     /// Gives the size of the whole frame, in which the slots end at `end`.
     pub fn finish(&mut self, end: u64, align: u64) -> u64 {
+        // What a call has pushed counts towards the alignment.
+        let skew = self.model.return_bytes() % align;
+        let rounded = |bytes: u64| (bytes + skew).next_multiple_of(align) - skew;
         if let Some(group) = self.group {
             self.below = (end + self.grouped_bytes(group)).max(group.least_bytes()).next_multiple_of(align);
             return self.below;
@@ -192,7 +217,7 @@ impl<'a> Saves<'a> {
             let stack_alignment = if self.above + self.store_bytes > 0 && !self.can_push() {
                 align
             } else {
-                self.model.word.bytes().into()
+                align.min(self.model.word.bytes().into())
             };
             let top = self.above + if self.stores_at_bottom { 0 } else { self.store_bytes };
             let total = (end + top).next_multiple_of(align.max(stack_alignment));
@@ -201,15 +226,15 @@ impl<'a> Saves<'a> {
             } else {
                 total
             };
-            self.below = total;
-            return total;
+            self.below = rounded(total);
+            return self.below;
         }
         let stored = if self.stores_at_bottom { 0 } else { self.store_bytes };
         if !self.offered.is_empty() {
             self.spare(end + stored, align);
         }
         let pushed: u64 = self.pushes.iter().map(|push| push.bytes).sum();
-        let total = (end + stored + pushed + self.above).next_multiple_of(align);
+        let total = rounded(end + stored + pushed + self.above);
         self.below = total - pushed - self.above;
         if self.below
             == end.next_multiple_of(self.model.word.bytes().into()) + stored + u64::from(self.model.word.bytes())

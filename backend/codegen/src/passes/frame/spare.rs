@@ -31,16 +31,14 @@ pub fn worth_sparing(function: &Function, graph: &Graph, model: &Model) -> RegSe
             None => {}
         }
     }
-    (changed - results - model.units(model.target.frame.link_register))
-        & model.volatile
-        & model.class(model.word).allocatable
+    (changed - results - model.link) & model.volatile & model.class(model.word).allocatable
 }
 
 impl Saves<'_> {
     /// Adds to the first push as many of the offered registers as cost no bytes, given what lies below the pushes.
     pub(super) fn spare(&mut self, below: u64, align: u64) {
         let (model, frame, word) = (self.model, &self.model.target.frame, u64::from(self.model.word.bytes()));
-        let (main, link) = (self.pushes[0].registers, RegSet::of(frame.link_register));
+        let (main, link) = (self.pushes[0].registers, frame.link());
         let is_plain =
             self.above == 0 && !self.frame_pointer && self.special_return.is_none() && self.signing.is_none();
         let Some(counter) = frame.program_counter.filter(|_| is_plain && main.intersects(link)) else { return };

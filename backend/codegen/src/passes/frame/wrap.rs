@@ -6,7 +6,7 @@
 
 use crate::ir::graph::Graph;
 use crate::ir::lir::Block;
-use crate::ir::mir::{Exit, Remat};
+use crate::ir::mir::Exit;
 use crate::ir::physical::{BlockData, Function, Inst, Liveness, Location, Move, What, Wrapping};
 use crate::model::{Model, members};
 use smallvec::{SmallVec, smallvec};
@@ -24,7 +24,7 @@ const WORTHWHILE: f32 = 0.05;
 pub fn shrink_wrap(function: &mut Function, graph: &Graph, model: &Model) -> Option<Wrapping> {
     let needs = &function.frame;
     if needs.has_pointer()
-        || needs.growth.dynamic
+        || needs.base_pointer.is_some()
         || needs.entry.naked
         || needs.calls.returns_twice
         || needs.entry.below_incoming_bytes > 0
@@ -32,7 +32,7 @@ pub fn shrink_wrap(function: &mut Function, graph: &Graph, model: &Model) -> Opt
         return None;
     }
     let frame = &model.target.frame;
-    let guarded = model.preserved | model.units(frame.link_register) | model.units(frame.stack_pointer);
+    let guarded = model.preserved | model.link | model.units(frame.stack_pointer);
     let mut wrapper = Wrapper { model, guarded, originals: Vec::new() };
     if function.blocks[0].exit == Exit::Leave || wrapper.without_copies(&function.blocks[0].insts).is_none() {
         return None;
@@ -86,16 +86,13 @@ fn edge_frequency(function: &Function, from: Block, to: Block) -> f32 {
 
 impl Wrapper<'_> {
     fn needs_frame(&self, inst: &Inst) -> bool {
-        let in_frame = |place: Location| {
-            matches!(place, Location::Slot(_) | Location::Remat(Remat::Address(..) | Remat::Argument(..)))
-        };
         match inst.what {
             What::Return => false,
             What::TailCall { callee, .. } => {
                 self.model.call(callee, true).is_none() || inst.uses.intersects(self.guarded)
             }
             What::Frame { .. } | What::Assembly(_) => true,
-            What::Move(each) if in_frame(each.to) || in_frame(each.from) => true,
+            What::Move(each) if each.to.is_in_frame() || each.from.is_in_frame() => true,
             _ => inst.is_call(self.model) || (inst.uses | inst.defs).intersects(self.guarded),
         }
     }

@@ -220,7 +220,7 @@ impl Translator<'_> {
     /// An operand that is a constant, if a choice allows that one.
     fn immediate(&mut self, choices: &[Choice], value: ir::Value) -> Option<Operand> {
         let ty = self.body.type_of(value);
-        if !matches!(self.body.types.get(ty), ir::Type::Integer(..=64) | ir::Type::Pointer) {
+        if !matches!(self.body.types.get(ty), ir::Type::Integer(..=64) | ir::Type::Pointer(_)) {
             return None;
         }
         let (number, target) = (self.number(value), self.emit.model.target);

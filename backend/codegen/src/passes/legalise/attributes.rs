@@ -62,13 +62,12 @@ impl Translator<'_> {
         let frame = &mut self.emit.build.function.frame;
         frame.entry.realignment = attributes.stack_align.map(|align| align.max(usual)).or(realigned);
         frame.calls.may_be_tail &= frame.entry.realignment.is_none();
-        let Some(kind) = attributes.string("interrupt") else { return };
+        let guarded = model.subtarget.guard(|key| attributes.string(key)).handler_return.map(Handler::ReturnsBy);
+        let Some(kind) = attributes.string("interrupt").or(guarded.map(|_| "")) else { return };
         let handlers = || holding(model.target.firmware.handlers, model.subtarget.features);
-        match handlers().find(|handler| handler.0 == kind) {
-            Some((_, Handler::Ordinary)) => {}
-            Some(&(_, Handler::ReturnsBy(leave)))
-                if header.parameters.is_empty() && header.result_type == TypeId::VOID =>
-            {
+        match guarded.or(handlers().find(|handler| handler.0 == kind).map(|handler| handler.1)) {
+            Some(Handler::Ordinary) => {}
+            Some(Handler::ReturnsBy(leave)) if header.parameters.is_empty() && header.result_type == TypeId::VOID => {
                 (frame.entry.handler_return, frame.calls.may_be_tail) = (Some(leave), false);
                 frame.entry.kept = Some(KeptRegisters { registers: model.handler_registers(), bits: u8::MAX });
             }

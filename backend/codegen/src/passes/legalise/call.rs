@@ -5,7 +5,7 @@ use super::emitter::Parts;
 use super::function::Translator;
 use super::guards::{distrust, hide_padding};
 use super::memory::BlockCall;
-use super::passing::Prepared;
+use super::passing::{Prepared, outlasts_epilogue};
 use crate::data::Symbols;
 use crate::data::position::Reach;
 use crate::ir::lir::{Route, Slot, Terminator};
@@ -115,7 +115,12 @@ impl Translator<'_> {
                 }
             };
             let saves_as_much = convention.callee_saved == self.signature.convention.callee_saved;
-            if agrees && saves_as_much && !prepared.uses_memory && !(required && call.variadic) {
+            if agrees
+                && saves_as_much
+                && !prepared.uses_memory
+                && outlasts_epilogue(self.emit.model, &prepared.call)
+                && !(required && call.variadic)
+            {
                 return self.tail_call(id, prepared, required);
             }
             if required {
@@ -141,7 +146,10 @@ impl Translator<'_> {
                 let number = self.number(value);
                 self.emit.extended(&number, signed)
             }
-            None => self.parts_of(value),
+            None => {
+                let parts = self.parts_of(value);
+                self.emit.pack_aggregate(argument, parts)
+            }
         }
     }
 
@@ -170,6 +178,7 @@ impl Translator<'_> {
             && self.header.parameters.iter().all(|parameter| parameter.1.by_value.is_none());
         if (nothing_in_frame || self.may_leave_frame(self.body[id].flags))
             && !prepared.uses_memory
+            && outlasts_epilogue(self.emit.model, &prepared.call)
             && self.sequel(id) == Sequel::Return
         {
             return self.tail_call(id, prepared, false);

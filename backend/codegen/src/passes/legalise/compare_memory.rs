@@ -23,7 +23,7 @@ impl<'a> Translator<'a> {
         let is_standard = matches!(name, b"memcmp" | b"bcmp")
             && callee.is_declaration()
             && !call.flags.contains(FunctionFlags::NOBUILTIN)
-            && [left, right].iter().all(|&it| matches!(body.types.get(body.type_of(it)), ir::Type::Pointer { .. }))
+            && [left, right].iter().all(|&it| matches!(body.types.get(body.type_of(it)), ir::Type::Pointer(0)))
             && matches!(body.types.get(body[id].ty), ir::Type::Integer(2..));
         let most = MOST_LOADS[if model.avoids_calls { 2 } else { usize::from(model.goal == Goal::Speed) }];
         let bytes = self.integer(bytes).filter(|_| is_standard && model.optimise)?;

@@ -65,6 +65,8 @@ pub struct Argument {
     pub extension: Option<bool>,
     /// Empty until it has a value.
     pub parts: Parts,
+    /// The members of the aggregate that it stands for, if it is one that travels as an integer.
+    pub packed: Option<Box<Members>>,
 }
 
 /// Where one member goes: to some registers, and what they do not hold to the stack.
@@ -228,6 +230,10 @@ impl Assignment {
                     && !ty.float
                     && first < list.len()
                     && self.stack_bytes == self.convention.home_bytes.into();
+                if first + needed <= list.len() && self.convention.banks[usize::from(bank)].descending {
+                    let run: SmallVec<[Reg; 8]> = list[first..first + needed].iter().rev().copied().collect();
+                    return Some(self.hand_out(item, ty, &run));
+                }
                 (first + needed <= list.len() || splits).then(|| self.hand_out(item, ty, &list[first..]))
             }
             Action::Fixed(register) => {

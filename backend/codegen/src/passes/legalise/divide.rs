@@ -1,7 +1,7 @@
 //! Division and remainder: by constants through shifts or a reciprocal, and of several words by a libcall or a loop.
 
 use super::emitter::{Emitter, Number, Parts, Scalar, Upper};
-use crate::ir::lir::{Terminator, Value};
+use crate::ir::lir::{Block, Terminator, Value};
 use tdl_tables::{Op, Type};
 
 /// Division of a number below `1 << significant` as `(x * multiplier) >> shift`.
@@ -139,17 +139,28 @@ impl Emitter<'_> {
 
     /// Builds a loop whose body gives the next state and whether to go round again, and carries on after it.
     pub fn repeat(&mut self, initial: &[Value], body: impl FnOnce(&mut Self, &[Value]) -> (Parts, Value)) {
-        let (before, header, after) =
-            (self.build.block, self.build.function.add_block(), self.build.function.add_block());
-        self.build.terminate(Terminator::Jump(header));
-        self.build.block = header;
+        let (before, header) = self.begin_loop();
         let state: Parts = initial.iter().map(|&value| self.build.phi(self.build.ty(value))).collect();
         let (next, condition) = body(self, &state);
         let latch = self.build.block;
-        self.build.terminate(Terminator::Branch { condition, targets: [header, after], likelihood: None });
+
         for ((&phi, &first), later) in state.iter().zip(initial).zip(next) {
             self.build.function.inputs_mut(phi).extend([(before, first), (latch, later)]);
         }
+        self.end_loop(header, condition);
+    }
+
+    /// Gives the block that it has ended, and the loop's header, where it goes on.
+    pub fn begin_loop(&mut self) -> (Block, Block) {
+        let (before, header) = (self.build.block, self.build.function.add_block());
+        self.build.terminate(Terminator::Jump(header));
+        self.build.block = header;
+        (before, header)
+    }
+
+    pub fn end_loop(&mut self, header: Block, condition: Value) {
+        let after = self.build.function.add_block();
+        self.build.terminate(Terminator::Branch { condition, targets: [header, after], likelihood: None });
         self.build.block = after;
     }
 

@@ -32,7 +32,7 @@ impl Translator<'_> {
         if self.emit.build.function.frame.calls.exceptions.is_none() {
             let (personality, target) = (self.personality(), self.emit.model.target);
             let has_tables = target.elf.unwind_index.is_some()
-                || target.elf.eh_frame && target[target.frame.link_register].dwarf.is_some();
+                || target.elf.eh_frame && target.frame.link_register.is_some_and(|link| target[link].dwarf.is_some());
             let is_writable = has_tables && target.elf.relative.iter().any(|entry| entry.0 == 4);
             let (Some(personality), Some([register, _]), true) = (personality, self.exception_registers(), is_writable)
             else {
@@ -125,7 +125,7 @@ impl Translator<'_> {
         if let Some(index) = results.iter().position(|result| result.1 == registers[0]) {
             let is_free = |register: &Reg| {
                 model.units(*register).is_subset(model.volatile)
-                    && *register != model.target.frame.link_register
+                    && Some(*register) != model.target.frame.link_register
                     && results.iter().map(|result| result.1).chain(registers).all(|taken| taken != *register)
             };
             let order = model.subtarget.effective_order(model.subtarget.class_for(word)?, model.goal);

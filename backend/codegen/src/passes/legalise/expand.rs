@@ -4,6 +4,7 @@
 
 use super::divide::{ByConstant, is_remainder, is_signed};
 use super::emitter::{Emitter, Number, Parts, Scalar};
+use super::passing::outlasts_epilogue;
 use crate::data::Symbols;
 use crate::error::{Error, Result};
 use crate::ir::lir::{Block, Function, Kind, Node, Terminator, Value};
@@ -36,13 +37,13 @@ pub fn expand(function: &mut Function, model: &Model, symbols: &Symbols, kept: &
         if function[block].nodes.iter().any(|&value| expander.is_candidate(&function[value])) {
             expander.block(block, kept)?;
         }
-        make_tail_libcall(expander.emit.build.function, block);
+        make_tail_libcall(expander.emit.build.function, expander.emit.model, block);
     }
     Ok(())
 }
 
 /// Turns a libcall whose results are returned as they are into a tail call.
-fn make_tail_libcall(function: &mut Function, block: Block) {
+fn make_tail_libcall(function: &mut Function, model: &Model, block: Block) {
     let Terminator::Return(returned) = &function[block].terminator else { return };
     let live = |value: &Value| !matches!(function[*value].kind, Kind::Result(_) | Kind::Alias);
     let Some(position) = function[block].nodes.iter().rposition(live).filter(|_| function.frame.calls.may_be_tail)
@@ -56,7 +57,11 @@ fn make_tail_libcall(function: &mut Function, block: Block) {
         let value = &function[function.resolve(value)];
         value.kind == Kind::Result(index as u8) && value.operand(0) == node && results[index].1 == register
     });
-    if passes_on && !returned.is_empty() && function.calls[call as usize].pure {
+    if passes_on
+        && !returned.is_empty()
+        && function.calls[call as usize].pure
+        && outlasts_epilogue(model, &function.calls[call as usize])
+    {
         let count = returned.len();
         function.calls[call as usize].results.truncate(count);
         function[block].nodes.truncate(position);
@@ -75,6 +80,9 @@ impl Expander<'_> {
         match node.kind {
             Kind::Op(Op::UDiv | Op::SDiv | Op::URem | Op::SRem) => true,
             Kind::Op(Op::Mul) if self.constant_operand(node).is_some() => true,
+            Kind::Op(op @ (Op::Shl | Op::LShr | Op::AShr | Op::ShlWide | Op::LShrWide | Op::AShrWide)) => {
+                self.emit.shifts_slowly(op, node.ty)
+            }
             Kind::Op(op) | Kind::Effect(op) => !self.emit.model.is_native(self.signature(op, node)),
             _ => false,
         }
@@ -147,12 +155,19 @@ impl Expander<'_> {
                 .map(|(other, multiplier)| self.emit.multiply_by_terms(other, multiplier)),
             Op::UDiv | Op::SDiv => self.quotient(op, value, node),
             Op::URem | Op::SRem => self.remainder(op, node),
-            Op::Shl | Op::LShr | Op::AShr => match self.emit.build.function.constant(node.operand(1)) {
-                Some(amount) if self.emit.model.immediate_cost(op, node.ty, amount).is_some() => return Ok(None),
-                amount => amount
-                    .and_then(|amount| self.emit.plan_shift(op, node.ty, amount))
-                    .map(|steps| self.emit.shift_in_steps(op, node.ty, node.operand(0), &steps)),
-            },
+            Op::Shl | Op::LShr | Op::AShr | Op::ShlWide | Op::LShrWide | Op::AShrWide
+                if let [words @ .., amount] = node.operands()
+                    && let Some(amount) = self.emit.build.function.constant(*amount) =>
+            {
+                let has_rule = self.emit.model.immediate_cost(op, node.ty, amount).is_some();
+                match self.emit.plan_shift(op, node.ty, amount) {
+                    Some((steps, _)) if steps.len() > 1 || !has_rule => {
+                        return Ok(Some(self.emit.shift_in_steps(op, node.ty, words, &steps)));
+                    }
+                    _ if has_rule => return Ok(None),
+                    _ => None,
+                }
+            }
             _ => None,
         };
         let signature = self.signature(op, node);

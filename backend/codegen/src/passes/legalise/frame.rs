@@ -49,6 +49,11 @@ impl Translator<'_> {
     }
 
     pub fn argument(&mut self, ty: TypeId, attributes: &ParameterAttributes) -> Argument {
+        let argument = self.unpacked_argument(ty, attributes);
+        if self.emit.model.convention.packs_aggregates { self.emit.packed(argument, false) } else { argument }
+    }
+
+    fn unpacked_argument(&mut self, ty: TypeId, attributes: &ParameterAttributes) -> Argument {
         let types = &self.body.types;
         let members = self.members(ty);
         let alike = |first: &super::convention::Member| {
@@ -70,11 +75,23 @@ impl Translator<'_> {
         let bytes = bytes.min(1 << 31) as u32;
         let structure = types.is_aggregate(ty) && !matches!(types.get(ty), ir::Type::Array { .. });
         let in_register = attributes.in_register;
-        Argument { kind, members, bytes, align, unnamed: false, structure, in_register, extension, parts: Parts::new() }
+        Argument {
+            kind,
+            members,
+            bytes,
+            align,
+            unnamed: false,
+            structure,
+            in_register,
+            extension,
+            parts: Parts::new(),
+            packed: None,
+        }
     }
 
     pub fn result(&mut self, ty: TypeId, attributes: &ParameterAttributes) -> Option<Argument> {
-        (ty != TypeId::VOID).then(|| self.argument(ty, attributes))
+        let result = (ty != TypeId::VOID).then(|| self.unpacked_argument(ty, attributes))?;
+        Some(if self.emit.model.convention.packs_aggregates { self.emit.packed(result, true) } else { result })
     }
 
     /// Receives the parameters.
@@ -84,7 +101,9 @@ impl Translator<'_> {
             !attributes.flags.contains(FunctionFlags::NOIMPLICITFLOAT) && attributes.string("interrupt").is_none();
         let frame = &mut self.emit.build.function.frame;
         frame.entry.naked = attributes.flags.contains(FunctionFlags::NAKED);
-        frame.pointer = match attributes.string("frame-pointer") {
+        let duties = &self.emit.model.target.frame;
+        frame.pointer = match attributes.string("frame-pointer").filter(|_| duties.frame_pointer != duties.base_pointer)
+        {
             Some("all") => FramePointer::Kept,
             Some(how) if how.starts_with("non-leaf") => FramePointer::UnlessLeaf,
             _ => FramePointer::Omitted,
@@ -139,7 +158,8 @@ impl Translator<'_> {
         self.signature.returned_address = address.map(|address| address.parts[0]).zip(convention.returns_address);
         self.emit.build.function.frame.calls.may_be_tail &= self.signature.returned_address.is_none();
         for (index, parameter) in (0..).zip(&parameters[usize::from(hidden)..]) {
-            self.define_value(ir::Value::Argument(index), &parameter.parts, Upper::default());
+            let parts = self.emit.unpack_aggregate(parameter, &parameter.parts);
+            self.define_value(ir::Value::Argument(index), &parts, Upper::default());
         }
         if starts_va_list {
             self.save_unnamed(&unnamed, assignment.stack_bytes);
@@ -277,7 +297,9 @@ impl Translator<'_> {
         result.parts = self.passed_parts(value, &result);
         let extension = result.extension.take_if(|_| result.kind == ArgumentKind::Integer).or(result.extension);
         if let Some(address) = self.signature.hidden_result {
-            self.store(self.header.result_type, &result.parts, Address::new(address, result.align));
+            for &member in &result.members {
+                self.emit.store_member(member, &result.parts[member.parts()], Address::new(address, result.align));
+            }
         }
         for piece in &self.signature.result_pieces {
             self.emit.send(piece, &result, &mut registers);
@@ -343,6 +365,13 @@ impl Translator<'_> {
         if depth > DEEPEST {
             self.emit.fail(format!("a frame more than {DEEPEST} calls up is not supported"));
         }
+        let duties = &self.emit.model.target.frame;
+        if duties.frame_pointer == duties.base_pointer {
+            if depth > 0 {
+                self.emit.fail("the target keeps no chain of frames");
+            }
+            return self.emit.build.slot(INCOMING, 0);
+        }
         self.emit.build.function.frame.pointer = FramePointer::Kept;
         let own = self.read_register(self.emit.model.target.frame.frame_pointer);
         (0..depth.min(DEEPEST)).fold(own, |frame, _| self.frame_record(frame, 0))
@@ -351,6 +380,9 @@ impl Translator<'_> {
     /// A word of a frame record: the caller's frame pointer, then the return address.
     pub fn frame_record(&mut self, frame: Value, index: u32) -> Value {
         let emit = &mut self.emit;
+        if emit.model.target.frame.frame_pointer == emit.model.target.frame.base_pointer {
+            emit.fail("the target keeps no chain of frames");
+        }
         let offset = i64::from(index * emit.word.bytes()) - i64::from(emit.model.target.frame.frame_pointer_offset);
         let address = emit.offset(frame, offset);
         emit.load(emit.word.into(), Address::new(address, emit.word.bytes())).low()

@@ -21,6 +21,14 @@ impl<'a> Translator<'a> {
             Opcode::Call(call) => return self.call(id, body.call(call)),
             Opcode::Load(access) | Opcode::Store(access) if access.ordering.is_some() => self.atomic(id),
             Opcode::AtomicRmw(..) | Opcode::CmpXchg { .. } | Opcode::Fence(_) => self.atomic(id),
+            Opcode::Load(_) if let Some(space) = self.other_space(operands[0]) => {
+                self.access_other_space(space, operands[0], ty, None)
+            }
+            Opcode::Store(_) if let Some(space) = self.other_space(operands[1]) => {
+                let parts = self.parts_of(operands[0]);
+                self.access_other_space(space, operands[1], body.type_of(operands[0]), Some(&parts));
+                return;
+            }
             Opcode::Load(access) => {
                 let address = self.value(operands[0]);
                 self.load(ty, Address::new(address, access.align).volatile(volatile))
@@ -137,6 +145,9 @@ impl<'a> Translator<'a> {
                 }
             }
             Opcode::Select => self.each_lane(operands, |emit, lanes| emit.select(lanes[0].low(), &lanes[1], &lanes[2])),
+            Opcode::GetElementPtr { source } if to.bits != self.emit.word_bits => {
+                self.element_in_other_space(source, operands)
+            }
             Opcode::GetElementPtr { source } => Number::new(to, self.element_address(source, ty, operands)),
             _ => unreachable!("the other instructions are translated before this is asked"),
         }
@@ -277,7 +288,9 @@ fn cast(emit: &mut Emitter, op: CastOp, flags: Flags, number: &Number, to: Scala
         }
         CastOp::ZExt => emit.resize(number, to.bits, to.bits <= emit.word_bits && by_sign(emit)),
         CastOp::SExt => emit.resize(number, to.bits, true),
-        CastOp::PtrToInt | CastOp::IntToPtr | CastOp::Bitcast => emit.resize(number, to.bits, false),
+        CastOp::PtrToInt | CastOp::IntToPtr | CastOp::AddrSpaceCast | CastOp::Bitcast => {
+            emit.resize(number, to.bits, false)
+        }
         CastOp::FpTrunc | CastOp::FpExt => emit.convert_float(number, to),
         CastOp::FpToUi => emit.float_to_integer(number, to.bits, false),
         CastOp::FpToSi => emit.float_to_integer(number, to.bits, true),

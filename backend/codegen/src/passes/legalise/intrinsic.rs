@@ -16,6 +16,9 @@ impl Translator<'_> {
         let frame = &self.emit.model.target.frame;
         let word = |value| Parts::from_elem(value, 1);
         let parts = match intrinsic {
+            _ if intrinsic != Other && operands.iter().any(|&operand| self.other_space(operand).is_some()) => {
+                return self.intrinsic_in_other_space(id, intrinsic);
+            }
             LifetimeStart | LifetimeEnd => {
                 return self.lifetime(operands[operands.len() - 1], intrinsic == LifetimeStart);
             }

@@ -382,6 +382,7 @@ impl Emitter<'_> {
             results: 0,
             result: 0,
             test: None,
+            test_bits: None,
             alignment: 1,
         };
         let libcall = self.block_libcall(op, align).unwrap_or(standard);

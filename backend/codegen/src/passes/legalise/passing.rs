@@ -4,6 +4,7 @@ use super::convention::{Argument, Assignment, Member, Piece, Pieces};
 use super::emitter::{Emitter, Number, Parts, Scalar, SharedCall};
 use super::memory::Address;
 use crate::ir::lir::{Call, Extension, INCOMING, InRegisters, Kind, OUTGOING, Route, SlotId, Terminator, Value};
+use crate::model::Model;
 use smallvec::{SmallVec, smallvec};
 use tdl_tables::{ArgumentKind, Convention, How, Libcall, Op, Reg, Signature, Type};
 
@@ -14,6 +15,11 @@ pub struct Prepared {
     /// Where the result is left, if no rule places it.
     hidden_result: Option<Address>,
     pub uses_memory: bool,
+}
+
+/// Whether none of the arguments is in a register that an epilogue restores.
+pub fn outlasts_epilogue(model: &Model, call: &Call) -> bool {
+    call.arguments.iter().all(|passed| !model.units(passed.1).intersects(model.preserved))
 }
 
 /// How many libcalls with several results are remembered.
@@ -39,7 +45,18 @@ impl Emitter<'_> {
         };
         let members = (0..count).map(member).collect();
         let (unnamed, structure, in_register, extension, parts) = Default::default();
-        Argument { kind, members, bytes: bytes * count, align, unnamed, structure, in_register, extension, parts }
+        Argument {
+            kind,
+            members,
+            bytes: bytes * count,
+            align,
+            unnamed,
+            structure,
+            in_register,
+            extension,
+            parts,
+            packed: None,
+        }
     }
 
     pub fn hidden_pointer(&self) -> Argument {
@@ -189,7 +206,11 @@ impl Emitter<'_> {
         for (index, &word) in (0..).zip(&words[piece.registers.len()..]) {
             let offset = piece.stack.unwrap_or(0) + index * ty.bytes() + self.offset_in_slot(argument, ty.bytes());
             let place = self.stack_place(OUTGOING, offset as i32);
-            self.store(&self.whole(word), place);
+            // A slot may be narrower than a word.
+            let room = (member.bits().div_ceil(8) - (piece.registers.len() as u32 + index) * ty.bytes())
+                .next_multiple_of(self.model.convention.slot_bytes.max(1).into());
+            let word = self.resize(&self.whole(word), 8 * room.min(self.build.ty(word).bytes()), false);
+            self.store(&word, place);
         }
     }
 
@@ -374,7 +395,8 @@ impl Emitter<'_> {
             (0..).zip(results).map(|(number, (ty, _))| self.build.push(Kind::Result(number), ty, &[node])).collect();
         let Some(result) = result else { return Parts::new() };
         if let Some(place) = prepared.hidden_result {
-            return result.members.iter().flat_map(|&member| self.load_member(member, place)).collect();
+            let parts: Parts = result.members.iter().flat_map(|&member| self.load_member(member, place)).collect();
+            return self.unpack_aggregate(result, &parts);
         }
         let (mut parts, mut values) = (Parts::new(), &values[..]);
         for piece in &prepared.result_pieces {
@@ -382,7 +404,7 @@ impl Emitter<'_> {
             (own, values) = values.split_at(piece.registers.len());
             parts.extend(self.receive(piece, result, own, false));
         }
-        parts
+        if result.packed.is_some() { self.unpack_aggregate(result, &parts) } else { parts }
     }
 
     pub fn finish_as_tail_call(&mut self, prepared: Prepared, required: bool) {
@@ -450,7 +472,8 @@ impl Emitter<'_> {
     }
 
     pub fn libcall(&mut self, libcall: &Libcall, ty: Scalar, operands: &[Number], pure: bool) -> Number {
-        let returned = if libcall.test.is_some() { self.c_int() } else { ty };
+        let returned =
+            libcall.test.map_or(ty, |_| libcall.test_bits.map_or(self.c_int(), |bits| Scalar::int(bits.into())));
         let key: Parts = operands.iter().flat_map(|number| number.parts.iter().copied()).collect();
         let earlier = self.shared_calls.iter().find(|call| call.name == libcall.name && call.arguments == key);
         let earlier = earlier.map(|call| call.results.clone());

@@ -1,6 +1,7 @@
 //! Shifts and rotations of integers of any width, and the operations that move or count their bits.
 
 use super::emitter::{Emitter, Number, Parts, Scalar, Upper};
+use super::steps::widened;
 use crate::ir::lir::Value;
 use smallvec::smallvec;
 use tdl_tables::{Goal, Op};
@@ -45,6 +46,12 @@ impl Emitter<'_> {
         if op == Op::Shl && amount == 1 && words.len() == 2 && self.has(Op::AddWide, self.word) {
             return self.arithmetic(Op::Add, number, number);
         }
+        let rest = amount % self.word_bits;
+        if words.len() == 2 && amount == rest && self.prefers_wide_shift(op, rest) {
+            let amount = self.build.constant(self.word, amount.into());
+            let (low, high) = self.build.pair(widened(op), self.word, &[words[0], words[1], amount]);
+            return Number { ty: number.ty, parts: smallvec![low, high], upper };
+        }
         // From here on the words are in the order in which bits leave.
         let fill = self.fill(words[words.len() - 1], op == Op::AShr);
         let (along, against) = if op == Op::Shl { (Op::Shl, Op::LShr) } else { (Op::LShr, Op::Shl) };
@@ -85,12 +92,8 @@ impl Emitter<'_> {
         if known.zeros & whole_word != 0 && self.model.goal != Goal::MinSize {
             return self.shift_within_words(op, words, amount);
         }
-        let wide = match op {
-            Op::Shl => Op::ShlWide,
-            Op::LShr => Op::LShrWide,
-            _ => Op::AShrWide,
-        };
-        let (low, high) = self.build.pair(wide, self.word, &[words[0], words[1], amount]);
+
+        let (low, high) = self.build.pair(widened(op), self.word, &[words[0], words[1], amount]);
         smallvec![low, high]
     }
 

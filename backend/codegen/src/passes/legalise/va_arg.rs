@@ -23,6 +23,9 @@ struct Stride {
 impl Translator<'_> {
     pub fn va_arg(&mut self, ty: TypeId, list: Value) -> Option<Parts> {
         let convention = self.convention(&CallingConvention::C, true);
+        if self.body.types.is_aggregate(ty) && convention.packs_aggregates {
+            return None;
+        }
         let argument = Argument { unnamed: true, ..self.argument(ty, &ParameterAttributes::default()) };
         if let VaList::Fields(fields) = convention.va_list {
             let place = self.next_by_fields(convention, fields, &argument, list)?;

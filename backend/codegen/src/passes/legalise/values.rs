@@ -5,6 +5,7 @@ use super::emitter::{Number, Parts, Scalar, Upper};
 use super::function::{Span, Translator};
 use super::memory::Address;
 use crate::data::Symbols;
+use crate::data::position::{Reach, is_code};
 use crate::ir::lir::Value;
 use smallvec::SmallVec;
 use tdlc_ir as ir;
@@ -18,6 +19,7 @@ impl Translator<'_> {
             Type::Integer(bits) => Scalar::int(bits),
             Type::Vector { element, .. } => self.scalar(element),
             Type::Float(kind) => Scalar::float(kind.bits()),
+            Type::Pointer(1..) => Scalar::int(self.body.types.bits(ty)),
             _ => self.emit.word.into(),
         }
     }
@@ -143,7 +145,10 @@ impl Translator<'_> {
             Constant::WideInteger(digits) => self.emit.constant_from(Scalar::int(body.types.bits(ty)), digits).parts,
             Constant::Zero => self.filled(ty, true),
             Constant::Undef | Constant::Poison => self.filled(ty, false),
-            Constant::Global(global) => Parts::from_elem(self.address(ir::Symbol::Global(global), 0), 1),
+            Constant::Global(global) => {
+                let address = self.address(ir::Symbol::Global(global), 0);
+                self.emit.resize(&self.emit.whole(address), body.types.bits(ty), false).parts
+            }
             Constant::BlockAddress(block) => Parts::from_elem(self.address(ir::Symbol::Block(block), 0), 1),
             Constant::Packed(packed) => {
                 let element = body.types.member(ty, 0).0;
@@ -193,7 +198,12 @@ impl Translator<'_> {
             ir::Symbol::Block(block) => (emit.symbols.block_address(block), 0),
         };
         let offset = emit.word.wrap(offset.wrapping_add(within.into()));
-        if let Some(start) = Symbols::indirect_address(&mut emit.build, base, emit.symbols.reach(base)) {
+        let reach = if emit.model.target.code_shift() > 0 && is_code(self.module, symbol) {
+            Reach::Code
+        } else {
+            emit.symbols.reach(base)
+        };
+        if let Some(start) = Symbols::indirect_address(&mut emit.build, base, reach) {
             return emit.offset(start, offset);
         }
         match i32::try_from(offset) {
@@ -207,7 +217,7 @@ impl Translator<'_> {
 
     pub fn load(&mut self, ty: TypeId, place: Address) -> Parts {
         let types = &self.body.types;
-        if matches!(types.get(ty), Type::Integer(_) | Type::Pointer) {
+        if matches!(types.get(ty), Type::Integer(_) | Type::Pointer(_)) {
             let ty = self.scalar(ty);
             return self.emit.load(ty, place).parts;
         }

@@ -73,13 +73,15 @@ pub struct Problem<'a> {
     pub trips: f32,
     /// How many times it is expected to be unrolled.
     pub copies: u32,
-    /// The test's distance in the type of pointers, if it has a narrower type and a step of one.
+    /// The test's distance in trips and in the type of pointers, if its own type or step is another.
     pub wide_distance: Option<Sum>,
     /// The most trailing zeros that the step of a word-sized counter may have without its coming round to its end too
     /// soon.
     pub safe_shift: u32,
     /// Whether it is inside another loop.
     pub nested: bool,
+    /// Whether the processor can take over a counter that only runs down to zero.
+    pub is_free: bool,
 }
 
 impl Problem<'_> {
@@ -208,7 +210,11 @@ impl Problem<'_> {
                 trips.checked_mul(stride.unsigned_abs()).filter(|&total| total <= step.ty.mask())?;
                 (Sum::constant(step.ty, trips as i64 - 1), 1)
             }
-            None if step.ty == test.distance.ty => (test.distance.clone(), test.step),
+            None if step.ty == test.distance.ty
+                && (stride.unsigned_abs() >= test.step.unsigned_abs() || self.wide_distance.is_none()) =>
+            {
+                (test.distance.clone(), test.step)
+            }
             None => (self.wide_distance.clone().filter(|wide| wide.ty == step.ty)?, 1),
         };
         let ratio = stride.checked_div(unit).filter(|ratio| ratio * unit == stride)?;
@@ -246,7 +252,8 @@ impl Problem<'_> {
         if let Some(test) = test {
             let stride = if test.trips().is_some() { 1 } else { test.step.wrapping_abs() };
             let down = Sum::constant(test.distance.ty, stride.wrapping_neg());
-            for step in [&down].into_iter().chain(&steps) {
+            let by_one = self.is_free.then(|| Sum::constant(self.prices.0.word, -1));
+            for step in by_one.iter().chain([&down]).chain(&steps) {
                 if let Some(travel) = self.travel(test, step) {
                     add(Recurrence { start: travel.times(-1), step: step.clone() }, None);
                 }
@@ -298,12 +305,23 @@ impl Problem<'_> {
             }
         }
         if self.found.test.is_some() {
-            let options = members(set).filter_map(|counter| Some((counter, counters[counter].end.as_ref()?)));
-            let (counter, end) = options.min_by_key(|(_, end)| (end.1 + f32::from(end.2) * per_register) as u64)?;
-            choice.tested = counter;
-            choice.set |= 1 << counter;
-            choice.cost += end.1;
-            registers += u32::from(end.2);
+            let is_hardware = |&index: &usize| {
+                let Counter { recurrence: Recurrence { step, .. }, end, .. } = &counters[index];
+                (step.ty, step.as_constant()) == (self.prices.0.word, Some(-1))
+                    && end.as_ref().is_some_and(|end| end.0.is_zero())
+            };
+            if let Some(counter) = members(set & !choice.set).filter(|_| self.is_free).find(is_hardware) {
+                let branch = self.prices.0.cost(0, 1 + u32::from(self.prices.0.tuning.taken_branch)) as f32;
+                choice.cost += counters[counter].setup - self.trips * (counters[counter].step_cost + branch);
+                (choice.tested, choice.set) = (counter, choice.set | 1 << counter);
+            } else {
+                let options = members(set).filter_map(|counter| Some((counter, counters[counter].end.as_ref()?)));
+                let (counter, end) = options.min_by_key(|(_, end)| (end.1 + f32::from(end.2) * per_register) as u64)?;
+                choice.tested = counter;
+                choice.set |= 1 << counter;
+                choice.cost += end.1;
+                registers += u32::from(end.2);
+            }
         }
         for index in members(choice.set) {
             let counter = &counters[index];

@@ -41,6 +41,16 @@ impl Plan {
     }
 }
 
+/// Whether the loop will cost nothing but its body, once it has a counter that runs down to zero.
+pub fn is_free(function: &Function, model: &Model, body: &Body, found: &Recurrences) -> bool {
+    let stays_straight = |value: Value| {
+        !is_call(function, model, value)
+            && !matches!(function[value].kind, Kind::Assembly(_))
+            && (function[value].kind != Kind::Op(Op::Select))
+    };
+    model.has_free_loops() && body.blocks.len() == 1 && found.test.is_some() && body.nodes(function).all(stays_straight)
+}
+
 /// The plan and the size of the body, or why the loop stays as it is.
 pub fn plan(
     function: &Function,
@@ -82,6 +92,8 @@ pub fn plan(
     let always_pays = size < tuning.unroll_always_below.into();
     let refusal = if tuning.unroll_count < 2 {
         Some("the description turns unrolling off")
+    } else if is_free(function, model, body, found) {
+        Some("the processor counts it")
     } else if body.exits.len() > MAX_EXITS || body.blocks.len() > MAX_BLOCKS {
         Some("it has too many branches")
     } else if flow.frequency[body.header.index()] < COLD_FREQUENCY {

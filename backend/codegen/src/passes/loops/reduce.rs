@@ -44,9 +44,14 @@ pub fn reduce(
 ) -> bool {
     let (model, test, source) = (builder.model, found.test.as_ref(), builder.function[body.latch].source);
     (builder.block, builder.source) = (body.preheader, source);
-    let narrow = test.filter(|test| test.distance.ty != model.word && test.step.unsigned_abs() == 1);
-    let wide_distance = narrow.map(|test| {
-        let back_edges = test.distance.times(test.step).build(builder);
+    let is_free = super::count::is_free(builder.function, model, body, found);
+    let has_other_unit = |test: &&Test| match test.step.unsigned_abs() {
+        1 => test.distance.ty != model.word,
+        step => is_free && step.is_power_of_two(),
+    };
+    let wide_distance = test.filter(has_other_unit).map(|test| {
+        let travel = test.distance.times(test.step.signum()).build(builder);
+        let back_edges = builder.with_constant(Op::LShr, travel, test.step.trailing_zeros().into());
         let wide = builder.op(Op::ZExt, model.word, &[back_edges]);
         Sum::of(builder.function, wide)
     });
@@ -71,6 +76,7 @@ pub fn reduce(
         wide_distance,
         safe_shift,
         nested,
+        is_free,
     };
 
     let counters = problem.candidates();

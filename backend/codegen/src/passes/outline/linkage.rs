@@ -56,15 +56,21 @@ impl Linkage {
         let (roles, frame) = (&model.roles, &model.target.frame);
         let transfer = |instruction| Transfer { instruction, size: model.linked_size(instruction) };
         let back = model.fit(Inst::new(roles.ret?), RegSet::ALL)?;
-        let mut links: SmallVec<[Link; 2]> =
-            smallvec![Link { call: transfer(roles.call?), units: model.units(frame.link_register), back }];
+        let mut links: SmallVec<[Link; 2]> = smallvec![Link { call: transfer(roles.call?), units: model.link, back }];
         links.extend(roles.second_call.and_then(|(call, register)| {
             let back = model.fit(model.call(Callee::Register(register), true)?, RegSet::ALL)?;
             Some(Link { call: transfer(call), units: model.units(register), back })
         }));
-        let frame_bytes = model.word.bytes().max(model.convention.stack_alignment.into());
-        let mut frames = pushed_frames(model, frame_bytes, back);
-        frames.extend(stored_frame(model, frame_bytes.into(), back));
+        let (mut frame_bytes, mut frames) = (model.return_bytes() as u32, Vec::new());
+        if let Some(link) = frame.link_register {
+            frame_bytes = model.word.bytes().max(model.convention.stack_alignment.into());
+            frames = pushed_frames(model, link, frame_bytes, back);
+            frames.extend(stored_frame(model, link, frame_bytes.into(), back));
+        } else if frame_bytes.is_multiple_of(model.convention.stack_alignment.into()) {
+            // The call itself makes the frame.
+            let (save, restore, leave) = (Steps(smallvec![]), Some(Steps(smallvec![])), Steps(smallvec![back]));
+            frames.push(Frame { filler: RegSet::EMPTY, save, restore, leave });
+        }
         frames.sort_by_key(|frame| frame.save.bytes() + frame.leave.bytes());
         let transfers = links.iter().map(|link| link.call.instruction).chain(roles.tail_call);
         let veneer = model.target.units(frame.veneer_clobbers) | model.flags;
@@ -96,6 +102,11 @@ impl Linkage {
         let (stack, shift) = (model.stack_pointer(), i64::from(self.frame_bytes));
         let registers = model.info(inst.instruction).inputs | model.info(inst.instruction).outputs;
         let naming = crate::model::members(registers.into()).filter(|&index| inst.register(index as u8) == stack);
+        if model.target[inst.instruction].role == Role::Other
+            && !model.target[inst.instruction].reads.intersects(self.stack)
+        {
+            return model.with_memory_moved(inst, stack, shift);
+        }
         if naming.count() != 1 || inst.reference.is_some() {
             return None;
         }
@@ -118,28 +129,28 @@ impl Linkage {
 }
 
 /// Frames of two words, made by one instruction for a list of registers.
-fn pushed_frames(model: &Model, bytes: u32, back: Fit) -> Vec<Frame> {
+fn pushed_frames(model: &Model, link: Reg, bytes: u32, back: Fit) -> Vec<Frame> {
     let frame = &model.target.frame;
     let with = |filler: Reg| {
         let list = |store, last: Reg| model.stack_list(store, RegSet::of(filler) | RegSet::of(last));
-        let restore = list(false, frame.link_register);
+        let restore = list(false, link);
         let leave = match frame.program_counter.and_then(|counter| list(false, counter)) {
             Some(pop) => smallvec![pop],
             None => smallvec![restore?, back],
         };
         Some(Frame {
             filler: model.units(filler),
-            save: Steps(smallvec![list(true, frame.link_register)?]),
+            save: Steps(smallvec![list(true, link)?]),
             restore: restore.map(|pop| Steps(smallvec![pop])),
             leave: Steps(leave),
         })
     };
     let fillers = (model.class(model.word).allocatable & model.preserved).iter();
-    fillers.filter(|&each| bytes == 2 * model.word.bytes() && each < frame.link_register).filter_map(with).collect()
+    fillers.filter(|&each| bytes == 2 * model.word.bytes() && each < link).filter_map(with).collect()
 }
 
-fn stored_frame(model: &Model, bytes: i64, back: Fit) -> Option<Frame> {
-    let (word, stack, link) = (model.word, model.stack_pointer(), model.target.frame.link_register);
+fn stored_frame(model: &Model, link: Reg, bytes: i64, back: Fit) -> Option<Frame> {
+    let (word, stack) = (model.word, model.stack_pointer());
     let updating = |op: Op, amount: i64| {
         let shapes = model.roles.accesses.iter().filter(|shape| {
             let access = shape.access;

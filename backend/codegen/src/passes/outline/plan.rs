@@ -205,6 +205,8 @@ impl<'a, 'b> Planner<'a, 'b> {
         let mut ways = SmallVec::new();
         if sequence.leaves {
             ways.push((Way::Tail, 0));
+        } else if linkage.link().is_empty() && (sequence.calls > 0 || touched.intersects(linkage.stack)) {
+            ways.extend(self.framed(sequence, start));
         } else if sequence.calls == 0 {
             let links = linkage.links.iter().enumerate().filter(|(_, link)| !link.units.intersects(touched));
             ways.extend(links.map(|(index, link)| (Way::Returning(index), link.back.bytes as i32)));
@@ -246,11 +248,13 @@ impl<'a, 'b> Planner<'a, 'b> {
         let link_is_dead = !slot.before.intersects(linkage.link());
         match way {
             Way::Tail if linkage.jump.is_some() => Some((Entry::Jump, 0, -CALL_CYCLES / 2.0)),
+            Way::Tail if linkage.link().is_empty() => None,
             Way::Tail | Way::Thunk => link_is_dead.then_some((Entry::Call, 0, -CALL_CYCLES / 2.0)),
+            Way::Framed { .. } if linkage.link().is_empty() => Some((Entry::Call, 0, 0.0)),
             Way::Framed { .. } => link_is_dead.then_some((Entry::Call, 0, FRAME_CYCLES)),
             Way::Returning(0) if link_is_dead => Some((Entry::Call, 0, 0.0)),
             Way::Returning(0) => {
-                let (word, link) = (model.word, model.target.frame.link_register);
+                let (word, link) = (model.word, model.target.frame.link_register?);
                 let free = spare - slot.before - sequence.uses - sequence.defs - linkage.fragile;
                 let kept = (model.class(word).allocatable & free).iter().find_map(|register| {
                     let there = model.copy(word, register, link, RegSet::ALL)?;

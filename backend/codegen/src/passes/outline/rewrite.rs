@@ -77,7 +77,7 @@ fn add_site(text: &mut Text, slot: Slot, entry: Entry, call: u32) {
         Entry::Jump => text.push(call, Slot { after: RegSet::EMPTY, ..slot }),
         Entry::Call => text.push(call, slot),
         Entry::KeepIn(register) => {
-            let link = model.target.frame.link_register;
+            let link = model.target.frame.link_register.expect("only a link register is kept");
             let copy = |to, from| model.copy(model.word, to, from, RegSet::ALL).expect("the plan has found it").inst;
             add(text, &copy(register, link), closed);
             text.push(call, Slot { before: RegSet::ALL, ..slot });
@@ -152,7 +152,8 @@ fn add_function(text: &mut Text, old: &Old, plan: &Plan) {
         _ => {}
     }
     // Its callers' plans rely on what it changes, so it has nothing to spare.
-    let stack_bytes = frame.map_or(0, |_| linkage.frame_bytes);
+    let is_called = !matches!(plan.way, Way::Tail);
+    let stack_bytes = frame.map_or(text.model.return_bytes() as u32 * u32::from(is_called), |_| linkage.frame_bytes);
     let is_tail = matches!(plan.way, Way::Tail);
     text.end_function(
         common,

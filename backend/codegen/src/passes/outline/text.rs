@@ -304,7 +304,7 @@ impl<'a> Text<'a> {
         defs |= form.clobbers;
         let mut as_jump = None;
         if kind == Kind::Call {
-            defs = (defs | model.volatile) - linkage.link();
+            (uses, defs) = (uses - linkage.stack, (defs | model.volatile) - linkage.link() - linkage.stack);
             uses |= if stack_arguments { linkage.stack } else { RegSet::EMPTY };
             as_jump =
                 linkage.as_jump(model, inst).filter(|_| !symbol_of(inst).is_some_and(self.may_be_absent)).map(Box::new);

@@ -17,7 +17,7 @@ pub fn fold_updates(function: &mut Function, graph: &Graph, model: &Model) {
         let insts = &mut function[block].insts;
         let mut gone: Vec<usize> = Vec::new();
         for position in 0..insts.len() {
-            let Some((base, amount)) = increment(&insts[position], model) else { continue };
+            let Some((base, step)) = increment(&insts[position], model) else { continue };
             let touches = |other: &usize| {
                 (insts[*other].uses | insts[*other].defs).intersects(model.units(base))
                     && gone.binary_search(other).is_err()
@@ -27,7 +27,14 @@ pub fn fold_updates(function: &mut Function, graph: &Graph, model: &Model) {
             // Memory between the two places of the stack pointer must not be touched meanwhile.
             let is_safe = |other: &usize| base != model.stack_pointer() || other.abs_diff(position) == 1;
             let folded = [earlier, later].into_iter().flatten().filter(is_safe).find_map(|other| {
-                let code = with_update(&insts[other], base, amount, other < position, model)?;
+                let code = match step {
+                    Step::Constant(amount) => with_update(&insts[other], base, amount, other < position, model)?,
+                    Step::Register(index) => {
+                        let between = &insts[other.min(position)..=other.max(position)];
+                        between.iter().all(|it| !it.defs.intersects(model.units(index))).then_some(())?;
+                        with_indexed_update(&insts[other], base, index, other < position, model)?
+                    }
+                };
                 let cost = model.cost(model.fit(code, RegSet::ALL)?.bytes, model.cycles_of(&code));
                 (cost < model.cost_of(&insts[other], RegSet::EMPTY) + model.cost_of(&insts[position], RegSet::EMPTY))
                     .then_some((other, code))
@@ -42,15 +49,30 @@ pub fn fold_updates(function: &mut Function, graph: &Graph, model: &Model) {
     }
 }
 
-/// The register that an instruction adds a constant to, and that constant.
+#[derive(Clone, Copy)]
+enum Step {
+    Constant(i64),
+    Register(Reg),
+}
+
+/// The register that an instruction adds to, and what it adds.
 #[inline]
-fn increment(inst: &Inst, model: &Model) -> Option<(Reg, i64)> {
+fn increment(inst: &Inst, model: &Model) -> Option<(Reg, Step)> {
+    if let (Role::Add { to, left, right }, Some(code)) = (inst.role(model), inst.code()) {
+        let is_word = model.target[code.instruction].operands[usize::from(to)]
+            .kind
+            .class()
+            .is_some_and(|class| model.target[class].ty == model.word);
+        let [to, left, right] = [to, left, right].map(|operand| code.register(operand));
+        return (is_word && (left == to) != (right == to))
+            .then_some((to, Step::Register(if left == to { right } else { left })));
+    }
     let Role::AddImmediate { to, from, amount, subtracts } = inst.role(model) else { return None };
     let code = inst.code().filter(|code| code.register(to) == code.register(from) && code.reference.is_none())?;
     let is_word = model.target[code.instruction].operands[usize::from(amount)].kind
         == tdl_tables::OperandKind::Immediate(model.word);
     let amount = code.operands[usize::from(amount)];
-    is_word.then_some((code.register(to), if subtracts { -amount } else { amount }))
+    is_word.then_some((code.register(to), Step::Constant(if subtracts { -amount } else { amount })))
 }
 
 /// An access that also adds `amount` to its base. It came before the addition if `first`, and else after.
@@ -94,6 +116,24 @@ fn with_update(inst: &Inst, base: Reg, amount: i64, first: bool, model: &Model) 
     let fits_list = is_list && amount == if before { -bytes } else { bytes } && alignment >= model.word.bytes();
     let list = fits_list.then(|| updating_list(model, access.shape.access.store, before, base, values)).flatten();
     model.smallest(updating.chain(list), RegSet::ALL).map(|fit| fit.inst)
+}
+
+/// The same for an access at the base itself, and the value of a register.
+fn with_indexed_update(inst: &Inst, base: Reg, index: Reg, first: bool, model: &Model) -> Option<tdlc_machine::Inst> {
+    let access = plain(inst, model)
+        .filter(|it| it.base == base && it.offset == 0 && it.value != base && it.shape.access.second.is_none())?;
+    let shapes = model.roles.accesses.iter().filter(|shape| {
+        shape.is_like(&access.shape)
+            && shape.access.second.is_none()
+            && shape.access.update.is_some_and(|update| update.before != first)
+    });
+    let updating = shapes.filter_map(|shape| {
+        let operand = shape.access.index.filter(|it| it.shift == tdl_tables::Shift::Fixed(0))?.register;
+        let mut code = shape.make(access.value, base, 0)?;
+        code.operands[usize::from(operand)] = index.0.into();
+        Some(code)
+    });
+    model.smallest(updating, RegSet::ALL).map(|fit| fit.inst)
 }
 
 fn updating_list(model: &Model, store: bool, below: bool, base: Reg, registers: RegSet) -> Option<tdlc_machine::Inst> {

@@ -110,7 +110,8 @@ impl Brancher<'_> {
         };
         let by_condition = if op == Op::Select { &[][..] } else { model.condition_variants(Want::Value) };
         candidates(function, node, model.variants(op, Want::Value)).chain(by_condition).filter_map(move |variant| {
-            let local = |inner: Value| function[inner].block == node.block;
+            let local =
+                |inner: Value| function[inner].block == node.block && matches!(function[inner].kind, Kind::Op(_));
             let found = try_match(function, self.surroundings, variant, value, local)?;
             let test = found.condition.map_or(Some(0), |it| in_flags(it.1).then_some(model.plain_cost()))?;
             let constants = members(found.registers.into()).map(|variable| self.constant_cost(found.values[variable]));

@@ -116,7 +116,7 @@ impl Emitter<'_> {
         let (model, frame) = (self.model, &self.model.target.frame);
         let inputs = self.send(&call.arguments);
         let outputs = model.target.units(call.results.iter().map(|result| result.1).collect());
-        let always = outputs | model.flags | model.units(frame.link_register);
+        let always = outputs | model.flags | model.link;
         if let Kind::Symbol(symbol, 0) = self.cover.function[call.callee].kind
             && (call.route == Route::Direct || call.route == Route::Usual && !model.long_calls)
         {
@@ -129,6 +129,10 @@ impl Emitter<'_> {
             let unchanged = known.map_or(RegSet::EMPTY, |_| inputs - changed);
             return Ok(Reached { callee: Callee::Direct(symbol), clobbers: changed | inputs, unchanged, outputs });
         }
+        if model.target.code_shift() > 0 && matches!(self.cover.function[call.callee].kind, Kind::Symbol(..)) {
+            return self
+                .error("a symbol cannot be called through a register where code is not addressed by the byte".into());
+        }
         let (indirect, callee) = match call.route {
             Route::Gateway(instruction) => (instruction, Callee::Gateway(instruction)),
             _ => (self.role(model.roles.call_indirect, "indirect call")?, Callee::Indirect),
@@ -137,7 +141,7 @@ impl Emitter<'_> {
         if tail {
             // The epilogue comes between the move and the jump.
             let jump = self.role(model.roles.jump_indirect, "indirect jump")?;
-            let restored = RegSet::ALL - (model.volatile - model.units(frame.link_register));
+            let restored = RegSet::ALL - (model.volatile - model.link);
             allowed &= model.clear_of(self.any_form_allows(jump), restored);
             allowed &= self.cover.function.frame.entry.guard.tail_call_registers.unwrap_or(RegSet::ALL);
         }

@@ -4,6 +4,7 @@
 //! unless every user is of a kind that can fold it; they then share its cost.
 
 use super::Surroundings;
+use super::loads::Loads;
 use super::matcher::{Match, candidates, match_into, operation};
 use crate::ir::lir::{Block, Flow, Function, INCOMING, Kind, Uses, Value};
 use crate::ir::mir::Remat;
@@ -35,6 +36,7 @@ pub struct Cover<'a> {
     pub flow: &'a Flow,
     pub surroundings: Surroundings<'a>,
     facts: Vec<Facts<'a>>,
+    loads: Loads,
     /// Worked out when first asked for; zero until then.
     remat_costs: Vec<Cell<u32>>,
 }
@@ -43,7 +45,9 @@ impl<'a> Cover<'a> {
     pub fn new(function: &'a Function, uses: &'a Uses, flow: &'a Flow, surroundings: Surroundings<'a>) -> Cover<'a> {
         let (facts, remat_costs) =
             (vec![Facts::default(); function.nodes.len()], vec![Cell::new(0); function.nodes.len()]);
-        let mut cover = Cover { function, uses, flow, surroundings, facts, remat_costs };
+        let folds = surroundings.model.roles.has_memory_operands && surroundings.model.optimise;
+        let loads = if folds { Loads::new(function, uses, &flow.graph) } else { Loads::default() };
+        let mut cover = Cover { function, uses, flow, surroundings, facts, loads, remat_costs };
         cover.find_escapes();
         for &block in &flow.graph.order {
             for &value in &function[block].nodes {
@@ -156,6 +160,9 @@ impl<'a> Cover<'a> {
     #[inline]
     pub fn may_fold(&self, value: Value, root: Value) -> bool {
         let (node, loops) = (&self.function[value], &self.flow.loops);
+        if matches!(node.kind, Kind::Memory(..)) {
+            return self.loads.may_fold(self.function, value, root);
+        }
         let user = self.function[root].block;
         node.block == user
             || node.operands().get(1).is_none_or(|&right| self.function[right].floats())
@@ -215,7 +222,8 @@ impl<'a> Cover<'a> {
             Kind::Undefined => Remat::Undefined,
             Kind::OutgoingBytes => {
                 let align = self.surroundings.model.convention.stack_alignment;
-                Remat::Constant(self.function.frame.calls.outgoing_bytes.next_multiple_of(align.into()).into())
+                let bytes = self.function.frame.calls.outgoing_bytes.next_multiple_of(align.into());
+                Remat::Constant(i64::from(bytes) + i64::from(self.surroundings.model.return_address.gap))
             }
             Kind::Memory(op, memory) if memory.invariant && !memory.volatile && op.is_load() => {
                 let Kind::Slot(INCOMING, offset) = self.function[node.operand(0)].kind else { return None };

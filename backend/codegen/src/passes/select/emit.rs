@@ -6,7 +6,7 @@ use crate::error::{Error, Result};
 use crate::ir::lir::{Block, Kind, Memory, Value};
 use crate::ir::mir::{BlockData, Inst, NO_PARTNER, Operand, Role, Virtual, VirtualData, What};
 use crate::model::{Model, Variant, members};
-use tdl_tables::{Argument, ConditionId, Gives, MAX_OPERANDS, MAX_VARIABLES, OperandKind, Reg, RegSet, Type};
+use tdl_tables::{Argument, ConditionId, Gives, MAX_OPERANDS, MAX_VARIABLES, OperandKind, Reg, RegSet, Rule, Type};
 
 /// Instructions in their final order, but with no definitions of remats yet. An operand's partner is counted from
 /// its instruction's first operand, except that a phi input's is the phi's virtual register.
@@ -24,6 +24,10 @@ pub(super) struct Emitter<'a> {
     pub out: Emitted,
     /// The register of each value that has been asked for.
     registers: Vec<Option<Virtual>>,
+    /// The volatile loads that their users do.
+    folded: Vec<Value>,
+    /// Nodes that wait for an earlier one, whose instruction gives them too: that one, the operand, and the node.
+    riders: Vec<(Value, u8, Value)>,
     pub block: Block,
     pub source: u32,
     pub memory: Memory,
@@ -56,6 +60,8 @@ pub fn emit(cover: &Cover) -> Result<Emitted> {
         model: cover.surroundings.model,
         out,
         registers: vec![None; count],
+        folded: Vec::new(),
+        riders: Vec::new(),
         block: Block(0),
         source: function.source,
         memory: Memory::default(),
@@ -164,7 +170,8 @@ impl Emitter<'_> {
         match node.kind {
             Kind::Op(_) | Kind::Memory(..) | Kind::Effect(_) => {
                 let needed = self.is_needed(value) || second.is_some_and(|second| self.is_needed(second));
-                if !(needed || function.has_effect(value)) || self.cover.remat(value).is_some() {
+                let has_effect = function.has_effect(value) && self.folded.pop_if(|load| *load == value).is_none();
+                if !(needed || has_effect) || self.cover.remat(value).is_some() {
                     return Ok(());
                 }
                 if let Kind::Memory(_, memory) = node.kind {
@@ -174,10 +181,39 @@ impl Emitter<'_> {
                     }
                 }
                 let Some(variant) = self.cover.value(value) else { return self.uncovered(value) };
+                if let Some((carrier, operand)) = self.carrier(variant, value, rest) {
+                    self.register(carrier);
+                    self.riders.push((carrier, operand, value));
+                    return Ok(());
+                }
                 self.rule(variant, value, second).map(drop)
             }
             _ => self.special(value, rest),
         }
+    }
+
+    /// An earlier node on the same operands, which is the other result of the same instruction; and this one's operand.
+    fn carrier(&self, variant: &Variant, value: Value, rest: &[Value]) -> Option<(Value, u8)> {
+        const REACH: usize = 32;
+        let ([step], Gives::Value(operand)) = (variant.rule.steps, variant.rule.gives) else { return None };
+        let function = self.cover.function;
+        let is_derived = |rule: &Rule| rule.origin == self.model.target[step.instruction].origin;
+        if self.model.info(step.instruction).outputs.count_ones() != 2
+            || !is_derived(variant.rule)
+            || self.riders.iter().any(|it| it.0 == value)
+        {
+            return None;
+        }
+        let nodes = &function[self.block].nodes;
+        let earlier = nodes.iter().rev().skip(rest.len() + 1).take(REACH).copied();
+        let mut alike = earlier.filter(|&other| {
+            matches!(function[other].kind, Kind::Op(_)) && function[other].operands() == function[value].operands()
+        });
+        let gives_other = |other: &Variant| {
+            is_derived(other.rule) && other.rule.steps == variant.rule.steps && other.rule.gives != variant.rule.gives
+        };
+        let carrier = alike.find(|&other| self.cover.value(other).is_some_and(gives_other))?;
+        self.riders.iter().all(|it| it.0 != carrier).then_some((carrier, operand))
     }
 
     pub fn uncovered<T>(&self, value: Value) -> Result<T> {
@@ -222,6 +258,10 @@ impl Emitter<'_> {
         if match_into(&mut found, cover.function, cover.surroundings, variant, root, |_| true).is_none() {
             return self.uncovered(root);
         }
+        for &load in found.loads.iter().flatten().filter(|&&load| cover.function.has_effect(load)) {
+            self.folded.push(load);
+            self.memory.volatile = true;
+        }
         let invert =
             |condition: ConditionId, inverted: bool| if inverted { target[condition].inverse } else { condition };
         if let Some((variable, boolean, inverted)) = found.condition {
@@ -238,7 +278,10 @@ impl Emitter<'_> {
         members(found.registers.into())
             .for_each(|variable| variables[variable] = Register::Value(found.values[variable]));
         let results = match variant.rule.gives {
-            Gives::Value(variable) => [Some((variable, root)), None],
+            Gives::Value(variable) => {
+                let rider = self.riders.iter().position(|it| it.0 == root).map(|at| self.riders.swap_remove(at));
+                [Some((variable, root)), rider.map(|(_, operand, node)| (operand, node))]
+            }
             Gives::Pair(low, high) => [Some((low, root)), second.map(|second| (high, second))],
             Gives::Nothing | Gives::Condition(_) => [None, None],
         };

@@ -16,6 +16,8 @@ pub struct Match {
     pub registers: u16,
     /// The variable, the boolean, and whether the variable wants its inverse.
     pub condition: Option<(u8, Value, bool)>,
+    /// The loads that it does.
+    pub loads: [Option<Value>; 2],
 }
 
 /// The operation at a node, if rules can have it at their root.
@@ -37,7 +39,7 @@ pub fn candidates<'a>(
     let mut keys = [Key::ANY; 3];
     for (key, &operand) in keys.iter_mut().zip(node.operands()) {
         *key = match function[operand].kind {
-            Kind::Op(op) => Key::of(op),
+            Kind::Op(op) | Kind::Memory(op, _) => Key::of(op),
             Kind::Constant(_) => Key::CONSTANT,
             Kind::Symbol(..) => Key::SYMBOL,
             _ => Key::ANY,
@@ -71,7 +73,7 @@ pub fn match_into(
     root: Value,
     may_fold: impl Fn(Value) -> bool,
 ) -> Option<()> {
-    (found.bindings, found.registers, found.condition) = (Bindings::default(), 0, None);
+    (found.bindings, found.registers, found.condition, found.loads) = (Bindings::default(), 0, None, [None; 2]);
     let mut taken = [root; MAX_CHECKS];
     for (index, check) in variant.checks.iter().enumerate() {
         let value =
@@ -80,8 +82,13 @@ pub fn match_into(
         let node = &function[value];
         let matches = match (check.test, node.kind) {
             (Test::Node(..), _) if index == 0 => true,
-            (Test::Node(wanted, ty), Kind::Op(op)) => {
-                op == wanted && ty == node.ty && !op.has_two_results() && may_fold(value)
+            (Test::Node(wanted, ty), Kind::Op(op) | Kind::Memory(op, _)) => {
+                op == wanted
+                    && ty == node.ty
+                    && !op.has_two_results()
+                    && may_fold(value)
+                    && (!op.is_load()
+                        || found.loads.iter_mut().find(|free| free.is_none()).map(|free| *free = Some(value)).is_some())
             }
             (Test::Value(ty, variable), _) => {
                 let repeated = found.registers >> variable & 1 != 0;
@@ -93,10 +100,10 @@ pub fn match_into(
                 found.bindings.take_constant(check.test, node.ty, constant)
             }
             (Test::Symbol { variable, align }, Kind::Symbol(symbol, offset)) => {
-                found.bindings.take_symbol(variable, symbol, offset);
                 let (symbols, is_only_named) =
                     (surroundings.symbols, matches!(function[root].kind, Kind::Op(op) if op.names_symbol()));
-                (is_only_named || !symbols.may_be_absent(symbol))
+                found.bindings.take_symbol(variable, symbol, offset)
+                    && (is_only_named || !symbols.may_be_absent(symbol))
                     && (symbols.alignment(symbol) | offset as u32).is_multiple_of(align.max(1).into())
             }
             (Test::Condition(variable, inverted), _) => {

@@ -11,6 +11,7 @@ mod control;
 mod cover;
 mod emit;
 mod explain;
+mod loads;
 mod matcher;
 mod place;
 mod surroundings;

@@ -47,6 +47,10 @@ fn arguments(command: Command) -> Command {
         count("rows", "How many functions to list at each end of the table", "25"),
         count("diffs", "How many functions to show a diff of at each end", "3"),
         Arg::new("exact").long("exact").action(ArgAction::SetTrue).help("Count renamed registers as differences"),
+        Arg::new("run")
+            .long("run")
+            .action(ArgAction::SetTrue)
+            .help("Take each input for a program, and count the cycles that it runs for"),
         value("format", "FORMAT", "How to print").value_parser(["text", "markdown"]).default_value("text"),
     ])
 }
@@ -68,7 +72,10 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
             let after = new.compile(input, folder);
             (before.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), after)
         });
-        let (before, mut after) = (before?, after?);
+        let (mut before, mut after) = (before?, after?);
+        if matches.get_flag("run") && old.run(input, &mut before)? != new.run(input, &mut after)? {
+            return Err(format!("tdlc: error: `{}` prints something else on the new side\n", input.display()));
+        }
         let mut add =
             |function, old, new| changes.push(Change { file: input.display().to_string(), function, old, new });
         for (function, version) in before {
@@ -100,6 +107,23 @@ impl Side {
             flags.extend(["--target-file".into(), description.into()]);
         }
         Ok(Side { name, program, flags, exact: matches.get_flag("exact") })
+    }
+
+    /// Puts the cycles that each function runs for in the place of its own. Gives what the program prints.
+    fn run(&self, input: &Path, functions: &mut BTreeMap<String, Version>) -> Result<Vec<u8>, String> {
+        let mut command = process::Command::new(&self.program);
+        let done =
+            command.args(["run", "--profile"]).args(&self.flags).arg("--").arg(input).stdin(Stdio::null()).output();
+        let done = done.map_err(|error| crate::cannot("run", Some(&self.program), &error))?;
+        let said = String::from_utf8_lossy(&done.stderr);
+        if !done.status.success() {
+            return Err(format!("{said}tdlc: error: `{}` fails on the {} side\n", input.display(), self.name));
+        }
+        functions.values_mut().for_each(|version| version.cycles = 0);
+        for (name, cycles) in super::run::read_profile(&said) {
+            functions.entry(name.into()).or_default().cycles += cycles;
+        }
+        Ok(done.stdout)
     }
 
     fn compile(&self, input: &Path, folder: &Path) -> Result<BTreeMap<String, Version>, String> {

@@ -20,7 +20,7 @@ pub fn processor(subtarget: Subtarget) -> Vec<Value> {
         ("word bits", json!(target.word_bits)),
         ("byte order", json!(if target.big_endian { "big-endian" } else { "little-endian" })),
         ("stack pointer", json!(target[target.frame.stack_pointer].name)),
-        ("link register", json!(target[target.frame.link_register].name)),
+        ("link register", json!(target.frame.link_register.map_or("none", |link| target[link].name))),
         ("frame pointer", json!(target[target.frame.frame_pointer].name)),
         ("reserved", json!(names(target, subtarget.reserved().iter()))),
         ("all CPUs", target.cpus.iter().map(|cpu| cpu.name).collect()),
