@@ -114,7 +114,7 @@ structs! {
         va_list result_registers packs_aggregates
     };
     Bank { name lists descending };
-    StackStep { bytes gap };
+    StackStep { bytes gap reversed };
     MemoryTwin { instruction input output bytes base offset };
     CodeMemory { space unit_bits data_origin section pointer };
     Pass { test action };
@@ -152,7 +152,7 @@ structs! {
 
     Relocation { name number modifier value relaxable low_part completes parts application };
     Application { datum adds at_field fills got origin absent absolute becomes };
-    Linking { abi_choices symbol_aliases global_pointer runtime_features routines referenced long_double_bits complex_member_bits complex_word_bytes };
+    Linking { abi_choices symbol_aliases global_pointer runtime_features routines referenced routine_walkers long_double_bits complex_member_bits complex_word_bytes };
     AbiChoice { stated_by values warns };
     Elf { machine flags rela code_address_bits mapping_symbols maps_lone_data absolute relative relaxation attributes eh_frame unwind_index linking };
     UnwindIndex {
@@ -205,7 +205,7 @@ enums! {
     AbiStatement: Flags(a) | Tag { tag zero_with } | Byte { section offset otherwise };
     AttributeValue: Number(a) | Text(a) | Parts(a) | ModuleFlag(a b);
     ConstraintKind: Registers(a) | Immediate(a) | Memory | Symbol;
-    OperandModifier: As(a) | Word(a) | Bare | Computed(a) | IfConstant;
+    OperandModifier: As(a) | Word(a) | WordAs(a b) | Bare | Computed(a) | IfConstant;
 }
 
 // Types are the commonest value by far, and a constant's name is less work for rustc than its fields.

@@ -195,7 +195,9 @@ fn stack(inputs: &Inputs, cursor: &mut Cursor, usual_size: u64, gap: u64) -> Res
     let alignment = inputs.target.conventions.iter().map(|it| it.stack_alignment.into()).fold(1, u64::max);
     let (wanted, data_end) = (inputs.options.stack_size, cursor.next);
     if !cursor.is_sized {
+        // Loaders of a process want a segment without contents to start a page.
         cursor.next = data_end.saturating_add(gap);
+        cursor.align(gap);
     }
     let bottom = cursor.align(alignment);
     let left = (cursor.end - cursor.end % alignment).saturating_sub(bottom);

@@ -194,8 +194,19 @@ fn verify_passes_every_target() {
         "mipsel --mcpu mips32r2 --skip MoveFloat --skip TransferCoprocessor1",
         "riscv32 --mattr=+m,+a,+f,+d,+c,+zba,+zbb,+zbs,+zbkb,+zicond,+zcb",
         "riscv32 --mattr=+m,+c,+zfinx,+zcmp",
+        "mips --mcpu mips32r2 --skip MoveFloat --skip TransferCoprocessor1",
+        "avr --mcpu atmega2560",
+        "msp430",
     ];
-    let triples = TRIPLES.into_iter().chain(["riscv64", "mipsel -mcpu=mips32r2", "riscv32", "riscv32"]);
+    let triples = TRIPLES.into_iter().chain([
+        "riscv64",
+        "mipsel -mcpu=mips32r2",
+        "riscv32",
+        "riscv32",
+        "mips -mcpu=mips32r2",
+        "avr -mcpu=atmega2560",
+        "msp430",
+    ]);
     for (processor, triple) in processors.into_iter().zip(triples).filter(|_| has_assembler()) {
         let assembler = format!("llvm-mc-22 -triple={triple} -filetype=obj");
         holds(

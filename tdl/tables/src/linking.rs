@@ -15,6 +15,9 @@ pub struct Linking {
     pub routines: &'static [When<(&'static str, &'static str)>],
     /// Symbols that every compiled object refers to, so that the C library's start-up code is linked.
     pub referenced: &'static [&'static str],
+    /// With these, constructors and destructors are listed in `.ctors` and `.dtors`. They are the symbols of the code
+    /// that walks each list.
+    pub routine_walkers: &'static [&'static str],
     pub long_double_bits: u8,
     /// A complex number with parts of up to so many bits is returned as two floats.
     pub complex_member_bits: &'static [When<u8>],

@@ -187,6 +187,8 @@ pub enum OperandModifier {
     As(ClassId),
     /// Names this word of an operand that takes several registers, least significant first.
     Word(u8),
+    /// Both: this word, as this class names it.
+    WordAs(u8, ClassId),
     /// Shows an immediate without its prefix, or the register alone of a memory operand.
     Bare,
     /// Shows, without a prefix, this function of a number.

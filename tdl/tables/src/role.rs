@@ -62,7 +62,7 @@ pub enum Role {
         inverse: Inverse,
     },
     /// Counts down by one, and jumps unless that gives zero: to its label, or else to where a `LoopStart` has said.
-    /// A count of zero stands for all the values of the counter if it `wraps`.
+    /// Unless it `wraps`, a count of zero is not allowed, and the counter may be left as anything.
     LoopEnd {
         counter: Base,
         wraps: bool,
@@ -215,6 +215,8 @@ pub struct StackStep {
     pub bytes: i8,
     /// How far above the stack pointer the top of the stack lies: 1 where that points at the first free byte.
     pub gap: u8,
+    /// Whether the value lies there with its bytes in the opposite order.
+    pub reversed: bool,
 }
 
 /// Another instruction, which does the same on memory at `base + offset`. The operands that are not named here stand

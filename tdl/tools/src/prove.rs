@@ -7,7 +7,8 @@
 
 use crate::claims::{Case, Gap, Obligation};
 use crate::formula::{
-    Claim, Node, Precision, Query, Term, Trial, bitwise, generalised, is_hard, satisfying, try_values,
+    Claim, Node, Precision, Query, Term, Trial, bitwise, generalised, is_hard, long_multiplication, satisfying,
+    try_values,
 };
 use std::collections::BTreeSet;
 use tdl_tables::{Op, truncate};
@@ -78,6 +79,11 @@ fn prove(claim: &Claim, solver: &mut Solver) -> Result<Verdict, String> {
         claim.terms.reached([claim.broken]).into_iter().any(|it| claim.terms.matching(it, Op::Mul).is_some());
     if let Some(verdict) = briefly(claim, !multiplies, solver)? {
         return Ok(verdict);
+    }
+    if let Some(easier) = long_multiplication(claim)
+        && solver(&Query::new(&easier.terms, easier.broken, &[], Precision::Abstract))? == Answer::Unsatisfiable
+    {
+        return Ok(Verdict::Proved);
     }
     if let Some(verdict) = by_cases(claim, solver)? {
         return Ok(verdict);

@@ -80,6 +80,8 @@ pub fn check_selected(target: &Target, fates: &[Fate], findings: &mut Vec<Findin
     pending.extend(target.firmware.intrinsics.iter().flat_map(|rule| rule.steps).map(|step| step.instruction));
     pending.extend(target.prefixes.iter().map(|prefix| prefix.instruction));
     pending.extend(ids().filter(|(_, each)| each.role != Role::Other || each.intrinsic.is_some()).map(|each| each.0));
+    pending.extend(target.firmware.guards.iter().filter_map(|guard| guard.handler_return));
+    pending.extend(target.instructions.iter().flat_map(|it| it.in_memory).map(|twin| twin.instruction));
     let mut used = vec![false; target.instructions.len()];
     while let Some(id) = pending.pop() {
         if !std::mem::replace(&mut used[id.index()], true) {

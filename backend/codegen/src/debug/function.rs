@@ -4,6 +4,7 @@
 //! covers its own rows and those of all within it.
 
 use super::Described;
+use super::expression::add_offset;
 use super::lines::Row;
 use super::node::{Location, Node, Result};
 use super::record::Placed;
@@ -168,6 +169,8 @@ impl<'t> Builder<'_, 't> {
             } else if !is_block && function.has_frames {
                 let mut base = Expression::new();
                 base.op(dw::DW_OP_call_frame_cfa);
+                // Slots count from the stack pointer on entry, which is below a return address that was pushed.
+                add_offset(&mut base, function.unwinding.pushed.bytes.into());
                 self.set(entry, dw::DW_AT_frame_base, Some(AttributeValue::Exprloc(base)));
             }
             instance

@@ -102,7 +102,7 @@ fn compile_text(
     let is_pic = relocation_model == RelocationModel::Pic;
     let sections = Sections::new(module, options.function_sections, options.data_sections, is_pic);
     let mut symbols = Symbols::new(module, relocation_model).map_err(placed)?;
-    base.target.elf.linking.referenced.iter().for_each(|name| _ = symbols.runtime(name));
+    routines::start_up_symbols(base.target, module).for_each(|name| _ = symbols.runtime(name));
     let variables = variables::define(module, base.target, &symbols, &sections).map_err(placed)?;
 
     let runs = |pass| options.optimise && controls.allows(pass);

@@ -31,7 +31,8 @@ use memo::Memos;
 use rustc_hash::FxHashMap;
 use std::sync::OnceLock;
 use tdl_tables::{
-    ClassId, Convention, Goal, How, Lowering, Op, Reg, RegSet, Signature, StackStep, Subtarget, Target, Tuning, Type,
+    ClassId, Convention, Goal, How, InstructionId, Lowering, Op, Reg, RegSet, Signature, StackStep, Subtarget, Target,
+    Tuning, Type,
 };
 use tdlc_machine::Forms;
 
@@ -280,7 +281,15 @@ impl Model {
     /// Whether loops are to be left to the processor, which then spends nothing on them. Such a loop can hold no call,
     /// so not where code is outlined.
     pub fn has_free_loops(&self) -> bool {
-        self.roles.hardware_loop.is_some() && self.goal == Goal::Speed
+        let is_free = |&end: &InstructionId| self.subtarget.cycles(end) == 0;
+        self.goal == Goal::Speed
+            && (self.roles.hardware_loop.is_some() || self.roles.counting_branches.iter().any(is_free))
+    }
+
+    /// The one register in which the processor counts a loop, if it must be that.
+    pub fn loop_counter(&self) -> RegSet {
+        let counter = self.roles.counting_branches.first().map(|&end| self.info(end).forms[0].allowed[0]);
+        self.target.units(counter.filter(|registers| registers.len() == 1).unwrap_or_default())
     }
 
     /// Whether the target can jump through a table.

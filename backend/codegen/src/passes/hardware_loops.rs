@@ -17,7 +17,7 @@ use crate::ir::physical::{Function, Inst, probe};
 use crate::ir::{Analyses, Kept};
 use crate::model::Model;
 use smallvec::SmallVec;
-use tdl_tables::{Accepts, Base, InstructionId, Reg, RegSet, Role};
+use tdl_tables::{Accepts, Base, Goal, Immediate, InstructionId, OperandKind, Reg, RegSet, Role};
 
 pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
     if model.roles.counting_branches.is_empty() && !model.has_free_loops() {
@@ -35,12 +35,10 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
             continue;
         };
         let (stays, leaves) = if counting.jumps_on { (taken, other) } else { (other, taken) };
-        // Such branches mostly go only backwards.
-        if !function.order[..=position].iter().rev().take(MOST_BLOCKS).any(|&earlier| earlier == stays) {
+        if stays != block {
             continue;
         }
-        let stands_alone = stays == block
-            && graph.predecessors(block).iter().all(|&from| from == block || from == before)
+        let stands_alone = graph.predecessors(block).iter().all(|&from| from == block || from == before)
             && function[before].exit == Exit::Jump
             && data.symbol.is_none()
             && !liveness.live_in[leaves.index()].intersects(model.units(counting.register));
@@ -48,7 +46,7 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
         let made = stands_alone
             .then(|| counting.without_branch(model))
             .flatten()
-            .or_else(|| counting.with_branch(model, stays == block, stands_alone.then_some(taken_back)));
+            .or_else(|| counting.with_branch(model, stands_alone.then_some(taken_back)));
         if let Some((start, end)) = made {
             function[before].insts.extend(start);
             finish(function, block, counting.body, end, [stays, leaves]);
@@ -56,9 +54,6 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
     }
     Kept::Nothing
 }
-
-/// How far back the head of a loop is sought.
-const MOST_BLOCKS: usize = 16;
 
 fn finish(function: &mut Function, block: Block, mut body: Vec<Inst>, end: Inst, successors: [Block; 2]) {
     body.push(end);
@@ -107,9 +102,9 @@ impl Counting {
     }
 
     /// Whether this instruction gives as many trips as the counter did. They differ only if that starts at zero.
-    fn suits(&self, end: InstructionId, model: &Model, is_whole_loop: bool) -> bool {
+    fn suits(&self, end: InstructionId, model: &Model, stands_alone: bool) -> bool {
         matches!(model.target[end].role, Role::LoopEnd { wraps: true, .. })
-            || is_whole_loop && self.body.iter().any(|it| self.walks(it, model))
+            || stands_alone && self.body.iter().any(|it| self.walks(it, model))
     }
 
     /// Whether an access moves on by a constant with each trip. It cannot go right round the address space.
@@ -131,36 +126,52 @@ impl Counting {
         is_steady && steps.next().flatten().is_some_and(|step| step != 0) && steps.next().is_none()
     }
 
+    /// The size of the body and the reach of an instruction's label, if that is ample. Layout has no other way there.
+    fn bytes_within(&self, instruction: InstructionId, model: &Model) -> Option<(i64, &'static Immediate)> {
+        let label = model.target[instruction].operands.iter().position(|it| it.kind == OperandKind::Label)?;
+        let Accepts::Immediate(reach) = model.forms.of(instruction).last()?.accepts[label] else { return None };
+        let reach = &model.target.immediates[reach.index()];
+        let size = |inst: &Inst| {
+            Some(i64::from(model.bytes_of(inst, RegSet::EMPTY) + model.info(inst.code()?.instruction).literal_bytes))
+        };
+        let bytes = self.body.iter().map(size).sum::<Option<i64>>()?;
+        (2 * bytes < reach.max.max(-reach.min)).then_some((bytes, reach))
+    }
+
     /// What to put before the loop, and what stands for its end.
     fn without_branch(&mut self, model: &Model) -> Option<(Option<Inst>, Inst)> {
         let (start, end) =
-            model.roles.hardware_loop.filter(|it| model.has_free_loops() && self.suits(it.1, model, true))?;
-        let Role::LoopStart { count, end: label, .. } = model.target[start].role else { return None };
+            model.roles.hardware_loop.filter(|it| model.goal == Goal::Speed && self.suits(it.1, model, true))?;
+        let Role::LoopStart { count, .. } = model.target[start].role else { return None };
         let mut code = tdlc_machine::Inst::new(start);
         code.operands[usize::from(count)] = self.register.0.into();
-        let form = model.forms.smallest(&code, RegSet::ALL)?;
-        let Accepts::Immediate(reach) = form.accepts[usize::from(label)] else { return None };
-        let size = |inst: &Inst| {
-            let code = inst.code().filter(|code| model.info(code.instruction).literal_bytes == 0)?;
-            let effects = model.target[code.instruction].effects;
-            (!effects.jumps && !effects.opaque).then(|| model.forms.bytes(code, RegSet::ALL))?
+        let (bytes, reach) = self.bytes_within(start, model)?;
+        let is_straight = |inst: &Inst| {
+            inst.code().is_some_and(|code| {
+                let effects = model.target[code.instruction].effects;
+                !effects.jumps && !effects.opaque && model.info(code.instruction).literal_bytes == 0
+            })
         };
-        let mut bytes = i64::from(form.bytes) + i64::from(self.body.iter().map(size).sum::<Option<u32>>()?);
-        (2 * bytes <= model.target[reach].max).then_some(())?;
-        while bytes < model.target[reach].min {
-            let nop = Inst::new(model, model.forms.nop()?, self.source);
-            bytes += i64::from(size(&nop)?);
-            self.body.push(nop);
+        self.body.iter().all(is_straight).then_some(())?;
+        let missing = reach.min - bytes - i64::from(model.fit(code, RegSet::ALL)?.bytes);
+        if missing > 0 {
+            let nop = model.fit(model.forms.nop()?, RegSet::ALL)?;
+            let count = (missing as u32).div_ceil(nop.bytes) as usize;
+            self.body.extend(std::iter::repeat_n(Inst::new(model, nop.inst, self.source), count));
         }
         Some((Some(Inst::new(model, code, self.source)), Inst::new(model, tdlc_machine::Inst::new(end), self.source)))
     }
 
     /// With what is `live` round a loop that stands alone, its counter may move to a register that the instruction takes.
-    fn with_branch(&self, model: &Model, is_whole_loop: bool, live: Option<RegSet>) -> Option<(Option<Inst>, Inst)> {
+    fn with_branch(&self, model: &Model, live: Option<RegSet>) -> Option<(Option<Inst>, Inst)> {
         let busy = self.body.iter().fold(live.unwrap_or(RegSet::ALL), |all, it| all | it.uses | it.defs);
         let free = model.class(model.word).order.iter().copied().filter(|&it| !model.units(it).intersects(busy));
-        let ends = model.roles.counting_branches.iter().filter(|&&end| self.suits(end, model, is_whole_loop));
-        [self.register].into_iter().chain(free.filter(|_| model.goal == tdl_tables::Goal::Speed)).find_map(|register| {
+        let ends = model
+            .roles
+            .counting_branches
+            .iter()
+            .filter(|&&end| self.suits(end, model, live.is_some()) && self.bytes_within(end, model).is_some());
+        [self.register].into_iter().chain(free.filter(|_| model.goal == Goal::Speed)).find_map(|register| {
             let candidates = ends.clone().filter_map(|&end| {
                 let (mut code, info) = (tdlc_machine::Inst::new(end), model.info(end));
                 let Role::LoopEnd { counter: Base::Operand(input), .. } = model.target[end].role else { return None };

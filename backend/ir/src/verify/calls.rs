@@ -25,7 +25,9 @@ pub(crate) fn intrinsic_fits(
 ) -> bool {
     let Type::Function { result, .. } = types.get(called) else { return false };
     let takes_anything = matches!(types.get(declared), Type::Function { parameters: [], variadic: true, .. });
-    if declared != called && !takes_anything {
+    // Where an `int` has 16 bits, clang gives these constants of that width.
+    let takes_int = matches!(intrinsic, Intrinsic::Prefetch | Intrinsic::FrameAddress | Intrinsic::ReturnAddress);
+    if declared != called && !takes_anything && !takes_int {
         return false;
     }
     if matches!(intrinsic, Intrinsic::Other | Intrinsic::FakeUse) {

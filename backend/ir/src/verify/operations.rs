@@ -87,7 +87,7 @@ pub(crate) fn cast(types: &Types, op: CastOp, from: TypeId, to: TypeId) -> Check
     use Type::{Float, Integer, Pointer};
     let same_lanes = types.lanes(from) == types.lanes(to);
     let valid = match (op, types.lane(from), types.lane(to)) {
-        (Bitcast, Integer(_) | Float(_), Integer(_) | Float(_)) | (Bitcast, Pointer(0), Pointer(0)) => {
+        (Bitcast, Integer(_) | Float(_), Integer(_) | Float(_)) | (Bitcast, Pointer(_), Pointer(_)) => {
             types.bits(from) == types.bits(to)
         }
         _ if !same_lanes => false,

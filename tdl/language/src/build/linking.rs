@@ -23,6 +23,7 @@ pub fn linking(elf: &mut Fields) -> Checked<Linking> {
         runtime_features: elf.or("runtime_features", Features(0))?,
         routines: super::firmware::keyed_when(elf, "routine", |elf, entry| elf.read(entry))?,
         long_double_bits: long_double.bits,
+        routine_walkers: elf.or("routine_walkers", &[][..])?,
         referenced: elf.or("referenced", &[][..])?,
         complex_member_bits: with_default(members, if is_narrow { 64 } else { 0 }),
         complex_word_bytes: elf.or("complex_words", word.bits / 4)?,

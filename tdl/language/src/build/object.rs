@@ -166,6 +166,9 @@ impl Convert for OperandModifier {
     fn convert(evaluator: &mut Evaluator, value: &Value, span: Span) -> Checked<Self> {
         match value {
             Value::Number(..) => u8::convert(evaluator, value, span).map(OperandModifier::Word),
+            Value::List(..) => {
+                Convert::convert(evaluator, value, span).map(|(word, class)| OperandModifier::WordAs(word, class))
+            }
             Value::String(word) if &**word == "bare" => Ok(OperandModifier::Bare),
             Value::String(word) if &**word == "if_constant" => Ok(OperandModifier::IfConstant),
             Value::Function(..) => {

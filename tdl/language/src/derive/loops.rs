@@ -20,7 +20,7 @@ fn end(meaning: &Meaning) -> Option<Role> {
     };
     let has_label = matches!(jump.target, Expr::Operand(_, label) if meaning.kind(label) == Some(OperandKind::Label));
     let operands = usize::from(has_label) + 2 * meaning.results.len();
-    let counts_down = |count: u128| {
+    let follows = |count: u128, to_the_end: bool| {
         let at = |expr: &Expr| {
             expr.evaluate_with(&mut |leaf, _| match *leaf {
                 Expr::Operand(_, index) if counter == Base::Operand(index) => Some(count),
@@ -28,14 +28,14 @@ fn end(meaning: &Meaning) -> Option<Role> {
                 _ => None,
             })
         };
-        at(&new) == Some(truncate(new.ty(), count.wrapping_sub(1)))
+        (at(&new) == Some(truncate(new.ty(), count.wrapping_sub(1))) || count == 1 && !to_the_end)
             && jump.condition.as_ref().and_then(at) == Some((count != 1).into())
     };
     let mut counts = (1..new.ty().bits).flat_map(|bit| [1 << bit, (1 << bit) + 1]).chain([1, new.ty().mask().into()]);
     (meaning.instruction.operands.len() == operands
         && has_label != meaning.instruction.runs_at.is_some()
-        && counts.all(counts_down))
-    .then(|| Role::LoopEnd { counter, wraps: counts_down(0) })
+        && counts.all(|count| follows(count, false)))
+    .then(|| Role::LoopEnd { counter, wraps: follows(0, true) && follows(1, true) })
 }
 
 /// It notes its input, its label and the address after itself, for an instruction that the processor runs by itself.

@@ -25,7 +25,8 @@ pub fn moved(target: &Target, meaning: &Meaning) -> Option<Moved> {
     };
     let &[(register, new)] = &meaning.registers[..] else { return None };
     let bytes = offset(&new).filter(|_| register == stack)?;
-    let step = |gap: i8| Some(StackStep { bytes, gap: u8::try_from(gap).ok().filter(|&gap| gap <= 1)? });
+    let step =
+        |gap: i8| Some(StackStep { bytes, reversed: false, gap: u8::try_from(gap).ok().filter(|&gap| gap <= 1)? });
     // A return address may be padded with constants, where the program counter is wider than a pointer.
     if let Some(&(value, _)) = meaning.stores.iter().find(|store| !matches!(store.0, Expr::Constant(..))) {
         let stored: i64 = meaning.stores.iter().map(|store| i64::from(store.0.ty().bytes())).sum();
@@ -35,7 +36,10 @@ pub fn moved(target: &Target, meaning: &Meaning) -> Option<Moved> {
             .iter()
             .all(|store| store.0 == value || matches!(store.0, Expr::Constant(..)) && meaning.jump.is_some());
         let step = step(lowest.checked_sub(bytes)?).filter(|_| is_one && i64::from(bytes) == -stored)?;
-        return Some(Moved::Pushed(step, value));
+        return Some(Moved::Pushed(
+            StackStep { reversed: matches!(value, Expr::Apply(_, Op::ByteSwap, _)), ..step },
+            value,
+        ));
     }
     let mut loads = Vec::new();
     for value in meaning.results.iter().map(|result| result.1).chain(meaning.jump.map(|jump| jump.target)) {

@@ -107,3 +107,61 @@ pub fn generalised(claim: &Claim) -> Option<Claim> {
     }
     (easier.broken != claim.broken).then_some(easier)
 }
+
+/// How many low bits of a term may be set, as far as its own operation shows.
+fn active_bits(terms: &Terms, term: Term) -> u8 {
+    let with_constant = |op| terms.matching(term, op).and_then(|(a, b)| Some((a, terms.value(b)?)));
+    match (terms.matching(term, Op::ZExt), with_constant(Op::And), with_constant(Op::LShr)) {
+        (Some((narrow, _)), ..) => active_bits(terms, narrow),
+        (_, Some((_, mask)), _) => (128 - mask.leading_zeros()) as u8,
+        (.., Some((value, amount))) => active_bits(terms, value).saturating_sub(amount.min(128) as u8),
+        _ => terms.bits(term),
+    }
+}
+
+/// The claim with each product written out as on paper, if it has products of whole values and of their halves.
+///
+/// The product of two halves is then any value that is small enough, the same for the same factors. What is left for
+/// the solver is to add those up.
+pub fn long_multiplication(claim: &Claim) -> Option<Claim> {
+    const MOST_PRODUCTS: usize = 12;
+    let products = |terms: &Terms, root: Term| {
+        let factors = |term| Some((term, terms.matching(term, Op::Mul).or(terms.matching(term, Op::UMulHigh))?));
+        Vec::from_iter(terms.reached([root]).into_iter().filter_map(factors))
+    };
+    let width = |terms: &Terms, (a, b): (Term, Term)| active_bits(terms, a).max(active_bits(terms, b));
+    let widths = Vec::from_iter(products(&claim.terms, claim.broken).into_iter().map(|it| width(&claim.terms, it.1)));
+    let half = *widths.iter().min().filter(|&&half| half <= 32 && widths.len() <= MOST_PRODUCTS)?;
+    (*widths.iter().max()? == 2 * half).then_some(())?;
+
+    let (mut easier, mut made) = (claim.clone(), Vec::<[Term; 3]>::new());
+    let Claim { terms, broken, .. } = &mut easier;
+    while let Some(&(product, (a, b))) = products(terms, *broken).first() {
+        (width(terms, (a, b)) <= 2 * half).then_some(())?;
+        let mut sum = terms.constant(4 * half, 0);
+        for (i, j) in [(0, 0), (0, half), (half, 0), (half, half)] {
+            if i < active_bits(terms, a) && j < active_bits(terms, b) {
+                let part = [terms.slice(a, i, half), terms.slice(b, j, half), terms.variable(Type::int(2 * half))];
+                let wide = terms.resize(part[2], 4 * half, false);
+                let placed = terms.with(Op::Shl, wide, (i + j).into());
+                sum = terms.binary(Op::Add, sum, placed);
+                made.push(part);
+            }
+        }
+        let bits = terms.bits(product);
+        let new = terms.slice(sum, if terms.matching(product, Op::Mul).is_some() { 0 } else { bits }, bits);
+        terms.substitute(&mut [broken], product, new);
+    }
+    for (index, &[a, b, product]) in made.iter().enumerate() {
+        let largest = (1u128 << half) - 1;
+        let mut known = terms.with(Op::Ult, product, largest * largest + 1);
+        for [c, d, other] in made[..index].iter().flat_map(|&[c, d, other]| [[c, d, other], [d, c, other]]) {
+            let [first, second, results] = [(a, c), (b, d), (product, other)].map(|(x, y)| terms.binary(Op::Eq, x, y));
+            let factors = terms.and(first, second);
+            let follows = terms.implies(factors, results);
+            known = terms.and(known, follows);
+        }
+        *broken = terms.and(*broken, known);
+    }
+    Some(easier)
+}

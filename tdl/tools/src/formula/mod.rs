@@ -10,7 +10,7 @@ mod terms;
 mod tests;
 
 pub use claim::{Claim, Outcome, Wording};
-pub use easier::{bitwise, generalised};
+pub use easier::{bitwise, generalised, long_multiplication};
 pub use operations::{apply, float_bounds, is_nan};
 pub use sample::{Trial, satisfying, try_values};
 pub use smt::{Precision, Query, is_hard};

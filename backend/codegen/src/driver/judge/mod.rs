@@ -117,12 +117,16 @@ impl<'a> Judge<'a> {
         holding(self.subtarget.target.firmware.unsupported, self.subtarget.features)
     }
 
-    /// Whether the description lists it as harmless, or refuses it only with other features or values.
+    /// Whether the description lists it as harmless, acts on it, or refuses it only with other features or values.
     fn is_described(&self, key: &str, value: &str) -> bool {
         let firmware = &self.subtarget.target.firmware;
         let harmless = holding(firmware.harmless.unwrap_or_default(), self.subtarget.features);
         harmless.flat_map(|list| list.split_whitespace()).any(|name| is_named(name, key, value))
             || firmware.unsupported.iter().any(|entry| entry.value.0.split('=').next() == Some(key))
+            || firmware
+                .guards
+                .iter()
+                .any(|guard| guard.attributes == [key] && guard.requires.holds(self.subtarget.features))
     }
 
     fn unknown(&self, kind: &str, key: &str, value: &str) -> Doubt {

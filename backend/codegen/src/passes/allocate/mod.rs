@@ -47,7 +47,7 @@ use tdl_tables::RegSet;
 
 /// `scratch` are units that layout has asked to be able to destroy. With `verify`, the result is checked.
 pub fn run(mut function: Function, model: &Model, scratch: RegSet, verify: bool) -> Result<physical::Function> {
-    function.frame.scratch = scratch | foreseen_scratch(&function, model);
+    function.frame.scratch |= scratch | foreseen_scratch(&function, model);
     function.frame.first_spill = function.frame.slots.len();
     let (mut result, mut trace) = allocate(&function, model, verify)?;
     if model.needs_base_pointer() && function.frame.base_pointer.is_none() && result.has_slots() {

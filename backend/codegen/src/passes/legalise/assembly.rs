@@ -355,7 +355,12 @@ impl Translator<'_> {
         // The registers that `r` stands for can all address memory.
         let general = self.choices("r").unwrap_or_default().into_iter().chain([Choice::Anything]);
         let binding = general.filter_map(|choice| self.binding(choice, TypeId::POINTER)).next();
-        let class = binding.map_or(ClassId(0), |binding| binding.class);
+        // Unless only a few can, which then have a class of their own.
+        let is_of_bases = |class: &tdl_tables::RegisterClass| {
+            class.ty == model.word && class.members == model.class(model.word).bases
+        };
+        let few = model.target.classes.iter().position(is_of_bases).filter(|_| model.needs_base_pointer());
+        let class = few.map(|index| ClassId(index as u8)).or(binding.map(|binding| binding.class)).unwrap_or_default();
         operands.inputs.push(AssemblyInput { value: address, registers: model.target[class].members, tied: None });
         Operand::Memory(operands.inputs.len() - 1, class)
     }
@@ -454,7 +459,10 @@ impl Translator<'_> {
         }
         fragments.push(match modifier {
             Some(OperandModifier::As(class)) => Fragment::Register(first, class),
-            Some(OperandModifier::Word(word)) if usize::from(word) >= count => return None,
+            Some(OperandModifier::Word(word) | OperandModifier::WordAs(word, _)) if usize::from(word) >= count => {
+                return None;
+            }
+            Some(OperandModifier::WordAs(word, class)) => Fragment::Register(first + usize::from(word), class),
             Some(OperandModifier::Word(word)) => Fragment::Register(first + usize::from(word), class),
             _ => Fragment::Register(first, class),
         });

@@ -367,14 +367,19 @@ impl Translator<'_> {
         }
         let duties = &self.emit.model.target.frame;
         if duties.frame_pointer == duties.base_pointer {
-            if depth > 0 {
-                self.emit.fail("the target keeps no chain of frames");
-            }
             return self.emit.build.slot(INCOMING, 0);
         }
         self.emit.build.function.frame.pointer = FramePointer::Kept;
         let own = self.read_register(self.emit.model.target.frame.frame_pointer);
         (0..depth.min(DEEPEST)).fold(own, |frame, _| self.frame_record(frame, 0))
+    }
+
+    /// The word of it that a pointer holds, which is next to the arguments.
+    pub fn pushed_return_address(&mut self) -> Value {
+        let emit = &mut self.emit;
+        let place = emit.stack_place(INCOMING, -(emit.word.bytes() as i32));
+        let stored = emit.load(emit.word.into(), place).low();
+        if emit.model.return_address.reversed { emit.build.op(Op::ByteSwap, emit.word, &[stored]) } else { stored }
     }
 
     /// A word of a frame record: the caller's frame pointer, then the return address.

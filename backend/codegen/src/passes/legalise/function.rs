@@ -98,7 +98,7 @@ pub fn legalise(module: &Module, id: GlobalId, body: &Body, model: &Model, symbo
     function.frame.calls.unmergeable = has_call_with(ir::FunctionFlags::NOMERGE);
     function.frame.calls.uncopyable = has_call_with(ir::FunctionFlags::NODUPLICATE);
     let mut translator = Translator::new(&mut function, module, id, body, model, symbols)?;
-    translator.bounded(Translator::enter)?;
+    translator.bounded(translator.header.parameters.len(), Translator::enter)?;
     for &block in body.reverse_post_order() {
         translator.block(block)?;
     }
@@ -149,10 +149,10 @@ impl<'a> Translator<'a> {
 
     /// Translates one instruction, or the parameters.
     #[inline]
-    fn bounded(&mut self, translate: impl FnOnce(&mut Self)) -> Result<()> {
+    fn bounded(&mut self, operands: usize, translate: impl FnOnce(&mut Self)) -> Result<()> {
         let before = self.emit.build.function.nodes.len();
         translate(self);
-        if self.emit.build.function.nodes.len() - before > MOST_NODES_PER_INSTRUCTION {
+        if self.emit.build.function.nodes.len() - before > MOST_NODES_PER_INSTRUCTION + 8 * operands {
             let limit = format!("it takes more than the limit of {MOST_NODES_PER_INSTRUCTION} operations on registers");
             self.emit.fail(format!("this is too wide for the target: {limit}"));
         }
@@ -168,12 +168,14 @@ impl<'a> Translator<'a> {
         for id in body.instructions(block) {
             self.emit.build.source = body[id].offset;
             match body[id].opcode {
-                Opcode::Phi(_) => self.bounded(|this| this.phi(id))?,
+                Opcode::Phi(_) => self.bounded(self.body.operands(id).len(), |this| this.phi(id))?,
                 Opcode::LandingPad { .. } => self.landing_pad(id),
                 // Its size is that of its text.
                 Opcode::Switch => self.terminator(id),
-                opcode if opcode.is_terminator() => self.bounded(|this| this.terminator(id))?,
-                _ => self.bounded(|this| this.instruction(id))?,
+                opcode if opcode.is_terminator() => {
+                    self.bounded(self.body.operands(id).len(), |this| this.terminator(id))?
+                }
+                _ => self.bounded(self.body.operands(id).len(), |this| this.instruction(id))?,
             }
             self.emit.check()?;
             if self.ended {

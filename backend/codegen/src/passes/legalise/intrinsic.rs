@@ -63,6 +63,15 @@ impl Translator<'_> {
                 };
             }
             StackSave => word(self.read_register(frame.stack_pointer)),
+            ReturnAddress if self.emit.model.return_bytes() > 0 && self.integer(operands[0]) == Some(0) => {
+                word(self.pushed_return_address())
+            }
+            // That is how LLVM says that it cannot tell.
+            FrameAddress | ReturnAddress
+                if frame.frame_pointer == frame.base_pointer && self.integer(operands[0]) != Some(0) =>
+            {
+                self.filled(ty, false)
+            }
             FrameAddress | ReturnAddress => {
                 let frame = self.frame_address(self.integer(operands[0]).unwrap_or(0));
                 word(if intrinsic == FrameAddress { frame } else { self.frame_record(frame, 1) })

@@ -126,7 +126,7 @@ impl Translator<'_> {
     }
 
     /// A value of any type that is all zeros, or else undefined.
-    fn filled(&mut self, ty: TypeId, zero: bool) -> Parts {
+    pub fn filled(&mut self, ty: TypeId, zero: bool) -> Parts {
         let mut parts = Parts::new();
         for member in self.members(ty) {
             let lane = if zero { self.emit.constant(member.scalar, 0) } else { self.emit.undefined(member.scalar) };

@@ -108,6 +108,9 @@ pub fn reduce(
         computed: Vec::new(),
     };
     rewriter.rewrite(uses, found, demand);
+    if is_free {
+        builder.function.frame.scratch |= model.loop_counter();
+    }
     true
 }
 

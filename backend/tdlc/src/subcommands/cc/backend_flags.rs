@@ -8,9 +8,8 @@ use tdlc_codegen::Options;
 use super::plan::Job;
 
 /// A pattern for a word of the plan, and what the user wrote to get it if that is not the same.
-const UNSUPPORTED: [(&str, &str); 21] = [
+const UNSUPPORTED: [(&str, &str); 20] = [
     ("-femulated-tls", ""),
-    ("-fno-use-init-array", ""),
     ("-fno-zero-initialized-in-bss", ""),
     ("-fno-unique-section-names", ""),
     ("-fseparate-named-sections", ""),
@@ -47,10 +46,7 @@ const FOR_OTHERS: &str = "\
 /// Refuses what would otherwise be left undone in silence. The error is ready to print.
 pub fn check(job: &Job, options: &Options) -> Result<(), String> {
     let is_vouched_for = |flag: &str| options.harmless.iter().any(|name| matches_pattern(name, flag));
-    let refuse = |what: &str, flag: &str| {
-        let advice = format!("if the code is right without it, pass -Xtdlc -harmless='{flag}'");
-        Err(format!("tdlc: error: {what} is not supported\nnote: {advice}\n"))
-    };
+
     for word in job.joined("").filter(|word| word.starts_with('-') && !is_vouched_for(word)) {
         let found = UNSUPPORTED.iter().find(|entry| matches_pattern(entry.0, word));
         if let Some((_, written)) = found.filter(|_| !USUAL.iter().any(|usual| matches_pattern(usual, word))) {
@@ -66,12 +62,23 @@ pub fn check(job: &Job, options: &Options) -> Result<(), String> {
     Ok(())
 }
 
+fn refuse(what: &str, flag: &str) -> Result<(), String> {
+    let advice = format!("if the code is right without it, pass -Xtdlc -harmless='{flag}'");
+    Err(format!("tdlc: error: {what} is not supported\nnote: {advice}\n"))
+}
+
 fn is_ours(flag: &str) -> bool {
     flag.starts_with('-') && crate::arguments::compile_flags(vec![flag.into()]).is_ok()
 }
 
 /// Adds what a job that compiles asks for. `target` is none if the job's triple only stands in for it.
 pub fn apply(job: &Job, target: Option<&Target>, options: &mut Options) -> Result<(), String> {
+    // The description says which lists of constructors its start-up code walks.
+    let old_lists = "-fno-use-init-array";
+    let is_vouched_for = options.harmless.iter().any(|name| matches_pattern(name, old_lists));
+    if job.has(old_lists) && !is_vouched_for && target.is_some_and(|it| it.elf.linking.routine_walkers.is_empty()) {
+        return refuse(old_lists, old_lists);
+    }
     options.optimise &= job.joined("-O").last().is_some_and(|level| level != "0");
     options.function_sections |= job.has("-ffunction-sections");
     options.data_sections |= job.has("-fdata-sections");

@@ -18,6 +18,8 @@ const NO_STAND_IN: &str = "no triple is known to stand in for this target in cla
 /// A target, with the flags that every test is compiled for it with.
 pub struct Configuration {
     pub name: String,
+    /// It is only for the tests that name it.
+    pub on_request: bool,
     pub flags: Vec<OsString>,
     clang_flags: Vec<String>,
     pub subtarget: Subtarget,
@@ -84,6 +86,7 @@ fn listed(root: &Path, list: &Path) -> Result<Vec<Configuration>, String> {
     for (number, line) in (1..).zip(text.lines().map(str::trim)).filter(|it| !it.1.is_empty() && !it.1.starts_with('#'))
     {
         let at = format!("{}:{number}", list.display());
+        let (line, on_request) = line.strip_prefix('?').map_or((line, false), |rest| (rest, true));
         let parts = line.split_once(':').and_then(|(name, flags)| Some((name.trim(), shlex::split(flags)?)));
         let is_name =
             |name: &str| !name.is_empty() && !name.contains([' ', ',']) && all.iter().all(|it| it.name != name);
@@ -92,7 +95,8 @@ fn listed(root: &Path, list: &Path) -> Result<Vec<Configuration>, String> {
             .ok_or_else(|| format!("{at}: error: expected a new name, a colon and flags\n"))?;
         let mut halves = words.splitn(2, |word| word == "--");
         let flags = halves.next().unwrap_or_default().iter().map(OsString::from).collect();
-        let made = Configuration::new(root, name, flags, halves.next().unwrap_or_default().to_vec());
+        let made = Configuration::new(root, name, flags, halves.next().unwrap_or_default().to_vec())
+            .map(|made| Configuration { on_request, ..made });
         all.push(made.map_err(|report| format!("{report}note: for the target at {at}\n"))?);
     }
     if all.is_empty() { Err(format!("{}: error: it names no target\n", list.display())) } else { Ok(all) }
@@ -116,7 +120,7 @@ impl Configuration {
         let targets = target_file::chosen(file.as_deref())?;
         let subtarget = tdlc_codegen::subtarget_for(&targets, &request.options, &mut drop);
         let subtarget = subtarget.map_err(|message| format!("tdlc: error: {message}\n"))?;
-        Ok(Configuration { name: name.into(), flags, clang_flags, subtarget, targets })
+        Ok(Configuration { on_request: false, name: name.into(), flags, clang_flags, subtarget, targets })
     }
 
     /// Its options with some more flags, and with every verifier on. The error is ready to print.

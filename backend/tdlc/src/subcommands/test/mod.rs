@@ -131,7 +131,7 @@ fn run_file(folder: &Folder, path: &Path, flags: &[OsString]) -> Test {
     };
     for configuration in &folder.configurations {
         let target = &configuration.name;
-        let is_wanted = directives.targets.as_ref().is_none_or(|own| own.contains(target));
+        let is_wanted = directives.targets.as_ref().map_or(!configuration.on_request, |own| own.contains(target));
         let outcome =
             is_wanted.then(|| Case { path, text: &text, directives: &directives, configuration, flags }.run());
         let outcome = outcome.and_then(|outcome| {

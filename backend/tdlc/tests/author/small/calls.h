@@ -1,0 +1,11 @@
+// What two compilers must agree on. One compiles `callee.c`, and the other a program that calls `check_calls`.
+typedef struct { char a, b, c; } Three;
+typedef struct { long wide; int narrow; } Six;
+typedef struct { int words[7]; } Large;
+
+long long mix(char a, long b, int c, long long d, char e, long f, int g, long h);
+Three rotate(Three in, char by);
+Six swap(int first, Six in);
+Large reverse(Large in, int last);
+long sum(int count, ...);
+int apply(int (*function)(int), int value);
