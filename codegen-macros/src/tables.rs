@@ -65,7 +65,7 @@ macro_rules! plain_enums {
     )*};
 }
 
-plain_enums!(Op Goal ArgumentKind TableBase Absent);
+plain_enums!(Use Op Goal ArgumentKind TableBase Absent);
 
 // These are packed, so their fields cannot be borrowed.
 implement!(RegSet, |value, statics, out| {
@@ -84,7 +84,7 @@ structs! {
 
     Target {
         firmware
-        name data_layout word_bits big_endian encoding_unit code_alignment code_memory features cpus triples abis tunings registers
+        name data_layout word_bits big_endian encoding_unit code_alignment code_memory features cpus triples abis tunings pipelines registers
         classes frame conventions immediates conditions instructions prefixes rules lowerings modifiers relocations elf
         assembly
     };
@@ -114,6 +114,10 @@ structs! {
         va_list result_registers packs_aggregates
     };
     Bank { name lists descending };
+    Pipeline {
+        name cpus issue_width units classes late not_forwarded finishes_in_order taken_branch unroll_threshold
+    };
+    ClassTiming { latency unit busy };
     StackStep { bytes gap reversed };
     MemoryTwin { instruction input output bytes base offset };
     CodeMemory { space unit_bits data_origin section pointer };
@@ -122,7 +126,7 @@ structs! {
     Contents { min_members min_member_bytes max_member_bytes of_floats of_vectors odd_lanes structure };
 
     Instruction {
-        name origin operands meaning forms cycles alignment intrinsic delay_slots result_delay skips runs_at stack in_memory reads writes effects role commutes flag_setter
+        name origin operands meaning forms cycles alignment intrinsic delay_slots result_delay skips runs_at timing uses stack in_memory reads writes effects role commutes flag_setter
         predicable routine
     };
     Effects { loads stores jumps opaque };

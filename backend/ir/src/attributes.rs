@@ -12,6 +12,8 @@ pub struct ParameterAttributes {
     pub in_register: bool,
     /// The function returns this argument.
     pub returned: bool,
+    /// What is changed while the function runs is reached through this pointer, or else through none that is based on it.
+    pub no_alias: bool,
     /// `sret(T)`: the pointer is where the result goes.
     pub struct_return: Option<TypeId>,
     /// `byval(T)`: what the pointer points to is passed as a copy.

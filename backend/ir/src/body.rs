@@ -42,6 +42,7 @@ pub struct Body {
     pub(crate) argument_attributes: Vec<ParameterAttributes>,
     pub(crate) branch_weights: Vec<(InstructionId, List)>,
     pub(crate) loop_hints: Vec<(InstructionId, LoopHints)>,
+    pub(crate) type_tags: Vec<(InstructionId, MetadataId)>,
     pub(crate) reverse_post_order: Vec<BlockId>,
 }
 
@@ -233,6 +234,11 @@ impl Body {
             Value::Instruction(id) => self[id].ty,
             Value::Constant(id) => self.constants.ty(id),
         }
+    }
+
+    /// The `!tbaa` attachment of an access.
+    pub fn type_tag(&self, id: InstructionId) -> Option<MetadataId> {
+        self.type_tags.binary_search_by_key(&id, |entry| entry.0).ok().map(|found| self.type_tags[found].1)
     }
 
     /// The constant that a value is, if any.

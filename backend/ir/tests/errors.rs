@@ -76,7 +76,7 @@ fn wrong_types() {
 #[test]
 fn unsupported_constructs_are_named() {
     assert_body_refused("^cleanupret from %p unwind to caller", "`cleanupret`");
-    assert_body_refused("load i8, ptr ^addrspace(1) null", "addrspace");
+
     assert_body_refused("load ^<vscale x 2 x i8>, ptr %p", "scalable");
     assert_body_refused("call void %p() ^[ \"deopt\"() ]", "operand bundle");
 }

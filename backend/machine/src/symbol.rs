@@ -46,6 +46,8 @@ pub enum Definition {
     /// By [`Object::add_function`], [`Object::add_data`] or a function's label; undefined otherwise.
     #[default]
     Contents,
+    /// Undefined, and written though nothing refers to it, so that the linker takes it from a library.
+    Wanted,
     /// Zeros that the linker allocates.
     Common { size: u64, alignment: u32 },
     /// A place in another symbol of this module, which may itself be an alias.

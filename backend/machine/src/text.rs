@@ -384,7 +384,7 @@ impl<'a> Writer<'a> {
                         .number(alignment.max(1).into())
                         .push("\n");
                 }
-                Definition::Contents => {}
+                Definition::Contents | Definition::Wanted => {}
             }
         }
         let has_assembly = !self.object.assembly.is_empty()

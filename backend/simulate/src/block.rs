@@ -104,6 +104,20 @@ impl Translator<'_> {
             state = State::new(target);
             state.event(Event::Stop(Fault::TooIntricate), [ZERO; 2], ONE);
         }
+        if let Some(pipeline) = self.decoder.subtarget.pipeline(None) {
+            let goes_back = |step: &Step| {
+                step.decoded.is_some_and(|it| {
+                    let label = target[it.inst.instruction]
+                        .operands
+                        .iter()
+                        .position(|operand| operand.kind == OperandKind::Label);
+                    label.and_then(|label| it.address(target, label as u8, step.address)) == Some(start)
+                })
+            };
+            let is_loop = repeats || steps.last().is_some_and(goes_back);
+            let decoded = steps.iter_mut().filter_map(|step| Some((step.decoded?.inst, &mut step.cycles)));
+            crate::stalls::time(&mut decoded.collect::<Vec<_>>(), target, pipeline, is_loop);
+        }
         let schedule = schedule(&state, &mut self.constants, slots);
         let last_jump = last_jump.or(steps.last().map(|step| step.address)).unwrap_or(start);
         Block { steps, schedule, events: state.events, end, last_jump, repeats, runs: 0, jumps: 0 }

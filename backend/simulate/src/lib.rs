@@ -17,6 +17,7 @@ mod program;
 mod report;
 mod schedule;
 mod simulation;
+mod stalls;
 mod state;
 mod wide;
 

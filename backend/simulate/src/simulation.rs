@@ -42,7 +42,8 @@ pub fn simulate(
     settings: Settings,
     host: &mut dyn Host,
 ) -> Result<Outcome, String> {
-    let (target, tuning) = (subtarget.target, subtarget.tuning());
+    let (target, tuning) =
+        (subtarget.target, subtarget.pipeline(None).map_or(subtarget.tuning(), |it| it.tune(subtarget.tuning())));
     let decoder = Decoder::new(subtarget);
     let mut slots: Box<micro::Slots> = vec![0; 1 << 16].try_into().expect("it has the length");
     let address_mask = target.link_address().mask();

@@ -5,7 +5,8 @@ use clap::{Arg, ArgMatches};
 use tdlc_codegen::{CODE_MODELS, Options};
 
 /// A flag that gives each function an attribute of its own name, unless the function has one.
-const ATTRIBUTES: [(&str, &str); 2] = [("frame-pointer", "frame-pointer"), ("trap-func", "trap-func-name")];
+const ATTRIBUTES: [(&str, &str); 3] =
+    [("mtune", "tune-cpu"), ("frame-pointer", "frame-pointer"), ("trap-func", "trap-func-name")];
 const SWITCHED_ATTRIBUTES: [&str; 2] = ["disable-tail-calls", "stackrealign"];
 
 /// A switch, and the pass that `=false` leaves out.
@@ -47,6 +48,7 @@ pub fn arguments() -> Vec<Arg> {
     let value = |name: &'static str, what, help: &'static str| Arg::new(name).long(name).value_name(what).help(help);
     let mut all = vec![
         value("march", "NAME", "Replace the triple's architecture"),
+        value("mtune", "CPU", "Order the code for this core, in functions that do not say"),
         value("code-model", "MODEL", "Replace the module's code model").value_parser(CODE_MODELS),
         value("float-abi", "ABI", "Where floats are passed").value_parser(["default", "soft", "hard"]),
         value("frame-pointer", "WHERE", "For functions that do not say").value_parser(["all", "non-leaf", "none"]),

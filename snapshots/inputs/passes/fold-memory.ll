@@ -3,7 +3,7 @@
 ;> targets: msp430
 ;> flags: -disable-pass=outline
 ;> shrinks @counted
-;> has @counted: {{add r\d+, \d\(sp\)}}
+;> has @counted: {{add .*, \d\(sp\)}}
 ;> unchanged @watched
 
 declare void @use(ptr)

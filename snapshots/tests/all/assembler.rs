@@ -78,7 +78,8 @@ fn what_we_print_we_read_to_the_same_bytes() {
 fn every_target_reads_what_it_prints() {
     let names = ["arithmetic", "addressing", "calls", "loop", "passes/outline", "sections", "passes/shared-bases"];
     for target in tdlc_targets::ALL {
-        for name in names {
+        // One has a variable that is too large for the small CPUs.
+        for name in names.into_iter().filter(|&name| target.word_bits >= 32 || name != "sections") {
             let (ir, options) = (tdlc_snapshots::input(name), Options::default());
             let compile = |file_type| {
                 let options = Options { file_type, ..options.clone() };

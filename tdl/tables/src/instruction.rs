@@ -52,6 +52,10 @@ pub struct Instruction {
     pub flag_setter: Option<FlagSetter>,
     /// *Derived:* whether its forms have a [`Piece::Predicate`], so that a [`Prefix`] may cover it.
     pub predicable: bool,
+    /// Its class in a [`Pipeline`](crate::Pipeline); derived unless it is stated.
+    pub timing: &'static str,
+    /// *Derived:* what it does with each operand. Those at the end that are plain are left out.
+    pub uses: &'static [Use],
     /// *Derived:* what it does to the stack, if it moves that by a constant.
     pub stack: StackStep,
     /// *Derived:* the instructions that do the same with memory in the place of a register.
@@ -296,4 +300,19 @@ pub struct Prefix {
     pub instruction: InstructionId,
     /// For each instruction covered, whether it runs on the condition (true) or on its inverse.
     pub covers: &'static [bool],
+}
+
+/// What an instruction does with an operand.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Use {
+    #[default]
+    Plain,
+    Address,
+    Stored,
+    /// It is added to a product.
+    Addend,
+    /// It is shifted or extended on its way in.
+    Shifted,
+    /// An output that gets a new address, beside what is loaded or stored.
+    Updated,
 }

@@ -20,6 +20,7 @@ mod role;
 mod rule;
 mod subtarget;
 mod target;
+mod timing;
 mod unwind;
 
 pub use canonical::*;
@@ -39,4 +40,5 @@ pub use role::*;
 pub use rule::*;
 pub use subtarget::*;
 pub use target::*;
+pub use timing::*;
 pub use unwind::*;

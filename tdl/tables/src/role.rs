@@ -220,7 +220,7 @@ pub struct StackStep {
 }
 
 /// Another instruction, which does the same on memory at `base + offset`. The operands that are not named here stand
-/// in both in the same order.
+/// in both in the same order. It may set more flags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MemoryTwin {
     pub instruction: InstructionId,

@@ -2,7 +2,7 @@
 
 use crate::{
     Accepts, Body, ClassId, Convention, Feature, Features, Form, Goal, Guard, InstructionId, MAX_SEQUENCE_DEPTH,
-    OperandKind, Order, Reg, RegSet, Role, StackStep, Step, Target, Tuning, Type, holding,
+    OperandKind, Order, Pipeline, Reg, RegSet, Role, StackStep, Step, Target, Tuning, Type, holding,
 };
 
 #[derive(Clone, Copy, Debug)]
@@ -123,6 +123,14 @@ pub fn matches_pattern(pattern: &str, text: &str) -> bool {
 }
 
 impl Subtarget {
+    /// That of the CPU to tune for, or else that of its own.
+    pub fn pipeline(&self, tune: Option<&str>) -> Option<&'static Pipeline> {
+        let serves = |name: &str| {
+            self.target.pipelines.iter().rfind(|it| it.cpus.iter().any(|pattern| matches_pattern(pattern, name)))
+        };
+        tune.filter(|&name| name != "generic").and_then(serves).or_else(|| serves(self.cpu))
+    }
+
     /// The forms that the compiler may use, smallest first.
     pub fn forms(&self, instruction: InstructionId) -> impl Iterator<Item = &'static Form> + Clone + use<> {
         let subtarget = *self;

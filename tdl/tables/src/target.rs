@@ -30,6 +30,8 @@ pub struct Target {
     pub abis: &'static [(&'static str, Features)],
     pub tunings: &'static [When<Tuning>],
 
+    pub pipelines: &'static [crate::Pipeline],
+
     pub registers: &'static [Register],
     pub classes: &'static [RegisterClass],
     pub frame: Frame,

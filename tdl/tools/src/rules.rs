@@ -6,7 +6,7 @@ use crate::formula::Trial;
 use crate::rivals::{Fate, fates};
 use tdl_language::Site;
 use tdl_language::derive::show_rule;
-use tdl_tables::{Argument, Body, InstructionId, ModifierId, Op, Pattern, Role, Rule, Target};
+use tdl_tables::{Argument, Body, Expr, InstructionId, ModifierId, Op, Pattern, RegSet, Role, Rule, Statement, Target};
 
 const TRIALS: u64 = 600;
 /// What comes from a meaning should be true by construction, and there are thousands.
@@ -21,6 +21,7 @@ pub fn check(target: &'static Target, written: usize, findings: &mut Vec<Finding
         }
     }
     findings.extend(mixed_modifiers(target));
+    check_windows(target, findings);
     let fates = fates(target);
     for (index, rule) in target.rules.iter().enumerate().take(written) {
         let place = Site::Rule(index);
@@ -71,6 +72,26 @@ fn mixed_modifiers(target: &Target) -> Vec<Finding> {
         Some(Finding::error(Site::Rule(index), message))
     });
     mixed.collect()
+}
+
+/// A call or a return that also moves the values in ordinary registers, which the compiler could not follow.
+fn check_windows(target: &Target, findings: &mut Vec<Finding>) {
+    let orders = target.classes.iter().flat_map(|class| class.orders).flat_map(|order| order.registers);
+    let ordinary = target.units(orders.copied().collect::<RegSet>() - target.frame.link());
+    for (id, instruction) in (0..=u16::MAX).map(InstructionId).zip(target.instructions) {
+        let moves = instruction.meaning.iter().any(|statement| {
+matches!(*statement, Statement::SetRegister(to, Expr::Register(_, from)) if ordinary.contains(to) && ordinary.contains(from))
+});
+        if moves && instruction.effects.jumps && instruction.forms.iter().any(|form| !form.assembler_only) {
+            let message = format!(
+                "`{}` renames registers as it jumps, and register windows cannot be described",
+                instruction.name
+            );
+            let advice =
+                "describe the CPU's flat convention, with the plain call and return, and mark this `assembler_only`";
+            findings.push(Finding::error(Site::instruction(id), message).help(advice));
+        }
+    }
 }
 
 pub fn check_selected(target: &Target, fates: &[Fate], findings: &mut Vec<Finding>) {

@@ -6,17 +6,18 @@ use super::sections::Sections;
 use crate::error::{Error, Result};
 use tdl_tables::Target;
 use tdlc_ir::{Constant, ConstantId, Module};
-use tdlc_machine::{Datum, Object, Section, SectionFlags, SectionKind, SymbolId};
+use tdlc_machine::{Datum, Definition, Object, Section, SectionFlags, SectionKind, Symbol, SymbolId};
 
 /// The priority of a constructor that states none.
 const DEFAULT_PRIORITY: u64 = 65535;
 
 /// The symbols by which an object asks for the C library's start-up code.
-pub fn start_up_symbols(target: &Target, module: &Module) -> impl Iterator<Item = &'static str> {
+pub fn start_up_symbols(target: &Target, module: &Module) -> impl Iterator<Item = Symbol> {
     let linking = target.elf.linking;
     let walkers =
         ROUTINES.iter().zip(linking.routine_walkers).filter(|(routines, _)| list(module, routines.0).is_some());
-    linking.referenced.iter().chain(walkers.map(|(_, walker)| walker)).copied()
+    let names = linking.referenced.iter().chain(walkers.map(|(_, walker)| walker));
+    names.map(|name| Symbol { name: name.as_bytes().into(), definition: Definition::Wanted, ..Symbol::default() })
 }
 
 /// Adds the pointers to constructors and destructors, in sections that the linker sorts by priority.

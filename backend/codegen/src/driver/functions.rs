@@ -94,7 +94,10 @@ impl<'a> Functions<'a> {
             let optimise = options.optimise && !attributes.flags.contains(FunctionFlags::OPTNONE);
             let goal: Goal = goal(attributes);
             let avoids_calls = module[id].section.is_some();
-            let variant = *known.entry((subtarget.features, goal, optimise, avoids_calls)).or_insert(variants.len());
+            let pipeline = subtarget.pipeline(attributes.string("tune-cpu"));
+            let variant = *known
+                .entry((subtarget.features, pipeline.map(|it| it.name), goal, optimise, avoids_calls))
+                .or_insert(variants.len());
             if variant == variants.len() {
                 let mut model = Model::new(subtarget, goal, optimise).map_err(|lack| {
                     Error::new(
@@ -103,6 +106,7 @@ impl<'a> Functions<'a> {
                     )
                 })?;
                 model.avoids_calls = avoids_calls;
+                model.tune_for(pipeline);
                 variants.push(model);
             }
             variant_of.push(variant);

@@ -102,7 +102,7 @@ fn compile_text(
     let is_pic = relocation_model == RelocationModel::Pic;
     let sections = Sections::new(module, options.function_sections, options.data_sections, is_pic);
     let mut symbols = Symbols::new(module, relocation_model).map_err(placed)?;
-    routines::start_up_symbols(base.target, module).for_each(|name| _ = symbols.runtime(name));
+
     let variables = variables::define(module, base.target, &symbols, &sections).map_err(placed)?;
 
     let runs = |pass| options.optimise && controls.allows(pass);
@@ -227,6 +227,7 @@ fn object_of(
         (0..module.block_addresses.len() as u32).map(|index| symbols.block_address(BlockAddressId(index))).collect();
     let renumber;
     (object.symbols, renumber) = symbols.finish();
+    object.symbols.extend(routines::start_up_symbols(object.subtarget.target, module));
     // A block that nothing reaches has no code, so any address will do for it.
     for (symbol, block) in blocks.iter().zip(&module.block_addresses) {
         if linkage::is_emitted(&module[block.function]) {

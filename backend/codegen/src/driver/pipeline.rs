@@ -83,6 +83,7 @@ impl Form {
                 context.loops.iter_mut().for_each(|loops| run(loops, function, job, &mut context.remarks));
                 Kept::All
             }
+            (Run::Mir(run), Form::Mir(function)) => run(function, analyses, job.model),
             (Run::Physical(run), Form::Physical(function)) => run(function, analyses, job.model),
             (Run::PhysicalWith(run), Form::Physical(function)) => run(function, analyses, job)?,
             _ => {

@@ -41,6 +41,7 @@ pub const PIPELINE: &[Pass] = &[
     required("select", Select(|function, it| {
         select::run(function, &mut it.analyses, it.job.surroundings(), it.job.controls.inquiry.as_deref())
     })),
+    optional("schedule", Mir(schedule::before_allocation)),
     required("allocate", Allocate(|function, job| {
         allocate::run(function, job.model, job.layout_scratch, job.controls.verify)
     })),
@@ -59,6 +60,7 @@ pub const PIPELINE: &[Pass] = &[
     optional("fold-memory", Physical(fold_memory::run)),
     optional("merge-tails", Physical(merge_tails::run)),
     optional("predicate", Physical(predicate::run)),
+    optional("reschedule", Physical(schedule::after_allocation)),
     required("order-blocks", Physical(order_blocks::run)),
     optional("copy-exits", Physical(copy_exits::run)),
     optional("join-pairs", Physical(join_pairs::run)),
@@ -86,6 +88,7 @@ pub enum Run {
     /// It runs only if there are loops.
     Loops(fn(&mut LoopPasses, &mut lir::Function, &Job, &mut Remarks)),
     Select(fn(lir::Function, &mut Context) -> Result<mir::Function>),
+    Mir(fn(&mut mir::Function, &mut Analyses, &Model) -> Kept),
     Allocate(fn(mir::Function, &Job) -> Result<physical::Function>),
     Physical(fn(&mut physical::Function, &mut Analyses, &Model) -> Kept),
     PhysicalWith(fn(&mut physical::Function, &mut Analyses, &Job) -> Result<Kept>),

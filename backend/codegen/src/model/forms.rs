@@ -42,6 +42,8 @@ impl Model {
     }
 
     fn make_info(&self, id: InstructionId) -> Info {
+        let cycles = self.subtarget.cycles(id);
+        let timing = self.pipeline.map(|pipeline| pipeline.timing(&self.target[id], cycles));
         let operands = self.target[id].operands;
         let mask = |test: fn(OperandKind) -> bool| {
             operands.iter().enumerate().fold(0, |mask, (index, operand)| mask | u8::from(test(operand.kind)) << index)
@@ -83,7 +85,8 @@ impl Model {
             list: first(mask(|kind| matches!(kind, OperandKind::List(_)))),
             condition: first(mask(|kind| matches!(kind, OperandKind::Condition))),
             literal_bytes: literal.unwrap_or(0),
-            cycles: self.subtarget.cycles(id),
+            cycles: cycles.max(timing.map_or(0, |timing| timing.class.busy.into())),
+            timing,
             may_clobber,
             always_clobbers: self.forms.of(id).iter().all(|form| form.clobbers == may_clobber),
             has_label: mask(|kind| matches!(kind, OperandKind::Label | OperandKind::Table)) != 0,

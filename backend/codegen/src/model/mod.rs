@@ -31,8 +31,8 @@ use memo::Memos;
 use rustc_hash::FxHashMap;
 use std::sync::OnceLock;
 use tdl_tables::{
-    ClassId, Convention, Goal, How, InstructionId, Lowering, Op, Reg, RegSet, Signature, StackStep, Subtarget, Target,
-    Tuning, Type,
+    ClassId, Convention, Goal, How, InstructionId, Lowering, Op, Pipeline, Reg, RegSet, Signature, StackStep,
+    Subtarget, Target, Tuning, Type,
 };
 use tdlc_machine::Forms;
 
@@ -47,6 +47,8 @@ pub struct Model {
     /// line then is, whatever the goal.
     pub avoids_calls: bool,
     pub tuning: Tuning,
+    /// That of the core to tune for, if it is described and the goal is speed.
+    pub pipeline: Option<&'static Pipeline>,
     /// Every call goes through a register.
     pub long_calls: bool,
     /// Why no vector may be passed, if the conventions do not say how other compilers pass it.
@@ -145,6 +147,7 @@ impl Model {
             optimise,
             avoids_calls: false,
             tuning: subtarget.tuning(),
+            pipeline: None,
             vectors_refused: tdl_tables::holding(target.firmware.unsupported, subtarget.features)
                 .find(|it| it.0 == "<vector>")
                 .map(|it| it.1),
@@ -174,6 +177,12 @@ impl Model {
             rules: variants::Index::new(subtarget, goal),
             lowerings: OnceLock::new(),
         })
+    }
+
+    /// Must come before any other question.
+    pub fn tune_for(&mut self, pipeline: Option<&'static Pipeline>) {
+        self.pipeline = pipeline.filter(|_| self.goal == Goal::Speed && self.optimise);
+        self.tuning = self.pipeline.map_or(self.tuning, |it| it.tune(self.tuning));
     }
 
     /// The class that values of a type live in.

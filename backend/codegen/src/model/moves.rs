@@ -42,6 +42,11 @@ impl Model {
         self.smallest(candidates, live).or_else(|| self.add_immediate(ty, to, from, 0, live))
     }
 
+    /// Some copy, for what it costs.
+    pub fn plain_copy(&self) -> Option<InstructionId> {
+        self.roles.copies.first().or(self.roles.add_immediates.first()).map(|copy| copy.0)
+    }
+
     pub fn add_immediate(&self, ty: Type, to: Reg, from: Reg, addend: i64, live: RegSet) -> Option<Fit> {
         if ty.wrap(addend).unsigned_abs() > self.roles.largest_addend {
             return None;

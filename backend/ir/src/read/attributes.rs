@@ -162,6 +162,7 @@ impl Parser<'_, '_> {
             b"signext" => attributes.sign_extend = true,
             b"inreg" => attributes.in_register = true,
             b"returned" => attributes.returned = true,
+            b"noalias" => attributes.no_alias = true,
             b"align" => attributes.align = Some(self.alignment_argument()?),
             b"alignstack" => attributes.stack_align = Some(self.alignment_argument()?),
             b"sret" | b"byval" | b"elementtype" => {

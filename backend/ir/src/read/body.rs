@@ -110,6 +110,7 @@ fn empty_body(module: &Module, id: GlobalId, function: &Function, expected: usiz
         argument_attributes: Vec::new(),
         branch_weights: Vec::new(),
         loop_hints: Vec::new(),
+        type_tags: Vec::new(),
         reverse_post_order: Vec::new(),
     }
 }
@@ -316,6 +317,7 @@ impl<'t> BodyReader<'_, 't> {
             match self.checked_attachment()? {
                 (b"dbg", node) => instruction.debug_location = Some(node),
                 (b"prof", node) => self.attach_weights(id, instruction.opcode, first_target, node)?,
+                (b"tbaa", node) => self.body.type_tags.push((id, node)),
                 (b"llvm.loop", node) => self.attach_loop_hints(id, node)?,
                 (name, _) if super::harmless::is_metadata_kind(name) => {}
                 (name, _) => self.leave_unread(start, "!", name, String::new()),

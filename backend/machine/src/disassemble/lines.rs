@@ -206,7 +206,7 @@ impl Progress<'_> {
 fn as_number(target: &Target, bytes: &[u8]) -> String {
     let bits = read_encoding(target, bytes);
     // `.inst` takes as many units as the number needs.
-    let needed = (8 - bits.leading_zeros() as usize / 8).max(1).next_multiple_of(target.encoding_unit.max(1).into());
+    let needed = (16 - bits.leading_zeros() as usize / 8).max(1).next_multiple_of(target.encoding_unit.max(1).into());
     if needed == bytes.len() {
         return format!(".inst\t{bits:#0width$x}", width = 2 + 2 * needed);
     }

@@ -102,6 +102,10 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
             let id = SymbolId(index as u32);
             match symbol.definition {
                 Definition::Contents => {}
+                Definition::Wanted => {
+                    let named = self.symbol(id, &[]);
+                    self.image.symbols[named as usize].needed = true;
+                }
                 Definition::Common { size, alignment } => self.define_own(id, Value::Common(alignment.max(1)), size)?,
                 Definition::Alias { of, offset } => {
                     self.define_own(id, Value::Alias(self.symbol(of, &[]), offset), 0)?

@@ -71,8 +71,10 @@ fn decoding_a_sample_gives_its_form_and_its_text() {
             let mut expected = text.split_whitespace().collect::<Vec<_>>().join(" ");
             if let Some((name, rest)) = expected.strip_prefix(".set ").and_then(|rest| rest.split_once(", .")) {
                 let (distance, rest) = rest.split_once(' ').unwrap();
-                expected = rest
-                    .replace(name, &format!("{:#x}", distance.parse::<i64>().unwrap() as u64 & target.word().mask()));
+                expected = rest.replace(
+                    name,
+                    &format!("{:#x}", distance.parse::<i64>().unwrap() as u64 & target.link_address().mask()),
+                );
             }
             let printed = read.text(target, start as u64);
             let is_absolute =

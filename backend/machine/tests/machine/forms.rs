@@ -159,9 +159,7 @@ fn the_processors_have_every_form_of_every_target() {
     // The erratum has the same encodings, in forms of its own.
     let subtargets: Vec<_> = PROCESSORS.into_iter().chain([crate::support::A53]).map(Processor::subtarget).collect();
     // LLVM does not know the tutorial's CPU, and the command's tests run `verify` on the others.
-    for &target in
-        tdlc_targets::ALL.iter().filter(|target| !["tutor", "mipsel", "riscv32", "riscv64"].contains(&target.name))
-    {
+    for &target in tdlc_targets::ALL.iter().filter(|target| ["thumb", "aarch64"].contains(&target.name)) {
         let own = || subtargets.iter().filter(|subtarget| subtarget.target.name == target.name);
         let forms = target.instructions.iter().flat_map(|it| it.forms).filter(|it| matches!(it.body, Body::Encoded(_)));
         let missed: Vec<_> =

@@ -199,14 +199,14 @@ fn encodings(family: &Family, target: &Target, count: usize) -> Vec<Vec<u8>> {
                 _ if count as u64 > whole => round as u64,
                 Some(near) => {
                     let fields = near.fields.iter().fold(0, |all, it| all | ((1 << it.width) - 1) << it.at);
-                    (near.fixed | bits & fields) ^ (random() & random() & random() & random())
+                    (near.fixed as u64 | bits & fields) ^ (random() & random() & random() & random())
                 }
                 None => bits & !mask | value,
             } & whole;
             let is_prefix = family.prefixes.iter().any(|it| it.0 == bytes && matches(bits, it.1));
             if !is_prefix && patterns.iter().any(|pattern| matches(bits, pattern)) {
                 let mut encoding = Vec::new();
-                write_encoding(target, bits, bytes, &mut encoding);
+                write_encoding(target, bits.into(), bytes, &mut encoding);
                 all.insert(encoding);
             }
         }

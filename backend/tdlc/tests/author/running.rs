@@ -4,7 +4,7 @@ use crate::{Folder, TOY};
 
 /// Prints "Hi", and returns 42 by way of a byte of a word in memory.
 const HELLO: &str = "
-@word = global i32 707406378
+@word = global i16 10794
 declare i32 @putchar(i32)
 define i32 @greet(i32 %letter) noinline {
   %printed = call i32 @putchar(i32 %letter)
@@ -19,6 +19,10 @@ define i32 @main() {
   ret i32 %status
 }
 ";
+
+fn int_of(word_bits: u8) -> &'static str {
+    if word_bits < 32 { "i16" } else { "i32" }
+}
 
 fn toy_folder() -> Folder {
     let folder = Folder::new();
@@ -38,9 +42,9 @@ fn run_main(additions: &str, body: &str, flags: &str) -> (Option<i32>, String) {
 #[test]
 fn a_program_prints_and_gives_its_status_on_every_target() {
     let folder = toy_folder();
-    let mut targets: Vec<_> = tdlc_targets::ALL.iter().map(|target| target.name).collect();
-    targets.push("toy.tdl");
-    for target in targets {
+    let built_in = tdlc_targets::ALL.iter().map(|target| (target.name, target.word_bits));
+    for (target, bits) in built_in.chain([("toy.tdl", 32)]) {
+        folder.write("hello.ll", &HELLO.replace("i32", int_of(bits)));
         assert_eq!(folder.run(&format!("run --target-file {target} hello.ll")), (Some(42), "Hi\n".into()), "{target}");
     }
 }
@@ -69,18 +73,18 @@ fn a_huge_sparse_switch_reaches_every_case() {
     for goal in ["", "minsize optsize"] {
         let program = format!(
             "define i32 @triple(i32 %x) {{\n%y = mul i32 %x, 3\nret i32 %y\n}}
-            define i32 @main() {goal} {{
+            define INT @main() {goal} {{
             entry:\nbr label %top
             top:\n%key = phi i32 [0, %entry], [%next, %join]\n%sum = phi i32 [0, %entry], [%total, %join]
             switch i32 %key, label %join [\n{labels}]\n{cases}
             join:\n%value = phi i32 [7, %top]{inputs}\n%scaled = mul i32 %sum, 5\n%total = add i32 %scaled, %value
             %next = add i32 %key, {STEP}\n%more = icmp ne i32 %key, {last}\nbr i1 %more, label %top, label %done
-            done:\n%right = icmp eq i32 %total, {expected}\n%status = select i1 %right, i32 42, i32 1
-            ret i32 %status\n}}",
+            done:\n%right = icmp eq i32 %total, {expected}\n%status = select i1 %right, INT 42, INT 1
+            ret INT %status\n}}",
             last = CASES.wrapping_mul(STEP),
         );
-        folder.write("huge.ll", &program);
-        for name in tdlc_targets::ALL.iter().map(|target| target.name) {
+        for (name, bits) in tdlc_targets::ALL.iter().map(|target| (target.name, target.word_bits)) {
+            folder.write("huge.ll", &program.replace("INT", int_of(bits)));
             assert_eq!(
                 folder.run(&format!("run --target-file {name} huge.ll")),
                 (Some(42), "".into()),
@@ -134,7 +138,7 @@ fn a_big_endian_cpu_keeps_the_high_byte_first() {
         "big.tdl",
         &TOY.replace("\"e-m", "\"E-m").replace("encoding_unit = 4;", "encoding_unit = 2; big_endian = true;"),
     );
-    folder.write("first.ll", &HELLO.replace("707406378", "16909060"));
+    folder.write("first.ll", &HELLO.replace("10794", "260"));
     assert_eq!(folder.run("run --target-file big.tdl first.ll"), (Some(1), "Hi\n".into()));
     assert_eq!(folder.run("run --target-file toy.tdl first.ll"), (Some(4), "Hi\n".into()));
 }

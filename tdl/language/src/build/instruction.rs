@@ -68,6 +68,7 @@ fn instruction(record: &mut Fields) -> Checked<Instruction> {
         delay_slots: record.or("delay_slots", 0)?,
         result_delay: record.or("result_delay", 0)?,
         skips: record.or("skips", false)?,
+        timing: record.or("timing", "")?,
         runs_at,
         ..stand_in(record)
     })
@@ -92,6 +93,8 @@ fn stand_in(record: &mut Fields) -> Instruction {
         result_delay: 0,
         skips: false,
         runs_at: None,
+        timing: "",
+        uses: &[],
         stack: Default::default(),
         in_memory: &[],
         reads: RegSet::EMPTY,

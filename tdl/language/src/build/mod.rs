@@ -7,6 +7,7 @@ mod instruction;
 mod linking;
 mod meaning;
 mod object;
+mod pipeline;
 mod read;
 mod register;
 mod rule;
@@ -38,6 +39,7 @@ pub fn tables(evaluator: &mut Evaluator, is_lenient: bool) -> Checked<(&'static 
     let cpus = each(evaluator, Kind::Cpu, |cpu| {
         Ok(Cpu { name: cpu.leaked_name()?, features: implied(known, cpu.or("features", Features(0))?) })
     });
+    let pipelines = each(evaluator, Kind::Pipeline, pipeline::pipeline);
     let tunings = each(evaluator, Kind::Tuning, tuning);
     let registers = each(evaluator, Kind::Register, register::register);
     let classes = each(evaluator, Kind::RegisterClass, register::register_class);
@@ -91,6 +93,7 @@ pub fn tables(evaluator: &mut Evaluator, is_lenient: bool) -> Checked<(&'static 
             cpus: cpus?,
             triples: triples?,
             abis: leak(abis.into_iter().map(|(name, set)| (name, implied(known, set))).collect()),
+            pipelines: pipelines?,
             tunings: with_default(tunings?.iter().rev().copied().collect(), Tuning::DEFAULT),
             registers: registers?,
             classes: classes?,

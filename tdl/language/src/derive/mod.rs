@@ -16,6 +16,7 @@ pub mod samples;
 mod sequences;
 mod simplify;
 mod stack;
+mod timing;
 mod tree;
 mod twins;
 mod written;
@@ -67,6 +68,8 @@ pub fn derive(
                 flag_setter,
                 predicable: is_predicable(meaning.instruction),
                 stack: stack::step(&target, meaning),
+                timing: timing::class(&target, meaning),
+                uses: leak(timing::uses(meaning)),
                 ..*meaning.instruction
             }
         });

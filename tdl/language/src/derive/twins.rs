@@ -27,7 +27,7 @@ pub fn memory_twins(target: &Target, meanings: &[Meaning]) -> Vec<Vec<MemoryTwin
     {
         for place in places(twin) {
             for (own, found) in
-                meanings.iter().zip(&mut twins).filter(|(own, _)| is_plain(own) && own.writes == twin.writes)
+                meanings.iter().zip(&mut twins).filter(|(own, _)| is_plain(own) && own.writes.is_subset(twin.writes))
             {
                 found.extend(as_twin(target, own, (id, twin), place));
             }
@@ -99,10 +99,10 @@ fn as_twin(target: &Target, own: &Meaning, (id, twin): (InstructionId, &Meaning)
             && other_stores
                 .zip(&own.stores)
                 .all(|(theirs, ours)| agrees(&theirs.0, &ours.0) && agrees(&theirs.1, &ours.1))
-            && twin
+            && own
                 .flags
                 .iter()
-                .all(|(flag, theirs)| own.flags.iter().any(|ours| ours.0 == *flag && agrees(theirs, &ours.1)))
+                .all(|(flag, ours)| twin.flags.iter().any(|theirs| theirs.0 == *flag && agrees(&theirs.1, ours)))
     })?;
     Some(MemoryTwin {
         instruction: id,

@@ -274,3 +274,14 @@ impl Evaluator<'_> {
         self.fail(span, format!("expected {expected}, found {}", self.describe(found)))
     }
 }
+
+impl<A: Convert, B: Convert, C: Convert> Convert for (A, B, C) {
+    fn convert(evaluator: &mut Evaluator, value: &Value, span: Span) -> Checked<Self> {
+        match value {
+            Value::List(items) if let [a, b, c] = &items[..] => {
+                Ok((A::convert(evaluator, a, span)?, B::convert(evaluator, b, span)?, C::convert(evaluator, c, span)?))
+            }
+            other => evaluator.mismatch(span, "three values", other),
+        }
+    }
+}

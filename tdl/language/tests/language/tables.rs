@@ -10,12 +10,9 @@ fn last(target: &Target) -> &'static Instruction {
     target.instructions.last().unwrap()
 }
 
-fn encode(form: &Form, operands: &[i64]) -> u64 {
+fn encode(form: &Form, operands: &[i64]) -> u128 {
     let Body::Encoded(encoding) = form.body else { panic!("a sequence") };
-    encoding.fields.iter().fold(encoding.fixed, |bits, field| {
-        bits | ((field.value.evaluate(operands).unwrap() >> field.from) as u64 & Type::int(field.width).mask())
-            << field.at
-    })
+    encoding.bits(operands)
 }
 
 #[test]

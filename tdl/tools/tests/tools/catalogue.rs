@@ -54,6 +54,7 @@ catalogues!(syntax values records instructions rules sequences tables firmware);
 #[test]
 fn whole_files() {
     let start = "tdl 1; let word = i32; let boolean = i32;";
+    let small = |line: &str| BASE.replace("i32", "i16") + line;
     let cases = [
         ("let a = 1;".to_owned(), "starts with"),
         ("tdl 2;".into(), "only version 1"),
@@ -63,6 +64,12 @@ fn whole_files() {
         ("tdl 1; fn f(x) = f(x); let a = f(1);".into(), "depend on itself"),
         ("tdl 1; foreach a in 0..1_000_000_000 { }".into(), "too many steps"),
         ("tdl 1; foreach a in 0..200_000 { def; }".into(), "too many records"),
+        (small("def M : CodeMemory { unit_bits = 16; data_origin = 0x10000; }"), "as its `pointer`"),
+        (
+            small("def R : Relocation<1>; def M : CodeMemory { unit_bits = 18; data_origin = 0x10000; pointer = R; }"),
+            "units of 18",
+        ),
+        (BASE.replace("link_register = r14; ", ""), "can call a function"),
         (format!("tdl 1; let a = {}1;", "(".repeat(60)), "nested too deeply"),
         (format!("tdl 1; let a = {}1;", "-".repeat(500)), "too long"),
         (format!("tdl 1;\n//{}", " ".repeat(1 << 26)), "too large"),

@@ -4,7 +4,7 @@
 
 /// What the code generator acts on.
 pub const HONOURED: &str = "\
-    target-cpu, target-features, use-soft-float, frame-pointer=all, frame-pointer=none, frame-pointer=non-leaf*, \
+    target-cpu, tune-cpu, target-features, use-soft-float, frame-pointer=all, frame-pointer=none, frame-pointer=non-leaf*, \
     interrupt, no-jump-tables, stackrealign, disable-tail-calls, stack-protector-buffer-size, warn-stack-size, \
     probe-stack, stack-probe-size, dontcall-error, nooutline, long-call, short-call, trap-func-name, \
     bss-section, data-section, rodata-section, relro-section, \
@@ -14,7 +14,7 @@ pub const HONOURED: &str = "\
 /// Leave to optimise, facts for the optimiser or for tools, defaults that each function states again, and the values
 /// that turn something off.
 pub const HARMLESS: &str = "\
-    no-trapping-math, tune-cpu, no-builtins, no-builtin-*, no-nans-fp-math, no-infs-fp-math, no-signed-zeros-fp-math, \
+    no-trapping-math, no-builtins, no-builtin-*, no-nans-fp-math, no-infs-fp-math, no-signed-zeros-fp-math, \
     unsafe-fp-math, approx-func-fp-math, less-precise-fpmad, correctly-rounded-divide-sqrt-fp-math, denormal-fp-math, \
     denormal-fp-math-f32, reciprocal-estimates, min-legal-vector-width, prefer-vector-width, alloc-family, \
     alloc-variant-zeroed, memprof, modular-format, no-inline-line-tables, inline-max-stacksize, inline-remark, \

@@ -4,6 +4,7 @@
 //! symbols and slots *float*: they are in no block, and selection decides where, if anywhere, they get a register.
 
 mod access;
+mod alias;
 mod bits;
 mod clean;
 mod flow;
@@ -17,6 +18,7 @@ mod verify;
 pub use super::frame::{INCOMING, OUTGOING, Slot, SlotId};
 pub use super::ids::Block;
 pub use access::{Access, Base};
+pub use alias::{Alias, Object};
 pub use bits::{Known, low_mask};
 pub use clean::Uses;
 pub use flow::Flow;
@@ -83,6 +85,7 @@ pub struct Memory {
     pub volatile: bool,
     /// Nothing writes this memory while the function runs.
     pub invariant: bool,
+    pub alias: Alias,
 }
 
 /// What the source promises of an integer's upper bits, for a node whose operation does not show it.

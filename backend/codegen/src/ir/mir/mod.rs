@@ -190,6 +190,25 @@ pub struct Function {
 }
 
 impl Function {
+    /// Puts the instructions in the order of these indices. Each stays in its block.
+    pub fn reorder(&mut self, order: &[u32]) {
+        let mut moved = vec![NO_PARTNER; self.operands.len()];
+        let (mut insts, mut operands) = (Vec::with_capacity(order.len()), Vec::with_capacity(moved.len()));
+        for (index, inst) in (0..).zip(order.iter().map(|&old| &self.insts[old as usize])) {
+            let first = operands.len() as u32;
+            for old in inst.operands.clone() {
+                moved[old as usize] = operands.len() as u32;
+                operands.push(Operand { inst: index, ..self.operands[old as usize] });
+            }
+            insts.push(Inst { operands: first..operands.len() as u32, ..inst.clone() });
+        }
+        operands
+            .iter_mut()
+            .filter(|it| it.partner != NO_PARTNER)
+            .for_each(|it| it.partner = moved[it.partner as usize]);
+        (self.insts, self.operands) = (insts, operands);
+    }
+
     #[inline]
     pub fn operands_of(&self, inst: u32) -> &[Operand] {
         let range = &self.insts[inst as usize].operands;

@@ -7,7 +7,7 @@ use super::layout::Layout;
 use super::{group, handler};
 use crate::data::Symbols;
 use crate::error::{Error, Result};
-use crate::ir::lir::{Memory, OUTGOING, SlotId};
+use crate::ir::lir::{Alias, Memory, OUTGOING, Object, SlotId};
 use crate::ir::mir::Remat;
 use crate::ir::physical::{Function, Inst, Location, Move, What};
 use crate::model::{Fit, Leaf, Model};
@@ -249,7 +249,9 @@ impl<'a> Lowerer<'a> {
             })?,
         }
         let align_log2 = ty.bytes().min(model.convention.stack_alignment.into()).ilog2() as u8;
-        self.out[start..].iter_mut().for_each(|made| made.memory = Memory { align_log2, ..Memory::default() });
+        let spills = [to, from].iter().any(|it| matches!(it, Location::Slot(_))) && self.out.len() == start + 1;
+        let alias = Alias { object: if spills { Object::Spill } else { Object::Unknown }, ty: None };
+        self.out[start..].iter_mut().for_each(|made| made.memory = Memory { align_log2, alias, ..Memory::default() });
         Ok(())
     }
 

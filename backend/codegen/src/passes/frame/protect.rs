@@ -25,7 +25,7 @@ pub fn protect_stack(function: &mut Function, attributes: &FunctionAttributes, m
     let (word, count) = (model.word, function.blocks.len() as u32);
     let slot = function.add_slot(word.bytes().into(), word.bytes());
     function.frame.guard = Some(slot);
-    let memory = Memory { align_log2: word.bytes().ilog2() as u8, volatile: true, invariant: false };
+    let memory = Memory { align_log2: word.bytes().ilog2() as u8, volatile: true, ..Memory::default() };
     let rest = function.split_after_parameters();
     let mut builder = Builder::new(function, model);
     let guard = symbols.runtime("__stack_chk_guard");

@@ -179,7 +179,11 @@ impl Emitter<'_> {
 
     pub fn multiply_add(&mut self, operands: &[Number]) -> Number {
         let ty = operands[0].ty;
-        if self.is_hard(ty) && self.has(Op::FMulAdd, ty.in_tables()) {
+        let cost = |op| self.cost(op, ty.in_tables());
+        if self.is_hard(ty)
+            && self.has(Op::FMulAdd, ty.in_tables())
+            && !(self.model.pipeline.is_some() && cost(Op::FMulAdd) > cost(Op::FMul) + cost(Op::FAdd))
+        {
             return self.float_arithmetic(Op::FMulAdd, operands);
         }
         let product = self.float_arithmetic(Op::FMul, &operands[..2]);

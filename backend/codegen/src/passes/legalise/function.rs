@@ -9,6 +9,7 @@ use crate::data::Symbols;
 use crate::error::{Error, Result};
 use crate::ir::lir::{Block, Function, Terminator, Unroll, Value};
 use crate::model::Model;
+use rustc_hash::FxHashMap;
 use tdl_tables::{Convention, Op, Reg};
 use tdlc_ir as ir;
 use tdlc_ir::{BlockId, Body, CastOp, Flags, GlobalId, InstructionId, Module, Opcode};
@@ -38,6 +39,7 @@ pub struct Translator<'a> {
     pub parts: Vec<Value>,
     /// How often each instruction's result is used, once that has been asked.
     pub use_counts: std::cell::OnceCell<Vec<u32>>,
+    pub types: FxHashMap<tdlc_ir::MetadataId, Option<std::num::NonZeroU16>>,
     /// For each new block, the block of the input that it is part of.
     origins: Vec<BlockId>,
     /// The phis that live in memory, because an indirect branch leads to their block.
@@ -144,6 +146,7 @@ impl<'a> Translator<'a> {
             origins: (0..body.block_count() as u32).map(BlockId).collect(),
             demoted: Vec::new(),
             use_counts: Default::default(),
+            types: Default::default(),
         })
     }
 

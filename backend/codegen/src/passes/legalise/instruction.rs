@@ -31,11 +31,12 @@ impl<'a> Translator<'a> {
             }
             Opcode::Load(access) => {
                 let address = self.value(operands[0]);
-                self.load(ty, Address::new(address, access.align).volatile(volatile))
+                let alias = self.alias(id, operands[0]);
+                self.load(ty, Address::new(address, access.align).volatile(volatile).within(alias))
             }
             Opcode::Store(access) => {
                 let (parts, address) = (self.parts_of(operands[0]), self.value(operands[1]));
-                let place = Address::new(address, access.align).volatile(volatile);
+                let place = Address::new(address, access.align).volatile(volatile).within(self.alias(id, operands[1]));
                 return self.store(body.type_of(operands[0]), &parts, place);
             }
             Opcode::Alloca { allocated, align } => Parts::from_elem(self.allocate(allocated, align, operands[0]), 1),

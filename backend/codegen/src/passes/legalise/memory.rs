@@ -2,7 +2,7 @@
 
 use super::convention::{Argument, Member};
 use super::emitter::{Emitter, Number, Parts, Scalar};
-use crate::ir::lir::{Extension, Kind, Memory, Slot, Value};
+use crate::ir::lir::{Alias, Extension, Kind, Memory, Slot, Value};
 use crate::model::Shape;
 use smallvec::SmallVec;
 use tdl_tables::{Goal, How, Libcall, Op, Signature, Type};
@@ -21,6 +21,11 @@ impl Address {
 
     pub fn volatile(mut self, volatile: bool) -> Address {
         self.memory.volatile = volatile;
+        self
+    }
+
+    pub fn within(mut self, alias: Alias) -> Address {
+        self.memory.alias = alias;
         self
     }
 

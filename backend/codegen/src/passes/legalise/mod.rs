@@ -3,6 +3,7 @@
 //! There are two layers. The [emitter](emitter) builds operations on numbers of any width from those on the target's
 //! own types, and knows nothing of LLVM. The [translator](function) walks a function and tells it what to build.
 
+mod aliases;
 mod assembly;
 mod atomic;
 mod attributes;

@@ -131,7 +131,7 @@ impl<'a> Merger<'a> {
             other.memory.align_log2.min(other.offset.wrapping_sub(lowest.offset).trailing_zeros() as u8)
         });
         let invariant = run.iter().all(|&index| self.at(index).memory.invariant);
-        Memory { align_log2: vouched.max().unwrap_or(0), volatile: false, invariant }
+        Memory { align_log2: vouched.max().unwrap_or(0), invariant, ..Memory::default() }
     }
 
     /// The operation that loads so many bytes without a sign, or stores them, if the target has it for this type.

@@ -81,6 +81,18 @@ impl Runner {
         })
     }
 
+    /// Clang passes over the attribute that puts a constant in the code's memory, such as `__progmem__` for the section
+    /// `.progmem`, and the program would then look for it there in vain. So a macro makes it name that section.
+    pub fn define_attributes(&self, job: &mut Job) {
+        let target = self.described.or_else(|| self.serving(&job.text("-triple")?));
+        if let Some(section) = target.and_then(|it| it.code_memory?.section)
+            && job.has("-cc1")
+        {
+            let name = section.trim_start_matches('.').replace('.', "_");
+            job.words.insert(1, format!("-D__{name}__=__section__(\"{section}.data\")").into());
+        }
+    }
+
     /// As clang does, it goes on to the other files after a mistake in one, but does not link.
     pub fn run(mut self, jobs: &[Job]) -> Result<(), String> {
         jobs.iter().try_for_each(|job| self.check(job))?;

@@ -30,6 +30,11 @@ pub fn records(subtarget: Subtarget, names: &[&str]) -> Result<Vec<Value>, Strin
             "name": instruction.name,
             "origin": place(instruction.origin),
             "cycles": subtarget.cycles(id),
+"timing": subtarget.pipeline(None).map(|pipeline| {
+    let class = pipeline.timing(instruction, subtarget.cycles(id).into()).class;
+    let unit = class.unit.map(|unit| format!(", takes `{}` for {}", pipeline.units[usize::from(unit)].0, class.busy));
+    format!("{}, latency {}{}", instruction.timing, class.latency, unit.unwrap_or_default())
+}),
             "role": (instruction.role != Role::Other).then(|| show_role(target, instruction)),
             "rules": rules.map(|rule| show_rule(target, rule)).collect::<Vec<_>>(),
             "forms": forms,
@@ -161,6 +166,7 @@ pub fn text(record: &Value) -> String {
     };
     let cycles = crate::table::counted(record["cycles"].as_u64().unwrap_or(0) as usize, "cycle");
     let mut text = format!("{}, {cycles}\n", cell(&record["origin"])) + &line("  ", "role: ", cell(&record["role"]));
+    text += &line("  ", "timing: ", cell(&record["timing"]));
     text.extend(each(&record["rules"]).iter().map(|rule| line("  ", "rule: ", cell(rule))));
     for form in each(&record["forms"]) {
         let user = if form["assembler_only"] == true { ", for the assembler only" } else { "" };

@@ -4,8 +4,8 @@ static int triple(int value) { return 3 * value; }
 
 // Zero, or the number of the first call that goes wrong.
 int check_calls(void) {
-  Three three = rotate((Three){1, 2, 3}, 10);
-  Six six = swap(5, (Six){77, 1000});
+  Three three = rotate(GIVE(Three){1, 2, 3}, 10);
+  Six six = swap(5, GIVE(Six){77, 1000});
   Large large = reverse((Large){{1, 2, 3, 4, 5, 6, 7}}, 9);
   if (mix(1, 100000, 3, 1LL << 40, 5, -6, 7, 800000) != (4LL << 40) + 6600048) return 1;
   if (three.a != 12 || three.b != 3 || three.c != 1) return 2;

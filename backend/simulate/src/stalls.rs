@@ -1,0 +1,40 @@
+//! Times the instructions of a block on a described pipeline.
+//!
+//! A block is taken to find everything ready, unless it is a loop by itself: that is timed after a trip of its own.
+
+use tdl_tables::{Clock, OperandKind, Pipeline, Target, Timing};
+use tdlc_machine::Inst;
+
+/// Replaces the cycles of each instruction by those from the issue of the one before to its own.
+pub(crate) fn time(steps: &mut [(Inst, &mut u32)], target: &Target, pipeline: &Pipeline, repeats: bool) {
+    let (mut clock, mut results) = (Clock::new(pipeline), [None::<(u32, Timing, i8)>; 128]);
+    let (declared, mut elapsed) = (Vec::from_iter(steps.iter().map(|step| *step.1)), 0);
+    for _ in 0..=u8::from(repeats) {
+        for ((inst, timed), &cycles) in steps.iter_mut().zip(&declared) {
+            let (instruction, (reads, writes)) = (&target[inst.instruction], inst.units(target));
+            let operands = || (0..).zip(instruction.operands);
+            let lists = operands().filter(|(_, it)| matches!(it.kind, OperandKind::List(_)));
+            let listed: u32 = lists.map(|(index, _)| inst.operands[usize::from(index)].count_ones()).sum();
+            let timing = pipeline.timing(instruction, cycles - listed).with_list(listed, pipeline);
+            let at = |is_output: bool, unit| {
+                let holds = |index: u8, kind: OperandKind| {
+                    kind.class().is_some()
+                        && kind.is_output() == is_output
+                        && target[inst.register(index)].units.contains(unit)
+                };
+                operands()
+                    .find(|(index, it)| holds(*index, it.kind))
+                    .map(|(index, _)| timing.operands[usize::from(index)])
+            };
+            let waits = reads.iter().filter_map(|unit| {
+                let (issued, theirs, latency) = results[unit.index()]?;
+                Some(issued + u32::from(theirs.distance(latency, at(false, unit).unwrap_or(timing.late))))
+            });
+            let issued = clock.issue(timing.class, waits.max().unwrap_or(0));
+            for unit in writes.iter().filter(|&unit| listed == 0 || at(true, unit).is_some()) {
+                results[unit.index()] = Some((issued, timing, at(true, unit).unwrap_or(timing.class.latency as i8)));
+            }
+            **timed = issued + 1 - std::mem::replace(&mut elapsed, issued + 1);
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! How long instructions take on a core that issues them in order, and a clock that counts by that.
+
+use crate::{Instruction, MAX_OPERANDS, Tuning, Use};
+
+pub const MAX_UNITS: usize = 8;
+/// Of one kind of unit.
+pub const MAX_COPIES: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pipeline {
+    pub name: &'static str,
+    /// Patterns for the names that `-mcpu` and `-mtune` give.
+    pub cpus: &'static [&'static str],
+    pub issue_width: u8,
+    /// Each kind of unit, and how many there are.
+    pub units: &'static [(&'static str, u8)],
+    /// By class. `load.narrow` falls back on `load`.
+    pub classes: &'static [(&'static str, ClassTiming)],
+    /// How many cycles after its issue a class, or an [`Use`], needs an operand.
+    pub late: &'static [(&'static str, i8)],
+    /// The classes whose results cannot be taken late.
+    pub not_forwarded: &'static [&'static str],
+    /// Whether an instruction waits so that it does not finish before the one before it.
+    pub finishes_in_order: bool,
+    /// These take the place of the tuning's.
+    pub taken_branch: Option<u8>,
+    pub unroll_threshold: Option<u16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ClassTiming {
+    pub latency: u8,
+    /// An index into [`Pipeline::units`], and the cycles for which it keeps that busy.
+    pub unit: Option<u8>,
+    pub busy: u8,
+}
+
+/// One instruction on one pipeline.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Timing {
+    pub class: ClassTiming,
+    /// For each operand: of an output, when it is there; of an input, when it is needed.
+    pub operands: [i8; MAX_OPERANDS],
+    /// When it needs what it reads by name.
+    pub late: i8,
+    pub is_forwarded: bool,
+}
+
+impl Timing {
+    /// The cycles from the issue of an instruction, whose result takes `latency`, to that of one that needs it `late`.
+    #[inline]
+    pub fn distance(&self, latency: i8, late: i8) -> u8 {
+        (latency - if self.is_forwarded { late } else { late.min(0) }).max(0) as u8
+    }
+
+    /// The same with several registers in a list, which go a few at a time.
+    pub fn with_list(self, registers: u32, pipeline: &Pipeline) -> Timing {
+        let more = (registers.div_ceil(pipeline.issue_width.into()).max(1) - 1) as u8;
+        Timing {
+            class: ClassTiming { latency: self.class.latency + more, busy: self.class.busy + more, ..self.class },
+            ..self
+        }
+    }
+}
+
+fn look_up<T: Copy>(table: &[(&str, T)], class: &str) -> Option<T> {
+    let mut names = std::iter::successors(Some(class), |name| Some(name.rsplit_once('.')?.0));
+    names.find_map(|name| table.iter().find(|entry| entry.0 == name)).map(|entry| entry.1)
+}
+
+impl Pipeline {
+    /// A target's tuning, with what this core says otherwise.
+    pub fn tune(&self, tuning: Tuning) -> Tuning {
+        let taken_branch = self.taken_branch.unwrap_or(tuning.taken_branch);
+        Tuning { taken_branch, unroll_threshold: self.unroll_threshold.unwrap_or(tuning.unroll_threshold), ..tuning }
+    }
+
+    /// An instruction of a class that is not listed takes its `cycles`.
+    pub fn timing(&self, instruction: &Instruction, cycles: u32) -> Timing {
+        let plain = ClassTiming { latency: cycles.min(100) as u8, unit: None, busy: 1 };
+        let class = look_up(self.classes, instruction.timing).unwrap_or(plain);
+        let late = look_up(self.late, instruction.timing).unwrap_or(0);
+        let operands = std::array::from_fn(|index| {
+            let named = |name| look_up(self.late, name).unwrap_or(0);
+            match instruction.uses.get(index).copied().unwrap_or_default() {
+                Use::Updated => look_up(self.classes, "alu").map_or(1, |alu| alu.latency as i8),
+                _ if instruction.operands.get(index).is_some_and(|it| it.kind.is_output()) => class.latency as i8,
+                Use::Plain => late,
+                Use::Address => named("address"),
+                Use::Stored => named("stored"),
+                Use::Shifted => named("shifted"),
+                Use::Addend => look_up(self.late, &format!("{}.addend", instruction.timing)).unwrap_or(late),
+            }
+        });
+        let is_held = |name: &&str| {
+            instruction.timing.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        };
+        Timing { class, operands, late, is_forwarded: !self.not_forwarded.iter().any(is_held) }
+    }
+}
+
+/// What is busy, as instructions issue one after another.
+#[derive(Clone, Copy)]
+pub struct Clock<'a> {
+    pipeline: &'a Pipeline,
+    /// Of the last instruction, and how many have issued in it.
+    pub cycle: u32,
+    issued: u8,
+    finished: u32,
+    free_at: [[u32; MAX_COPIES]; MAX_UNITS],
+}
+
+impl<'a> Clock<'a> {
+    pub fn new(pipeline: &'a Pipeline) -> Clock<'a> {
+        Clock { pipeline, cycle: 0, issued: 0, finished: 0, free_at: Default::default() }
+    }
+
+    /// The first cycle in which an instruction can issue, whose operands let it from `ready` on.
+    #[inline]
+    pub fn earliest(&self, class: ClassTiming, ready: u32) -> u32 {
+        let slot = self.cycle + u32::from(self.issued >= self.pipeline.issue_width);
+        let unit = class.unit.map_or(0, |unit| self.free_at[usize::from(unit)][0]);
+        let in_order = if self.pipeline.finishes_in_order && class.latency > 0 {
+            self.finished.saturating_sub(class.latency.into())
+        } else {
+            0
+        };
+        slot.max(unit).max(in_order).max(ready)
+    }
+
+    /// Gives its cycle.
+    #[inline]
+    pub fn issue(&mut self, class: ClassTiming, ready: u32) -> u32 {
+        let cycle = self.earliest(class, ready);
+        self.issued = if cycle == self.cycle { self.issued + 1 } else { 1 };
+        (self.cycle, self.finished) = (cycle, self.finished.max(cycle + u32::from(class.latency)));
+        if let Some(unit) = class.unit.map(usize::from) {
+            let copies = &mut self.free_at[unit][..self.pipeline.units[unit].1.into()];
+            copies[0] = cycle + u32::from(class.busy);
+            copies.sort_unstable();
+        }
+        cycle
+    }
+}
