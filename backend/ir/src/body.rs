@@ -24,10 +24,10 @@ pub struct Body {
     pub address_taken: Vec<(BlockAddressId, BlockId)>,
     /// Where variables live. No instruction stands for these, so that `-g` never changes code.
     pub debug_declares: Vec<DebugDeclare>,
-    /// The memory that each `#dbg_assign` record names, which holds its variable but for stores that were dropped.
-    pub debug_assigns: Vec<DebugDeclare>,
     /// Each `#dbg_value` and `#dbg_assign` record.
     pub debug_values: Vec<DebugValue>,
+    /// The `!DIAssignID`s that instructions have.
+    pub debug_stores: Vec<MetadataId>,
     pub unread: Vec<crate::Unread>,
     pub(crate) instructions: Vec<Instruction>,
     pub(crate) blocks: Vec<Block>,
@@ -105,14 +105,27 @@ pub struct DebugDeclare {
     pub location: Option<MetadataId>,
 }
 
-/// A record that gives a variable a value from there on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A `#dbg_value` or `#dbg_assign` record, which gives a variable a value from there on.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DebugValue {
-    /// If it is an argument or an earlier instruction.
-    pub value: Option<Value>,
+    pub before: InstructionId,
+    /// What its expression computes with.
+    pub operands: smallvec::SmallVec<[DebugOperand; 1]>,
     pub variable: MetadataId,
     pub expression: MetadataId,
     pub location: Option<MetadataId>,
+    /// The `!DIAssignID` of the store that it stands for, and where that goes.
+    pub store: Option<(MetadataId, Value)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum DebugOperand {
+    /// An argument or an earlier instruction.
+    Value(Value),
+    /// A width of at most 64 bits, and those bits.
+    Constant(u8, u64),
+    Global(GlobalId),
+    Unknown,
 }
 
 /// What an `!llvm.loop` attachment asks for.

@@ -24,7 +24,7 @@ mod types;
 mod verify;
 
 pub use attributes::{CallingConvention, FunctionAttributes, FunctionFlags, ParameterAttributes, Unread};
-pub use body::{AddressStep, Body, Call, Callee, DebugDeclare, DebugValue, InlineAsm, LoopHints, Unroll};
+pub use body::{AddressStep, Body, Call, Callee, DebugDeclare, DebugOperand, DebugValue, InlineAsm, LoopHints, Unroll};
 pub use constants::{Constant, Constants, Expression, Packed};
 pub use dominators::{Direction, Dominators};
 pub use error::{Error, line_and_column};

@@ -122,6 +122,12 @@ impl Image {
         let mut headers = vec![load(code.clone(), code.start, code_at, code.end - code.start, run)];
         if self.data_load == data.start && !data.is_empty() {
             headers.push(load(data.start..self.data_end, data.start, data_at, data.end - data.start, write));
+        } else if data.is_empty()
+            && (code.end..code.end.next_multiple_of(PAGE)).contains(&data.end)
+            && data.end < self.data_end
+        {
+            // A loader would put a page of zeros over the end of the code, for a segment with nothing in the file.
+            (headers[0].p_memsz, headers[0].p_flags.0) = (self.data_end - code.start, run | write);
         } else {
             headers.push(load(data.clone(), self.data_load, data_at, data.end - data.start, write));
             headers.push(empty(data.end..self.data_end));

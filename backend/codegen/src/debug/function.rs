@@ -7,15 +7,14 @@ use super::Described;
 use super::expression::add_offset;
 use super::lines::Row;
 use super::node::{Location, Node, Result};
-use super::record::Placed;
 use super::unit::{Builder, MAX_NESTING, tag};
 use super::variables::Locator;
-use crate::ir::Declared;
+use crate::ir::variables::Assignment;
 use gimli as dw;
 use gimli::write::{AttributeValue, Expression, RangeList, UnitEntryId};
 use rustc_hash::FxHashMap;
 use tdlc_ir::MetadataId;
-use tdlc_machine::{Extent, Object};
+use tdlc_machine::{Extent, Object, SymbolId};
 
 type Key = (MetadataId, Option<MetadataId>);
 
@@ -35,7 +34,7 @@ struct Instance<'a, 't> {
 struct Variable<'a, 't> {
     id: MetadataId,
     node: Node<'t>,
-    parts: Vec<&'a Declared<Placed>>,
+    parts: Vec<&'a Assignment>,
 }
 
 #[derive(Default)]
@@ -46,7 +45,12 @@ struct Tree<'a, 't> {
 }
 
 impl<'t> Builder<'_, 't> {
-    pub fn add_function(&mut self, object: &mut Object, function: &Described) -> Result<()> {
+    pub fn add_function(
+        &mut self,
+        object: &mut Object,
+        function: &Described,
+        has_address: &dyn Fn(SymbolId) -> bool,
+    ) -> Result<()> {
         let (extent, rows) = (function.extent, function.rows);
         self.add_lines(object, extent, rows)?;
         let (Some(subprogram), Some(record)) = (function.subprogram, function.record) else {
@@ -71,8 +75,8 @@ impl<'t> Builder<'_, 't> {
             }
         }
         tree.instances[0].ranges = vec![(0, extent.size)];
-        self.gather_variables(&mut tree, &record.variables)?;
-        self.add_instances(object, function, tree)
+        self.gather_variables(&mut tree, &record.locals.assignments)?;
+        self.add_instances(object, function, tree, has_address)
     }
 
     fn add_lines(&mut self, object: &mut Object, extent: Extent, rows: &[Row]) -> Result<()> {
@@ -112,7 +116,7 @@ impl<'t> Builder<'_, 't> {
     }
 
     /// Gives each instance the variables that its subprogram lists, and those that have a place.
-    fn gather_variables<'a>(&mut self, tree: &mut Tree<'a, 't>, declared: &'a [Declared<Placed>]) -> Result<()> {
+    fn gather_variables<'a>(&mut self, tree: &mut Tree<'a, 't>, declared: &'a [Assignment]) -> Result<()> {
         let mut wanted = Vec::new();
         for (&(scope, inlined_at), _) in tree.keys.iter().zip(&tree.instances).filter(|it| it.1.is_needed) {
             let retained = Node::read(self.module, scope)?.list(self.module, "retainedNodes")?;
@@ -142,7 +146,13 @@ impl<'t> Builder<'_, 't> {
         Ok(())
     }
 
-    fn add_instances(&mut self, object: &mut Object, function: &Described, tree: Tree<'_, 't>) -> Result<()> {
+    fn add_instances(
+        &mut self,
+        object: &mut Object,
+        function: &Described,
+        tree: Tree<'_, 't>,
+        has_address: &dyn Fn(SymbolId) -> bool,
+    ) -> Result<()> {
         // The entry that holds each instance's children, and whether its subprogram has an abstract entry.
         let mut made: Vec<(UnitEntryId, bool)> = Vec::new();
         for mut instance in tree.instances {
@@ -180,10 +190,18 @@ impl<'t> Builder<'_, 't> {
                 let tag = tag(&node).unwrap_or(dw::DW_TAG_variable);
                 let variable = if is_copy { self.unit.add(entry, tag) } else { self.add(entry, tag, id, node) };
                 self.set_reference(variable, dw::DW_AT_abstract_origin, Some(id).filter(|_| is_copy))?;
-                let location = Locator { module: self.module, object, function }.locate(&mut self.unit, &parts)?;
+                let location = Locator { module: self.module, object, function, has_address }.locate(
+                    &mut self.unit,
+                    &parts,
+                    &instance.ranges,
+                )?;
                 self.set(variable, dw::DW_AT_location, location);
             }
             made.push((entry, is_copy));
+        }
+        if self.unit.version() >= 5 && function.has_frames && !function.unwinding.sites.is_empty() {
+            self.set_flag(made[0].0, dw::DW_AT_call_all_tail_calls, function.asks_caller);
+            self.add_sites(object, function, made[0].0);
         }
         Ok(())
     }

@@ -5,15 +5,22 @@
 mod attributes;
 mod expression;
 mod function;
+mod globals;
 mod lines;
 mod node;
 mod record;
+mod sightings;
+mod sites;
+mod timeline;
 mod unit;
 pub mod unwind;
+mod values;
 mod variables;
 
 pub use lines::{Row, rows};
 pub use record::Record;
+pub use sightings::mark_sightings;
+pub use timeline::Stretch;
 
 use gimli as dw;
 use gimli::write::{Address, AttributeValue, Dwarf, RangeList};
@@ -33,6 +40,9 @@ pub struct Described<'a> {
     pub subprogram: Option<MetadataId>,
     pub record: Option<&'a Record>,
     pub rows: &'a [Row],
+    pub stretches: &'a [Stretch],
+    /// Whether its arguments may be described as what its caller has passed.
+    pub asks_caller: bool,
     pub unwinding: &'a Unwinding,
     /// Whether call-frame information gives its frame's address.
     pub has_frames: bool,
@@ -70,6 +80,8 @@ pub fn describe(
     for (global, id) in module.debug_attachments().filter(|entry| has_address(entry.0)) {
         attached.entry(id).or_default().push(global);
     }
+    let is_placed =
+        |symbol: tdlc_machine::SymbolId| (symbol.0 as usize) < module.globals.len() && has_address(GlobalId(symbol.0));
     let (mut dwarf, mut seen) = (Dwarf::new(), FxHashSet::default());
     for &id in module.named_metadata("llvm.dbg.cu").iter().filter(|&&id| seen.insert(id)) {
         let node = Node::read(module, id)?;
@@ -91,7 +103,7 @@ pub fn describe(
         for id in node.list(module, "globals")?.into_iter().flatten() {
             globals.push((id, attached.get(&id).and_then(|globals| globals.first()).copied()));
         }
-        own.iter().try_for_each(|function| builder.add_function(object, function))?;
+        own.iter().try_for_each(|function| builder.add_function(object, function, &is_placed))?;
         builder.add_globals(&globals)?;
         for field in ["enums", "retainedTypes", "imports"] {
             node.list(module, field)?.into_iter().flatten().try_for_each(|id| builder.entry(id).map(drop))?;

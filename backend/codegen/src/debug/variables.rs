@@ -1,130 +1,237 @@
-//! Where variables are: globals at their symbols, locals in the frame, and arguments wherever they have been copied.
+//! Makes the location list of a local variable.
+//!
+//! The variable is cut wherever one of its fragments starts or ends. At each point of its scope, each such *atom* has
+//! what its [timeline](super::timeline) says was last assigned, or else lies in the variable's home.
 
 use super::Described;
-use super::expression::{Operations, add_offset, compose};
+use super::expression::{Code, Operations, expression};
 use super::node::{Node, Result};
-use super::record::Placed;
-use super::unit::Builder;
-use crate::debug::unwind::{Found, Point};
-use crate::ir::Declared;
-use gimli as dw;
-use gimli::write::{Address, AttributeValue, Expression, Location, LocationList, Unit};
+use super::timeline::{IN_DOUBT, Last, NOTHING, Timeline};
+use super::unit::MAX_NESTING;
+use super::unwind::Point;
+use super::values::Writer;
+use crate::ir::variables::{Assignment, Parts, When};
+use gimli::write::{Address, AttributeValue, Location, LocationList, Unit};
 use rustc_hash::FxHashMap;
-use tdlc_ir::{GlobalId, MetadataId, Module};
-use tdlc_machine::Object;
+use std::ops::Range;
+use tdlc_ir::{MetadataId, Module};
+use tdlc_machine::{Object, SymbolId};
+
+/// A variable with more is described only where it is at home.
+const MOST_ATOMS: usize = 64;
+/// The bits of a variable whose size is not known.
+const WHOLE: Range<u64> = 0..u64::MAX;
 
 pub struct Locator<'a> {
     pub module: &'a Module<'a>,
     pub object: &'a mut Object,
     pub function: &'a Described<'a>,
+    pub has_address: &'a dyn Fn(SymbolId) -> bool,
+}
+
+/// Where some bits of a variable are, or what they are.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Setting<'a> {
+    bits: Range<u64>,
+    operations: Operations,
+    operands: &'a [Parts],
+}
+
+#[derive(Default)]
+struct Variable<'a> {
+    bits: u64,
+    homes: Vec<Setting<'a>>,
+    values: Vec<Setting<'a>>,
+    atoms: Vec<(Range<u64>, Timeline)>,
 }
 
 impl Locator<'_> {
-    pub fn locate(&mut self, unit: &mut Unit, parts: &[&Declared<Placed>]) -> Result<Option<AttributeValue>> {
-        let mut fixed = Vec::new();
-        for part in parts.iter().filter(|_| self.function.has_frames) {
-            let operations = Operations::read(self.module, Some(part.expression))?;
-            let (Some(storage), Some(operations)) = (part.storage, operations) else { continue };
-            match storage {
-                // The operations of a value may compute anything from it, and only those of an address are known to
-                // fit.
-                _ if !part.is_address && (!operations.is_empty() || operations.fragment.is_some()) => {}
-                Placed::Followed(index, offset) if operations.fragment.is_none() => {
-                    let list = self.list(index, offset, part.is_address, &operations);
-                    return Ok((!list.is_empty())
-                        .then(|| AttributeValue::LocationListRef(unit.locations.add(LocationList(list)))));
+    /// `scope` is the code in which the variable can be seen.
+    pub fn locate(
+        &mut self,
+        unit: &mut Unit,
+        assignments: &[&Assignment],
+        scope: &[(u32, u32)],
+    ) -> Result<Option<AttributeValue>> {
+        let function = self.function;
+        let Some(locals) =
+            function.record.map(|record| &record.locals).filter(|_| function.has_frames && !assignments.is_empty())
+        else {
+            return Ok(None);
+        };
+        let from = |offset: u32| function.stretches.partition_point(|stretch| stretch.0 <= offset) - 1;
+        let within = scope.iter().flat_map(|&(start, end)| &function.stretches[from(start)..=from(end.max(1) - 1)]);
+        let last_block = || within.flat_map(|stretch| &stretch.1).map(|position| position.0).max().unwrap_or(0);
+        let variable = self.read(assignments, last_block)?;
+
+        let point = |offset| Point { offset, early: false };
+        let (target, unwinding, has_address, asks_caller) =
+            (self.object.subtarget.target, function.unwinding, self.has_address, function.asks_caller);
+        let mut writer = Writer {
+            target,
+            locals,
+            unwinding,
+            has_address,
+            asks_caller,
+            at: point(0),
+            until: point(0),
+            out: Vec::new(),
+        };
+        // Each location starts where the one before ends, since what lies outside the scope does not matter.
+        let (mut list, mut lasts): (Vec<(Point, Point, Vec<Code>)>, Vec<Last>) = Default::default();
+        for &(start, end) in scope {
+            let (mut at, mut index) = (point(start), from(start));
+            while at < point(end) {
+                let now = variable.atoms.iter().map(|atom| atom.1.at(&function.stretches[index].1));
+                if at >= writer.until || !now.clone().eq(lasts.iter().copied()) {
+                    lasts = now.collect();
+                    (writer.at, writer.until) = (at, point(u32::MAX));
+                    writer.out.clear();
+                    variable.write(&lasts, &mut writer);
                 }
-                Placed::Followed(..) => {}
-                Placed::Address { .. } if !part.is_address => {}
-                _ => fixed.push((operations, (storage, part.is_address))),
+                let next = function
+                    .stretches
+                    .get(index + 1)
+                    .filter(|_| !variable.values.is_empty())
+                    .map_or(point(end), |next| point(next.0));
+                let until = writer.until.min(next).min(point(end));
+                match list.last_mut() {
+                    Some(last) if last.2 == writer.out => last.1 = until,
+                    _ => list.push((at, until, writer.out.clone())),
+                }
+                (at, index) = (until, index + usize::from(until == next && until < point(end)));
             }
         }
-        let location = compose(fixed, |&(storage, is_address), out| match storage {
-            Placed::Address { top, align: 1, offset } => out.op_fbreg(top + offset),
-            Placed::Address { top, align, offset } => {
-                out.op_fbreg(top);
-                out.op_consts(-i64::from(align));
-                out.op(dw::DW_OP_and);
-                add_offset(out, offset);
-            }
-            Placed::Stored(offset) => {
-                out.op_fbreg(offset);
-                if is_address {
-                    out.op_deref();
-                }
-            }
-            Placed::Followed(..) => {}
-        });
-        Ok(location.map(AttributeValue::Exprloc))
+        if let [(_, _, codes)] = &list[..] {
+            return Ok((!codes.is_empty()).then(|| AttributeValue::Exprloc(expression(codes))));
+        }
+        let is_empty =
+            |start: Point, end: Point| start.offset - u32::from(start.early) == end.offset - u32::from(end.early);
+        let list = list.iter().filter(|entry| !entry.2.is_empty() && !is_empty(entry.0, entry.1));
+        let list: Vec<_> = list
+            .map(|(start, end, codes)| Location::StartEnd {
+                begin: self.address(*start),
+                end: self.address(*end),
+                data: expression(codes),
+            })
+            .collect();
+        Ok((!list.is_empty()).then(|| AttributeValue::LocationListRef(unit.locations.add(LocationList(list)))))
     }
 
-    fn list(&mut self, index: usize, offset: i64, is_address: bool, operations: &Operations) -> Vec<Location> {
-        let (extent, target) = (self.function.extent, self.object.subtarget.target);
-        let changes = &self.function.unwinding.found[index];
-        let ends = changes.iter().skip(1).map(|change| change.0).chain([Point { offset: extent.size, early: false }]);
-        let mut list = Vec::new();
-        for (&(start, found), end) in changes.iter().zip(ends).filter(|(change, end)| change.0 != *end) {
-            let mut data = Expression::new();
-            match found {
-                Some(Found::Register(register, excess)) if let Some(number) = target[register].dwarf => match excess {
-                    _ if is_address => data.op_breg(dw::Register(number), offset.wrapping_sub(excess)),
-                    0 => data.op_reg(dw::Register(number)),
-                    _ => continue,
-                },
-                Some(Found::Spilled(slot, excess)) if is_address => {
-                    data.op_fbreg(slot);
-                    data.op_deref();
-                    add_offset(&mut data, offset.wrapping_sub(excess));
-                }
-                // A narrow value lies at the start of its slot only if the least significant byte does.
-                Some(Found::Spilled(slot, 0)) if !target.big_endian => data.op_fbreg(slot),
-                _ => continue,
-            }
-            operations.append_to(&mut data);
-            let [begin, end] = [start, end].map(|point| match extent.address(self.object, point.offset) {
-                Address::Symbol { symbol, addend } => {
-                    Address::Symbol { symbol, addend: addend - i64::from(point.early) }
-                }
-                constant => constant,
-            });
-            list.push(Location::StartEnd { begin, end, data });
+    fn address(&mut self, point: Point) -> Address {
+        match self.function.extent.address(self.object, point.offset) {
+            Address::Symbol { symbol, addend } => Address::Symbol { symbol, addend: addend - i64::from(point.early) },
+            constant => constant,
         }
-        list
+    }
+
+    /// That of a variable's type, in bits.
+    fn size(&self, variable: MetadataId) -> Option<u64> {
+        let read = |id: MetadataId| Node::read(self.module, id).ok();
+        let types = std::iter::successors(read(read(variable)?.node("type")?), |ty| read(ty.node("baseType")?));
+        types.take(MAX_NESTING).find_map(|ty| ty.number("size"))
+    }
+
+    fn read<'v>(&self, assignments: &[&'v Assignment], last_block: impl FnOnce() -> u32) -> Result<Variable<'v>> {
+        let bits = self.size(assignments[0].variable).unwrap_or(0);
+        let (mut variable, mut numbers, mut events) =
+            (Variable { bits, ..Variable::default() }, FxHashMap::default(), Vec::new());
+        for assignment in assignments {
+            let operations = Operations::with_operands(&Node::read(self.module, assignment.expression)?);
+            let operands = if operations.is_some() { &assignment.operands[..] } else { &[] };
+            let operations = operations.unwrap_or_default();
+            let bits = operations.fragment.map_or(WHOLE, |(start, size)| start..start.saturating_add(size));
+            let setting = Setting { bits: bits.clone(), operations, operands };
+            match assignment.when {
+                When::Home => variable.homes.push(setting),
+                When::Stored(before) => events.push((before, bits, NOTHING)),
+                When::From(before) => {
+                    let number = *numbers.entry(setting.clone()).or_insert_with(|| {
+                        variable.values.push(setting);
+                        variable.values.len() as Last - 1
+                    });
+                    events.push((before, bits, number));
+                }
+            }
+        }
+        let cuts = |settings: &[&[Setting]]| {
+            let mut cuts: Vec<u64> = settings.concat().iter().flat_map(|it| [it.bits.start, it.bits.end]).collect();
+            cuts.sort_unstable();
+            cuts.dedup();
+            cuts
+        };
+        let mut all = cuts(&[&variable.homes, &variable.values]);
+        if all.len() > MOST_ATOMS {
+            (all, variable.values) = (cuts(&[&variable.homes]), Vec::new());
+        }
+        let Some(program) = self.function.record.map(|record| &record.locals.program) else { return Ok(variable) };
+        let last = if variable.values.is_empty() { None } else { Some(last_block()) };
+        for atom in all.windows(2).map(|pair| pair[0]..pair[1]) {
+            let own =
+                events.iter().filter(|event| last.is_some() && event.1.start < atom.end && atom.start < event.1.end);
+            let own = own.filter_map(|event| Some((program.position(event.0)?, event.2))).collect();
+            variable.atoms.push((atom, Timeline::new(program, own, last.unwrap_or(0))));
+        }
+        Ok(variable)
     }
 }
 
-impl Builder<'_, '_> {
-    /// `listed` are `!DIGlobalVariableExpression`s, each with the global that it is attached to, if any.
-    pub fn add_globals(&mut self, listed: &[(MetadataId, Option<GlobalId>)]) -> Result<()> {
-        let (mut order, mut parts) = (Vec::new(), FxHashMap::<_, Vec<_>>::default());
-        for &(id, global) in listed {
-            let node = Node::read(self.module, id)?;
-            let Some(variable) = node.node("var") else { continue };
-            let known = parts.entry(variable).or_insert_with(|| {
-                order.push(variable);
-                Vec::new()
-            });
-            let operations = Operations::read(self.module, node.node("expr"))?;
-            let is_placed = |operations: &Operations| global.is_some() || operations.constant().is_some();
-            known.extend(operations.filter(is_placed).map(|operations| (operations, global)));
-        }
-        for variable in order {
-            // A string literal is a variable without a name, which nobody can ask for.
-            if Node::read(self.module, variable)?.text("name").is_none() {
-                continue;
+impl Variable<'_> {
+    /// Writes nothing if no part can be found. `lasts` has what was last assigned to each atom.
+    fn write(&self, lasts: &[Last], writer: &mut Writer) {
+        let setting = |index: usize| match (lasts[index], &self.atoms[index].0) {
+            (IN_DOUBT, _) => None,
+            (NOTHING, atom) => self.homes.iter().find(|home| home.bits.contains(&atom.start)),
+            (value, _) => Some(&self.values[value as usize]),
+        };
+        let (mut covered, mut next) = (0, 0);
+        while next < lasts.len() {
+            let (first, own) = (next, setting(next));
+            next += (first..lasts.len())
+                .take_while(|&index| setting(index).map(std::ptr::from_ref) == own.map(std::ptr::from_ref))
+                .count();
+            let (Some(own), bits) = (own, self.atoms[first].0.start..self.atoms[next - 1].0.end) else { continue };
+            let mut piece = |writer: &mut Writer, bits: Range<u64>, write: &dyn Fn(&mut Writer) -> Option<()>| {
+                writer.attempt(|writer| {
+                    writer.out.extend((bits.start > covered).then(|| Code::Piece(bits.start - covered)));
+                    write(writer).filter(|()| bits == WHOLE || bits.end != WHOLE.end)?;
+                    writer.out.extend((bits != WHOLE).then(|| Code::Piece(bits.end - bits.start)));
+                    covered = bits.end;
+                    Some(())
+                })
+            };
+            match own.operands {
+                _ if lasts[first] == NOTHING => {
+                    let skipped = bits.start - own.bits.start;
+                    piece(writer, bits, &|writer| {
+                        writer.computed(&own.operations, own.operands, true).filter(|()| skipped.is_multiple_of(8))?;
+                        writer.add(skipped as i64 / 8);
+                        Some(())
+                    });
+                }
+                _ if bits != own.bits => {}
+                [parts] if own.operations.list.is_empty() && parts.len() > 1 => {
+                    let (mut start, mut parts) = (bits.start, parts.clone());
+                    if writer.target.big_endian {
+                        parts.reverse();
+                    }
+                    for part in parts {
+                        let end = (start + u64::from(part.1).next_multiple_of(8)).min(bits.end);
+                        (start < end).then(|| piece(writer, start..end, &|writer| writer.part(part)));
+                        start = end;
+                    }
+                }
+                [parts] if own.operations.list.is_empty() => {
+                    let fills = |part: &&(u32, u8)| {
+                        bits == WHOLE || bits.end - bits.start <= u64::from(part.1).next_multiple_of(8)
+                    };
+                    let part = parts.first().filter(fills).copied();
+                    piece(writer, bits, &|writer| writer.part(part?));
+                }
+                _ => _ = piece(writer, bits, &|writer| writer.computed(&own.operations, own.operands, false)),
             }
-            let (entry, parts) = (self.entry(variable)?, parts.remove(&variable).unwrap_or_default());
-            if let [(operations, _)] = &parts[..]
-                && let Some(value) = operations.constant().filter(|_| operations.fragment.is_none())
-            {
-                self.set(entry, dw::DW_AT_const_value, Some(self.integer(value)));
-                continue;
-            }
-            let location = compose(parts, |global, out| {
-                global.iter().for_each(|global| out.op_addr(Address::Symbol { symbol: global.index(), addend: 0 }));
-            });
-            self.set(entry, dw::DW_AT_location, location.map(AttributeValue::Exprloc));
         }
-        Ok(())
+        // Some debuggers show zeros for what no piece covers.
+        writer.out.extend((covered > 0 && covered < self.bits).then(|| Code::Piece(self.bits - covered)));
     }
 }

@@ -29,6 +29,7 @@ struct Analysed {
     record: Option<Box<Record>>,
     wants_table: bool,
     rows: Vec<Row>,
+    stretches: Vec<debug::Stretch>,
     unwinding: Unwinding,
     /// The rules that its inline assembly states.
     stated: Vec<(u32, FrameRule)>,
@@ -78,9 +79,14 @@ impl Descriptions {
         let subprogram = |task: usize| module[functions.ids[task]].debug_info.filter(|_| version.is_some());
         let rows_of = |index: usize| match &all[index] {
             (task, _, laid_out, Some(record)) if let Some(subprogram) = subprogram(*task) => {
-                debug::rows(module, subprogram, subjects[index].listing, laid_out.size(), &record.locations)
+                let (listing, locations) = (subjects[index].listing, &record.locations);
+                let has_line = |source| locations.binary_search_by_key(&source, |entry| entry.0).is_ok();
+                Ok((
+                    debug::rows(module, subprogram, listing, laid_out.size(), locations)?,
+                    record.locals.program.stretches(listing, has_line),
+                ))
             }
-            _ => Ok(Vec::new()),
+            _ => Ok(Default::default()),
         };
         let rows = if version.is_some() { workers } else { &Workers::ALONE }.map(all.len(), rows_of);
 
@@ -100,9 +106,9 @@ impl Descriptions {
             let mut steps = laid_out.listing.iter().flat_map(|listing| &listing.steps);
             let bounded = !steps.any(|step| matches!(step.what, Listed::Assembly));
             let extent = Extent { symbol, size: laid_out.size(), exact: !is_text && !relaxing, bounded };
-            let rows = rows.unwrap_or_else(|fault| {
+            let (rows, stretches) = rows.unwrap_or_else(|fault: String| {
                 out.fault.get_or_insert(fault);
-                Vec::new()
+                Default::default()
             });
             if extent.size > 0 {
                 out.functions.push(Analysed {
@@ -114,6 +120,7 @@ impl Descriptions {
                     handling: None,
                     wants_table,
                     rows,
+                    stretches,
                     unwinding,
                     stated: laid_out.stated_rules(),
                 });
@@ -194,6 +201,8 @@ impl Descriptions {
                 subprogram: record.map(|_| neighbour),
                 record,
                 rows,
+                stretches: &function.stretches, // After a tail call, the function may be entered again with other arguments.
+                asks_caller: version >= 5 && record.is_some_and(|record| !record.locals.makes_tail_calls),
                 unwinding,
                 has_frames,
             })

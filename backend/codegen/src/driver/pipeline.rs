@@ -153,7 +153,7 @@ fn finish(
     let record = described.map(|body| {
         let facts = unwind::Facts::new(function, &function.order, written, frame_bytes, model);
         let exceptions = frame.calls.exceptions.clone().map(|exceptions| (exceptions, sites));
-        Box::new(Record { exceptions, ..Record::new(function, &body, model, facts, frame.first_spill) })
+        Box::new(Record { exceptions, ..Record::new(function, liveness, &body, model, facts) })
     });
     Ok(Compiled {
         code,

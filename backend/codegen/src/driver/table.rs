@@ -43,7 +43,9 @@ pub const PIPELINE: &[Pass] = &[
     })),
     optional("schedule", Mir(schedule::before_allocation)),
     required("allocate", Allocate(|function, job| {
-        allocate::run(function, job.model, job.layout_scratch, job.controls.verify)
+        let mut function = allocate::run(function, job.model, job.layout_scratch, job.controls.verify)?;
+crate::debug::mark_sightings(&mut function, job.model);
+Ok(function)
     })),
     optional("reuse-values", Physical(reuse_values::run)),
     optional("dead-code", Physical(dead_code::run)),

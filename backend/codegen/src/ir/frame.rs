@@ -32,7 +32,7 @@ pub struct Frame {
     /// The register from which a dynamic frame reaches its slots, once that is chosen.
     pub base_pointer: Option<Reg>,
     /// Those of the debug information; and, if there are any, the offset of each slot that the frame has come to hold.
-    pub variables: Vec<super::Declared>,
+    pub variables: Option<Box<super::variables::Variables>>,
     pub offsets: Vec<Option<i64>>,
     /// The units that layout may destroy anywhere, for a far jump.
     pub scratch: RegSet,

@@ -10,9 +10,8 @@ pub mod lir;
 pub mod mir;
 pub mod physical;
 mod print;
-mod variables;
+pub mod variables;
 
 pub use analyses::{Analyses, Kept};
 pub use jumps::thread_jumps;
 pub use print::Names;
-pub use variables::{Declared, Storage};

@@ -137,16 +137,19 @@ fn merge_group(function: &mut Function, model: &Model, mut members: Vec<Block>) 
             .collect::<Vec<_>>()
             .into();
     }
-    let (mut frequency, mut position) = (0.0, 0);
+    let (mut frequency, mut position, mut merged) = (0.0, 0, Vec::new());
+    let is_described = function.frame.variables.is_some();
     for &block in &members {
         let data = &mut function[block];
         for (kept, own) in insts.iter_mut().zip(data.insts.drain(data.insts.len() - length..)) {
             kept.uses |= own.uses;
+            merged.extend((is_described && kept.source != own.source).then_some([kept.source, own.source]));
             kept.memory.volatile |= own.memory.volatile;
             kept.memory.align_log2 = kept.memory.align_log2.min(own.memory.align_log2);
         }
         (frequency, position) = (frequency + data.frequency, position.max(data.position));
     }
+    function.frame.variables.iter_mut().for_each(|variables| variables.merged.append(&mut merged));
     let tail = function.add_block(BlockData { insts, exit, successors, chance, frequency, position, symbol: None });
     for &block in &members {
         (function[block].exit, function[block].successors) = (Exit::Jump, smallvec::smallvec![tail]);

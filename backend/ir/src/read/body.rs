@@ -97,7 +97,7 @@ fn empty_body(module: &Module, id: GlobalId, function: &Function, expected: usiz
         parameters: function.parameters.iter().map(|parameter| parameter.0).collect(),
         address_taken: Vec::new(),
         debug_declares: Vec::new(),
-        debug_assigns: Vec::new(),
+        debug_stores: Vec::new(),
         debug_values: Vec::new(),
         unread: Vec::new(),
         instructions: Vec::with_capacity(expected),
@@ -317,6 +317,7 @@ impl<'t> BodyReader<'_, 't> {
             match self.checked_attachment()? {
                 (b"dbg", node) => instruction.debug_location = Some(node),
                 (b"prof", node) => self.attach_weights(id, instruction.opcode, first_target, node)?,
+                (b"DIAssignID", node) => self.body.debug_stores.push(node),
                 (b"tbaa", node) => self.body.type_tags.push((id, node)),
                 (b"llvm.loop", node) => self.attach_loop_hints(id, node)?,
                 (name, _) if super::harmless::is_metadata_kind(name) => {}

@@ -3,6 +3,7 @@
 mod input;
 mod session;
 mod stepping;
+mod values;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -5,8 +5,10 @@ use crate::ir::frame::KeptRegisters;
 use crate::ir::lir::Block;
 use crate::ir::physical::{Function, What};
 use crate::model::Model;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use tdl_tables::{Guard, Reg, RegSet, Role};
-use tdlc_machine::{Label, Listing, SymbolId};
+use tdlc_machine::{Inst, Label, Listing, SymbolId};
 
 /// What the simulation must know of a function that its instructions do not show.
 #[derive(Default)]
@@ -29,9 +31,22 @@ pub struct Facts {
     pub followed: Vec<(Origin, u8)>,
     /// The sources of the allocations among those, in order.
     pub allocations: Vec<u32>,
+    /// By an instruction's [key](Facts::key): a register holds a value before it, or (if true) after it.
+    pub sightings: FxHashMap<(u32, Inst), SmallVec<[(bool, Reg, Origin); 2]>>,
+    /// By the same key, the registers with the arguments of a call.
+    pub passed: FxHashMap<(u32, Inst), RegSet>,
+    /// What a register, or else a spill slot, holds at a label.
+    pub joins: FxHashMap<Label, Vec<(Result<Reg, i64>, Origin)>>,
+    /// The values that are out of date from an instruction with this source on.
+    pub expiries: FxHashMap<u32, Vec<Origin>>,
 }
 
 impl Facts {
+    /// Symbols and labels get other numbers on the way.
+    pub fn key(source: u32, inst: &Inst) -> (u32, Inst) {
+        (source, Inst { reference: None, second: None, ..*inst })
+    }
+
     pub fn new(function: &Function, order: &[Block], written: RegSet, frame_bytes: u64, model: &Model) -> Facts {
         let ends = order.windows(2).filter(|pair| function[pair[0]].successors.is_empty());
         let mut cut_off: Vec<Label> = ends.map(|pair| Label(pair[1].0)).collect();

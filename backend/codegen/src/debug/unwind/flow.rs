@@ -29,8 +29,8 @@ pub enum Event<'s> {
     Before(usize, &'s State),
     /// The call that is this step; and the outlined function that it enters, if any, with the register that gets the
     /// return address.
-    Calling(usize, Option<(usize, Reg)>),
-    /// The state after the call that is this step.
+    Calling(usize, Option<(usize, Reg)>, &'s State),
+    /// What holds while the call that is this step runs.
     Returned(usize, &'s State),
     Jump(Label, &'s State),
     /// A jump to any label whose address is taken.
@@ -99,6 +99,12 @@ impl Flow<'_> {
     fn run(&self, start: usize, state: Option<State>, visit: &mut dyn FnMut(Event)) {
         let model = self.machine.model;
         let mut paths = Paths { current: state, other: None };
+        if let (Some(state), Some(Listed::Label(label))) =
+            (&mut paths.current, self.listing.steps[..start].last().map(|step| step.what))
+        {
+            let joins = self.facts.joins.get(&label).into_iter().flatten();
+            joins.for_each(|&(place, origin)| self.machine.name(state, place, origin));
+        }
         for (index, step) in self.listing.steps.iter().enumerate().skip(start) {
             match &step.what {
                 Listed::Label(label) => {
@@ -118,9 +124,19 @@ impl Flow<'_> {
                 Listed::Inst(inst) => {
                     self.assume(&mut paths, inst);
                     let Some(state) = &mut paths.current else { continue };
+                    self.sight(state, step.source, inst, false);
+                    self.facts
+                        .expiries
+                        .get(&step.source)
+                        .into_iter()
+                        .flatten()
+                        .for_each(|&origin| state.expire(origin));
                     visit(Event::Before(index, state));
                     let allocates = self.facts.allocations.binary_search(&step.source).is_ok();
                     self.machine.execute(state, inst, allocates.then_some(step.source));
+                    if !model.target[inst.instruction].effects.jumps {
+                        self.sight(state, step.source, inst, true);
+                    }
                     if let Some((sign, check)) = self.facts.guard.signing {
                         state.is_signed = inst.instruction == sign || state.is_signed && inst.instruction != check;
                     }
@@ -135,11 +151,19 @@ impl Flow<'_> {
                         Some(outline) => visit(Event::Continues(outline, state)),
                         None => self.transfer(index, state, inst, *ends, visit),
                     }
+                    self.sight(state, step.source, inst, true);
                     if (*ends || tail.is_some()) && (inst.predicate.is_none() || paths.other.is_some()) {
                         paths.current = None;
                     }
                 }
             }
+        }
+    }
+
+    fn sight(&self, state: &mut State, source: u32, inst: &Inst, is_after: bool) {
+        if !self.facts.sightings.is_empty() {
+            let all = self.facts.sightings.get(&Facts::key(source, inst)).into_iter().flatten();
+            all.filter(|each| each.0 == is_after).for_each(|each| self.machine.name(state, Ok(each.1), each.2));
         }
     }
 
@@ -187,9 +211,12 @@ impl Flow<'_> {
                 self.listing.tables[table as usize].iter().for_each(|&label| visit(Event::Jump(label, state)));
             }
             (_, Role::Call { .. } | Role::CallIndirect { .. } | Role::SecondCall { .. }) => {
-                visit(Event::Calling(index, outline.map(|outline| (outline, link))));
+                visit(Event::Calling(index, outline.map(|outline| (outline, link)), state));
+                // Outlined code may be stopped in before it has changed anything.
+                let mut during = outline.map(|_| state.clone());
                 self.call(state, outline);
-                visit(Event::Returned(index, state));
+                during.iter_mut().for_each(|during| _ = during.join(state));
+                visit(Event::Returned(index, during.as_ref().unwrap_or(state)));
             }
             _ if !ends => {}
             // An outlined function that ends in a call jumps instead, and lets the callee return for it.

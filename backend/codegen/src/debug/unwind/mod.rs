@@ -7,15 +7,18 @@
 pub mod exceptions;
 mod facts;
 mod flow;
+mod found;
 pub mod frames;
 pub mod index;
 mod state;
 
 pub use facts::{Facts, Subject};
+pub use found::{Argument, Found, Point, Site};
 pub use state::Origin;
 
 use crate::ir::frame::KeptRegisters;
-use crate::model::Model;
+use found::Finder;
+
 use crate::workers::Workers;
 use flow::{Event, Flow};
 use smallvec::SmallVec;
@@ -58,20 +61,6 @@ pub struct Rules {
     pub is_signed: bool,
 }
 
-/// How to get a followed value: from a register or a spill slot, less an offset.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Found {
-    Register(Reg, i64),
-    Spilled(i64, i64),
-}
-
-/// An offset in a function; or, if `early`, the byte before it, which is where a debugger looks during a call.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Point {
-    pub offset: u32,
-    pub early: bool,
-}
-
 /// What is known of one function. Each list is in order of offset, and has an entry where something changes.
 pub struct Unwinding {
     /// The register that brings the return address.
@@ -82,6 +71,7 @@ pub struct Unwinding {
     pub rows: Vec<(u32, Rules)>,
     /// The offset of each call.
     pub calls: Vec<u32>,
+    pub sites: Vec<Site>,
     /// For each of [`Facts::followed`].
     pub found: Vec<Vec<(Point, Option<Found>)>>,
     /// The states in which it enters outlined functions.
@@ -117,32 +107,25 @@ fn simulate(subject: &Subject, outlines: &[Subject], entry: Option<State>) -> Un
     kept.iter().for_each(|register| bits[register.index()] = model.saved_type(register, kept_bits).bits);
     for &(origin, width) in &facts.followed {
         if let Origin::Entry(register) = origin {
-            bits[register.index()] = width;
+            bits[register.index()] = if kept.contains(register) { bits[register.index()] } else { width };
             followed.insert(register);
         }
     }
     let is_written = |register: &Reg| facts.written.is_none_or(|written| written.intersects(model.units(*register)));
     // Outlining adds calls to a function that has made none.
     let saveable = kept.iter().filter(is_written).chain([link]).collect();
-    let machine = Machine { model, bits: &bits, saveable, spills: &facts.spills, floor: i64::MIN };
+    let machine = Machine { model, bits: &bits, saveable, kept, spills: &facts.spills, floor: i64::MIN };
 
-    let found = vec![Vec::new(); facts.followed.len()];
+    let mut finder = Finder::new(model, &facts.followed);
     let mut out = Unwinding {
         link,
         pushed: model.return_address,
         guard: facts.guard,
         rows: Vec::new(),
         calls: Vec::new(),
-        found,
+        sites: Vec::new(),
+        found: Vec::new(),
         entries: Vec::new(),
-    };
-    let locate = |out: &mut Unwinding, point: Point, state: &State| {
-        for (list, &(origin, _)) in out.found.iter_mut().zip(&facts.followed) {
-            let place = find(model, state, origin);
-            if list.last().map(|last| last.1) != Some(place) {
-                list.push((point, place));
-            }
-        }
     };
     let flow = Flow { machine, listing: subject.listing, facts, outlines, depth: 0 };
     flow.walk(entry.unwrap_or_else(|| State::on_entry(followed, link)), &mut |event| match event {
@@ -152,18 +135,19 @@ fn simulate(subject: &Subject, outlines: &[Subject], entry: Option<State>) -> Un
             if out.rows.last().is_none_or(|last| last.1 != rules) {
                 out.rows.push((offset, rules));
             }
-            locate(&mut out, Point { offset, early: false }, state);
+            finder.look(Point { offset, early: false }, state);
         }
-        Event::Calling(index, outline) => {
+        Event::Calling(index, outline, state) => {
+            out.sites.extend(Site::new(&machine, facts, &steps[index], state));
             let last = steps[..index].iter().rfind(|step| matches!(step.what, Listed::Inst(_)));
             out.calls.extend(last.map(|step| step.offset));
             out.entries.extend(outline.map(|(outline, link)| (outline, State::on_entry(usual | stack, link))));
         }
-        Event::Returned(index, state) => locate(&mut out, Point { offset: steps[index].offset, early: true }, state),
+        Event::Returned(index, state) => finder.look(Point { offset: steps[index].offset, early: true }, state),
         Event::Continues(outline, state) => out.entries.push((outline, state.clone())),
         _ => {}
     });
-    out
+    Unwinding { found: finder.changes, ..out }
 }
 
 fn rules(machine: &Machine, state: &State, kept: RegSet, facts: &Facts) -> Rules {
@@ -176,9 +160,11 @@ fn rules(machine: &Machine, state: &State, kept: RegSet, facts: &Facts) -> Rules
     let base = base.or((facts.written.is_none() && state.saves.is_empty()).then_some((frame.stack_pointer, 0)));
     let saved: RegSet = state.saves.iter().map(|entry| entry.0).collect();
     let rule = |register: Reg| {
-        let copy = || match find(model, state, Origin::Entry(register)) {
-            Some(Found::Register(holder, 0)) => Rule::In(holder),
-            _ => Rule::Lost,
+        let copy = || {
+            let holders = state.values.iter().filter(|entry| entry.1 == Value::From(Origin::Entry(register), 0));
+            let holders =
+                state.intact.contains(register).then_some(register).into_iter().chain(holders.map(|entry| entry.0));
+            holders.min_by_key(|&holder| !model.preserved.intersects(model.units(holder))).map_or(Rule::Lost, Rule::In)
         };
         let save = state.saves.iter().find(|entry| entry.0 == register);
         (register, save.map_or_else(copy, |entry| Rule::Saved(entry.1)))
@@ -188,24 +174,4 @@ fn rules(machine: &Machine, state: &State, kept: RegSet, facts: &Facts) -> Rules
         None => [(state.link, Rule::Lost)].into_iter().collect(),
     };
     Rules { base, moved, is_signed: state.is_signed }
-}
-
-/// The place that is likely to last longest.
-fn find(model: &Model, state: &State, origin: Origin) -> Option<Found> {
-    let offset = |value: Value| match value {
-        Value::From(from, offset) if from == origin => Some(offset),
-        _ => None,
-    };
-    let spilled = state.memory.iter().filter_map(|entry| Some(Found::Spilled(entry.0, offset(entry.1)?)));
-    let own = match origin {
-        Origin::Entry(register) if state.intact.contains(register) => Some(Found::Register(register, 0)),
-        _ => None,
-    };
-    let held = state.values.iter().filter_map(|entry| Some(Found::Register(entry.0, offset(entry.1)?)));
-    spilled.chain(own).chain(held).min_by_key(|found| match *found {
-        Found::Spilled(_, offset) => (offset != 0, 0),
-        Found::Register(register, offset) => {
-            (offset != 0, 1 + u8::from(!model.preserved.intersects(model.units(register))))
-        }
-    })
 }

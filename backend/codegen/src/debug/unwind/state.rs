@@ -10,12 +10,14 @@ use tdlc_machine::Inst;
 
 use crate::model::Model;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
     /// What a register held on entry.
     Entry(Reg),
     /// What the stack pointer became in the `alloca` with this source.
     Allocation(u32),
+    /// A value that a variable needs: its name and its width.
+    Named(u32, u8),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +25,9 @@ pub enum Value {
     Constant(i64),
     From(Origin, i64),
 }
+
+/// Following more would make each join slow.
+const MOST_SPILLS: usize = 128;
 
 /// Offsets count from the stack pointer on entry.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,6 +54,8 @@ pub struct Machine<'a> {
     pub bits: &'a [u8; 128],
     /// The registers that the frame may save. Another that is pushed only fills a gap, which is soon overwritten.
     pub saveable: RegSet,
+    /// The registers whose values on entry the caller gets back.
+    pub kept: RegSet,
     /// The offsets of the spill slots, in order.
     pub spills: &'a [i64],
     /// What lies below this belongs to a function that was outlined from this one.
@@ -88,6 +95,12 @@ impl State {
         size(self) < before
     }
 
+    pub fn expire(&mut self, origin: Origin) {
+        let is_stale = |value: &Value| matches!(value, Value::From(from, _) if *from == origin);
+        self.values.retain(|entry| !is_stale(&entry.1));
+        self.memory.retain(|entry| !is_stale(&entry.1));
+    }
+
     pub fn forget(&mut self, registers: RegSet) {
         self.intact -= registers;
         self.values.retain(|entry| !registers.contains(entry.0));
@@ -123,11 +136,27 @@ impl Machine<'_> {
         }
     }
 
+    /// Learns that a register, or else a spill slot, holds a value. What unwinding rests on stays as it is.
+    pub fn name(&self, state: &mut State, place: Result<Reg, i64>, origin: Origin) {
+        let is_needed = |value: Value| match value {
+            Value::From(Origin::Entry(register), offset) => {
+                register == self.model.stack_pointer() || offset == 0 && self.kept.contains(register)
+            }
+            Value::From(origin, _) => matches!(origin, Origin::Allocation(_)),
+            Value::Constant(_) => false,
+        };
+        let value = Value::From(origin, 0);
+        match place {
+            _ if is_needed(value) => {}
+            Ok(register) if state.read(register).is_some_and(is_needed) => {}
+            Ok(register) => self.write(state, register, Some(value)),
+            Err(offset) => self.store(state, offset, 1, Some(value)),
+        }
+    }
+
     fn allocate(&self, state: &mut State, inst: &Inst, origin: Origin) {
-        // In a loop, those are of the last time round.
-        let is_stale = |value: &Value| matches!(value, Value::From(from, _) if *from == origin);
-        state.values.retain(|entry| !is_stale(&entry.1));
-        state.memory.retain(|entry| !is_stale(&entry.1));
+        // In a loop, it may be there from the last time round.
+        state.expire(origin);
         let copied = match self.model.target[inst.instruction].role {
             tdl_tables::Role::Copy { from, .. } => Some(inst.register(from)),
             tdl_tables::Role::AddImmediate { from, amount, .. } if inst.operands[usize::from(amount)] == 0 => {
@@ -168,7 +197,9 @@ impl Machine<'_> {
                 state.saves.push((register, offset));
             }
             Some(value) if offset < self.floor => state.memory.push((offset, value)),
-            Some(value @ Value::From(..)) if self.on_stack(Some(value)).is_none() => {
+            Some(value @ Value::From(..))
+                if self.on_stack(Some(value)).is_none() && state.memory.len() < MOST_SPILLS =>
+            {
                 state.memory.extend(self.spills.binary_search(&offset).ok().map(|_| (offset, value)));
             }
             _ => {}
@@ -187,6 +218,7 @@ impl Machine<'_> {
             Value::Constant(constant) => return (ty.bits <= 64).then(|| Value::Constant(ty.wrap(constant))),
             Value::From(Origin::Entry(register), _) => self.bits[register.index()],
             Value::From(Origin::Allocation(_), _) => self.model.word.bits,
+            Value::From(Origin::Named(_, bits), _) => bits,
         };
         (ty.bits >= needed).then_some(value)
     }

@@ -90,5 +90,10 @@ impl Function {
         let inputs = self.assemblies.iter_mut().flat_map(|assembly| &mut assembly.inputs);
         inputs.for_each(|input| rename(&mut input.value));
         self.floating.values_mut().for_each(rename);
+        for term in self.frame.variables.iter_mut().flat_map(|variables| &mut variables.terms) {
+            if let crate::ir::variables::Term::Node(node, _) = term {
+                *node = value(Value(*node)).0;
+            }
+        }
     }
 }

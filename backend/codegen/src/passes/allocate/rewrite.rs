@@ -4,9 +4,11 @@ use super::bundle::Segment;
 use super::check::{Event, Trace};
 use super::parallel::Sequencer;
 use super::state::Allocator;
+use crate::ir::frame::Frame;
 use crate::ir::lir::{Block, Fragment};
 use crate::ir::mir::{self, Exit, NO_PARTNER, Remat, Role};
 use crate::ir::physical::{BlockData, Callee, Function, Inst, Location, Move, What};
+use crate::ir::variables::{Join, Name, Sighting, Variables};
 use smallvec::SmallVec;
 use tdl_tables::{Reg, RegSet, Type};
 
@@ -20,17 +22,20 @@ struct Rewriter<'a> {
     events: Option<Vec<Event>>,
     assemblies: Vec<Box<[u8]>>,
     source: u32,
+    variables: Option<Box<Variables>>,
 }
 
 impl Allocator<'_> {
-    pub(super) fn rewrite(self, traced: bool) -> (Function, Option<Trace>) {
+    pub(super) fn rewrite(mut self, traced: bool) -> (Function, Option<Trace>) {
         let (function, mut transitions) = (self.function, self.transitions());
         let graph = &function.flow.graph;
         transitions.on_edges.sort_by_key(|each| (graph.rank(each.0), each.1));
         let (mut in_blocks, mut on_edges) = (&transitions.in_blocks[..], &transitions.on_edges[..]);
         let (sequencer, moves, ordered, out, assemblies) = Default::default();
         let events = traced.then(Vec::new);
-        let mut rewriter = Rewriter { allocator: self, sequencer, moves, ordered, out, events, assemblies, source: 0 };
+        let variables = self.frame.variables.take();
+        let mut rewriter =
+            Rewriter { allocator: self, sequencer, moves, ordered, out, events, assemblies, source: 0, variables };
         let mut blocks = vec![BlockData::default(); function.blocks.len()];
         let (mut trace, mut edges, mut edge_moves) = (Trace::default(), Vec::new(), Vec::new());
 
@@ -41,8 +46,16 @@ impl Allocator<'_> {
             let count = operands(data.insts.end - 1).end - operands(data.insts.start).end;
             let loads = in_blocks.iter().take_while(|each| each.0 < data.insts.end).count();
             rewriter.out.reserve_exact(data.insts.len().max(count as usize / 2) + loads + 1);
+            let last_source =
+                |block: Block| function.insts[function.blocks[block.index()].insts.end as usize - 1].source;
+            // A block that was put on an edge has the source of the one behind it, which has not run when its moves do.
+            let before = match (graph.predecessors(block), &data.successors[..]) {
+                ([from, ..], &[to]) if last_source(to) == last_source(block) => last_source(*from),
+                _ => last_source(block),
+            };
             for index in data.insts.clone() {
-                rewriter.source = function.insts[index as usize].source;
+                let source = function.insts[index as usize].source;
+                rewriter.source = if source == last_source(block) { before } else { source };
                 while let Some((&(_, _, each), rest)) = in_blocks.split_first().filter(|(first, _)| first.0 == index) {
                     rewriter.emit_move(each);
                     in_blocks = rest;
@@ -58,7 +71,7 @@ impl Allocator<'_> {
                 successors,
                 chance: data.chance,
                 frequency,
-                position: rewriter.source,
+                position: last_source(block),
                 symbol: data.symbol,
             };
             trace.blocks.extend(rewriter.events.as_mut().map(|events| (block, std::mem::take(events))));
@@ -82,11 +95,11 @@ impl Allocator<'_> {
         }
 
         let shared_slots = super::slots::share_slots(function, &rewriter.allocator.frame);
-        let Rewriter { allocator, assemblies, .. } = rewriter;
+        let Rewriter { allocator, assemblies, variables, .. } = rewriter;
         let mut result = Function {
             blocks,
             assemblies,
-            frame: allocator.frame,
+            frame: Frame { variables, ..allocator.frame },
             shared_slots,
             wrapping: None,
             order: Vec::new(),
@@ -101,11 +114,12 @@ impl Allocator<'_> {
 fn place_edge_code(result: &mut Function, function: &mir::Function, edges: Vec<(Block, Block, Vec<Inst>)>) {
     let mut detour = vec![None; result.blocks.len()];
     let mut edges = edges.into_iter().peekable();
-    let mut detoured = Vec::new();
+    let (mut detoured, mut shifts) = (Vec::new(), vec![0; result.blocks.len()]);
     while let Some((from, to, mut insts)) = edges.next() {
         if result[from].exit == Exit::Jump {
             result[from].insts.append(&mut insts);
         } else if function.flow.graph.predecessors(to).len() == 1 {
+            shifts[to.index()] = insts.len() as u32;
             result[to].insts.splice(0..0, insts);
         } else {
             let chance = match result[from].successors[..] {
@@ -124,6 +138,8 @@ fn place_edge_code(result: &mut Function, function: &mir::Function, edges: Vec<(
             detoured.drain(..).for_each(|to| detour[to.index()] = None);
         }
     }
+    let sightings = result.frame.variables.iter_mut().flat_map(|variables| &mut variables.sightings);
+    sightings.for_each(|sighting| sighting.index += shifts[sighting.block.index()]);
 }
 
 impl Rewriter<'_> {
@@ -241,7 +257,7 @@ impl Rewriter<'_> {
         let (function, model) = (self.allocator.function, self.allocator.model);
         let inst = &function.insts[index as usize];
         if matches!(inst.what, mir::What::Label | mir::What::Lifetime(..) | mir::What::Jump) {
-            return;
+            return self.note_phis(inst);
         }
         let sites = inst.operands.clone().take_while(|&site| function.operands[site as usize].role != Role::PhiInput);
         if let mir::What::Code { mut code, .. } = inst.what
@@ -251,7 +267,8 @@ impl Rewriter<'_> {
                 let registers = sites.map(|site| self.allocator.register_at(site)).collect();
                 events.push(Event::Inst { index, registers });
             }
-            return self.emit_code(code, inst);
+            self.emit_code(code, inst);
+            return self.note_operands(inst, |rewriter, site| rewriter.allocator.register_at(site));
         }
         let mut registers: SmallVec<[Option<Reg>; 8]> =
             sites.clone().map(|site| self.allocator.register_at(site)).collect();
@@ -300,6 +317,10 @@ impl Rewriter<'_> {
                 _ => {}
             }
         }
+        let register_of = |_: &Self, site: u32| *registers.get((site - inst.operands.start) as usize)?;
+        if receives {
+            self.note_results(inst);
+        }
         let event = self.events.is_some().then(|| Event::Inst { index, registers: registers.to_vec() });
         let event = if receives { self.record(event) } else { event };
         let held: RegSet = registers.iter().flatten().fold(RegSet::EMPTY, |all, &each| all | model.units(each));
@@ -326,7 +347,8 @@ impl Rewriter<'_> {
             mir::What::Code { mut code, .. } => {
                 operands()
                     .for_each(|(operand, register)| code.operands[usize::from(operand.place)] = register.0.into());
-                return self.emit_code(code, inst);
+                self.emit_code(code, inst);
+                return self.note_operands(inst, register_of);
             }
             mir::What::Frame { op, ty, slot, offset } => {
                 let register = operands()
@@ -373,6 +395,52 @@ impl Rewriter<'_> {
             mir::What::Label | mir::What::Moves | mir::What::Lifetime(..) | mir::What::Jump => return,
         };
         self.out.push(Inst { what, uses, defs, source: inst.source, memory: inst.memory });
+        self.note_operands(inst, register_of);
+    }
+
+    /// The operands of an instruction that a debugger wants to find, with their sites.
+    fn named(&self, inst: &mir::Inst) -> SmallVec<[(u32, mir::Operand, Name); 4]> {
+        let Some(variables) = &self.variables else { return SmallVec::new() };
+        let named = |site: u32| {
+            let operand = *self.allocator.operand(site);
+            Some((site, operand, (*variables.name_of_virtual.get(operand.value.index())?)?))
+        };
+        inst.operands.clone().filter_map(named).collect()
+    }
+
+    fn note_phis(&mut self, inst: &mir::Inst) {
+        for (site, _, name) in self.named(inst).into_iter().filter(|entry| entry.1.role == Role::Phi) {
+            let place = match self.place(site).0 {
+                Location::Register(register) => Ok(register),
+                Location::Slot(slot) => Err(slot),
+                Location::Remat(_) => continue,
+            };
+            self.variables
+                .iter_mut()
+                .for_each(|variables| variables.joins.push(Join { block: inst.block, place, name }));
+        }
+    }
+
+    /// Those of the instruction that has just been written.
+    #[inline]
+    fn note_operands(&mut self, inst: &mir::Inst, register_of: impl Fn(&Self, u32) -> Option<Reg>) {
+        for (site, operand, name) in self.named(inst).into_iter().filter(|entry| entry.1.role != Role::PhiInput) {
+            let (block, index, is_after) = (inst.block, self.out.len() as u32 - 1, operand.role.defines());
+            let sighting = register_of(self, site).map(|register| Sighting { block, index, is_after, register, name });
+            self.variables.iter_mut().for_each(|variables| variables.sightings.extend(sighting));
+        }
+    }
+
+    /// What an earlier instruction, such as a call, has left in fixed registers.
+    fn note_results(&mut self, inst: &mir::Inst) {
+        for (_, operand, name) in self.named(inst).into_iter().filter(|entry| entry.1.role == Role::Destination) {
+            let sighting = operand.allowed.first().and_then(|register| {
+                let index =
+                    self.out.iter().rposition(|inst| inst.defs.intersects(self.allocator.model.units(register)))?;
+                Some(Sighting { block: inst.block, index: index as u32, is_after: true, register, name })
+            });
+            self.variables.iter_mut().for_each(|variables| variables.sightings.extend(sighting));
+        }
     }
 
     fn record(&mut self, event: Option<Event>) -> Option<Event> {

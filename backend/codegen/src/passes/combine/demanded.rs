@@ -9,7 +9,7 @@ use tdl_tables::{Op, Signature, Type};
 
 /// The function must be clean.
 pub fn drop_undemanded(function: &mut Function, model: &Model, graph: &Graph) {
-    let demanded = demands(function, graph);
+    let (demanded, before) = (demands(function, graph), remember(function));
     let demand = |value: Value| demanded.get(value.index()).copied().unwrap_or(u64::MAX);
     for &block in &graph.order {
         for position in 0..function[block].nodes.len() {
@@ -23,7 +23,32 @@ pub fn drop_undemanded(function: &mut Function, model: &Model, graph: &Graph) {
             }
         }
     }
+    note_changes(function, graph, &before, &demanded);
     function.recompute_known(&graph.order);
+}
+
+/// The nodes as they are, if variables have to know of changes.
+pub(super) fn remember(function: &Function) -> Vec<Node> {
+    if function.frame.variables.is_some() { function.nodes.clone() } else { Vec::new() }
+}
+
+/// A node that has changed, or is made from one that has, is still right only in the bits that are demanded of it.
+pub(super) fn note_changes(function: &mut Function, graph: &Graph, before: &[Node], demanded: &[u64]) {
+    let Some(mut variables) = function.frame.variables.take() else { return };
+    let is_partial =
+        |value: &Value| before.get(value.index()).is_some_and(|node| !demanded[value.index()] & node.ty.mask() != 0);
+    let nodes = graph.order.iter().flat_map(|&block| &function[block].nodes);
+    let (mut users, mut pending) = (rustc_hash::FxHashMap::<Value, Vec<Value>>::default(), Vec::new());
+    for value in nodes.copied().filter(is_partial) {
+        let (old, new) = (&before[value.index()], &function[value]);
+        pending.extend((old.kind != new.kind || old.operands() != new.operands()).then_some(value));
+        function.each_operand(value, |operand| users.entry(operand).or_default().push(value));
+    }
+    while let Some(value) = pending.pop() {
+        variables.limit(value.0, demanded[value.index()].trailing_ones() as u8);
+        pending.extend(users.remove(&value).into_iter().flatten());
+    }
+    function.frame.variables = Some(variables);
 }
 
 pub(super) fn demands(function: &Function, graph: &Graph) -> Vec<u64> {

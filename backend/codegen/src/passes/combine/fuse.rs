@@ -70,6 +70,7 @@ fn narrow_load(function: &mut Function, uses: &Uses, model: &Model, part: Value)
     let is_new = builder.function[builder.block].nodes.drain(length..).next().is_some();
     memory.align_log2 = memory.align_log2.min(size as u8 - 1);
     builder.function.rewrite(load, Kind::Memory(narrow, memory), &[address]);
+    builder.function.frame.variables.iter_mut().for_each(|variables| variables.limit(load.0, 0));
     builder.function.update_known(load);
     builder.function.replace(part, load);
     is_new.then_some((load, address))

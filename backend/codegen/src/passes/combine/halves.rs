@@ -9,7 +9,7 @@
 //!   if extend(j) < n goto loop   =>    if j < n goto loop
 //! ```
 
-use super::demanded::demands;
+use super::demanded::{demands, note_changes, remember};
 use crate::ir::graph::Graph;
 use crate::ir::lir::{Function, Kind, Value};
 use crate::model::{Builder, Key, Model, Test, Want};
@@ -53,7 +53,7 @@ pub fn extend_at_definitions(function: &mut Function, model: &Model, graph: &Gra
     if !chosen.contains(&true) {
         return false;
     }
-    let half = builder.constant(model.word, half.into());
+    let (before, half) = (remember(builder.function), builder.constant(model.word, half.into()));
     for &block in &graph.order {
         builder.block = block;
         for value in std::mem::take(&mut builder.function[block].nodes) {
@@ -67,6 +67,7 @@ pub fn extend_at_definitions(function: &mut Function, model: &Model, graph: &Gra
             builder.function[block].nodes.push(value);
         }
     }
+    note_changes(builder.function, graph, &before, &demanded);
     builder.function.recompute_known(&graph.order);
     true
 }

@@ -3,8 +3,8 @@
 //! Such a slot is made larger, and its address is rounded up once on entry. That needs no frame pointer, and costs
 //! nothing in the functions that have none.
 
-use crate::ir::Storage;
 use crate::ir::lir::{Block, Function, Kind, Node, Slot, Value};
+use crate::ir::variables::Term;
 use crate::model::{Builder, Model};
 use tdl_tables::{Op, Type};
 
@@ -42,11 +42,11 @@ pub fn align_slots(function: &mut Function, model: &Model) {
         if align > stack {
             let start = *aligned[slot.index()].get_or_insert_with(|| {
                 let larger = builder.function.add_slot(bytes.saturating_add((align - stack).into()), stack);
-                for variable in &mut builder.function.frame.variables {
-                    if let Some(Storage::Slot { slot: old, offset, .. }) = variable.storage
+                for term in builder.function.frame.variables.iter_mut().flat_map(|variables| &mut variables.terms) {
+                    if let Term::Slot { slot: old, offset, .. } = *term
                         && old == slot
                     {
-                        variable.storage = Some(Storage::Slot { slot: larger, offset, align });
+                        *term = Term::Slot { slot: larger, offset, align };
                     }
                 }
                 let last = builder.slot(larger, (align - stack) as i32);

@@ -70,7 +70,7 @@ impl Layout {
             offsets[slot] = offsets[host(SlotId(slot as u32))];
         }
         let exists = |slot: usize| slot == INCOMING.index() || mentions[host(SlotId(slot as u32))] > 0;
-        let count = if function.frame.variables.is_empty() { 0 } else { slots.len() };
+        let count = if function.frame.variables.is_none() { 0 } else { slots.len() };
         let described = (0..count).map(|slot| exists(slot).then_some(offsets[slot])).collect();
         Layout { described, offsets, bytes }
     }

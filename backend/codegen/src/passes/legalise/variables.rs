@@ -1,11 +1,11 @@
-//! Notes where the variables of the debug information live. This only looks: it adds no node, so code stays the same.
+//! Notes the values that the debug information gives to variables. This only looks: it adds no node.
 
-use super::function::Translator;
-use crate::ir::lir::{INCOMING, Kind};
-use crate::ir::{Declared, Storage};
+use super::function::{Span, Translator};
+use crate::ir::lir::Kind;
+use crate::ir::variables::{Assignment, Maker, Parts, Term, Variables, When};
 use rustc_hash::{FxHashMap, FxHashSet};
-use tdl_tables::Op;
-use tdlc_ir::{self as ir, DebugDeclare, Opcode};
+use smallvec::smallvec;
+use tdlc_ir::{self as ir, DebugDeclare, DebugOperand, DebugValue, Opcode};
 
 impl Translator<'_> {
     pub fn note_variables(&mut self) {
@@ -13,58 +13,69 @@ impl Translator<'_> {
         if body.debug_declares.is_empty() && body.debug_values.is_empty() {
             return;
         }
-        // The first assignment to name an `alloca` is its declaration.
-        let mut seen = FxHashSet::default();
+        let (mut out, mut known, mut assignments) = (Variables::default(), FxHashMap::default(), Vec::new());
+        let mut parts = |operand: DebugOperand| -> Parts {
+            known.entry(operand).or_insert_with(|| self.debug_parts(operand, &mut out).unwrap_or_default()).clone()
+        };
+        for &DebugDeclare { address, variable, expression, location } in &body.debug_declares {
+            let operands = smallvec![parts(DebugOperand::Value(address))];
+            assignments.push(Assignment { variable, expression, location, when: When::Home, operands });
+        }
+        let (stores, mut homes) = (FxHashSet::from_iter(&body.debug_stores), FxHashSet::default());
         let is_local =
             |address| matches!(address, ir::Value::Instruction(id) if matches!(body[id].opcode, Opcode::Alloca { .. }));
-        let assigns =
-            body.debug_assigns.iter().filter(|it| is_local(it.address) && seen.insert((it.address, it.variable)));
-        let declared = |it: &DebugDeclare, is_address| Declared {
-            variable: it.variable,
-            expression: it.expression,
-            location: it.location,
-            storage: self.home_of_value(it.address),
-            is_address,
-        };
-        let mut variables: Vec<Declared> =
-            body.debug_declares.iter().chain(assigns).map(|it| declared(it, true)).collect();
-
-        // A variable whose only value is an argument is wherever that argument is.
-        let mut counts: FxHashMap<_, u32> = FxHashMap::default();
-        body.debug_values.iter().for_each(|record| *counts.entry(record.variable).or_default() += 1);
-        variables.iter().for_each(|known| _ = counts.remove(&known.variable));
-        for &ir::DebugValue { value, variable, expression, location } in &body.debug_values {
-            if let (Some(address @ ir::Value::Argument(_)), Some(1)) = (value, counts.get(&variable)) {
-                variables.push(declared(&DebugDeclare { address, variable, expression, location }, false));
+        let mut housed = FxHashSet::default();
+        for &DebugValue { before, ref operands, variable, expression, location, store } in &body.debug_values {
+            let mut add =
+                |when, operands| assignments.push(Assignment { variable, expression, location, when, operands });
+            // The first assignment to name an `alloca` is its declaration.
+            if let Some((_, address)) = store.filter(|store| is_local(store.1) && homes.insert((store.1, variable))) {
+                housed.insert(variable);
+                add(When::Home, smallvec![parts(DebugOperand::Value(address))]);
+            }
+            // Memory is stale where the optimiser has dropped the store.
+            match store.is_some_and(|store| stores.contains(&store.0)) && housed.contains(&variable) {
+                true => add(When::Stored(before), smallvec![]),
+                false => add(When::From(before), operands.iter().map(|&operand| parts(operand)).collect()),
             }
         }
-        self.emit.build.function.frame.variables = variables;
+        self.emit.build.function.frame.variables = Some(Box::new(Variables { assignments, ..out }));
     }
 
-    fn home_of_value(&self, value: ir::Value) -> Option<Storage> {
-        let (body, function) = (self.body, &*self.emit.build.function);
-        let mut node = &function[self.spans[body.value_index(value)].only(&self.parts)?];
-        let bits = body.types.bits(body.type_of(value));
-        while let (Kind::Op(Op::Trunc | Op::Bitcast), &[whole]) = (node.kind, node.operands()) {
-            node = &function[whole];
-        }
-        match (node.kind, value) {
-            (Kind::Slot(slot, offset), _) => Some(Storage::Slot { slot, offset, align: 1 }),
-            (Kind::Parameter(register), _) => Some(Storage::Register(register, bits.min(node.ty.bits.into()) as u8)),
-            (Kind::Memory(op, _), ir::Value::Argument(_)) if op == Op::Load || !self.emit.model.target.big_endian => {
-                match function[*node.operands().first()?].kind {
-                    Kind::Slot(INCOMING, offset)
-                        if bits == node.ty.bits.into() || !self.emit.model.target.big_endian =>
-                    {
-                        Some(Storage::Stacked(offset))
-                    }
-                    _ => None,
+    fn debug_parts(&self, operand: DebugOperand, out: &mut Variables) -> Option<Parts> {
+        let (body, function, word) = (self.body, &*self.emit.build.function, self.emit.word);
+        let value = match operand {
+            DebugOperand::Value(value) => value,
+            DebugOperand::Constant(width, bits) => {
+                let part = |low: u8| (out.add_term(Term::Constant((bits >> low) as i64)), word.bits.min(width - low));
+                return Some((0..width).step_by(word.bits.into()).map(part).collect());
+            }
+            DebugOperand::Global(id) => {
+                return Some(smallvec![(out.add_term(Term::Symbol(tdlc_machine::SymbolId(id.0), 0)), word.bits)]);
+            }
+            DebugOperand::Unknown => return None,
+        };
+        let (ty, span) = (body.type_of(value), self.spans[body.value_index(value)]);
+        let is_scalar = !body.types.is_aggregate(ty) && body.types.lanes(ty).is_none();
+        let nodes = self
+            .parts
+            .get(span.start as usize..span.end as usize)
+            .filter(|_| is_scalar && span.start != Span::ABSENT.start)?;
+        let mut left = body.types.bits(ty);
+        let part = |&node: &crate::ir::lir::Value| {
+            let own = function[node].ty;
+            let bits = left.min(own.bits.into()) as u8;
+            left -= u32::from(bits);
+            let term = match (function[node].kind, value) {
+                _ if own.float && bits != own.bits => Term::Unknown,
+                (Kind::Slot(slot, offset), _) => Term::Slot { slot, offset, align: 1 },
+                (_, ir::Value::Instruction(id)) if matches!(body[id].opcode, Opcode::Alloca { .. }) => {
+                    Term::Allocated(out.add_name(Maker::Allocation(body[id].offset), word))
                 }
-            }
-            (_, ir::Value::Instruction(id)) if matches!(body[id].opcode, Opcode::Alloca { .. }) => {
-                Some(Storage::Allocation(body[id].offset))
-            }
-            _ => None,
-        }
+                _ => Term::Node(node.0, bits),
+            };
+            (out.add_term(term), bits)
+        };
+        Some(nodes.iter().map(part).collect())
     }
 }

@@ -34,6 +34,8 @@ pub fn hoist(function: &mut Function, model: &Model, flow: &Flow, uses: &Uses, b
                 let Some(left) = spare.checked_sub(1) else { continue };
                 *spare = left;
             }
+            let sources = [function[value].source, body.entry_source(function, flow)];
+            function.frame.variables.iter_mut().for_each(|variables| variables.merged.push(sources));
             function[value].block = body.preheader;
             function[body.preheader].nodes.push(value);
             moved += 1;

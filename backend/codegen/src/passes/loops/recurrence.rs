@@ -86,7 +86,7 @@ impl Recurrences {
 
     /// With `clamping`, an order test counts even if its end must be worked out with a minimum or a maximum.
     pub fn find(builder: &mut Builder, flow: &Flow, body: &Body, clamping: bool) -> Recurrences {
-        (builder.block, builder.source) = (body.preheader, builder.function[body.header].source);
+        (builder.block, builder.source) = (body.preheader, body.entry_source(builder.function, flow));
         let mut finder = Finder { builder, flow, body, found: Recurrences::default() };
         finder.find_phis();
         if !(1..=MAX_COUNTERS).contains(&finder.found.phis.len()) {

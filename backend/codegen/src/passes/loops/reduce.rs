@@ -20,6 +20,7 @@ use super::recurrence::{Recurrences, Test};
 use super::shape::{Body, input, new_phi, split_exit};
 use super::sum::Sum;
 use crate::ir::lir::{Block, Flow, Kind, Uses, Value};
+use crate::ir::variables::Replaced;
 use crate::model::{Builder, members};
 use crate::remarks::Remarks;
 use rustc_hash::FxHashMap;
@@ -43,7 +44,7 @@ pub fn reduce(
     remarks: &mut Remarks,
 ) -> bool {
     let (model, test, source) = (builder.model, found.test.as_ref(), builder.function[body.latch].source);
-    (builder.block, builder.source) = (body.preheader, source);
+    (builder.block, builder.source) = (body.preheader, body.entry_source(builder.function, flow));
     let is_free = super::count::is_free(builder.function, model, body, found);
     let has_other_unit = |test: &&Test| match test.step.unsigned_abs() {
         1 => test.distance.ty != model.word,
@@ -99,6 +100,7 @@ pub fn reduce(
         format!("counters that step by {} {}", members(choice.set).map(step).collect::<Vec<_>>().join(", "), costs())
     });
     let mut rewriter = Rewriter {
+        entry: body.entry_source(builder.function, flow),
         builder,
         body,
         counters: &counters,
@@ -140,6 +142,8 @@ fn safe_shift(builder: &Builder, flow: &Flow, body: &Body, demand: &Demand, test
 }
 
 struct Rewriter<'a, 'b> {
+    /// The source of what goes before the loop.
+    entry: u32,
     builder: &'a mut Builder<'b>,
     body: &'a mut Body,
     counters: &'a [Counter],
@@ -157,13 +161,14 @@ impl Rewriter<'_, '_> {
         if let Some(entry) = self.built.iter().rev().take(64).find(|entry| entry.0 == *sum) {
             return entry.1;
         }
-        let block = std::mem::replace(&mut self.builder.block, self.body.preheader);
+        let before = (self.builder.block, self.builder.source);
+        (self.builder.block, self.builder.source) = (self.body.preheader, self.entry);
         let near = self.built.iter().rev().take(64).find_map(|entry| Some((entry.1, sum.above(&entry.0)?)));
         let value = match near.filter(|_| sum.terms.len() > 1) {
             Some((near, offset)) => self.builder.with_constant(Op::Add, near, offset),
             None => sum.build(self.builder),
         };
-        self.builder.block = block;
+        (self.builder.block, self.builder.source) = before;
         self.built.push((sum.clone(), value));
         value
     }
@@ -222,6 +227,7 @@ impl Rewriter<'_, '_> {
             self.phis[index] = new_phi(function, header, ty, Vec::new());
             function.inputs_mut(self.phis[index]).push((preheader, start));
         }
+        self.note_replaced(found);
         let each_use = demand
             .groups
             .iter()
@@ -268,6 +274,20 @@ impl Rewriter<'_, '_> {
         }
         (0..self.body.exits.len()).for_each(|exit| self.rewrite_exit(exit, &demand.groups, &stepped));
         definitions.into_iter().for_each(|(old, new)| self.builder.function.replace(old, new));
+    }
+
+    /// Lets a debugger work out each old counter from a new one.
+    fn note_replaced(&mut self, found: &Recurrences) {
+        let function = &mut *self.builder.function;
+        let Some(mut variables) = function.frame.variables.take() else { return };
+        let pairs = found.phis.iter().flat_map(|&old| members(self.choice.set).map(move |index| (old, index)));
+        variables.replaced.extend(pairs.filter_map(|(old, index)| {
+            let nodes = [old, self.phis[index]];
+            let [old_start, start] = nodes.map(|phi| input(function, phi, self.body.preheader));
+            let steps = [found.get(old)?.step.as_constant()?, self.counters[index].recurrence.step.as_constant()?];
+            Some(Replaced { nodes: nodes.map(|node| node.0), starts: [old_start?.0, start?.0], steps })
+        }));
+        function.frame.variables = Some(variables);
     }
 
     /// Moves the step that was just appended up to the last access, if the counter serves only accesses. Selects

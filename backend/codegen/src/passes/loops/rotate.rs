@@ -45,6 +45,7 @@ pub fn rotate(builder: &mut Builder, flow: &Flow, uses: &Uses, body: &Body) -> b
         likelihood,
     });
     builder.function[header].terminator = Terminator::Jump(targets[stays]);
+    builder.function.frame.variables.iter_mut().for_each(|variables| variables.rotated.push((header, node.source)));
     passed.into_iter().for_each(|(phi, value)| builder.function.inputs_mut(phi).push((latch, value)));
     true
 }

@@ -67,6 +67,15 @@ pub fn block_before(function: &mut Function, to: Block) -> Block {
     block
 }
 
+impl Body {
+    /// The source for code that runs before the loop. A debugger must not take that for a part of it.
+    pub fn entry_source(&self, function: &Function, flow: &Flow) -> u32 {
+        let is_added = function[self.preheader].source == function[self.header].source;
+        let before = flow.graph.predecessors(self.preheader).first().filter(|_| is_added);
+        function[before.copied().unwrap_or(self.preheader)].source
+    }
+}
+
 /// Adds the preheaders that are missing, and returns them. Without `merging`, none that would need phis.
 pub fn add_preheaders(function: &mut Function, graph: &Graph, merging: bool) -> Vec<Block> {
     let mut added = Vec::new();

@@ -41,6 +41,7 @@ pub fn unroll(builder: &mut Builder, flow: &Flow, body: &Body, found: &Recurrenc
     let is_phi = |&phi: &Value| matches!(function[phi].kind, Kind::Phi(_));
     let phis: Vec<Value> = function.phis_of(body.header).iter().copied().filter(is_phi).collect();
     let carried = phis.iter().filter_map(|&phi| input(function, phi, body.preheader)).collect();
+    note_exits(function, body);
     let next = function.add_block();
     retarget(function, body.preheader, body.header, next);
     let simplified = (!matches!(plan, Plan::Full(_))).then(|| pure_bases(builder, body, found, plan));
@@ -59,6 +60,19 @@ pub fn unroll(builder: &mut Builder, flow: &Flow, body: &Body, found: &Recurrenc
         }
         Plan::Tested(copies) => unroller.main_loop(copies, AtTest::Decide),
     }
+}
+
+/// No copy of a node is the node, so its variables can be found again only behind the exits.
+fn note_exits(function: &mut Function, body: &Body) {
+    let Some(mut variables) = function.frame.variables.take() else { return };
+    for &phi in body.exits.iter().flat_map(|exit| function.phis_of(exit.1)) {
+        if let [(_, first), rest @ ..] = function.inputs(phi)
+            && rest.iter().all(|input| input.1 == *first)
+        {
+            variables.passed_on.push([function.resolve(*first).0, phi.0]);
+        }
+    }
+    function.frame.variables = Some(variables);
 }
 
 /// The counters that are only the bases of accesses, with their offsets: one step then serves all the copies. Any other
@@ -144,7 +158,7 @@ impl Unroller<'_, '_> {
     fn odd_trips(&mut self, bit: u32) {
         let test = self.test.expect("the trips are counted");
         let (from, function) = (self.next, &mut *self.builder.function);
-        (self.builder.block, self.builder.source) = (from, function[test.block].source);
+        (self.builder.block, self.builder.source) = (from, self.body.entry_source(function, self.flow));
         // The count, moved up by the step's trailing zeros. Only its low bits matter, so a small factor will do.
         let factor = inverse(test.step >> test.step.trailing_zeros());
         let factor = Type::int(bit as u8 + 2).wrap(factor);

@@ -200,7 +200,8 @@ impl<'a> Merger<'a> {
         let is_reversed = bytes as usize == run.len()
             && pairs().all(|(significance, &start)| start + significance == lowest + bytes - 1)
             && model.is_native(Signature { op: Op::ByteSwap, result: ty, operand: ty });
-        is_reversed.then(|| Arrangement { reversed: true, shift: 8 * i64::from(ty.bytes() - bytes - lowest) })
+        let above = ty.bytes().checked_sub(bytes + lowest).filter(|_| is_reversed)?;
+        Some(Arrangement { reversed: true, shift: 8 * i64::from(above) })
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Emitted {
     pub virtuals: Vec<VirtualData>,
     pub blocks: Vec<BlockData>,
     pub calls: bool,
+    /// The register of each node that has one.
+    pub registers: Vec<Option<Virtual>>,
 }
 
 pub(super) struct Emitter<'a> {
@@ -54,6 +56,7 @@ pub fn emit(cover: &Cover) -> Result<Emitted> {
         virtuals: Vec::with_capacity(count),
         blocks: vec![BlockData::default(); function.blocks.len()],
         calls: false,
+        registers: Vec::new(),
     };
     let mut emitter = Emitter {
         cover,
@@ -85,7 +88,7 @@ pub fn emit(cover: &Cover) -> Result<Emitted> {
         emitter.end();
     }
     emitter.out.insts.reverse();
-    Ok(emitter.out)
+    Ok(Emitted { registers: emitter.registers, ..emitter.out })
 }
 
 impl Emitter<'_> {

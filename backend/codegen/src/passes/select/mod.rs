@@ -15,6 +15,7 @@ mod loads;
 mod matcher;
 mod place;
 mod surroundings;
+mod terms;
 
 pub use branches::make_branches;
 pub use context::covered_in_context;
@@ -37,6 +38,7 @@ pub fn run(
     let uses = &uses;
     inquiry.inspect(|inquiry| explain::explain(&function, uses, &flow, surroundings, inquiry));
     let emitted = emit::emit(&cover::Cover::new(&function, uses, &flow, surroundings))?;
+    terms::name_values(&mut function, &emitted, surroundings.model);
     let mut function = place::finish(emitted, function, flow, surroundings.model);
     if function.frame.pointer == FramePointer::UnlessLeaf && function.calls {
         function.frame.pointer = FramePointer::Kept;
