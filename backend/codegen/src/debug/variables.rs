@@ -78,7 +78,7 @@ impl Locator<'_> {
             out: Vec::new(),
         };
         // Each location starts where the one before ends, since what lies outside the scope does not matter.
-        let (mut list, mut lasts): (Vec<(Point, Point, Vec<Code>)>, Vec<Last>) = Default::default();
+        let (mut list, mut lasts) = (Vec::<(Point, Point, Vec<Code>)>::new(), Vec::new());
         for &(start, end) in scope {
             let (mut at, mut index) = (point(start), from(start));
             while at < point(end) {

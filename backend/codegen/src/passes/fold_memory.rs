@@ -118,7 +118,7 @@ impl Folder<'_> {
             let effects = model.target[code.instruction].effects;
             if !(inst.uses | inst.defs).intersects(model.units(register)) {
                 changed |= inst.defs;
-                (!effects.stores && !effects.jumps && !effects.opaque && !(store && effects.loads)).then_some(())?;
+                (!(effects.stores || effects.jumps || effects.opaque || store && effects.loads)).then_some(())?;
                 continue;
             }
             let Role::Access(access) = inst.role(model) else { return None };

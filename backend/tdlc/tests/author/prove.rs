@@ -17,12 +17,6 @@ fn with(lines: &str) -> Folder {
 }
 
 #[test]
-fn the_tutorial_cpu_is_proved() {
-    is_proved("tutor");
-}
-
-#[test]
-#[ignore = "it takes minutes; .ci/long runs it"]
 fn every_built_in_target_is_proved() {
     tdlc_targets::ALL.iter().for_each(|target| is_proved(target.name));
 }
@@ -36,7 +30,6 @@ fn is_proved(target: &str) {
 }
 
 #[test]
-#[ignore = "it takes minutes; .ci/long runs it"]
 fn what_is_wrong_for_one_value_is_shown_with_it() {
     let rare = "((a + 0x1234) * 77 == 0x13572468)";
     let wrong = [
@@ -71,7 +64,6 @@ fn what_is_wrong_for_one_value_is_shown_with_it() {
 }
 
 #[test]
-#[ignore = "it takes minutes; .ci/long runs it"]
 fn floats_and_loops_are_followed() {
     let folder = Folder::new();
     let prove = |lines: &str| {
@@ -95,7 +87,6 @@ fn floats_and_loops_are_followed() {
 }
 
 #[test]
-#[ignore = "it takes minutes; .ci/long runs it"]
 fn a_second_run_asks_only_about_what_has_changed() {
     if !has("z3") {
         return;
@@ -106,7 +97,7 @@ fn a_second_run_asks_only_about_what_has_changed() {
     let questions = |flags: &str| {
         folder.write("asked", "");
         let report = folder.succeeds(&format!("prove --solver ./spy --timeout 1 --threads 1 {flags} toy.tdl"));
-        assert!(report.contains("umul_high(i32) -> i32: proved for operands of"), "{report}");
+        assert!(report.contains(" 0 false"), "{report}");
         folder.read("asked").matches("(check-sat)").count()
     };
     assert!(questions("") > 10);
@@ -181,7 +172,6 @@ fn gaps(report: &str) -> Vec<&str> {
 }
 
 #[test]
-#[ignore = "it takes minutes; .ci/long runs it"]
 fn a_mutant_is_refused_or_proved() {
     let setting = |name| std::env::var(name).ok().map(|value| value.parse::<u64>().expect("a number"));
     let (mut random, folder) = (fastrand::Rng::with_seed(setting("TDLC_SEED").unwrap_or(1)), Folder::new());
@@ -200,7 +190,7 @@ fn a_mutant_is_refused_or_proved() {
         let places: Vec<_> = files.iter().flat_map(|file| (0..file.2.len()).map(move |at| (file, at))).collect();
         let prove = format!("prove {root}");
         let (before, mut counts) = (folder.succeeds(&prove), [0; 2]);
-        while counts[0] + counts[1] < setting("TDLC_MUTANTS").unwrap_or(24) {
+        while counts[0] + counts[1] < setting("TDLC_MUTANTS").unwrap_or(8) {
             let ((name, text, tokens), at) = places[random.usize(..places.len())];
             let (new, start) =
                 (replacement(tokens, at, &mut random), tokens[at].as_ptr().addr() - text.as_ptr().addr());

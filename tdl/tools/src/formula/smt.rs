@@ -62,18 +62,28 @@ struct Printer<'a> {
     names: Vec<String>,
     functions: BTreeSet<String>,
     has_floats: bool,
-    text: String,
+    declarations: String,
+    /// Each opens a `let`. With `define-fun`, z3 walks all that a name stands for at each use, outside its limit of steps.
+    bindings: Vec<String>,
+    facts: String,
 }
 
 impl Query {
     pub fn new(terms: &Terms, truth: Term, shown: &[Term], precision: Precision) -> Query {
         let names = vec![String::new(); terms.len()];
+        let (functions, declarations, bindings, facts) = Default::default();
         let mut printer =
-            Printer { terms, precision, names, functions: BTreeSet::new(), has_floats: false, text: String::new() };
+            Printer { terms, precision, names, functions, has_floats: false, declarations, bindings, facts };
         for (index, term) in terms.reached(shown.iter().copied().chain([truth])).into_iter().enumerate() {
             printer.names[term.index()] = printer.define(term, format!("t{index}"));
         }
-        let Printer { names, functions, has_floats, text, .. } = printer;
+        let mut show = |(index, &term): (usize, &Term)| {
+            let name = printer.unknown(format!("shown{index}"), terms.bits(term));
+            printer.facts += &format!("(= {name} {})\n", printer.names[term.index()]);
+            name
+        };
+        let shown = shown.iter().enumerate().map(&mut show).collect();
+        let Printer { names, functions, has_floats, declarations, bindings, facts, .. } = printer;
         let logic = if has_floats {
             "ALL"
         } else if functions.is_empty() {
@@ -82,18 +92,20 @@ impl Query {
             "QF_UFBV"
         };
         let functions: String = functions.into_iter().collect();
-        let script = format!("(set-logic {logic})\n{functions}{text}(assert (= {} #b1))\n", names[truth.index()]);
-        Query { script, is_brief: false, shown: shown.iter().map(|term| names[term.index()].clone()).collect() }
+        let body = format!(
+            "{}(and true {facts}(= {} #b1)){}",
+            bindings.concat(),
+            names[truth.index()],
+            ")".repeat(bindings.len())
+        );
+        let script = format!("(set-logic {logic})\n{functions}{declarations}(assert {body})\n");
+        Query { script, is_brief: false, shown }
     }
 }
 
 impl Printer<'_> {
-    fn line(&mut self, line: String) {
-        let _ = writeln!(self.text, "{line}");
-    }
-
     fn unknown(&mut self, name: String, bits: u8) -> String {
-        self.line(format!("(declare-const {name} {})", sort(bits)));
+        let _ = writeln!(self.declarations, "(declare-const {name} {})", sort(bits));
         name
     }
 
@@ -106,7 +118,7 @@ impl Printer<'_> {
         let call = format!("({function} {})", names.join(" "));
         if matches!(terms.node(term), Node::Apply(op, ..) if op.commutes()) {
             names.swap(0, 1);
-            self.line(format!("(assert (= {call} ({function} {})))", names.join(" ")));
+            let _ = writeln!(self.facts, "(= {call} ({function} {}))", names.join(" "));
         }
         call
     }
@@ -145,7 +157,7 @@ impl Printer<'_> {
                 }
             }
         };
-        self.line(format!("(define-fun {name} () {} {body})", sort(ty.bits)));
+        self.bindings.push(format!("(let (({name} {body}))\n"));
         name
     }
 
@@ -226,7 +238,7 @@ impl Printer<'_> {
         // A NaN has many patterns of bits, so the standard has no function from a float to them.
         let (result, operands) =
             (self.unknown(format!("{name}f"), ty.bits), if from.float { floats() } else { operands[0].clone() });
-        self.line(format!("(assert (= ({} {result}) ({function} {operands})))", to_float(ty)));
+        let _ = writeln!(self.facts, "(= ({} {result}) ({function} {operands}))", to_float(ty));
         result
     }
 }

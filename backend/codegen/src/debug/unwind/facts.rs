@@ -1,6 +1,6 @@
 //! What the simulation is given of a function.
 
-use super::state::Origin;
+use super::state::{Holder, Origin};
 use crate::ir::frame::KeptRegisters;
 use crate::ir::lir::Block;
 use crate::ir::physical::{Function, What};
@@ -9,6 +9,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tdl_tables::{Guard, Reg, RegSet, Role};
 use tdlc_machine::{Inst, Label, Listing, SymbolId};
+
+type Sightings = SmallVec<[(bool, Reg, Origin); 2]>;
 
 /// What the simulation must know of a function that its instructions do not show.
 #[derive(Default)]
@@ -32,11 +34,11 @@ pub struct Facts {
     /// The sources of the allocations among those, in order.
     pub allocations: Vec<u32>,
     /// By an instruction's [key](Facts::key): a register holds a value before it, or (if true) after it.
-    pub sightings: FxHashMap<(u32, Inst), SmallVec<[(bool, Reg, Origin); 2]>>,
+    pub sightings: FxHashMap<(u32, Inst), Sightings>,
     /// By the same key, the registers with the arguments of a call.
     pub passed: FxHashMap<(u32, Inst), RegSet>,
-    /// What a register, or else a spill slot, holds at a label.
-    pub joins: FxHashMap<Label, Vec<(Result<Reg, i64>, Origin)>>,
+    /// What is held at a label.
+    pub joins: FxHashMap<Label, Vec<(Holder, Origin)>>,
     /// The values that are out of date from an instruction with this source on.
     pub expiries: FxHashMap<u32, Vec<Origin>>,
 }

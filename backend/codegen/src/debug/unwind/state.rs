@@ -26,6 +26,9 @@ pub enum Value {
     From(Origin, i64),
 }
 
+/// A register, or else the offset of a spill slot.
+pub type Holder = Result<Reg, i64>;
+
 /// Following more would make each join slow.
 const MOST_SPILLS: usize = 128;
 
@@ -136,8 +139,8 @@ impl Machine<'_> {
         }
     }
 
-    /// Learns that a register, or else a spill slot, holds a value. What unwinding rests on stays as it is.
-    pub fn name(&self, state: &mut State, place: Result<Reg, i64>, origin: Origin) {
+    /// Learns where a value is. What unwinding rests on stays as it is.
+    pub fn name(&self, state: &mut State, place: Holder, origin: Origin) {
         let is_needed = |value: Value| match value {
             Value::From(Origin::Entry(register), offset) => {
                 register == self.model.stack_pointer() || offset == 0 && self.kept.contains(register)

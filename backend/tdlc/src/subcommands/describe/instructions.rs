@@ -31,7 +31,7 @@ pub fn records(subtarget: Subtarget, names: &[&str]) -> Result<Vec<Value>, Strin
             "origin": place(instruction.origin),
             "cycles": subtarget.cycles(id),
 "timing": subtarget.pipeline(None).map(|pipeline| {
-    let class = pipeline.timing(instruction, subtarget.cycles(id).into()).class;
+    let class = pipeline.timing(instruction, subtarget.cycles(id)).class;
     let unit = class.unit.map(|unit| format!(", takes `{}` for {}", pipeline.units[usize::from(unit)].0, class.busy));
     format!("{}, latency {}{}", instruction.timing, class.latency, unit.unwrap_or_default())
 }),
