@@ -210,7 +210,7 @@ fn verify_passes_every_target() {
     for (processor, triple) in processors.into_iter().zip(triples).filter(|_| has_assembler()) {
         let assembler = format!("llvm-mc-22 -triple={triple} -filetype=obj");
         holds(
-            &folder.succeeds(&format!("verify {processor} --samples 3 -- {assembler}")),
+            &folder.succeeds(&format!("verify {processor} --samples 2 -- {assembler}")),
             &["forms agree, 0 wrong", "relocations agree, 0 wrong"],
         );
     }

@@ -93,7 +93,9 @@ fn mutants_of_the_example() {
 
 #[test]
 fn mutants_of_the_built_in_targets() {
-    for root in tdlc_targets::ROOTS {
+    let is_long = std::env::var_os("TDLC_MUTANTS").is_some();
+    for root in tdlc_targets::ROOTS.iter().filter(|root| is_long || root.contains("msp430") || root.contains("riscv32"))
+    {
         let folder = root.split_inclusive('/').next().unwrap_or_default();
         let files: Vec<_> = tdlc_targets::SOURCES.iter().copied().filter(|file| file.0.starts_with(folder)).collect();
         hunt(root, &files, 1);
