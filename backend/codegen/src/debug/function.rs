@@ -8,7 +8,7 @@ use super::expression::add_offset;
 use super::lines::Row;
 use super::node::{Location, Node, Result};
 use super::unit::{Builder, MAX_NESTING, tag};
-use super::variables::Locator;
+use super::variables::{Locator, MOST_VISITS};
 use crate::ir::variables::Assignment;
 use gimli as dw;
 use gimli::write::{AttributeValue, Expression, RangeList, UnitEntryId};
@@ -155,6 +155,7 @@ impl<'t> Builder<'_, 't> {
     ) -> Result<()> {
         // The entry that holds each instance's children, and whether its subprogram has an abstract entry.
         let mut made: Vec<(UnitEntryId, bool)> = Vec::new();
+        let visits = &mut { MOST_VISITS };
         for mut instance in tree.instances {
             let (outer, in_abstract) = instance.parent.map_or((self.unit.root(), false), |parent| made[parent]);
             let is_block = instance.parent.is_some() && instance.call.is_none();
@@ -190,7 +191,7 @@ impl<'t> Builder<'_, 't> {
                 let tag = tag(&node).unwrap_or(dw::DW_TAG_variable);
                 let variable = if is_copy { self.unit.add(entry, tag) } else { self.add(entry, tag, id, node) };
                 self.set_reference(variable, dw::DW_AT_abstract_origin, Some(id).filter(|_| is_copy))?;
-                let location = Locator { module: self.module, object, function, has_address }.locate(
+                let location = Locator { module: self.module, object, function, has_address, visits }.locate(
                     &mut self.unit,
                     &parts,
                     &instance.ranges,
@@ -200,7 +201,8 @@ impl<'t> Builder<'_, 't> {
             made.push((entry, is_copy));
         }
         if self.unit.version() >= 5 && function.has_frames && !function.unwinding.sites.is_empty() {
-            self.set_flag(made[0].0, dw::DW_AT_call_all_tail_calls, function.asks_caller);
+            // Checkers want this stated even where it is false.
+            self.set(made[0].0, dw::DW_AT_call_all_tail_calls, Some(AttributeValue::Flag(function.asks_caller)));
             self.add_sites(object, function, made[0].0);
         }
         Ok(())

@@ -19,6 +19,9 @@ use tdlc_machine::{Object, SymbolId};
 
 /// A variable with more is described only where it is at home.
 const MOST_ATOMS: usize = 64;
+/// So often a function's stretches of code are looked at for its variables, which takes a second or two. Those that come
+/// after are treated likewise.
+pub const MOST_VISITS: usize = 1 << 26;
 /// The bits of a variable whose size is not known.
 const WHOLE: Range<u64> = 0..u64::MAX;
 
@@ -27,6 +30,8 @@ pub struct Locator<'a> {
     pub object: &'a mut Object,
     pub function: &'a Described<'a>,
     pub has_address: &'a dyn Fn(SymbolId) -> bool,
+    /// What is left of [`MOST_VISITS`].
+    pub visits: &'a mut usize,
 }
 
 /// Where some bits of a variable are, or what they are.
@@ -62,6 +67,8 @@ impl Locator<'_> {
         let from = |offset: u32| function.stretches.partition_point(|stretch| stretch.0 <= offset) - 1;
         let within = scope.iter().flat_map(|&(start, end)| &function.stretches[from(start)..=from(end.max(1) - 1)]);
         let last_block = || within.flat_map(|stretch| &stretch.1).map(|position| position.0).max().unwrap_or(0);
+        let visits: usize = scope.iter().map(|&(start, end)| from(end) + 1 - from(start)).sum();
+        *self.visits = self.visits.saturating_sub(visits);
         let variable = self.read(assignments, last_block)?;
 
         let point = |offset| Point { offset, early: false };
@@ -161,7 +168,7 @@ impl Locator<'_> {
             cuts
         };
         let mut all = cuts(&[&variable.homes, &variable.values]);
-        if all.len() > MOST_ATOMS {
+        if all.len() > MOST_ATOMS || *self.visits == 0 {
             (all, variable.values) = (cuts(&[&variable.homes]), Vec::new());
         }
         let Some(program) = self.function.record.map(|record| &record.locals.program) else { return Ok(variable) };
