@@ -68,6 +68,18 @@ fn big_endian_mips_links_with_llvm_and_runs_in_qemu() {
 }
 
 #[test]
+fn zeros_right_after_the_code_leave_it_whole() {
+    let folder = Folder::new();
+    let exit = "void _exit(int s) { register int a __asm__(\"$4\") = s; for (;;) __asm__(\"li $2, 4001; syscall\" :: \"r\"(a)); }";
+    folder.write("zeros.c", &format!("volatile int zero; int main(void) {{ return zero; }} {exit}"));
+    if has("qemu-mips") && has("clang-22") {
+        folder.succeeds("cc --target=mips-none-elf -msoft-float -mno-abicalls -fno-pic -Oz -c zeros.c");
+        folder.succeeds("link zeros.o -o a.elf");
+        tool(&folder, "qemu-mips a.elf");
+    }
+}
+
+#[test]
 fn the_soft_core_conforms_and_fills_its_two_memories() {
     let (folder, all) = (Folder::new(), sources());
     folder.write("soft18.tdl", &all.read("soft18.tdl"));
