@@ -89,7 +89,7 @@ structs! {
         assembly
     };
     Origin { file line };
-    Firmware { intrinsics atomic_bits handlers guards long_calls unsupported harmless };
+    Firmware { intrinsics atomic_bits handlers guards long_calls unsupported harmless macros };
     Guard {
         attributes requires entry label tail_call_registers signing signing_rule signing_letter signs_leaves transfer clears stack_bytes symbol_prefix handler_return vector_section
     };

@@ -14,3 +14,13 @@ define i32 @upper(i64 %number) nounwind {
   %word = trunc i64 %shifted to i32
   ret i32 %word
 }
+
+; The same byte twice is no run, in either order.
+define void @twice(ptr %place, i32 %word) nounwind minsize optsize {
+  %top = lshr i32 %word, 24
+  %byte = trunc i32 %top to i8
+  %next = getelementptr i8, ptr %place, i32 1
+  store i8 %byte, ptr %place, align 2
+  store i8 %byte, ptr %next
+  ret void
+}

@@ -29,7 +29,7 @@ macro_rules! kinds {
 // `[]` marks a field with a key, and `?` one that may depend on features.
 kinds! {
     Target 0 "name data_layout big_endian encoding_unit code_alignment? triple[] abi[] \
-              atomic_bits? interrupt[]? long_calls? unsupported[]? harmless?",
+              atomic_bits? interrupt[]? long_calls? unsupported[]? harmless? macros",
     CodeMemory 0 "space unit_bits data_origin section pointer",
     Feature 2 "name implies parts",
     Cpu 2 "name features",

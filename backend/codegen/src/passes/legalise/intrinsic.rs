@@ -66,11 +66,11 @@ impl Translator<'_> {
             ReturnAddress if self.emit.model.return_bytes() > 0 && self.integer(operands[0]) == Some(0) => {
                 word(self.pushed_return_address())
             }
-            // That is how LLVM says that it cannot tell.
+            // Null is how LLVM says that it cannot tell.
             FrameAddress | ReturnAddress
                 if frame.frame_pointer == frame.base_pointer && self.integer(operands[0]) != Some(0) =>
             {
-                self.filled(ty, false)
+                self.filled(ty, true)
             }
             FrameAddress | ReturnAddress => {
                 let frame = self.frame_address(self.integer(operands[0]).unwrap_or(0));

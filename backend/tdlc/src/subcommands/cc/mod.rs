@@ -71,7 +71,7 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
         return if has("--version") { crate::print(&version) } else { Ok(()) };
     };
     let mut runner = Runner::new(crate::arguments::compile_flags(line.for_backend.clone())?, folder, has("-v"))?;
-    jobs.iter_mut().for_each(|job| runner.define_attributes(job));
+    jobs.iter_mut().for_each(|job| runner.define_macros(job));
     let names_linker =
         |word: &OsString| ["-fuse-ld=", "--ld-path="].iter().any(|it| word.to_string_lossy().starts_with(it));
     let is_linking = !has("-c") && !has("-S") && jobs.last().is_some_and(steps::is_outside);

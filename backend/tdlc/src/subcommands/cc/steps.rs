@@ -81,19 +81,15 @@ impl Runner {
         })
     }
 
-    /// Clang passes over the attribute that puts a constant in the code's memory, such as `__progmem__` for the section
-    /// `.progmem`, and the program would then look for it there in vain. So a macro makes it name that section.
-    pub fn define_attributes(&self, job: &mut Job) {
-        let target = self.described.or_else(|| self.serving(&job.text("-triple")?));
-        if let Some(section) = target.and_then(|it| it.code_memory?.section)
-            && job.has("-cc1")
-        {
-            let name = section.trim_start_matches('.').replace('.', "_");
-            job.words.insert(1, format!("-D__{name}__=__section__(\"{section}.data\")").into());
-        }
-    }
+    /// By these a description mends what the front end gets wrong for its CPU.
+pub fn define_macros(&self, job: &mut Job) {
+let target = self.described.or_else(|| self.serving(&job.text("-triple")?)).filter(|_| job.has("-cc1"));
+for definition in target.map_or(&[][..], |target| target.firmware.macros) {
+job.words.insert(1, format!("-D{definition}").into());
+}
+}
 
-    /// As clang does, it goes on to the other files after a mistake in one, but does not link.
+/// As clang does, it goes on to the other files after a mistake in one, but does not link.
     pub fn run(mut self, jobs: &[Job]) -> Result<(), String> {
         jobs.iter().try_for_each(|job| self.check(job))?;
         spare_inputs(jobs)?;
