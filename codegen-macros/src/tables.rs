@@ -158,10 +158,10 @@ structs! {
     Application { datum adds at_field fills got origin absent absolute becomes };
     Linking { abi_choices symbol_aliases global_pointer runtime_features routines referenced routine_walkers long_double_bits complex_member_bits complex_word_bytes };
     AbiChoice { stated_by values warns };
-    Elf { machine flags rela code_address_bits mapping_symbols maps_lone_data absolute relative relaxation attributes eh_frame unwind_index linking };
+    Elf { machine flags rela code_address_bits mapping_symbols maps_lone_data absolute relative thread_offset relaxation attributes eh_frame unwind_index linking };
     UnwindIndex {
         section section_type overflow_section relocation marker short_routine long_routine finish add subtract add_far
-        from_register pop_masks pop_runs start_directive opcodes_directive cannot_directive end_directive
+        from_register pop_masks pop_runs start_directive opcodes_directive cannot_directive end_directive handler_directives
     };
     Relaxation { requires marker align differences };
     Attributes { section section_type vendor directive tags compiler_tags names };

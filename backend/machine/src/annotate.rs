@@ -3,6 +3,7 @@
 use crate::object::Contents;
 use crate::print::{Name, Text};
 use crate::{FixupTarget, LaidOut, Object, SymbolId};
+use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use tdl_tables::{RelocationId, Target};
 
@@ -69,14 +70,21 @@ impl Object {
     }
 
     /// A function's text with the labels of its places and the directives of its unwind index, if it has any.
-    pub(crate) fn annotated(&self, symbol: SymbolId, function: &LaidOut, text: &Text) -> Option<Text> {
+    /// `handlers` has the lines for each entry with a personality routine, by the symbol of its code.
+    pub(crate) fn annotated(
+        &self,
+        symbol: SymbolId,
+        function: &LaidOut,
+        text: &Text,
+        handlers: &FxHashMap<SymbolId, Vec<u8>>,
+    ) -> Option<Text> {
         let steps = function.listing.as_ref().map_or(&[][..], |listing| &listing.steps);
         let position = |offset: u32| match steps.get(steps.partition_point(|step| step.offset < offset)) {
             _ if offset == 0 => 0,
             Some(step) if offset < function.size() => step.text,
             _ => text.bytes.len(),
         };
-        let mut notes: Vec<(usize, Result<SymbolId, String>)> =
+        let mut notes: Vec<(usize, Result<SymbolId, Vec<u8>>)> =
             self.places_in(symbol).map(|(offset, symbol)| (position(offset), Ok(symbol))).collect();
         if let Some(index) = &self.subtarget.target.elf.unwind_index {
             let ends = function.index.iter().skip(1).map(|entry| position(entry.offset)).chain([text.bytes.len()]);
@@ -89,8 +97,14 @@ impl Object {
                         format!("\t{}\n", index.opcodes_directive.replace("{}", &list.join(", ")))
                     }
                 };
-                notes.push((position(entry.offset), Err(format!("\t{}\n", index.start_directive))));
-                notes.push((end, Err(format!("{how}\t{}\n", index.end_directive))));
+                notes.push((position(entry.offset), Err(format!("\t{}\n", index.start_directive).into())));
+                let handler = self
+                    .places
+                    .get(&(symbol, entry.offset))
+                    .and_then(|code| handlers.get(code))
+                    .map_or(&[][..], Vec::as_slice);
+                notes
+                    .push((end, Err([how.as_bytes(), handler, b"\t", index.end_directive.as_bytes(), b"\n"].concat())));
             }
         }
         if notes.is_empty() {
@@ -98,7 +112,7 @@ impl Object {
         }
         notes.sort_by_key(|note| note.0);
         let (mut out, mut copied, mut holes) = (Text::default(), 0, text.holes.iter().peekable());
-        for (position, note) in notes.into_iter().chain([(text.bytes.len(), Err(String::new()))]) {
+        for (position, note) in notes.into_iter().chain([(text.bytes.len(), Err(Vec::new()))]) {
             // A hole at this very position begins the next line.
             while let Some(&(at, hole)) = holes.next_if(|hole| hole.0 < position) {
                 out.holes.push((out.bytes.len() + at - copied, hole));
@@ -107,7 +121,7 @@ impl Object {
             copied = position;
             match note {
                 Ok(symbol) => out.label(Name::Symbol(symbol)),
-                Err(lines) => _ = out.push(&lines),
+                Err(lines) => out.bytes.extend(lines),
             }
         }
         Some(out)

@@ -31,6 +31,8 @@ pub(crate) struct Assembled<Code> {
     pub lines: Lines,
     /// What inline assembly adds to its function's entries in the unwind index; none inside if it cannot be unwound.
     pub opcodes: Option<Option<Vec<u8>>>,
+    /// As [`Object::handled`](crate::Object::handled), by names.
+    pub handled: Vec<[usize; 3]>,
 }
 
 /// A symbol as assembly sees it. What it does not state is left as the module has it.

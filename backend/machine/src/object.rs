@@ -23,10 +23,10 @@ pub struct Object {
     section_ids: FxHashMap<Section, SectionId>,
     /// In the order in which they were added.
     pub(crate) entries: Vec<Entry>,
-    /// The symbols for offsets in functions.
-    /// For each entry of the unwind index that has a personality routine: its code; its words elsewhere, the first of
-    /// which is left for the routine; and the routine.
+    /// For each entry of the unwind index that has a personality routine: its code; its [head](crate::handler_head),
+    /// whose data is added right after it; and the routine.
     pub handled: Vec<[SymbolId; 3]>,
+    /// The symbols for offsets in functions.
     pub(crate) places: std::collections::BTreeMap<(SymbolId, u32), SymbolId>,
 }
 

@@ -63,3 +63,13 @@ fn pop(index: &UnwindIndex, registers: &[Reg]) -> Option<u16> {
     });
     runs.chain(masks).min_by_key(|&opcode| opcode >= 0x100)
 }
+
+/// What comes before the data for a personality routine: a word for the routine, the count of further words, and opcodes.
+pub fn handler_head(target: &Target, index: &UnwindIndex, opcodes: &[u8]) -> Vec<u8> {
+    let mut bytes = [&[0, 0, 0, 0, (opcodes.len() / 4) as u8], opcodes].concat();
+    bytes.resize(bytes.len().next_multiple_of(4), index.finish);
+    if !target.big_endian {
+        bytes.chunks_mut(4).for_each(<[u8]>::reverse);
+    }
+    bytes
+}

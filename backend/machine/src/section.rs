@@ -99,6 +99,12 @@ impl Section {
         Section { name: name.into(), kind, flags, entry_size: 0, group: None, linked_to: None }
     }
 
+    /// For the tables that describe this section of code: named after it, and in its group.
+    pub fn beside(&self, family: &str) -> Section {
+        let name = [family.as_bytes(), if *self.name == *b".text" { b"" } else { &self.name }].concat();
+        Section { group: self.group.clone(), ..Section::new(&name, SectionKind::Bytes, SectionFlags::ALLOCATE) }
+    }
+
     pub(crate) fn check_data(&self, data: &[Datum]) -> Result<(), ObjectError> {
         data.iter().try_for_each(|datum| match datum {
             Datum::Bytes(bytes) if self.kind == SectionKind::Zeros && bytes.iter().any(|&byte| byte != 0) => {
@@ -153,6 +159,13 @@ pub enum Datum {
         /// It is a pointer to code, which a target may write in a way of its own.
         is_code: bool,
     },
+    /// What a relocation makes of `symbol + addend`.
+    Relocated {
+        symbol: SymbolId,
+        addend: i64,
+        bytes: u8,
+        relocation: tdl_tables::RelocationId,
+    },
     /// `plus - minus + addend`. `minus` must be in the datum's own section, or in the same one as `plus`.
     Difference {
         plus: SymbolId,
@@ -167,7 +180,9 @@ impl Datum {
         match *self {
             Datum::Bytes(ref bytes) => bytes.len() as u64,
             Datum::Zeros(count) => count,
-            Datum::Address { bytes, .. } | Datum::Difference { bytes, .. } => bytes.into(),
+            Datum::Address { bytes, .. } | Datum::Relocated { bytes, .. } | Datum::Difference { bytes, .. } => {
+                bytes.into()
+            }
         }
     }
 }

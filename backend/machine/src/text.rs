@@ -5,7 +5,7 @@
 
 use crate::assembled::{Attribute, name_index};
 use crate::encode::code_modifier;
-use crate::object::Contents;
+use crate::object::{Contents, Entry};
 use crate::print::{Hole, Text, data_directive, write_decimal};
 use crate::symbol::{write_name, write_quoted};
 use crate::{
@@ -20,7 +20,18 @@ use tdl_tables::{Target, When, holding};
 pub fn write_assembly(object: &Object) -> Result<Vec<u8>, ObjectError> {
     let mut writer = Writer::new(object)?;
     writer.header();
-    for (number, entry) in object.entries.iter().enumerate() {
+    let routines: FxHashMap<_, _> =
+        object.handled.iter().map(|&[code, head, routine]| (head, (code, routine))).collect();
+    let mut is_inline = vec![false; object.entries.len()];
+    for (number, pair) in object.entries.windows(2).enumerate() {
+        if let (Some(&(code, routine)), Contents::Data(data)) =
+            (pair[0].symbol.and_then(|head| routines.get(&head)), &pair[1].contents)
+        {
+            is_inline[number..number + 2].fill(true);
+            writer.prepare_handler(code, routine, &pair[1], data)?;
+        }
+    }
+    for (number, entry) in object.entries.iter().enumerate().filter(|entry| !is_inline[entry.0]) {
         writer.switch_to(entry.section);
         match (&entry.contents, entry.symbol) {
             (Contents::Function(function, tables), Some(symbol)) => {
@@ -84,6 +95,8 @@ struct Writer<'a> {
     section: Option<SectionId>,
     /// The first section with each name and group. Assemblers need others marked as different.
     first_sections: FxHashMap<(&'a [u8], Option<&'a [u8]>), SectionId>,
+    /// Exception tables, which stand inside the text of their functions.
+    handlers: FxHashMap<SymbolId, Vec<u8>>,
 }
 
 impl<'a> Writer<'a> {
@@ -125,6 +138,7 @@ impl<'a> Writer<'a> {
             label_prefix,
             section: None,
             first_sections,
+            handlers: FxHashMap::default(),
         })
     }
 
@@ -191,6 +205,21 @@ impl<'a> Writer<'a> {
             self.push("\t.text\n").out.extend_from_slice(&object.assembly);
             self.push("\n");
         }
+    }
+
+    fn prepare_handler(
+        &mut self,
+        code: SymbolId,
+        routine: SymbolId,
+        entry: &Entry,
+        data: &[Datum],
+    ) -> Result<(), ObjectError> {
+        let directives = self.object.subtarget.target.elf.unwind_index.and_then(|index| index.handler_directives);
+        let (before, (names_routine, begins_data)) = (std::mem::take(&mut self.out), directives.unwrap_or_default());
+        self.push("\t").push(names_routine).push("\t").name(routine).push("\n\t").push(begins_data).push("\n");
+        self.data(entry.section, entry.symbol, 1, data)?;
+        self.handlers.insert(code, std::mem::replace(&mut self.out, before));
+        Ok(())
     }
 
     fn switch_to(&mut self, id: SectionId) {
@@ -272,7 +301,7 @@ impl<'a> Writer<'a> {
             self.lines_for(subtarget.target.assembly.enter_features, function.processor);
         }
         self.lines(subtarget.target.assembly.function_header);
-        let annotated = self.object.annotated(symbol, function, code);
+        let annotated = self.object.annotated(symbol, function, code, &self.handlers);
         self.name(symbol).push(":\n").fill(function, annotated.as_ref().unwrap_or(code), &prefix);
         self.push("\t.size\t").name(symbol).push(", ");
         match self.object.symbols[symbol.0 as usize].size {
@@ -329,6 +358,12 @@ impl<'a> Writer<'a> {
                         .and_then(|modifier| self.object.subtarget.target[modifier].split_once("{}"));
                     let (before, after) = modifier.unwrap_or_default();
                     self.push(directive(bytes)).push(before).name(symbol).addend(addend).push(after).push("\n");
+                }
+                Datum::Relocated { symbol, addend, bytes, relocation } => {
+                    let target = self.object.subtarget.target;
+                    let (beside, in_place) = if target.elf.rela { (addend, 0) } else { (0, addend) };
+                    self.push("\t.reloc\t., ").push(target[relocation].name).push(", ").name(symbol).addend(beside);
+                    self.push("\n").push(directive(bytes)).number(in_place).push("\n");
                 }
                 Datum::Difference { plus, minus, addend, bytes } => {
                     self.push(directive(bytes)).name(plus).push("-").name(minus).addend(addend).push("\n");

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use tdl_tables::Goal;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
@@ -58,9 +59,9 @@ pub fn command() -> Command {
             Arg::new("level")
                 .short('O')
                 .value_name("LEVEL")
-                .value_parser(["0", "1", "2", "3"])
+                .value_parser(["0", "1", "2", "3", "s", "z"])
                 .default_value("2")
-                .help("0 turns optimisation off; the other levels are alike"),
+                .help("0 turns optimisation off; 1 to 3 are alike; s and z save bytes in functions that do not say"),
             value("filetype", "TYPE", "What to write").value_parser(["asm", "obj", "null"]).default_value("asm"),
             switch("function-sections", "Put each function in a section of its own"),
             switch("data-sections", "Put each variable in a section of its own"),
@@ -163,6 +164,11 @@ pub fn compile_request(matches: &ArgMatches) -> Compile {
         abi: text("target-abi"),
         harmless: list("harmless"),
         optimise: text("level").as_deref() != Some("0"),
+        goal: match text("level").as_deref() {
+            Some("s") => Goal::Size,
+            Some("z") => Goal::MinSize,
+            _ => Goal::Speed,
+        },
         file_type,
         function_sections: is_on(matches, "function-sections"),
         data_sections: is_on(matches, "data-sections"),

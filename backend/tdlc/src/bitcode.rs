@@ -7,9 +7,13 @@ use std::process::{Command, Stdio};
 /// Bitcode begins with one of these: bare, or in a wrapper.
 const MAGICS: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
 
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    MAGICS.iter().any(|magic| bytes.starts_with(magic))
+}
+
 /// A module's text, which any input but bitcode is already. The error is ready to print.
 pub fn as_text(name: &str, bytes: Vec<u8>) -> Result<Vec<u8>, String> {
-    if !MAGICS.iter().any(|magic| bytes.starts_with(magic)) {
+    if !is_bitcode(&bytes) {
         return Ok(bytes);
     }
     let mut text = Err(format!(

@@ -9,7 +9,7 @@ use clap::ArgMatches;
 use tdl_tables::Target;
 
 use crate::arguments::{Compile, command, compile_request, matches};
-use crate::subcommands::{self, Subcommand, with_subcommands};
+use crate::subcommands::{self, Subcommand, rustc, with_subcommands};
 use crate::terminal::{print, say};
 use crate::{compile, panics, target_file};
 
@@ -21,6 +21,7 @@ pub fn main(targets: &[&'static Target]) -> ExitCode {
     // Running out of memory is a failure like any other, where Rust says so and aborts.
     _ = signal_hook::flag::register_conditional_shutdown(signal_hook::consts::SIGABRT, 1, Arc::new(true.into()));
     let done = std::panic::catch_unwind(|| match parse(std::env::args_os()) {
+        Ok(Request::Link(linker)) => rustc::link(&linker, std::env::args_os().skip(1)),
         Ok(Request::Compile(request)) => compile::compile(&request),
         Ok(Request::Subcommand(subcommand, matches)) => (subcommand.run)(&matches),
         Err(mistake) if mistake.use_stderr() => Err(format!("tdlc: {mistake}")),
@@ -39,11 +40,18 @@ pub fn main(targets: &[&'static Target]) -> ExitCode {
 enum Request {
     Compile(Box<Compile>),
     Subcommand(&'static Subcommand, ArgMatches),
+    /// To be rustc's linker, in front of this one.
+    Link(OsString),
 }
 
 /// The error may also be a request for help or for the version.
 fn parse(words: impl Iterator<Item = OsString>) -> Result<Request, clap::Error> {
     let mut words: Vec<_> = words.collect();
+    if words.get(1).is_some_and(|word| rustc::is_compiler(word)) && words.len() > 2 {
+        words.insert(1, "rustc".into());
+    } else if let Some(linker) = std::env::var_os(rustc::LINKER) {
+        return Ok(Request::Link(linker));
+    }
     // Some build systems take a compiler as one word. CMake keeps only the first of `tdlc cc` to compile assembly.
     let is_linked = words.first().is_some_and(|it| Path::new(it).file_stem().is_some_and(|name| name == "tdlc-cc"));
     let is_plain = words.get(1).is_some_and(|word| subcommands::named(word).is_none());
@@ -53,8 +61,8 @@ fn parse(words: impl Iterator<Item = OsString>) -> Result<Request, clap::Error> 
     if is_linked || is_plain && has_dash_c {
         words.insert(1, "cc".into());
     }
-    // Its flags are clang's, so they go to it unread.
-    if words.get(1).is_some_and(|word| word == "cc") {
+    // Their flags are clang's and rustc's, so they go on unread.
+    if words.get(1).is_some_and(|word| word == "cc" || word == "rustc" && words.len() > 3) {
         words.insert(2, "--".into());
     }
     if let Some(subcommand) = words.get(1).and_then(|word| subcommands::named(word)) {

@@ -14,6 +14,7 @@
 //! Warnings go to standard error, as the command's do. Of all the project's crates, only this one touches files,
 //! processes and the terminal.
 
+mod archives;
 mod arguments;
 mod assembler;
 mod bitcode;
@@ -27,6 +28,7 @@ mod linking;
 mod listing;
 mod llc_flags;
 mod llvm_tools;
+mod outside;
 mod panics;
 mod parallel;
 mod processor;

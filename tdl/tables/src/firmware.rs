@@ -20,8 +20,8 @@ pub struct Firmware {
     pub unsupported: &'static [When<(&'static str, &'static str)>],
     /// What may be ignored: such names, with spaces between. None if the description does not say.
     pub harmless: Option<&'static [When<&'static str>]>,
-/// What `tdlc cc` defines for the front end, each as `-D` takes it.
-pub macros: &'static [&'static str],
+    /// What `tdlc cc` defines for the front end, each as `-D` takes it.
+    pub macros: &'static [&'static str],
 }
 
 /// What attributes add where control enters or leaves a function, or where a call that has them leaves it.

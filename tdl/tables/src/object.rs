@@ -43,6 +43,8 @@ pub struct Elf {
     pub absolute: &'static [(u8, RelocationId)],
     /// For an address less the place, by its size in bytes.
     pub relative: &'static [(u8, RelocationId)],
+    /// For a word that holds a variable's offset in its module's block for a thread.
+    pub thread_offset: Option<RelocationId>,
     pub relaxation: Option<Relaxation>,
     pub attributes: Option<Attributes>,
     /// Whether unwind tables go in `.eh_frame`.

@@ -229,7 +229,11 @@ operations! {
     GotAddress "got_address" 1,
     /// A thread's variable to its offset from the thread pointer, as the global offset table holds it.
     GotThreadOffset "got_thread_offset" 1,
-    /// A writable variable to its address, where data does not move with the code.
+    /// The same, as the loader finds it for a library that it may load late.
+DynamicThreadOffset "dynamic_thread_offset" 1,
+/// For such a library: a thread's variable to the address of its words in that table, which `__tls_get_addr` takes.
+GotThreadIndex "got_thread_index" 1,
+/// A writable variable to its address, where data does not move with the code.
     DataAddress "data_address" 1,
     /// A function or a label to a pointer to it, where code is not addressed by the byte.
     CodeAddress "code_address" 1,

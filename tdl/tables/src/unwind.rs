@@ -35,6 +35,8 @@ pub struct UnwindIndex {
     pub opcodes_directive: &'static str,
     pub cannot_directive: &'static str,
     pub end_directive: &'static str,
+    /// Name an entry's personality routine, and begin the data for that.
+    pub handler_directives: Option<(&'static str, &'static str)>,
 }
 
 impl UnwindIndex {

@@ -5,6 +5,7 @@
 //! stay direct, since the linker leads those through its procedure linkage table.
 //!
 //! A thread's variable that is not the executable's own has its offset in that table too: the initial-exec model.
+//! Where the description has rules for a loader, that is asked instead unless the module allows less: the dynamic models.
 
 use tdlc_ir::{Global, GlobalKind, Linkage, MetadataValue, Module, ThreadLocal, Visibility};
 
@@ -30,6 +31,7 @@ pub enum Reach {
     /// At an offset from the thread pointer that the linker knows.
     Thread,
     GotThread,
+    DynamicThread,
     /// Code that is not addressed by the byte.
     Code,
 }
@@ -91,7 +93,11 @@ impl RelocationModel {
             (RelocationModel::Pic, Some(model))
                 if model != ThreadLocal::LocalExec && !(is_executable() && is_own()) =>
             {
-                Reach::GotThread
+                if model == ThreadLocal::InitialExec || is_executable() {
+                    Reach::GotThread
+                } else {
+                    Reach::DynamicThread
+                }
             }
             (_, Some(_)) => Reach::Thread,
             (RelocationModel::Static, None) => Reach::Direct,

@@ -60,6 +60,7 @@ impl Symbols {
             Reach::Data => return by(Op::DataAddress),
             Reach::Code => return by(Op::CodeAddress),
             Reach::GotThread => by(Op::GotThreadOffset),
+            Reach::DynamicThread => by(Op::DynamicThreadOffset).or_else(|| by(Op::GotThreadOffset)),
             Reach::Thread => None,
         };
         let thread = builder.op(Op::ThreadPointer, word, &[]);

@@ -3,12 +3,12 @@
 //! Each row names a scope and the call at which that was inlined. Such a pair is one *instance* of the scope, which
 //! covers its own rows and those of all within it.
 
-use super::Described;
 use super::expression::add_offset;
 use super::lines::Row;
 use super::node::{Location, Node, Result};
 use super::unit::{Builder, MAX_NESTING, tag};
 use super::variables::{Locator, MOST_VISITS};
+use super::{Described, Record};
 use crate::ir::variables::Assignment;
 use gimli as dw;
 use gimli::write::{AttributeValue, Expression, RangeList, UnitEntryId};
@@ -61,6 +61,16 @@ impl<'t> Builder<'_, 't> {
             self.set_ranges(object, entry, extent, &[(0, extent.size)]);
             return Ok(());
         };
+        // A debugger may take any of the names for the code, so each has the variables.
+        for &name in [subprogram].iter().chain(function.folded) {
+            let tree = self.tree(subprogram, function, record)?;
+            self.add_instances(object, function, name, tree, has_address)?;
+        }
+        Ok(())
+    }
+
+    fn tree<'a>(&mut self, subprogram: MetadataId, function: &Described, record: &'a Record) -> Result<Tree<'a, 't>> {
+        let (extent, rows) = (function.extent, function.rows);
         let mut tree = Tree::default();
         tree.add((self.scope(subprogram)?.id, None), None, None);
         let ends = rows.iter().skip(1).map(|row| row.offset).chain([extent.size]);
@@ -76,7 +86,7 @@ impl<'t> Builder<'_, 't> {
         }
         tree.instances[0].ranges = vec![(0, extent.size)];
         self.gather_variables(&mut tree, &record.locals.assignments)?;
-        self.add_instances(object, function, tree, has_address)
+        Ok(tree)
     }
 
     fn add_lines(&mut self, object: &mut Object, extent: Extent, rows: &[Row]) -> Result<()> {
@@ -150,12 +160,14 @@ impl<'t> Builder<'_, 't> {
         &mut self,
         object: &mut Object,
         function: &Described,
-        tree: Tree<'_, 't>,
+        name: MetadataId,
+        mut tree: Tree<'_, 't>,
         has_address: &dyn Fn(SymbolId) -> bool,
     ) -> Result<()> {
         // The entry that holds each instance's children, and whether its subprogram has an abstract entry.
         let mut made: Vec<(UnitEntryId, bool)> = Vec::new();
         let visits = &mut { MOST_VISITS };
+        tree.instances[0].scope = name;
         for mut instance in tree.instances {
             let (outer, in_abstract) = instance.parent.map_or((self.unit.root(), false), |parent| made[parent]);
             let is_block = instance.parent.is_some() && instance.call.is_none();

@@ -7,6 +7,7 @@ use gimli as dw;
 use gimli::write::{Address, AttributeValue};
 use rustc_hash::FxHashMap;
 use tdlc_ir::{GlobalId, MetadataId};
+use tdlc_machine::THREAD_OFFSET;
 
 impl Builder<'_, '_> {
     /// `listed` are `!DIGlobalVariableExpression`s, each with the global that it is attached to, if any.
@@ -36,7 +37,10 @@ impl Builder<'_, '_> {
                 continue;
             }
             let location = compose(parts, |global, out| {
-                global.iter().for_each(|global| out.op_addr(Address::Symbol { symbol: global.index(), addend: 0 }));
+                let Some(global) = *global else { return };
+                let mark = self.module[global].thread_local.map(|_| THREAD_OFFSET);
+                out.op_addr(Address::Symbol { symbol: global.index() | mark.unwrap_or(0), addend: 0 });
+                mark.into_iter().for_each(|_| out.op(dw::DW_OP_form_tls_address));
             });
             self.set(entry, dw::DW_AT_location, location.map(AttributeValue::Exprloc));
         }

@@ -64,3 +64,22 @@ pub fn rows(
     }
     Ok(rows)
 }
+
+/// Outlined code has the lines of one of the places that it came from. It also runs for others, so none is one to stop at.
+pub fn outlined_rows(
+    module: &Module,
+    listing: &Listing,
+    location_of: impl Fn(u32) -> Option<MetadataId>,
+) -> Result<Vec<Row>> {
+    let mut rows = Vec::<Row>::new();
+    for step in listing.steps.iter().filter(|step| matches!(step.what, Listed::Inst(_))) {
+        let Some(location) = location_of(step.source).map(|node| Location::read(module, node)).transpose()? else {
+            continue;
+        };
+        if location.line != 0 && rows.last().is_none_or(|last| last.location != location) {
+            let offset = if rows.is_empty() { 0 } else { step.offset };
+            rows.push(Row { offset, location, is_statement: false, ends_prologue: false });
+        }
+    }
+    Ok(rows)
+}

@@ -17,7 +17,7 @@ pub mod unwind;
 mod values;
 mod variables;
 
-pub use lines::{Row, rows};
+pub use lines::{Row, outlined_rows, rows};
 pub use record::Record;
 pub use sightings::mark_sightings;
 pub use timeline::Stretch;
@@ -39,6 +39,8 @@ pub struct Described<'a> {
     /// None for an outlined function, as is its record.
     pub subprogram: Option<MetadataId>,
     pub record: Option<&'a Record>,
+    /// The subprograms of the functions that have been folded into it.
+    pub folded: &'a [MetadataId],
     pub rows: &'a [Row],
     pub stretches: &'a [Stretch],
     /// Whether its arguments may be described as what its caller has passed.
@@ -80,8 +82,10 @@ pub fn describe(
     for (global, id) in module.debug_attachments().filter(|entry| has_address(entry.0)) {
         attached.entry(id).or_default().push(global);
     }
-    let is_placed =
-        |symbol: tdlc_machine::SymbolId| (symbol.0 as usize) < module.globals.len() && has_address(GlobalId(symbol.0));
+    let is_placed = |symbol: tdlc_machine::SymbolId| {
+        module.globals.get(symbol.0 as usize).is_some_and(|it| it.thread_local.is_none())
+            && has_address(GlobalId(symbol.0))
+    };
     let (mut dwarf, mut seen) = (Dwarf::new(), FxHashSet::default());
     for &id in module.named_metadata("llvm.dbg.cu").iter().filter(|&&id| seen.insert(id)) {
         let node = Node::read(module, id)?;
@@ -125,7 +129,7 @@ pub fn describe(
 
 fn inlined_subprograms(module: &Module, functions: &[Described]) -> Result<FxHashSet<MetadataId>> {
     let (mut inlined, mut scopes, mut calls) = (FxHashSet::default(), FxHashSet::default(), FxHashSet::default());
-    for row in functions.iter().flat_map(|function| function.rows) {
+    for row in functions.iter().filter(|function| function.record.is_some()).flat_map(|function| function.rows) {
         let mut location = row.location;
         while let Some(call) = location.inlined_at {
             let mut next = Some(location.scope);

@@ -69,7 +69,13 @@ impl Record {
             }
         }
         let instructions = (0..body.instruction_count() as u32).map(|id| &body[InstructionId(id)]);
-        let locations = instructions.filter_map(|it| Some((it.offset, it.debug_location?))).collect();
+        let mut locations: Vec<_> = instructions.filter_map(|it| Some((it.offset, it.debug_location?))).collect();
+        let copied =
+            frame.variables.iter().flat_map(|variables| &variables.copy_sources).filter_map(|(&own, (source, _))| {
+                Some((own, locations[locations.binary_search_by_key(source, |entry| entry.0).ok()?].1))
+            });
+        locations.extend(copied.collect::<Vec<_>>());
+        locations.sort_by_key(|entry| entry.0);
         Record { facts, wants_table: frame.entry.unwinds, exceptions: None, locals, locations }
     }
 }

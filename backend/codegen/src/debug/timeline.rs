@@ -3,7 +3,7 @@
 //! An instruction shows the variables as they are in the input just before what it came from. So they agree with its line
 //! however the code has been ordered, and a value that has not been computed yet is simply not found.
 
-use crate::ir::variables::{Variables, When};
+use crate::ir::variables::{CopyId, Variables, When};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use tdlc_ir::{Body, InstructionId, Opcode};
@@ -12,8 +12,15 @@ use tdlc_machine::{Listed, Listing};
 /// A block's rank in reverse post-order, and an instruction.
 pub type Position = (u32, u32);
 
-/// From this offset on, the code stands for these positions: for several, if equal code has been merged.
-pub type Stretch = (u32, SmallVec<[Position; 1]>);
+/// From this offset on, the code stands for a place.
+pub type Stretch = (u32, Places);
+
+#[derive(Default)]
+pub struct Places {
+    /// There are several if equal code has been merged.
+    pub positions: SmallVec<[Position; 1]>,
+    pub copy: Option<CopyId>,
+}
 
 /// The shape of a function's input. It is empty if no variable ever moves.
 #[derive(Default)]
@@ -24,6 +31,7 @@ pub struct Program {
     /// The source of the first instruction that does anything.
     first: u32,
     merged: FxHashMap<u32, Vec<u32>>,
+    copy_sources: FxHashMap<u32, (u32, CopyId)>,
 }
 
 impl Program {
@@ -52,6 +60,7 @@ impl Program {
             positions,
             predecessors: predecessors.collect(),
             merged,
+            copy_sources: variables.copy_sources.clone(),
         }
     }
 
@@ -60,7 +69,7 @@ impl Program {
         self.positions.get(id.0 as usize)?.1
     }
 
-    fn positions_of(&self, source: u32) -> SmallVec<[Position; 1]> {
+    fn positions_of(&self, source: u32) -> Places {
         /// Code that stands for more places shows no variable that moves.
         const MOST: usize = 256;
         let (mut sources, mut next): (SmallVec<[u32; 4]>, _) = (smallvec![source], 0);
@@ -70,9 +79,15 @@ impl Program {
             }
             next += 1;
         }
-        let position =
-            |source: &u32| self.positions[self.positions.binary_search_by_key(source, |entry| entry.0).ok()?].1;
-        sources.iter().filter(|_| sources.len() <= MOST).filter_map(position).collect()
+        let position = |source: &u32| {
+            let source = self.copy_sources.get(source).map_or(source, |copied| &copied.0);
+            self.positions[self.positions.binary_search_by_key(source, |entry| entry.0).ok()?].1
+        };
+        let copy_of = |source: &u32| self.copy_sources.get(source).map(|copied| copied.1);
+        Places {
+            positions: sources.iter().filter(|_| sources.len() <= MOST).filter_map(position).collect(),
+            copy: copy_of(&source).filter(|&copy| sources.iter().all(|other| copy_of(other) == Some(copy))),
+        }
     }
 
     /// As in the line table, code without a line goes with its neighbours in its block.
@@ -82,13 +97,13 @@ impl Program {
             match step.what {
                 Listed::Label(_) if step.offset > 0 => {
                     all.pop_if(|open| open.0 == step.offset);
-                    all.push((step.offset, SmallVec::new()));
+                    all.push((step.offset, Places::default()));
                     (is_settled, last) = (false, None);
                 }
                 Listed::Inst(_) | Listed::Assembly if last.replace(step.source) != Some(step.source) => {
                     let (positions, has_line) = (self.positions_of(step.source), has_line(step.source));
                     match all.last_mut() {
-                        Some(open) if !is_settled && (has_line || open.1.is_empty()) => open.1 = positions,
+                        Some(open) if !is_settled && (has_line || open.1.positions.is_empty()) => open.1 = positions,
                         Some(open) if has_line && open.0 == step.offset => open.1 = positions,
                         _ => all.extend(has_line.then_some((step.offset, positions))),
                     }

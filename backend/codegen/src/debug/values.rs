@@ -3,7 +3,7 @@
 use super::expression::{Code, Operations};
 use super::record::Locals;
 use super::unwind::{Found, Point, Unwinding};
-use crate::ir::variables::{Name, Parts, Term, TermId};
+use crate::ir::variables::{CopyId, Name, Parts, Term, TermId};
 use gimli as dw;
 use tdl_tables::{Op, Target};
 use tdlc_machine::SymbolId;
@@ -16,6 +16,7 @@ pub struct Writer<'a> {
     /// Whether a debugger can ask the caller for the arguments.
     pub asks_caller: bool,
     pub at: Point,
+    pub copy: Option<CopyId>,
     /// The next point at which something that has been looked at moves.
     pub until: Point,
     pub out: Vec<Code>,
@@ -91,6 +92,7 @@ impl Writer<'_> {
             }
             Term::Passed(register) => self.out.push(Code::Passed(target[register].dwarf.filter(|_| may_ask)?)),
             Term::Op(op, bits, operands) => self.operate(op, bits, operands, may_ask)?,
+            Term::InCopy(copy, term) => (self.copy == Some(copy)).then(|| self.push(term, may_ask))??,
             Term::Either(first, second) => {
                 self.attempt(|it| it.push(first, may_ask)).or_else(|| self.push(second, may_ask))?
             }
@@ -162,6 +164,7 @@ impl Writer<'_> {
         let starts = |whole: u8| !big_endian || whole == bits;
         let code = match self.locals.terms[term as usize] {
             Term::Either(first, second) => return self.place(first, bits).or_else(|| self.place(second, bits)),
+            Term::InCopy(copy, term) if self.copy == Some(copy) => return self.place(term, bits),
             Term::Stacked { offset, bytes } if starts(8 * bytes) => Code::Frame(offset.into()),
             Term::Held(name) => match self.found(name)? {
                 Found::Register(register, 0) => Code::In(self.target[register].dwarf?),

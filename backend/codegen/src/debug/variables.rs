@@ -66,7 +66,8 @@ impl Locator<'_> {
         };
         let from = |offset: u32| function.stretches.partition_point(|stretch| stretch.0 <= offset) - 1;
         let within = scope.iter().flat_map(|&(start, end)| &function.stretches[from(start)..=from(end.max(1) - 1)]);
-        let last_block = || within.flat_map(|stretch| &stretch.1).map(|position| position.0).max().unwrap_or(0);
+        let last_block =
+            || within.flat_map(|stretch| &stretch.1.positions).map(|position| position.0).max().unwrap_or(0);
         let visits: usize = scope.iter().map(|&(start, end)| from(end) + 1 - from(start)).sum();
         *self.visits = self.visits.saturating_sub(visits);
         let variable = self.read(assignments, last_block)?;
@@ -81,6 +82,7 @@ impl Locator<'_> {
             has_address,
             asks_caller,
             at: point(0),
+            copy: None,
             until: point(0),
             out: Vec::new(),
         };
@@ -89,10 +91,11 @@ impl Locator<'_> {
         for &(start, end) in scope {
             let (mut at, mut index) = (point(start), from(start));
             while at < point(end) {
-                let now = variable.atoms.iter().map(|atom| atom.1.at(&function.stretches[index].1));
-                if at >= writer.until || !now.clone().eq(lasts.iter().copied()) {
+                let places = &function.stretches[index].1;
+                let now = variable.atoms.iter().map(|atom| atom.1.at(&places.positions));
+                if at >= writer.until || writer.copy != places.copy || !now.clone().eq(lasts.iter().copied()) {
                     lasts = now.collect();
-                    (writer.at, writer.until) = (at, point(u32::MAX));
+                    (writer.at, writer.until, writer.copy) = (at, point(u32::MAX), places.copy);
                     writer.out.clear();
                     variable.write(&lasts, &mut writer);
                 }

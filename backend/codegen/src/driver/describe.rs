@@ -2,6 +2,7 @@
 //!
 //! Code is right without either. So what the description or the metadata does not allow is left out with a warning.
 
+use rustc_hash::FxHashMap;
 use tdlc_ir::{FunctionFlags, GlobalId, MetadataId, MetadataValue, Module};
 use tdlc_machine::{Extent, FramePointer, FrameRule, FrameTable, IndexEntry, LaidOut, Listed, Object, SymbolId};
 
@@ -27,6 +28,7 @@ struct Analysed {
     /// Its own, or for an outlined function that of the one which it follows.
     subprogram: Option<MetadataId>,
     record: Option<Box<Record>>,
+    folded: Vec<MetadataId>,
     wants_table: bool,
     rows: Vec<Row>,
     stretches: Vec<debug::Stretch>,
@@ -60,6 +62,12 @@ impl Descriptions {
         if !has_tables && version.is_none() {
             return Descriptions::default();
         }
+        let mut folded = FxHashMap::<SymbolId, Vec<MetadataId>>::default();
+        for (each, &id) in finished.iter().zip(&functions.ids) {
+            each.same_as
+                .into_iter()
+                .for_each(|kept| folded.entry(SymbolId(kept.0)).or_default().extend(module[id].debug_info));
+        }
         let own = finished.iter_mut().enumerate().filter_map(|(task, each)| {
             Some((task, SymbolId(functions.ids[task].0), each.laid_out.as_mut()?, each.record.take()))
         });
@@ -77,6 +85,11 @@ impl Descriptions {
             .collect();
         let unwindings = unwind::analyse(&subjects, workers);
         let subprogram = |task: usize| module[functions.ids[task]].debug_info.filter(|_| version.is_some());
+        let location_of = |source: u32| {
+            let before = all.partition_point(|each| each.3.is_some() && module[functions.ids[each.0]].offset <= source);
+            let locations = &all[before.checked_sub(1)?].3.as_ref()?.locations;
+            Some(locations[locations.binary_search_by_key(&source, |entry| entry.0).ok()?].1)
+        };
         let rows_of = |index: usize| match &all[index] {
             (task, _, laid_out, Some(record)) if let Some(subprogram) = subprogram(*task) => {
                 let (listing, locations) = (subjects[index].listing, &record.locations);
@@ -86,6 +99,7 @@ impl Descriptions {
                     record.locals.program.stretches(listing, has_line),
                 ))
             }
+            (_, _, _, None) => Ok((debug::outlined_rows(module, subjects[index].listing, location_of)?, Vec::new())),
             _ => Ok(Default::default()),
         };
         let rows = if version.is_some() { workers } else { &Workers::ALONE }.map(all.len(), rows_of);
@@ -118,6 +132,7 @@ impl Descriptions {
                         .map(|it| exceptions::Table::new(it, laid_out)),
                     record,
                     handling: None,
+                    folded: folded.remove(&symbol).unwrap_or_default(),
                     wants_table,
                     rows,
                     stretches,
@@ -137,14 +152,15 @@ impl Descriptions {
         sections: &Sections,
         options: &Options,
     ) -> Result<()> {
-        let has_index = object.subtarget.target.elf.unwind_index.is_some();
+        let index = object.subtarget.target.elf.unwind_index;
+        let (has_index, has_directives) = (index.is_some(), index.is_some_and(|it| it.handler_directives.is_some()));
         for function in &mut self.functions {
             let (Some(table), id) = (&function.exceptions, GlobalId(function.extent.symbol.0)) else { continue };
             let is_pic = RelocationModel::of(options.relocation_model, module) == RelocationModel::Pic;
             let placing = exceptions::Placing { code: sections.of_function(id)?, is_indirect: is_pic && !has_index };
             if !has_index {
                 function.handling = table.add_beside_frames(object, function.extent, &placing);
-            } else if options.file_type == FileType::Object {
+            } else if options.file_type == FileType::Object || has_directives {
                 table.add_to_index(object, function.extent, &placing);
             } else {
                 let message = "this target's exception tables cannot be written as assembly; pass -filetype=obj";
@@ -201,13 +217,16 @@ impl Descriptions {
                 subprogram: record.map(|_| neighbour),
                 record,
                 rows,
-                stretches: &function.stretches, // After a tail call, the function may be entered again with other arguments.
+                stretches: &function.stretches,
+                folded: &function.folded, // After a tail call, the function may be entered again with other arguments.
                 asks_caller: version >= 5 && record.is_some_and(|record| !record.locals.makes_tail_calls),
                 unwinding,
                 has_frames,
             })
         });
-        let has_address = |id: GlobalId| is_emitted(&module[id]) && module[id].thread_local.is_none();
+        let has_address = |id: GlobalId| {
+            is_emitted(&module[id]) && (module[id].thread_local.is_none() || target.elf.thread_offset.is_some())
+        };
         let described: Vec<Described> = described.collect();
         let done =
             self.fault.map_or_else(|| debug::describe(module, object, version, &described, has_address, warn), Err);
@@ -231,8 +250,9 @@ pub fn check_position(
     finished: &[Finished],
     outlined: &[Outlined],
 ) -> Result<()> {
-    let is_relative =
-        |symbol: SymbolId| matches!(symbols.reach(symbol), Reach::Data | Reach::Thread | Reach::GotThread);
+    let is_relative = |symbol: SymbolId| {
+        matches!(symbols.reach(symbol), Reach::Data | Reach::Thread | Reach::GotThread | Reach::DynamicThread)
+    };
     let own = finished.iter().enumerate().filter_map(|(task, each)| Some((task, each.laid_out.as_ref()?)));
     for (task, laid_out) in own.chain(outlined.iter().map(|each| (each.follows, &each.laid_out))) {
         if let Some(source) = laid_out.first_absolute(functions.subtarget.target, is_relative) {

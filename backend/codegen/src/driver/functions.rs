@@ -92,7 +92,7 @@ impl<'a> Functions<'a> {
             let attributes = &header(module, id).attributes;
             let subtarget = subtargets.of(attributes);
             let optimise = options.optimise && !attributes.flags.contains(FunctionFlags::OPTNONE);
-            let goal: Goal = goal(attributes);
+            let goal: Goal = goal(attributes, options.goal);
             let avoids_calls = module[id].section.is_some();
             let pipeline = subtarget.pipeline(attributes.string("tune-cpu"));
             let variant = *known

@@ -2,6 +2,7 @@
 
 use super::Controls;
 use crate::data::position::RelocationModel;
+use tdl_tables::Goal;
 
 /// What to write.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -34,6 +35,8 @@ pub struct Options {
     /// The attributes, features, module flags and metadata that the user vouches may be passed over.
     pub harmless: Vec<String>,
     pub optimise: bool,
+    /// For functions that ask for neither `optsize` nor `minsize`.
+    pub goal: Goal,
     pub file_type: FileType,
     pub function_sections: bool,
     pub data_sections: bool,
@@ -63,6 +66,7 @@ impl Default for Options {
             attributes: Vec::new(),
             harmless: Vec::new(),
             optimise: true,
+            goal: Goal::Speed,
             file_type: FileType::default(),
             function_sections: false,
             data_sections: false,

@@ -165,13 +165,13 @@ pub fn check_layout(target: &Target, layout: &DataLayout) -> Result<(), String> 
     ))
 }
 
-pub fn goal(attributes: &FunctionAttributes) -> Goal {
+pub fn goal(attributes: &FunctionAttributes, usual: Goal) -> Goal {
     if attributes.flags.contains(FunctionFlags::MINSIZE) {
         Goal::MinSize
     } else if attributes.flags.contains(FunctionFlags::OPTSIZE) {
         Goal::Size
     } else {
-        Goal::Speed
+        usual
     }
 }
 

@@ -15,6 +15,9 @@ pub type TermId = u32;
 /// An index into [`Variables::names`].
 pub type Name = u32;
 
+/// Tells apart the copies of all of a function's unrolled loops.
+pub type CopyId = u32;
+
 /// A value, in as many low bits as its user needs. The others are arbitrary.
 #[derive(Clone, Copy, Debug)]
 pub enum Term {
@@ -42,6 +45,8 @@ pub enum Term {
     Passed(Reg),
     /// An operation on operands of this width.
     Op(Op, u8, [TermId; 2]),
+    /// Only in the code of this copy of an unrolled loop's body.
+    InCopy(CopyId, TermId),
     /// The first, or failing that the second.
     Either(TermId, TermId),
 }
@@ -132,6 +137,11 @@ pub struct Variables {
     pub replaced: Vec<Replaced>,
     /// A node of a loop that has been unrolled, and a phi that has its value behind an exit.
     pub passed_on: Vec<[u32; 2]>,
+    /// A node of such a loop, and what stands for it in one copy.
+    pub copied: Vec<(u32, CopyId, u32)>,
+    /// The sources that the copies' instructions have been given, each with the true one.
+    pub copy_sources: rustc_hash::FxHashMap<u32, (u32, CopyId)>,
+    pub copy_count: CopyId,
     /// The header of each loop whose test has moved to its end, and the test's source. In the input the phis have their
     /// next values by then.
     pub rotated: Vec<(Block, u32)>,

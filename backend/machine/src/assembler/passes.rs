@@ -53,7 +53,9 @@ pub(crate) fn settle(
             let fragments = reader.put_off.take().map_or(laid_out, Err)?;
             let Reader { names, source_name, warnings, macros, register_names, frames, lines, is_file, .. } = reader;
             let attributes = reader.processor.attributes;
-            let assembled = Assembled { names, fragments, attributes, is_file, frames, lines, ..Assembled::default() };
+            let handled = reader.index.handled;
+            let assembled =
+                Assembled { names, fragments, attributes, is_file, frames, lines, handled, ..Assembled::default() };
             return Ok(Settled { assembled, subtarget, source_name, warnings, macros, register_names });
         }
         (findings, spent, passes) = (found, reader.expander.spent, passes + 1);

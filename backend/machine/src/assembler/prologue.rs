@@ -1,5 +1,6 @@
 //! The entries of the unwind index that a text has described, and the prologue that it is describing.
 
+use super::fragment::Position;
 use crate::{IndexEntry, Label, LaidOut, Opcodes, Section};
 use tdl_tables::{Reg, Target, UnwindIndex};
 
@@ -8,6 +9,7 @@ pub(super) struct Index {
     /// The fragment, start and opcodes of each entry.
     pub entries: Vec<(usize, Label, Option<Vec<u8>>)>,
     pub open: Option<Prologue>,
+    pub handled: Vec<[usize; 3]>,
 }
 
 /// Depths are in bytes below the stack pointer on entry.
@@ -15,6 +17,9 @@ pub(super) struct Index {
 pub(super) struct Prologue {
     pub opcodes: Vec<u8>,
     pub cannot_unwind: bool,
+    /// The name of its personality routine; and, once the data for that has begun, where the code is.
+    pub routine: Option<usize>,
+    pub code: Option<Position>,
     /// That of the stack pointer; and that at which the opcodes start.
     pub depth: i64,
     pub undone_from: i64,

@@ -31,7 +31,7 @@ impl Reader<'_> {
         Ok(true)
     }
 
-    fn move_to(&mut self, position: Position) -> Outcome {
+    pub(super) fn move_to(&mut self, position: Position) -> Outcome {
         if position.1 != 0 && self.fragments[position.0].section.is_none() {
             return Err("a function has no subsections; use `.pushsection`".into());
         }
@@ -41,7 +41,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn enter(&mut self, section: Section, subsection: u32) -> Outcome {
+    pub(super) fn enter(&mut self, section: Section, subsection: u32) -> Outcome {
         let same_name = self.by_section.entry(section.name.clone()).or_default();
         let found = same_name.iter().copied().find(|&index| self.fragments[index].section.as_ref() == Some(&section));
         let fragment = found.unwrap_or(self.fragments.len());

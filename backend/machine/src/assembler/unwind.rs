@@ -8,17 +8,25 @@ use super::prologue::Prologue;
 use super::reader::Reader;
 use super::scan::{Cursor, Outcome};
 use crate::Opcodes;
+use crate::assembled::Meaning;
+use crate::layout::Raw;
 use tdl_tables::{Directive, Reg};
 
 const INEXPRESSIBLE: &str = "the unwind index has no opcodes for this";
 
 impl Reader<'_> {
-    /// Reads the directive if it is one of the four that the compiler writes.
+    /// Reads the directive if it is one that the compiler writes.
     pub(super) fn index_directive(&mut self, name: &str, cursor: &mut Cursor) -> Result<bool, String> {
         let Some(mut undo) = Opcodes::new(self.target) else { return Ok(false) };
         let (index, is) = (undo.index, |directive: &str| directive.split_whitespace().next() == Some(name));
         let is_bound = is(index.start_directive) || is(index.end_directive);
-        if !is_bound && !is(index.opcodes_directive) && !is(index.cannot_directive) {
+        let handlers = index.handler_directives.filter(|it| self.history.is_some() && (is(it.0) || is(it.1)));
+        if let Some((names_routine, _)) = handlers {
+            match is(names_routine) {
+                true => self.prologue()?.routine = Some(self.name(&cursor.name()?)),
+                false => self.begin_handler_data(undo)?,
+            }
+        } else if !is_bound && !is(index.opcodes_directive) && !is(index.cannot_directive) {
             return Ok(false);
         } else if self.history.is_none() && (is_bound || self.current != 0) {
             self.drop_table("unwind", cursor)?;
@@ -28,6 +36,12 @@ impl Reader<'_> {
             }
             let label = self.new_label();
             self.index.entries.push((self.current, label, None));
+        } else if is(index.end_directive) && self.prologue()?.routine.is_some() {
+            if self.prologue()?.code.is_none() {
+                self.begin_handler_data(undo)?;
+            }
+            let code = self.index.open.take().and_then(|open| open.code).unwrap_or_default();
+            self.move_to(code)?;
         } else if is(index.end_directive) {
             let opcodes = std::mem::take(self.prologue()?).finish(undo).ok_or(INEXPRESSIBLE)?;
             self.index.open = None;
@@ -46,6 +60,26 @@ impl Reader<'_> {
             self.prologue()?.add(undo, moved.into()).ok_or("there are too many opcodes for one entry")?;
         }
         Ok(true)
+    }
+
+    /// Ends the opcodes, and leaves the assembler just behind them.
+    fn begin_handler_data(&mut self, undo: Opcodes) -> Outcome {
+        let (index, code) = (undo.index, (self.current, self.subsection));
+        let prologue = std::mem::take(self.prologue()?);
+        let routine = prologue
+            .routine
+            .filter(|_| prologue.code.is_none())
+            .ok_or("this comes once, after the personality routine")?;
+        let opcodes = prologue.finish(undo).flatten().ok_or(INEXPRESSIBLE)?;
+        let &(fragment, label, _) = self.index.entries.last().ok_or(INEXPRESSIBLE)?;
+        self.index.open = Some(Prologue { routine: Some(routine), code: Some(code), ..Prologue::default() });
+        let beside = self.fragments[fragment].section.clone().unwrap_or_default().beside(index.overflow_section);
+        self.enter(beside, 0)?;
+        self.push(Part::Raw(Raw::Align { alignment: 4, fill: Some(0), most: u32::MAX, exact: false }));
+        let entry = [self.unnamed(Meaning::Label { fragment, label }), self.here(), routine];
+        self.index.handled.push(entry);
+        self.push(Part::Raw(Raw::Bytes(crate::handler_head(self.target, index, &opcodes))));
+        Ok(())
     }
 
     fn prologue(&mut self) -> Result<&mut Prologue, String> {

@@ -7,4 +7,4 @@ mod stated;
 
 pub use extent::Extent;
 pub use frames::FrameTable;
-pub use sections::add_dwarf;
+pub use sections::{THREAD_OFFSET, add_dwarf};

@@ -5,6 +5,9 @@ use gimli::write::{Dwarf, EndianVec, RelocateWriter, Relocation, RelocationTarge
 use gimli::{RunTimeEndian, SectionId};
 use rustc_hash::FxHashMap;
 
+/// Set in the number of a symbol in `DW_OP_addr`, to make that a constant: its offset in a thread's block.
+pub const THREAD_OFFSET: usize = 1 << 29;
+
 #[derive(Clone)]
 struct Written {
     bytes: EndianVec<RunTimeEndian>,
@@ -28,7 +31,8 @@ impl RelocateWriter for Written {
 }
 
 pub fn add_dwarf(object: &mut Object, mut dwarf: Dwarf) -> Result<(), String> {
-    let endian = if object.subtarget.target.big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little };
+    let described = object.subtarget.target;
+    let endian = if described.big_endian { RunTimeEndian::Big } else { RunTimeEndian::Little };
     let mut sections = Sections::new(Written { bytes: EndianVec::new(endian), relocations: Vec::new() });
     dwarf.write(&mut sections).map_err(|error| error.to_string())?;
 
@@ -52,13 +56,24 @@ pub fn add_dwarf(object: &mut Object, mut dwarf: Dwarf) -> Result<(), String> {
         let (mut data, mut copied) = (Vec::with_capacity(2 * written.relocations.len() + 1), 0);
         written.relocations.sort_by_key(|relocation| relocation.offset);
         for &Relocation { offset, size, target, addend, .. } in &written.relocations {
+            let in_thread = matches!(target, RelocationTarget::Symbol(symbol) if symbol & THREAD_OFFSET != 0);
             let (symbol, addend) = match target {
-                RelocationTarget::Symbol(symbol) => (SymbolId(symbol as u32), addend),
+                RelocationTarget::Symbol(symbol) => (SymbolId((symbol & !THREAD_OFFSET) as u32), addend),
                 RelocationTarget::Section(SectionId::DebugStr) => (strings[&addend], 0),
                 RelocationTarget::Section(other) => (start_of(other), addend),
             };
-            data.extend((copied < offset).then(|| Datum::Bytes(bytes[copied..offset].to_vec())));
-            data.push(Datum::Address { symbol, addend, bytes: size, is_code: false });
+            let mut before = bytes[copied..offset].to_vec();
+            let datum = match described.elf.thread_offset.filter(|_| in_thread) {
+                Some(relocation) => {
+                    before.pop();
+                    before.push(gimli::DW_OP_const1u.0 + 2 * size.ilog2() as u8);
+                    // The relocation may count from the middle of the block.
+                    let bias = described[relocation].value.and_then(|value| value.evaluate(&[0, 0])).unwrap_or(0);
+                    Datum::Relocated { symbol, addend: addend - bias, bytes: size, relocation }
+                }
+                None => Datum::Address { symbol, addend, bytes: size, is_code: false },
+            };
+            data.extend((!before.is_empty()).then_some(Datum::Bytes(before)).into_iter().chain([datum]));
             copied = offset + usize::from(size);
         }
         data.push(Datum::Bytes(bytes[copied..].to_vec()));

@@ -18,6 +18,8 @@ pub(super) struct Image<'a> {
     pub assembly: Option<&'a Assembled<LaidOut>>,
     /// The section, offset and opcodes of each entry of the unwind index.
     pub index: Vec<(u32, u64, Option<&'a [u8]>)>,
+    /// The symbols of [`Object::handled`](crate::Object::handled), for assembly.
+    pub handled: Vec<[u32; 3]>,
 }
 
 pub(super) struct Placed<'a> {

@@ -89,12 +89,14 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
     fn add_symbols(&mut self) -> Result<(), ObjectError> {
         let object = self.object;
         self.by_name.reserve(object.symbols.len());
+        // Only inline assembly is told the names that we make up. A file of ours may have the same ones for its own symbols.
+        let has_functions = object.entries.iter().any(|entry| matches!(entry.contents, Contents::Function(..)));
         for (index, symbol) in object.symbols.iter().enumerate() {
             let name = symbol.full_name(SymbolId(index as u32));
             let (binding, visibility, kind, size) =
                 (symbol.binding, symbol.visibility, symbol.kind, symbol.size.unwrap_or(0));
             self.image.add_symbol(Symbol { name: name.clone(), binding, visibility, kind, size, ..Symbol::default() });
-            if !name.is_empty() {
+            if !name.is_empty() && (has_functions || !symbol.name.is_empty()) {
                 self.image.canonical[index] = *self.by_name.entry(name).or_insert(index as u32);
             }
         }
@@ -332,6 +334,10 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
                         data_bytes: bytes,
                     });
                 }
+                Datum::Relocated { symbol, addend, bytes: data_bytes, relocation } => {
+                    let to = self.in_data(symbol);
+                    self.image.references.push(Reference { section, offset, relocation, to, addend, data_bytes });
+                }
                 Datum::Difference { plus, minus, addend, bytes } => {
                     let [plus, minus] = [plus, minus].map(|symbol| self.in_data(symbol));
                     self.image.differences.push(Difference { section, offset, plus, minus, addend, bytes });
@@ -365,6 +371,7 @@ impl<'a, F: FnOnce() -> Forms> Placer<'a, F> {
         names: &[u32],
         host: Option<(u32, u64, &'a LaidOut)>,
     ) -> Result<(), ObjectError> {
+        self.image.handled.extend(assembled.handled.iter().map(|entry| entry.map(|name| names[name])));
         let mut sites = Vec::from_iter(host);
         for (section, fragment) in &assembled.fragments {
             let section = self.section_named(Cow::Borrowed(section));

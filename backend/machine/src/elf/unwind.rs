@@ -4,7 +4,7 @@
 
 use super::image::{Address, Image, Reference, Symbol, Value};
 use crate::encode::write_number;
-use crate::{Binding, Object, Section, SectionFlags, SectionKind, SymbolId};
+use crate::{Binding, Object};
 use std::borrow::Cow;
 use tdl_tables::UnwindIndex;
 
@@ -16,13 +16,13 @@ pub(super) fn add_index(object: &Object, image: &mut Image) {
     let mut entries = std::mem::take(&mut image.index);
     entries.sort_by_key(|entry| (entry.0, entry.1));
     let mut routines = [None; 2];
-    let place = |symbol: SymbolId| match image.symbols[symbol.0 as usize].value {
+    let place = |symbol: u32| match image.symbols[symbol as usize].value {
         Value::At(section, offset) => Some((section, offset)),
         _ => None,
     };
-    let handled = object.handled.iter().filter_map(|&[code, words, routine]| {
-        Some((place(code)?, (place(words)?, image.canonical[routine.0 as usize])))
-    });
+    let compiled = object.handled.iter().map(|entry| entry.map(|symbol| image.canonical[symbol.0 as usize]));
+    let handled = compiled.chain(image.handled.iter().copied());
+    let handled = handled.filter_map(|[code, words, routine]| Some((place(code)?, (place(words)?, routine))));
     let handled: rustc_hash::FxHashMap<_, _> = handled.collect();
     for entries in entries.chunk_by(|left, right| left.0 == right.0) {
         let code = entries[0].0;
@@ -78,12 +78,8 @@ fn pack(index: &UnwindIndex, opcodes: &[u8]) -> Vec<u32> {
     words.chain(is_long.then_some(0)).collect()
 }
 
-/// A section that is named after one of code, and is in its group.
 fn beside(image: &mut Image, code: u32, family: &str) -> u32 {
-    let code = &image.sections[code as usize].section;
-    let name = [family.as_bytes(), if *code.name == *b".text" { b"" } else { &code.name }].concat();
-    let group = code.group.clone();
-    image.add_section(Cow::Owned(Section { group, ..Section::new(&name, SectionKind::Bytes, SectionFlags::ALLOCATE) }))
+    image.add_section(Cow::Owned(image.sections[code as usize].section.beside(family)))
 }
 
 fn append(object: &Object, image: &mut Image, section: u32, words: &[u32]) {

@@ -115,7 +115,8 @@ impl<'a> Checker<'a> {
         outcome: Option<Outcome>,
     ) -> Result<(), &'static str> {
         for _ in 0..MOST_TRANSFERS {
-            if at == goal {
+            // Control runs into a pool only on the way to what is unreachable.
+            if at == goal || self.pools.get(&at).is_some_and(|pool| pool.end == goal) {
                 return Ok(());
             }
             if let Some(pool) = self.pools.get(&at).filter(|pool| pool.jump.is_some()) {

@@ -16,6 +16,7 @@ mod new;
 mod prove;
 mod run;
 mod runtime;
+pub mod rustc;
 mod subcommand;
 mod test;
 mod verify;
@@ -30,6 +31,7 @@ pub use subcommand::Subcommand;
 
 pub static ALL: &[Subcommand] = &[
     cc::SUBCOMMAND,
+    rustc::SUBCOMMAND,
     assemble::SUBCOMMAND,
     disassemble::SUBCOMMAND,
     new::SUBCOMMAND,

@@ -4,10 +4,9 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
-use object::{Object, ObjectSymbol};
 
 use super::Subcommand;
-use crate::{cannot, files, libraries, program};
+use crate::{archives, cannot, files, libraries, program};
 
 pub const SUBCOMMAND: Subcommand = Subcommand {
     name: "runtime",
@@ -15,9 +14,6 @@ pub const SUBCOMMAND: Subcommand = Subcommand {
     arguments,
     run,
 };
-
-const MAGIC: &[u8] = b"!<arch>\n";
-const HEADER_BYTES: usize = 60;
 
 fn arguments(command: Command) -> Command {
     let output = Arg::new("output").short('o').value_name("FILE").value_parser(value_parser!(PathBuf));
@@ -48,35 +44,7 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
     if let Some(input) = inputs.find(|input| written.is_some() && input.canonicalize().ok() == written) {
         return Err(format!("tdlc: error: `{}` is both an input and an output\n", input.display()));
     }
-    let bytes = archive(&program::runtime(matches)?);
-    files::write(output, &bytes).map_err(|error| cannot("write", output, &error))
-}
-
-/// An archive in the System V format, with the index that GNU ld needs.
-fn archive(objects: &[Vec<u8>]) -> Vec<u8> {
-    let defined = |bytes: &Vec<u8>| -> Vec<Vec<u8>> {
-        let Ok(file) = object::File::parse(&bytes[..]) else { return Vec::new() };
-        let symbols = file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined());
-        symbols.filter_map(|symbol| Some([symbol.name_bytes().ok()?, b"\0"].concat())).collect()
-    };
-    let names: Vec<_> = objects.iter().map(defined).collect();
-    let (count, text) = (names.iter().map(Vec::len).sum::<usize>(), names.concat().concat());
-    let taken = |bytes: usize| HEADER_BYTES + bytes.next_multiple_of(2);
-
-    let mut index = (count as u32).to_be_bytes().to_vec();
-    let mut offset = MAGIC.len() + taken(4 + 4 * count + text.len());
-    for (object, names) in objects.iter().zip(&names) {
-        index.extend((offset as u32).to_be_bytes().repeat(names.len()));
-        offset += taken(object.len());
-    }
-    index.extend(text);
-
-    let mut out = MAGIC.to_vec();
-    let members = objects.iter().enumerate().map(|(number, object)| (format!("runtime{number}.o/"), object));
-    for (name, bytes) in [("/".to_owned(), &index)].into_iter().chain(members) {
-        out.extend(format!("{name:16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", 0, 0, 0, 644, bytes.len()).bytes());
-        out.extend(bytes);
-        out.resize(out.len().next_multiple_of(2), b'\n');
-    }
-    out
+    let objects = program::runtime(matches)?.into_iter().enumerate();
+    let archive = archives::write(objects.map(|(number, object)| (format!("runtime{number}.o"), object)));
+    archive.and_then(|bytes| files::write(output, &bytes)).map_err(|error| cannot("write", output, &error))
 }

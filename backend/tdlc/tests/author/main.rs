@@ -11,6 +11,7 @@ mod position;
 mod prove;
 mod running;
 mod runtime;
+mod rust;
 mod small_cpus;
 mod tutorial;
 

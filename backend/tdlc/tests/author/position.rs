@@ -69,6 +69,35 @@ fn a_program_can_preempt_what_a_shared_library_defines() {
 }
 
 #[test]
+fn a_library_that_is_loaded_late_has_large_variables_for_each_thread() {
+    if !has("clang-22") || !has("qemu-aarch64") || !has("aarch64-linux-gnu-gcc") {
+        return;
+    }
+    let folder = Folder::new();
+    folder.write(
+        "a.c",
+        "_Thread_local int all[99999] = {30}; static _Thread_local int own = 3;
+         int get(int at, int kept) { return all[at] + own++ + kept; }",
+    );
+    folder.write(
+        "b.c",
+        "void *dlopen(char *, int), *dlsym(void *, char *);
+         int main(void) { int (*get)(int, int) = dlsym(dlopen(\"./a.so\", 2), \"get\"); return get(0, get(1, 5)); }",
+    );
+    folder.tool("clang-22 --target=aarch64-linux-gnu -w -c b.c");
+    for steps in [&["-O2 -c a.c"][..], &["-Oz -g -S a.c", "-g -c a.s"]] {
+        steps.iter().for_each(|step| _ = folder.succeeds(&format!("cc --target=aarch64-linux-gnu -fPIC {step}")));
+        folder.tool("ld.lld-22 -shared -z text a.o -o a.so");
+        assert_eq!(folder.loaded("b.o"), Some(42));
+    }
+    // A linker that makes a program of the same code needs no loader.
+    folder.write("b.c", "int get(int, int); int main(void) { return get(0, get(1, 5)); }");
+    folder.tool("clang-22 --target=aarch64-linux-gnu -w -c b.c");
+    assert_eq!(folder.loaded("a.o b.o"), Some(42));
+    assert!(folder.succeeds("cc --target=riscv64-linux-gnu -fPIC -O2 -S a.c -o -").contains("__tls_get_addr"));
+}
+
+#[test]
 fn one_image_serves_at_two_addresses() {
     if !has("clang-22") {
         return;
@@ -114,11 +143,13 @@ fn cleanups_run_by_both_kinds_of_table() {
         ("riscv64-unknown-elf-gcc -march=rv32imac -mabi=ilp32", "riscv32-none-elf -march=rv32imac -Oz"),
     ] {
         if has("clang-22") && has(gcc.split(' ').next().unwrap()) {
-            folder.succeeds(&format!("cc --target={flags} -ffreestanding -fexceptions -w -c a.c"));
-            folder.exits_with(
-                42,
-                &format!("a.o --strip-debug {}", folder.tool(&format!("{gcc} -print-libgcc-file-name"))),
-            );
+            let inputs = format!("a.o --strip-debug {}", folder.tool(&format!("{gcc} -print-libgcc-file-name")));
+            for step in ["-c a.c", "-S a.c", "-c a.s"] {
+                folder.succeeds(&format!("cc --target={flags} -ffreestanding -fexceptions -w {step}"));
+                folder.exits_with(42, &inputs);
+            }
+            folder.tool(&format!("{gcc} -c a.s"));
+            folder.exits_with(42, &inputs);
         }
     }
 }

@@ -126,3 +126,27 @@ fn gdb_knows_classes() {
         _ => Ok(()),
     });
 }
+
+#[test]
+fn gdb_sees_into_unrolled_loops_and_finds_a_folded_function() {
+    let unrolled = [("print sum", "= 1"), ("print index", "= 0")];
+    let folded = [
+        ("info address second", "is a function"),
+        ("info address first", "is a function"),
+        ("delete", ""),
+        ("break second", "Breakpoint 2"),
+        ("continue", "(number=7)"),
+    ];
+    on_every_platform(|workshop| {
+        if ["m4f", "rv32"].contains(&workshop.platform.name) {
+            debug(
+                workshop,
+                "shared.c",
+                (&["-gdwarf-5", "-O2", "-mllvm", "-unroll-runtime=false"], None, Linker::Lld),
+                &unrolled,
+            )?;
+            debug(workshop, "shared.c", (&["-gdwarf-5", "-Oz"], None, Linker::Lld), &folded)?;
+        }
+        Ok(())
+    });
+}

@@ -49,7 +49,8 @@ pub fn firmware(target: &mut Fields, intrinsics: Vec<IntrinsicRule>) -> Checked<
     let lists_harmless = !target.entries("harmless")?.is_empty();
     Ok(Firmware {
         harmless: lists_harmless.then_some(leak(target.all_holding("harmless")?)),
-        macros: target.or("macros", &[][..])?, intrinsics: leak(intrinsics),
+        macros: target.or("macros", &[][..])?,
+        intrinsics: leak(intrinsics),
         atomic_bits: with_default(target.first_holding("atomic_bits")?, word.bits),
         handlers: handlers?,
         guards: each(target.evaluator, Kind::AttributeGuard, attribute_guard)?,

@@ -49,6 +49,7 @@ pub fn elf(record: &mut Fields) -> Checked<Elf> {
         maps_lone_data: record.or("maps_lone_data", true)?,
         absolute: leak(record.keyed("absolute")?),
         relative: leak(record.keyed("relative")?),
+        thread_offset: record.optional("thread_offset")?,
         relaxation: relaxation?,
         attributes: attributes?,
         eh_frame: record.or("eh_frame", false)?,

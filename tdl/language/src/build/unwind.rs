@@ -45,5 +45,6 @@ pub fn unwind_index(record: &mut Fields) -> Checked<Option<UnwindIndex>> {
         opcodes_directive,
         cannot_directive,
         end_directive,
+        handler_directives: record.optional("unwind_handler_directives")?,
     }))
 }

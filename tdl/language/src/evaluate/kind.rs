@@ -55,9 +55,9 @@ kinds! {
     Relocation 1 "number name modifier value relaxable low_part completes parts bits leb128 adds at_field fills got origin absent \
                   absolute becomes",
     AbiChoice 0 "flags tag zero_with byte otherwise value[] warns",
-    Elf 0 "machine flags? rela code_address_bits mapping_symbols maps_lone_data absolute[] relative[] \
+    Elf 0 "machine flags? rela code_address_bits mapping_symbols maps_lone_data absolute[] relative[] thread_offset \
            symbol_alias[] referenced routine_walkers global_pointer runtime_features routine[]? long_double complex_members? complex_words \
-           eh_frame unwind_index unwind_overflow unwind_relocations unwind_routines unwind_directives unwind_finish \
+           eh_frame unwind_index unwind_overflow unwind_relocations unwind_routines unwind_directives unwind_handler_directives unwind_finish \
            unwind_add unwind_subtract unwind_add_far unwind_from_register unwind_pop_mask[] unwind_pop_run[]",
     Relaxation 0 "marker align difference[]",
     Attributes 0 "section section_type vendor directive tag[]? compiler_tags names",

@@ -94,14 +94,9 @@ impl Table {
         for (entry, end) in self.entries.iter().zip(ends) {
             let Some(opcodes) = &entry.opcodes else { continue };
             let (head, start) = (object.add_private(), object.add_private());
-            // The word for the routine, and then the count of further words of opcodes.
-            let mut bytes = [&[0, 0, 0, 0, (opcodes.len() / 4) as u8], &opcodes[..]].concat();
-            bytes.resize(bytes.len().next_multiple_of(4), index.finish);
-            if !object.subtarget.target.big_endian {
-                bytes.chunks_mut(4).for_each(<[u8]>::reverse);
-            }
+            let bytes = tdlc_machine::handler_head(object.subtarget.target, &index, opcodes);
             let data = self.data(object, extent, entry.offset..end, start, placing);
-            let section = placing.section(object, index.overflow_section, SectionFlags::ALLOCATE);
+            let section = object.section(placing.code.beside(index.overflow_section));
             object.add_data(section, Some(head), TYPE_BYTES as u32, vec![Datum::Bytes(bytes)]);
             object.add_data(section, Some(start), 1, data);
             let code = object.place_in(extent.symbol, entry.offset);

@@ -289,7 +289,9 @@ impl Translator<'_> {
             let binding = choices.iter().find_map(|&choice| self.binding(choice, ty));
             let shown = match (address, argument) {
                 // Given the choice, one register is no more than the address would take, and it may be of any kind.
-(Some(address), _) if binding.is_none_or(|it| in_memory && it.count > 1) => self.in_memory(address, &mut operands),
+                (Some(address), _) if binding.is_none_or(|it| in_memory && it.count > 1) => {
+                    self.in_memory(address, &mut operands)
+                }
                 _ if marks.contains('=') => {
                     let (binding, first) = (binding.ok_or_else(unmet)?, operands.outputs.len());
                     operands.outputs.extend((0..binding.count).map(|word| AssemblyOutput {
@@ -362,9 +364,12 @@ impl Translator<'_> {
         };
         let few = model.target.classes.iter().position(is_of_bases).filter(|_| model.needs_base_pointer());
         let class = few.map(|index| ClassId(index as u8)).or(binding.map(|binding| binding.class)).unwrap_or_default();
-        let shares = |shown: &&Operand| matches!(shown, Operand::Memory(input, _) if operands.inputs[*input].value == address);
-if let Some(earlier) = operands.shown.iter().find(shares) { return earlier.clone(); }
-operands.inputs.push(AssemblyInput { value: address, registers: model.target[class].members, tied: None });
+        let shares =
+            |shown: &&Operand| matches!(shown, Operand::Memory(input, _) if operands.inputs[*input].value == address);
+        if let Some(earlier) = operands.shown.iter().find(shares) {
+            return earlier.clone();
+        }
+        operands.inputs.push(AssemblyInput { value: address, registers: model.target[class].members, tied: None });
         Operand::Memory(operands.inputs.len() - 1, class)
     }
 

@@ -159,6 +159,9 @@ impl Translator<'_> {
         let [exception, selector] = self.unwound.take().unwrap_or_else(|| [emit.build.constant(emit.word, 0); 2]);
         let selector = emit.convert(selector, emit.shape(Scalar::int(32)).0, false);
         self.thrown.push((pad, emit.build.block, [exception, selector]));
+        if self.body.instructions(normal).next().is_some_and(|first| self.body[first].opcode == Opcode::Unreachable) {
+            return Terminator::Jump(Block(pad.0));
+        }
         let condition = emit.build.with_constant(Op::Ne, exception, 0);
         Terminator::Branch { condition, targets: [Block(pad.0), Block(normal.0)], likelihood: Some(RARELY) }
     }

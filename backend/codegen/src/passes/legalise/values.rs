@@ -8,6 +8,7 @@ use crate::data::Symbols;
 use crate::data::position::{Reach, is_code};
 use crate::ir::lir::Value;
 use smallvec::SmallVec;
+use tdl_tables::{Op, Signature};
 use tdlc_ir as ir;
 use tdlc_ir::{Constant, ConstantId, Expression, Flags, Folded, InstructionId, Opcode, Type, TypeId};
 
@@ -203,6 +204,13 @@ impl Translator<'_> {
         } else {
             emit.symbols.reach(base)
         };
+        let (op, word) = (Op::GotThreadIndex, emit.word);
+        if reach == Reach::DynamicThread && emit.model.is_native(Signature { op, result: word, operand: word }) {
+            let symbol = emit.build.symbol(base, 0);
+            let index = emit.build.op(op, word, &[symbol]);
+            let start = emit.call_runtime("__tls_get_addr", word.into(), &[emit.whole(index)], false).low();
+            return emit.offset(start, offset);
+        }
         if let Some(start) = Symbols::indirect_address(&mut emit.build, base, reach) {
             return emit.offset(start, offset);
         }

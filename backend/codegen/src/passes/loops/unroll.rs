@@ -13,6 +13,10 @@ use crate::model::Builder;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tdl_tables::{Op, Type};
 
+/// For a debugger, the instructions of each copy get sources of their own, a few bytes further into their text. With its
+/// location, no instruction's is shorter than this.
+const MAX_COPIES_TOLD_APART: u32 = 18;
+
 /// What a copy does at the counting test.
 #[derive(Clone, Copy, PartialEq)]
 enum AtTest {
@@ -33,6 +37,8 @@ struct Unroller<'a, 'b> {
     /// The empty block that the next copy starts in, and what the header's phis stand for there.
     next: Block,
     carried: Vec<Value>,
+    /// How many copies have been begun.
+    count: u32,
 }
 
 /// The original blocks become unreachable. All plans but [`Plan::Tested`] need a counting test.
@@ -46,8 +52,18 @@ pub fn unroll(builder: &mut Builder, flow: &Flow, body: &Body, found: &Recurrenc
     retarget(function, body.preheader, body.header, next);
     let simplified = (!matches!(plan, Plan::Full(_))).then(|| pure_bases(builder, body, found, plan));
     let test = found.test.as_ref();
-    let mut unroller =
-        Unroller { builder, flow, body, test, phis, simplified, copy_of: FxHashMap::default(), next, carried };
+    let mut unroller = Unroller {
+        builder,
+        flow,
+        body,
+        test,
+        phis,
+        simplified,
+        copy_of: FxHashMap::default(),
+        next,
+        carried,
+        count: 0,
+    };
     match plan {
         Plan::Full(trips) => _ = unroller.run(trips, AtTest::Stay, AtTest::Leave),
         Plan::Partial { copies, odd } => {
@@ -62,7 +78,7 @@ pub fn unroll(builder: &mut Builder, flow: &Flow, body: &Body, found: &Recurrenc
     }
 }
 
-/// No copy of a node is the node, so its variables can be found again only behind the exits.
+/// Behind an exit, the variables are in its phis.
 fn note_exits(function: &mut Function, body: &Body) {
     let Some(mut variables) = function.frame.variables.take() else { return };
     for &phi in body.exits.iter().flat_map(|exit| function.phis_of(exit.1)) {
@@ -182,6 +198,7 @@ impl Unroller<'_, '_> {
     /// Appends one trip, and returns its latch.
     fn copy(&mut self, at_test: AtTest) -> Block {
         let (body, function) = (self.body, &mut *self.builder.function);
+        let first_node = function.nodes.len();
         self.copy_of.extend(self.phis.iter().copied().zip(self.carried.iter().copied()));
         let new = |&block: &Block| (block, if block == body.header { self.next } else { function.add_block() });
         let blocks: FxHashMap<Block, Block> = body.blocks.iter().map(new).collect();
@@ -224,10 +241,38 @@ impl Unroller<'_, '_> {
             let data = &mut self.builder.function[copy];
             (data.terminator, data.source, data.cold) = (terminator, source, cold);
         }
+        self.note_copy(first_node, &blocks);
         let function = &*self.builder.function;
         let next = self.phis.iter().filter_map(|&phi| input(function, phi, body.latch));
         self.carried = next.map(|value| self.mapped(function, value)).collect();
         blocks[&body.latch]
+    }
+
+    /// Tells the debugger which copy the nodes from `first_node` on belong to, and what they stand for.
+    fn note_copy(&mut self, first_node: usize, blocks: &FxHashMap<Block, Block>) {
+        let function = &mut *self.builder.function;
+        self.count += 1;
+        // An `invoke` is known by its source.
+        let is_wanted = self.count <= MAX_COPIES_TOLD_APART && function.frame.calls.exceptions.is_none();
+        let Some(mut variables) = function.frame.variables.take_if(|_| is_wanted) else { return };
+        let copy = variables.copy_count;
+        variables.copy_count += 1;
+        variables
+            .copied
+            .extend(self.body.nodes(function).filter_map(|node| Some((node.0, copy, self.copy_of.get(&node)?.0))));
+        // At a test that has moved to the end, the input's phis have their next values.
+        let moved_test = variables.rotated.iter().find(|it| it.0 == self.body.header).map(|it| it.1);
+        let (nodes, data) = (&mut function.nodes[first_node..], &mut function.blocks);
+        let mut shift = |source: &mut u32| {
+            if *source != 0 && Some(*source) != moved_test {
+                variables.copy_sources.insert(*source + self.count, (*source, copy));
+                *source += self.count;
+            }
+        };
+        nodes.iter_mut().filter(|node| !node.floats()).for_each(|node| shift(&mut node.source));
+        let ends = blocks.iter().filter(|pair| moved_test.is_none() || *pair.0 != self.body.latch);
+        ends.for_each(|pair| shift(&mut data[pair.1.index()].source));
+        function.frame.variables = Some(variables);
     }
 
     fn copy_node(&mut self, value: Value, blocks: &FxHashMap<Block, Block>) {

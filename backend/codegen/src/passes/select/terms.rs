@@ -5,7 +5,7 @@
 
 use super::emit::Emitted;
 use crate::ir::lir::{Function, INCOMING, Kind, Value};
-use crate::ir::variables::{Maker, Name, Replaced, Term, TermId, Variables};
+use crate::ir::variables::{CopyId, Maker, Name, Replaced, Term, TermId, Variables};
 use crate::model::Model;
 use rustc_hash::FxHashMap;
 use tdl_tables::Op;
@@ -20,6 +20,7 @@ struct Namer<'a> {
     out: &'a mut Variables,
     replaced: FxHashMap<u32, Vec<Replaced>>,
     passed_on: FxHashMap<u32, Vec<u32>>,
+    copied: FxHashMap<u32, Vec<(CopyId, u32)>>,
     names: FxHashMap<Value, Name>,
     terms: FxHashMap<(Value, u8, u8), Option<TermId>>,
 }
@@ -30,8 +31,10 @@ pub fn name_values(function: &mut Function, emitted: &Emitted, model: &Model) {
     let (mut replaced, mut passed_on) = (FxHashMap::<_, Vec<_>>::default(), FxHashMap::<_, Vec<_>>::default());
     out.replaced.drain(..).for_each(|each| replaced.entry(each.nodes[0]).or_default().push(each));
     out.passed_on.drain(..).for_each(|[node, phi]| passed_on.entry(node).or_default().push(phi));
+    let mut copied = FxHashMap::<_, Vec<_>>::default();
+    out.copied.drain(..).for_each(|(node, copy, new)| copied.entry(node).or_default().push((copy, new)));
     let (names, terms) = Default::default();
-    let mut namer = Namer { function, emitted, model, out: &mut out, replaced, passed_on, names, terms };
+    let mut namer = Namer { function, emitted, model, out: &mut out, replaced, passed_on, copied, names, terms };
     for index in 0..namer.out.terms.len() {
         if let Term::Node(node, bits) = namer.out.terms[index] {
             let term = namer.term(Value(node), bits, MAX_DEPTH);
@@ -56,6 +59,9 @@ impl Namer<'_> {
             return known;
         }
         let mut ways = Vec::from_iter(self.name(value).map(|name| self.out.add_term(Term::Held(name))));
+        for (copy, node) in self.copied.get(&value.0).cloned().unwrap_or_default() {
+            ways.extend(self.term(Value(node), bits, depth).map(|term| self.out.add_term(Term::InCopy(copy, term))));
+        }
         ways.extend(self.computed(value, bits, depth));
         if let Some(depth) = depth.checked_sub(1) {
             for phi in self.passed_on.get(&value.0).cloned().unwrap_or_default() {

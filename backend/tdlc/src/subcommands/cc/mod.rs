@@ -66,7 +66,7 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
     let plan = if has("-###") { None } else { plan::ask(&clang, &line.for_clang, folder.path(), has("-v"))? };
     let Some(mut jobs) = plan else {
         // It was a question, such as `--version` or `-print-file-name`.
-        steps::run_program(&clang, &line.for_clang)?;
+        crate::outside::run_program(&clang, &line.for_clang)?;
         let version = format!("Backend: tdlc {}\n", env!("CARGO_PKG_VERSION"));
         return if has("--version") { crate::print(&version) } else { Ok(()) };
     };
@@ -106,7 +106,8 @@ impl Line {
 
 /// Appends a word, or the words of the response file that it names. As in GCC, `@name` without such a file is a word.
 fn expand(word: OsString, depth: usize, out: &mut Vec<OsString>) -> Result<(), String> {
-    let path = word.as_encoded_bytes().strip_prefix(b"@").map(|name| PathBuf::from(plan::from_bytes(name.to_vec())));
+    let path =
+        word.as_encoded_bytes().strip_prefix(b"@").map(|name| PathBuf::from(crate::outside::from_bytes(name.to_vec())));
     let Some(path) = path.as_deref().filter(|path| Path::exists(path)) else {
         out.push(word);
         return Ok(());

@@ -1,5 +1,6 @@
 //! Asks clang, with `-###`, which programs it would run.
 
+use crate::outside::{cannot_run, from_bytes};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -107,18 +108,4 @@ pub fn next_word(text: &mut &[u8]) -> Option<OsString> {
         }
     }
     Some(from_bytes(word))
-}
-
-#[cfg(unix)]
-pub fn from_bytes(bytes: Vec<u8>) -> OsString {
-    std::os::unix::ffi::OsStringExt::from_vec(bytes)
-}
-
-#[cfg(not(unix))]
-pub fn from_bytes(bytes: Vec<u8>) -> OsString {
-    String::from_utf8_lossy(&bytes).into_owned().into()
-}
-
-pub fn cannot_run(program: &OsStr, error: &std::io::Error) -> String {
-    format!("tdlc: error: cannot run `{}`: {error}\n", program.display())
 }

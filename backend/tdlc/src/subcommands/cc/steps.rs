@@ -2,10 +2,11 @@
 //!
 //! IR and preprocessed assembly come through pipes, so only the objects of a link are ever temporary files.
 
+use crate::outside::{cannot_run, from_bytes, outcome, run_program};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
 use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -13,7 +14,7 @@ use tdl_tables::Target;
 use tdlc_codegen::{FileType, Options, RelocationModel};
 use tempfile::TempDir;
 
-use super::plan::{Job, cannot_run, from_bytes};
+use super::plan::Job;
 use super::{backend_flags, whole_program};
 use crate::arguments::Compile;
 use crate::assembler::Assembler;
@@ -82,14 +83,14 @@ impl Runner {
     }
 
     /// By these a description mends what the front end gets wrong for its CPU.
-pub fn define_macros(&self, job: &mut Job) {
-let target = self.described.or_else(|| self.serving(&job.text("-triple")?)).filter(|_| job.has("-cc1"));
-for definition in target.map_or(&[][..], |target| target.firmware.macros) {
-job.words.insert(1, format!("-D{definition}").into());
-}
-}
+    pub fn define_macros(&self, job: &mut Job) {
+        let target = self.described.or_else(|| self.serving(&job.text("-triple")?)).filter(|_| job.has("-cc1"));
+        for definition in target.map_or(&[][..], |target| target.firmware.macros) {
+            job.words.insert(1, format!("-D{definition}").into());
+        }
+    }
 
-/// As clang does, it goes on to the other files after a mistake in one, but does not link.
+    /// As clang does, it goes on to the other files after a mistake in one, but does not link.
     pub fn run(mut self, jobs: &[Job]) -> Result<(), String> {
         jobs.iter().try_for_each(|job| self.check(job))?;
         spare_inputs(jobs)?;
@@ -324,17 +325,4 @@ fn spare_inputs(jobs: &[Job]) -> Result<(), String> {
         made.extend(["-dependency-file", "-stack-usage-file"].iter().flat_map(|flag| job.values(flag)).map(Path::new));
     }
     made.into_iter().try_for_each(|path| files::check_output(path).map_err(|error| cannot("write", Some(path), &error)))
-}
-
-pub fn run_program(program: &OsStr, words: &[OsString]) -> Result<(), String> {
-    outcome(program, Command::new(program).args(words).status().map_err(|error| cannot_run(program, &error))?)
-}
-
-/// A program that fails in the usual way has said why.
-fn outcome(program: &OsStr, status: ExitStatus) -> Result<(), String> {
-    match status.code() {
-        Some(0) => Ok(()),
-        Some(1) => Err(String::new()),
-        _ => Err(format!("tdlc: error: `{}` failed ({status})\n", program.display())),
-    }
 }

@@ -4,16 +4,16 @@
 //! runs twice. The first time it stops with the merged module, and lists the files that it read. The second time those
 //! that held bitcode are exchanged for our object, wherever they were named.
 
+use crate::bitcode::is_bitcode;
+use crate::outside::from_bytes;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::plan::{Job, from_bytes};
-use crate::cannot;
-
-const MAGIC: &[u8] = b"BC\xc0\xde";
+use super::plan::Job;
+use crate::{archives, cannot};
 
 /// The backend would only take vectors apart again; lld has no flag that turns its vectorisers off.
 const NO_VECTORS: [&str; 3] = ["-force-vector-width=1", "-force-vector-interleave=1", "-slp-threshold=1000000"];
@@ -21,15 +21,15 @@ const NO_VECTORS: [&str; 3] = ["-force-vector-width=1", "-force-vector-interleav
 /// The name that lld gives the merged module. One that was optimised apart keeps its own.
 const MERGED: &str = "source_filename = \"ld-temp.o\"";
 
-fn is_bitcode(path: &Path) -> bool {
-    let mut start = [0; MAGIC.len()];
-    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == MAGIC
+fn holds_bitcode(path: &Path) -> bool {
+    let mut start = [0; 4];
+    path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && is_bitcode(&start)
 }
 
 /// Whether a link may meet bitcode. That in an archive is looked for only if the user asks.
 pub fn is_wanted(link: &Job, given: &[OsString]) -> bool {
     let mut inputs = link.words.iter().map(Path::new).filter(|&word| Some(word) != link.output());
-    given.iter().any(|word| word.as_encoded_bytes().starts_with(b"-flto")) || inputs.any(is_bitcode)
+    given.iter().any(|word| word.as_encoded_bytes().starts_with(b"-flto")) || inputs.any(holds_bitcode)
 }
 
 /// The words for the first run, which writes bitcode to `merged`.
@@ -55,7 +55,7 @@ pub fn linking(link: &Job, trace: &[u8], object: &Path, folder: &Path) -> Result
     let mut unplaced = Some(object);
     for line in trace.split(|&byte| byte == b'\n') {
         let path = PathBuf::from(from_bytes(line.to_vec()));
-        if is_bitcode(&path) {
+        if holds_bitcode(&path) {
             exchanged.entry(path).or_insert_with(|| unplaced.take().unwrap_or("/dev/null".as_ref()).to_owned());
         } else if let Some((archive, member)) = member_of(line) {
             members.entry(archive).or_default().push(member);
@@ -82,24 +82,14 @@ fn member_of(line: &[u8]) -> Option<(PathBuf, &[u8])> {
 
 /// Copies an archive without the bitcode members of these names, if it has any.
 fn copy_without(archive: &Path, names: &[&[u8]], copy: &Path) -> io::Result<bool> {
-    let (mut reader, mut kept, mut has_any) =
-        (ar::Archive::new(io::BufReader::new(File::open(archive)?)), Vec::new(), false);
-    while let Some(mut member) = reader.next_entry().transpose()? {
-        let mut bytes = Vec::new();
-        member.read_to_end(&mut bytes)?;
-        if bytes.starts_with(MAGIC) && names.contains(&member.header().identifier()) {
-            has_any = true;
-        } else {
-            kept.push((member.header().clone(), bytes));
-        }
-    }
-    if has_any {
+    let bytes = std::fs::read(archive)?;
+    let is_merged = |member: &(String, &[u8])| is_bitcode(member.1) && names.contains(&member.0.as_bytes());
+    let (merged, kept): (Vec<_>, Vec<_>) = archives::members(&bytes)?.into_iter().partition(is_merged);
+    if !merged.is_empty() {
         copy.parent().map_or(Ok(()), std::fs::create_dir)?;
-        let names = kept.iter().map(|member| member.0.identifier().to_vec()).collect();
-        let mut writer = ar::GnuBuilder::new(File::create(copy)?, names);
-        kept.iter().try_for_each(|(header, bytes)| writer.append(header, &bytes[..]))?;
+        std::fs::write(copy, archives::write(kept)?)?;
     }
-    Ok(has_any)
+    Ok(!merged.is_empty())
 }
 
 /// The flag that makes lld read one file for another. It takes a pattern, which ends at `=`.

@@ -38,7 +38,7 @@ static int check(void) {
   // There are not three pointers to spare.
   static int kept;
   int chosen;
-  __asm__ volatile("" : "=g"(chosen), "+m"(kept), "+m"(ticks) : "0"(three + 1));
+  __asm__ volatile("" : "=g"(chosen), "+m"(kept) : "0"(three + 1));
   if (chosen != 4) return 15;
   if (!setjmp(back)) longjmp(back, 1);
   // The handler must leave every register and flag of this as it was.
