@@ -42,7 +42,9 @@ impl Intrinsic {
         while let Some((stem, _)) = name.rsplit_once('.').filter(|(_, suffix)| is_type_suffix(suffix)) {
             name = stem;
         }
-        Some(Intrinsic::from_name(name))
+        // These had a prefix before LLVM 19 or 22.
+        let former = name.strip_prefix("experimental.").map(Intrinsic::from_name).filter(|&it| it != Intrinsic::Other);
+        Some(former.unwrap_or_else(|| Intrinsic::from_name(name)))
     }
 }
 
@@ -186,6 +188,32 @@ intrinsics! {
     FrExp = "frexp" "x:f",
     ModF = "modf" "t:f",
     SinCos = "sincos" "t:f",
+    // Lanes in another order, and masks. Their types are checked as they are translated.
+    Reverse = "vector.reverse" "a:=",
+    Splice = "vector.splice" "a:==I",
+    SpliceLeft = "vector.splice.left" "a:==I",
+    SpliceRight = "vector.splice.right" "a:==I",
+    InsertVector = "vector.insert" "a:=aI",
+    ExtractVector = "vector.extract" "a:aI",
+    Interleave2 = "vector.interleave2" "a:a~",
+    Interleave3 = "vector.interleave3" "a:a~~",
+    Interleave4 = "vector.interleave4" "a:a~~~",
+    Deinterleave2 = "vector.deinterleave2" "a:a",
+    Deinterleave3 = "vector.deinterleave3" "a:a",
+    Deinterleave4 = "vector.deinterleave4" "a:a",
+    StepVector = "stepvector" "i:",
+    ActiveLaneMask = "get.active.lane.mask" "B:n~",
+    CountTrailingLanes = "experimental.cttz.elts" "n:iI",
+    LastActive = "experimental.vector.extract.last.active" "a:aB=",
+    Compress = "experimental.vector.compress" "a:=B=",
+    PartialReduceAdd = "vector.partial.reduce.add" "i:=i",
+    PartialReduceFAdd = "vector.partial.reduce.fadd" "f:=f",
+    MaskedLoad = "masked.load" "a:pB=|a:pIB=",
+    MaskedStore = "masked.store" "v:apB|v:apIB",
+    Gather = "masked.gather" "a:PB=|a:PIB=",
+    Scatter = "masked.scatter" "v:aPB|v:aPIB",
+    ExpandLoad = "masked.expandload" "a:pB=",
+    CompressStore = "masked.compressstore" "v:apB",
     // Reductions of a vector.
     ReduceAdd = "vector.reduce.add" "n:V",
     ReduceMul = "vector.reduce.mul" "n:V",

@@ -96,13 +96,17 @@ fn read_section(
     if kind == Kind::Dropped {
         return Ok(Section { file, name: name.into(), alignment: 1, ..Section::default() });
     }
-    if section.flags.contains(elf::SHF_COMPRESSED) {
-        return fail(format!("the section `{}` is compressed, which is not supported", shown(name)));
-    }
     if kind == Kind::Uninitialised && section.bytes.iter().any(|&byte| byte != 0) {
         return fail(format!("the section `{}` is never initialised, but has contents", shown(name)));
     }
     let mut bytes = if kind == Kind::Uninitialised { Vec::new() } else { section.bytes.into() };
+    let is_compressed = section.flags.contains(elf::SHF_COMPRESSED);
+    if is_compressed {
+        /// What deflate can reach at all.
+        const BEST_RATIO: usize = 1032;
+        let contents = tdlc_machine::decompress(inputs.target, section.bytes, BEST_RATIO * section.bytes.len());
+        bytes = contents.or_else(|error| fail(format!("the section `{}` cannot be read: {error}", shown(name))))?;
+    }
     if section.relocations.iter().any(|relocation| relocation.offset > bytes.len() as u64) {
         return fail(format!("a relocation of `{}` is malformed", shown(name)));
     }
@@ -122,7 +126,7 @@ fn read_section(
         file,
         name: name.into(),
         kind,
-        size: section.size,
+        size: if is_compressed { bytes.len() as u64 } else { section.size },
         alignment: checked_alignment(section.alignment, name)?,
         bytes,
         relocations,

@@ -40,7 +40,7 @@ pub use code::*;
 pub use decode::{Decoded, Decoder, read_encoding, read_number};
 pub use disassemble::{Disassembly, disassemble, disassemble_flat};
 pub use dwarf::{Extent, FrameTable, THREAD_OFFSET, add_dwarf};
-pub use elf::{read as elf_file, write_elf};
+pub use elf::{compression::decompress, read as elf_file, write_elf};
 pub use forms::{Forms, mentions};
 pub use frame_rules::*;
 pub use function::{Request, lay_out};

@@ -19,6 +19,8 @@ pub struct Object {
     pub read_assembly: Option<std::sync::Arc<crate::ModuleAssembly>>,
     /// The module flags with integer values, which build attributes may state.
     pub module_flags: Vec<(String, u32)>,
+    /// Whether an ELF file has its debug information compressed.
+    pub compresses_debug: bool,
     pub(crate) sections: Vec<Section>,
     section_ids: FxHashMap<Section, SectionId>,
     /// In the order in which they were added.
@@ -54,6 +56,7 @@ impl Object {
             assembly: Vec::new(),
             read_assembly: None,
             module_flags: Vec::new(),
+            compresses_debug: false,
             sections: Vec::new(),
             section_ids: FxHashMap::default(),
             entries: Vec::new(),

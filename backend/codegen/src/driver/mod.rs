@@ -154,6 +154,7 @@ fn compile_text(
     let summaries = summarise(module, &functions, &finished, &outlined);
     let stack_usage = options.stack_usage.then(|| stack_usage::report(module, &functions.ids, &finished, &outlined));
     let mut object = object_of(module, &functions, finished, outlined, symbols, &sections).map_err(placed)?;
+    object.compresses_debug = options.compress_debug_sections;
     variables::place(&mut object, module, variables, &groups, options.optimise);
     routines::add_routines(&mut object, module, &sections).map_err(placed)?;
     descriptions.add_exception_tables(&mut object, module, &sections, options).map_err(placed)?;

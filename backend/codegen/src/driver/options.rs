@@ -40,6 +40,8 @@ pub struct Options {
     pub file_type: FileType,
     pub function_sections: bool,
     pub data_sections: bool,
+    /// With zlib, in an object.
+    pub compress_debug_sections: bool,
     /// An optimiser has merged the modules of a program and dropped what is unused, so the linker will drop no more.
     pub is_whole_program: bool,
     /// If none, a module is position-independent if its flags say so.
@@ -70,6 +72,7 @@ impl Default for Options {
             file_type: FileType::default(),
             function_sections: false,
             data_sections: false,
+            compress_debug_sections: false,
             is_whole_program: false,
             stack_usage: false,
             relocation_model: None,

@@ -323,9 +323,11 @@ impl<'a> Sharer<'a> {
         let load = Inst::of_move(model, Move { to: Location::Register(register), from, ty: model.word }, source);
         let (setter, _) = self.mode_setter(calls[0].callee, register, range.idle).expect("it has been priced");
         let steps: Vec<_> = setter.into_iter().map(|code| Inst::new(model, code, source)).collect();
-// No address that is shared later may pass through here in the register that holds the mode bits.
-let (each, all) = &mut self.busy[range.block.index()];
-for step in &steps { (each[range.index], *all) = (each[range.index] | step.defs, *all | step.defs); }
+        // No address that is shared later may pass through here in the register that holds the mode bits.
+        let (each, all) = &mut self.busy[range.block.index()];
+        for step in &steps {
+            (each[range.index], *all) = (each[range.index] | step.defs, *all | step.defs);
+        }
         self.loads.push((range.block, range.index, [load].into_iter().chain(steps).collect()));
     }
 }

@@ -1,5 +1,6 @@
 //! Numbers sections and symbols, and writes the file.
 
+use super::compression;
 use super::image::{Image, Placed, Symbol, Value};
 use crate::encode::write_number;
 use crate::{Binding, Object, ObjectError, SectionFlags, SectionKind, SymbolKind, Visibility, attributes};
@@ -45,7 +46,7 @@ pub(super) fn write(object: &Object, image: &Image) -> Result<Vec<u8>, ObjectErr
     writer.headers.resize(count as usize, SectionHeader::default());
     let symbol_indices = writer.symbols(object, image, &indices, &mut groups);
     for (placed, &index) in image.sections.iter().zip(&indices).filter(|(placed, _)| placed.used) {
-        writer.section(placed, index, &symbol_indices)?;
+        writer.section(placed, index, &symbol_indices, object.compresses_debug)?;
         if let Some(name) = &placed.section.linked_to {
             let header = &mut writer.headers[index as usize - 1];
             header.sh_link = section_of(image, name)?.map_or(0, |section| indices[section as usize]);
@@ -138,14 +139,20 @@ impl Writer<'_> {
         }
     }
 
-    fn section(&mut self, placed: &Placed, index: u32, symbol_indices: &[u32]) -> Result<(), ObjectError> {
+    fn section(
+        &mut self,
+        placed: &Placed,
+        index: u32,
+        symbol_indices: &[u32],
+        compresses_debug: bool,
+    ) -> Result<(), ObjectError> {
         let (section, target, encoder) = (&*placed.section, self.target, self.encoder);
         let in_file = if section.kind == SectionKind::Zeros { 0 } else { placed.size };
         if self.out.len() as u64 + in_file > MAX_FILE_BYTES || placed.size > target.word().mask() {
             return Err(ObjectError::new(format!("the section \"{}\" is too large", section.name.escape_ascii())));
         }
         let grouped = if section.group.is_some() { elf::SHF_GROUP.0 } else { 0 };
-        let header = SectionHeader {
+        let mut header = SectionHeader {
             sh_type: match section.kind {
                 SectionKind::Bytes => elf::SHT_PROGBITS,
                 SectionKind::Zeros => elf::SHT_NOBITS,
@@ -160,6 +167,11 @@ impl Writer<'_> {
             sh_entsize: section.entry_size.into(),
             ..SectionHeader::default()
         };
+        let is_compressed = compresses_debug && section.name.starts_with(b".debug_") && in_file > 0;
+        if is_compressed {
+            (header.sh_size, header.sh_addralign) = (0, compression::field_bytes(target).into());
+            header.sh_flags.0 |= elf::SHF_COMPRESSED.0;
+        }
         self.add(Some(index), &[&section.name], header, |out| {
             let (start, mut number) = (out.len(), Vec::new());
             for (offset, bytes) in placed.pieces.iter().filter(|_| in_file > 0) {
@@ -171,6 +183,10 @@ impl Writer<'_> {
                 number.clear();
                 write_number(target, value, bytes, &mut number);
                 out[start + offset as usize..][..number.len()].copy_from_slice(&number);
+            }
+            if is_compressed {
+                let plain = out.split_off(start);
+                out.extend(compression::compress(target, &plain, placed.alignment));
             }
         });
         if placed.relocations.is_empty() {

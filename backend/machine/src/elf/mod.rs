@@ -3,6 +3,7 @@
 //! [`place`] gives everything its offset in a section, [`relocate`] decides what the linker is told about each
 //! address, and [`file`] writes the result. Contents are borrowed until they are copied, once, into the file.
 
+pub mod compression;
 mod file;
 mod image;
 mod pairs;

@@ -24,6 +24,7 @@ mod guards;
 mod instruction;
 mod integer;
 mod intrinsic;
+mod lanes;
 mod memory;
 mod multiply;
 mod named;

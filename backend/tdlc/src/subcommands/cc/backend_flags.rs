@@ -26,7 +26,7 @@ const UNSUPPORTED: [(&str, &str); 20] = [
     ("-mtls-size=*", ""),
     ("-exception-model=*", ""),
     ("-split-dwarf-file", "-gsplit-dwarf"),
-    ("--compress-debug-sections*", "-gz"),
+    ("--compress-debug-sections=zstd", "-gz=zstd"),
     ("--crel", "-Wa,--crel"),
     ("--gsframe", "-Wa,--gsframe"),
 ];
@@ -81,6 +81,8 @@ pub fn apply(job: &Job, target: Option<&Target>, options: &mut Options) -> Resul
     }
     options.optimise &= job.joined("-O").last().is_some_and(|level| level != "0");
     options.function_sections |= job.has("-ffunction-sections");
+    options.compress_debug_sections |=
+        job.has("--compress-debug-sections=zlib") || job.has("--compress-debug-sections");
     options.data_sections |= job.has("-fdata-sections");
     let for_llvm = || job.values("-mllvm").filter_map(|flag| flag.to_str());
     let ours = crate::arguments::compile_flags(for_llvm().filter(|it| is_ours(it)).map(Into::into).collect())?.options;

@@ -1,0 +1,2 @@
+MEMORY { RAM : ORIGIN = 0x10000000, LENGTH = 448K }
+INCLUDE sections.ld

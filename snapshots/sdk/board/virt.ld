@@ -1,0 +1,2 @@
+MEMORY { RAM : ORIGIN = 0x80000000, LENGTH = 448K }
+INCLUDE sections.ld
