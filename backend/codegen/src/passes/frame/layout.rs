@@ -1,5 +1,6 @@
 //! Gives each slot its offset from the stack pointer, with the most used ones nearest, where short forms reach.
 
+use std::cmp::Reverse;
 use super::saves::Saves;
 use crate::ir::graph::Graph;
 use crate::ir::lir::{INCOMING, Slot, SlotId};
@@ -41,7 +42,11 @@ impl Layout {
         let density = |&(index, bytes, _): &(usize, u64, u64)| mentions[index] as f32 / bytes.max(1) as f32;
         used.sort_by(|left, right| density(right).total_cmp(&density(left)));
 
-        used.sort_by_key(|slot| function.frame.guard == Some(SlotId(slot.0 as u32)));
+        if let Some(guard) = function.frame.guard {
+// Buffers lie above all else, so that one which overflows meets the guard and no pointer. The first is the highest.
+let is_buffer = |index: usize, bytes: u64| index < function.frame.first_spill && bytes > model.word.bytes().into();
+used.sort_by_key(|&(index, bytes, _)| (index == guard.index(), is_buffer(index, bytes).then_some(Reverse(index))));
+}
 
         let stack_alignment = u64::from(model.convention.stack_alignment);
         let outgoing = u64::from(function.frame.calls.outgoing_bytes);

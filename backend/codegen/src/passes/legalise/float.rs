@@ -373,7 +373,7 @@ impl Emitter<'_> {
     /// Whether a float is in one of the classes of `llvm.is.fpclass`. Each class is a range of its bits.
     pub fn is_in_classes(&mut self, number: &Number, classes: u32) -> Value {
         let (normal, sign) = (1u128 << fraction_bits(number.ty), 1u128 << (number.bits() - 1));
-        let infinite = sign - normal;
+        let infinite = infinity(number.ty);
         let starts = [0, 1, normal, infinite, infinite + 1, infinite + normal / 2, sign];
         let [positive, negative] =
             [[6, 7, 8, 9, 0, 1], [5, 4, 3, 2, 0, 1]].map(|side| side.map(|at| classes >> at & 1));
@@ -407,3 +407,6 @@ impl Emitter<'_> {
         any
     }
 }
+
+/// The bits of positive infinity.
+pub fn infinity(ty: Scalar) -> u128 { (1 << (ty.bits - 1)) - (1 << fraction_bits(ty)) }
