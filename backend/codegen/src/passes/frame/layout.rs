@@ -1,12 +1,12 @@
 //! Gives each slot its offset from the stack pointer, with the most used ones nearest, where short forms reach.
 
-use std::cmp::Reverse;
 use super::saves::Saves;
 use crate::ir::graph::Graph;
 use crate::ir::lir::{INCOMING, Slot, SlotId};
 use crate::ir::mir::Remat;
 use crate::ir::physical::{Function, Location, What};
 use crate::model::Model;
+use std::cmp::Reverse;
 
 pub struct Layout {
     pub offsets: Vec<i64>,
@@ -43,10 +43,13 @@ impl Layout {
         used.sort_by(|left, right| density(right).total_cmp(&density(left)));
 
         if let Some(guard) = function.frame.guard {
-// Buffers lie above all else, so that one which overflows meets the guard and no pointer. The first is the highest.
-let is_buffer = |index: usize, bytes: u64| index < function.frame.first_spill && bytes > model.word.bytes().into();
-used.sort_by_key(|&(index, bytes, _)| (index == guard.index(), is_buffer(index, bytes).then_some(Reverse(index))));
-}
+            // Buffers lie above all else, so that one which overflows meets the guard and no pointer. The first is the highest.
+            let is_buffer =
+                |index: usize, bytes: u64| index < function.frame.first_spill && bytes > model.word.bytes().into();
+            used.sort_by_key(|&(index, bytes, _)| {
+                (index == guard.index(), is_buffer(index, bytes).then_some(Reverse(index)))
+            });
+        }
 
         let stack_alignment = u64::from(model.convention.stack_alignment);
         let outgoing = u64::from(function.frame.calls.outgoing_bytes);

@@ -409,4 +409,6 @@ impl Emitter<'_> {
 }
 
 /// The bits of positive infinity.
-pub fn infinity(ty: Scalar) -> u128 { (1 << (ty.bits - 1)) - (1 << fraction_bits(ty)) }
+pub fn infinity(ty: Scalar) -> u128 {
+    (1 << (ty.bits - 1)) - (1 << fraction_bits(ty))
+}

@@ -132,9 +132,9 @@ impl<'a> Translator<'a> {
                 Number::boolean(emit.compare(integer_test(predicate), &numbers[0], &numbers[1]))
             }),
             Opcode::FCmp(predicate) if let Some((tested, classes)) = self.class_test(predicate, operands) => {
-self.each_lane(&[tested], |emit, numbers| Number::boolean(emit.is_in_classes(&numbers[0], classes)))
-}
-Opcode::FCmp(predicate) => {
+                self.each_lane(&[tested], |emit, numbers| Number::boolean(emit.is_in_classes(&numbers[0], classes)))
+            }
+            Opcode::FCmp(predicate) => {
                 self.each_float_lane(operands, ty, |emit, numbers, _| match float_test(predicate) {
                     Some(op) => Number::boolean(emit.compare_floats(op, &numbers[0], &numbers[1])),
                     None => emit.constant(to, (predicate == FloatPredicate::True).into()),
@@ -158,27 +158,32 @@ Opcode::FCmp(predicate) => {
     }
 
     /// A comparison of a magnitude with infinity, as a value and its `llvm.is.fpclass`. The bits tell that sooner, and raise
-/// no exception for a signalling NaN, which code that tested the bits in its source counts on.
-fn class_test(&mut self, predicate: FloatPredicate, operands: &[ir::Value]) -> Option<(ir::Value, u32)> {
-const NAN: u32 = 0x003;
-const INFINITE: u32 = 0x204;
-const FINITE: u32 = 0x1f8;
-let (body, &[ir::Value::Instruction(magnitude), ir::Value::Constant(bound)]) = (self.body, operands) else { return None };
-let (Opcode::Call(call), ir::Constant::Float(bits)) = (body[magnitude].opcode, body.constants.get(bound)) else { return None };
-let ty = self.scalar(body[magnitude].ty);
-let is_magnitude = matches!(body.call(call).callee, ir::Callee::Intrinsic(ir::Intrinsic::FAbs, _));
-(is_magnitude && ty.bits >= 32 && bits == super::float::infinity(ty)).then_some(())?;
-let classes = match predicate {
-FloatPredicate::Oeq | FloatPredicate::Oge => INFINITE,
-FloatPredicate::Ueq | FloatPredicate::Uge => INFINITE | NAN,
-FloatPredicate::One | FloatPredicate::Olt => FINITE,
-FloatPredicate::Une | FloatPredicate::Ult => FINITE | NAN,
-_ => return None,
-};
-Some((body.operands(magnitude)[0], classes))
-}
+    /// no exception for a signalling NaN, which code that tested the bits in its source counts on.
+    fn class_test(&mut self, predicate: FloatPredicate, operands: &[ir::Value]) -> Option<(ir::Value, u32)> {
+        const NAN: u32 = 0x003;
+        const INFINITE: u32 = 0x204;
+        const FINITE: u32 = 0x1f8;
+        let (body, &[ir::Value::Instruction(magnitude), ir::Value::Constant(bound)]) = (self.body, operands) else {
+            return None;
+        };
+        let (Opcode::Call(call), ir::Constant::Float(bits)) = (body[magnitude].opcode, body.constants.get(bound))
+        else {
+            return None;
+        };
+        let ty = self.scalar(body[magnitude].ty);
+        let is_magnitude = matches!(body.call(call).callee, ir::Callee::Intrinsic(ir::Intrinsic::FAbs, _));
+        (is_magnitude && ty.bits >= 32 && bits == super::float::infinity(ty)).then_some(())?;
+        let classes = match predicate {
+            FloatPredicate::Oeq | FloatPredicate::Oge => INFINITE,
+            FloatPredicate::Ueq | FloatPredicate::Uge => INFINITE | NAN,
+            FloatPredicate::One | FloatPredicate::Olt => FINITE,
+            FloatPredicate::Une | FloatPredicate::Ult => FINITE | NAN,
+            _ => return None,
+        };
+        Some((body.operands(magnitude)[0], classes))
+    }
 
-fn bitcast(&mut self, value: ir::Value, ty: TypeId) -> Number {
+    fn bitcast(&mut self, value: ir::Value, ty: TypeId) -> Number {
         let (from, to) = (self.number(value), self.scalar(ty));
         if from.bits() == to.bits {
             return self.each_lane(&[value], |emit, lanes| {

@@ -3,7 +3,6 @@
 //!
 //! Where the target has predication, the small branches made here become predicated instructions after allocation.
 
-use rustc_hash::FxHashSet;
 use super::Surroundings;
 use super::arithmetic::Formula;
 use super::matcher::{candidates, try_match};
@@ -11,6 +10,7 @@ use crate::ir::graph::{Graph, Groups};
 use crate::ir::lir::{Block, Function, Kind, Terminator, Uses, Value};
 use crate::ir::{Analyses, Kept};
 use crate::model::{Builder, Model, Want, members};
+use rustc_hash::FxHashSet;
 use tdl_tables::{Op, Signature};
 
 /// Every branch and select is then on a comparison.
@@ -18,7 +18,14 @@ pub fn make_branches(function: &mut Function, analyses: &mut Analyses, surroundi
     let uses = &analyses.take_uses(function);
     let mut builder = Builder::new(function, surroundings.model);
     builder.native_only = true;
-    let mut pass = Brancher { builder, uses, surroundings, heirs: Vec::new(), as_value: Vec::new(), computed: FxHashSet::default() };
+    let mut pass = Brancher {
+        builder,
+        uses,
+        surroundings,
+        heirs: Vec::new(),
+        as_value: Vec::new(),
+        computed: FxHashSet::default(),
+    };
 
     let phis = pass.builder.function.phis.len();
     pass.each_block(|pass, block| pass.expand_block(block, false));
@@ -46,8 +53,9 @@ struct Brancher<'a> {
     heirs: Vec<(usize, Block)>,
     /// For each comparison that must become a branch, the value that stands for it where a value is wanted.
     as_value: Vec<Option<Value>>,
-/// The values that have taken over the uses of a select, which `uses` does not know.
-computed: FxHashSet<Value>, }
+    /// The values that have taken over the uses of a select, which `uses` does not know.
+    computed: FxHashSet<Value>,
+}
 
 fn is_comparison(function: &Function, value: Value) -> bool {
     matches!(function[value].kind, Kind::Op(op) if op.is_comparison())
@@ -182,7 +190,8 @@ impl Brancher<'_> {
                     function[value].operands_mut()[operand] = function.resolve(node.operand(operand));
                 }
                 if let Some(computed) = self.compute(value) {
-                    self.builder.function.replace(value, computed); self.computed.insert(computed);
+                    self.builder.function.replace(value, computed);
+                    self.computed.insert(computed);
                     continue;
                 }
                 if self.has_rule(value, Op::Select) {
@@ -235,7 +244,7 @@ impl Brancher<'_> {
                 let value = function[head].nodes[position];
                 let movable = matches!(function[value].kind, Kind::Op(op) if !op.has_two_results() && !op.is_comparison() && op != Op::Select);
                 let is_own = self.uses.of(value) == 1 && !self.computed.contains(&value);
-if movable && is_own && value != condition && wanted.contains(&value) {
+                if movable && is_own && value != condition && wanted.contains(&value) {
                     function[head].nodes.remove(position);
                     wanted.extend(function[value].operands());
                     arm.insert(0, value);
