@@ -8,6 +8,7 @@ pub mod mentions;
 pub mod position;
 pub mod routines;
 pub mod sections;
+pub mod suffixes;
 pub mod symbols;
 pub mod variables;
 

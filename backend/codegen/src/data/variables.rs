@@ -15,7 +15,7 @@ pub struct Variable {
     pub section: Section,
     pub alignment: u32,
     pub size: u64,
-    data: Vec<Datum>,
+    pub(super) data: Vec<Datum>,
 }
 
 impl Variable {
@@ -69,12 +69,12 @@ pub fn define(module: &Module, target: &Target, symbols: &Symbols, sections: &Se
 ///
 /// With `reorder`, the most aligned come first, so that none needs padding. Those with a section of the programmer's
 /// choice keep their order, since tables are built that way.
-pub fn place(object: &mut Object, module: &Module, variables: Vec<Variable>, groups: &[Group], reorder: bool) {
+pub fn place(object: &mut Object, module: &Module, mut left: Vec<Option<Variable>>, groups: &[Group], reorder: bool) {
     enum Piece<'a> {
         Group(&'a Group, Vec<Variable>),
         Single(Variable),
     }
-    let mut left: Vec<Option<Variable>> = variables.into_iter().map(Some).collect();
+
     let mut members = |group: &Group| group.members.iter().filter_map(|&member| left[member].take()).collect();
     let mut pieces: Vec<Piece> = groups.iter().map(|group| Piece::Group(group, members(group))).collect();
     pieces.extend(left.into_iter().flatten().map(Piece::Single));

@@ -27,7 +27,7 @@ pub use table::passes;
 use crate::data::mentions::{self, Mentions};
 use crate::data::position::RelocationModel;
 use crate::data::sections::Sections;
-use crate::data::{Symbols, anchors, linkage, routines, symbols, variables};
+use crate::data::{Symbols, anchors, linkage, routines, suffixes, symbols, variables};
 use crate::driver::timing::IDLE;
 use crate::error::{Error, Result};
 use crate::workers::Workers;
@@ -155,6 +155,10 @@ fn compile_text(
     let stack_usage = options.stack_usage.then(|| stack_usage::report(module, &functions.ids, &finished, &outlined));
     let mut object = object_of(module, &functions, finished, outlined, symbols, &sections).map_err(placed)?;
     object.compresses_debug = options.compress_debug_sections;
+    let mut variables: Vec<_> = variables.into_iter().map(Some).collect();
+    if options.optimise {
+        suffixes::share(&mut object, module, &mut variables);
+    }
     variables::place(&mut object, module, variables, &groups, options.optimise);
     routines::add_routines(&mut object, module, &sections).map_err(placed)?;
     descriptions.add_exception_tables(&mut object, module, &sections, options).map_err(placed)?;

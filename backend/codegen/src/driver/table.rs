@@ -5,6 +5,7 @@ use crate::data::Symbols;
 use crate::error::Result;
 use crate::ir::{Analyses, Kept, lir, mir, physical, thread_jumps};
 use crate::model::Model;
+use crate::passes::loops;
 use crate::passes::loops::LoopPasses;
 use crate::passes::select::Surroundings;
 use crate::passes::*;
@@ -27,11 +28,13 @@ pub const PIPELINE: &[Pass] = &[
     })),
     optional("loop-unroll", Loops(|loops, function, _, remarks| loops.unroll(function, remarks))),
     required("loop-finish", LirWith(|function, it| it.finish_loops(function))),
+    optional("loop-bounds", Lir(loops::bounds::run)),
     optional("extend-early", Lir(combine::extend_early)),
     required("expand", LirWith(|function, it| it.expand(function))),
     optional("fuse", Lir(combine::fuse::run)),
     optional("offsets", Lir(offsets::run)),
     optional("merge-accesses", Lir(neighbours::run)),
+    optional("insert-fields", Lir(combine::fields::run)),
     required("addresses", Lir(addresses::run)),
     optional("order-nodes", Lir(order_nodes::run)),
     required("branches", LirWith(|function, it| {
@@ -62,6 +65,7 @@ Ok(function)
     optional("fold-memory", Physical(fold_memory::run)),
     optional("merge-tails", Physical(merge_tails::run)),
     optional("predicate", Physical(predicate::run)),
+    optional("repeated-compares", Physical(peephole::repeats::run)),
     optional("reschedule", Physical(schedule::after_allocation)),
     required("order-blocks", Physical(order_blocks::run)),
     optional("copy-exits", Physical(copy_exits::run)),

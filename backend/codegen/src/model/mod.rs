@@ -316,7 +316,7 @@ impl Model {
     pub fn weigh(&self, bytes: f32, cycles: f32, frequency: f32) -> f32 {
         // Where size is the goal, frequency only breaks ties.
         let frequency = match self.goal {
-            Goal::MinSize => frequency.min(8.0) * 0.5,
+            Goal::MinSize => frequency.min(32.0) * 0.5,
             Goal::Size => frequency.min(16.0),
             Goal::Speed => frequency,
         };

@@ -4,6 +4,9 @@ use super::{Class, Fit, Model, members};
 use crate::ir::frame::{Frame, KeptRegisters, Slot, SlotId};
 use tdl_tables::{Argument, Base, Body, Form, Group, InstructionId, Multiple, Reg, RegSet, Type};
 
+/// The share of a group's cost that the first register is charged: those after it then come for nothing.
+const GROUP_SHARE: f32 = 0.2;
+
 impl Model {
     pub fn stack_lists(&self, store: bool) -> impl Iterator<Item = (InstructionId, Multiple)> {
         let on_stack = Base::Fixed(self.stack_pointer());
@@ -152,7 +155,7 @@ impl SavePrices {
         if let Some((id, group)) = model.usable_groups().max_by_key(|(_, group)| group.registers.len()) {
             let registers: RegSet = group.registers.iter().copied().collect();
             let first = 2.0 * model.group_bytes(id) as f32 - plain;
-            pushes.push((registers, if saved.intersects(registers) { 0.0 } else { first }));
+            pushes.push((registers, if saved.intersects(registers) { 0.0 } else { first * GROUP_SHARE }));
         }
 
         let singly = |store| model.stack_list(store, RegSet::of(*class.order.first()?)).map(|fit| fit.bytes as f32);

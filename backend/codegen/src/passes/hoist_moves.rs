@@ -1,13 +1,16 @@
 //! Moves instructions from just after a branch to before it: those that both ways start with, and the moves of a
 //! block that holds nothing else, where the other way does not mind them. That block, and its jump, then disappear.
 
+use crate::ir::graph::Graph;
 use crate::ir::lir::Block;
 use crate::ir::mir::{Exit, Remat};
 use crate::ir::physical::{Function, Inst, Liveness, Location, Move, What};
 use crate::ir::{Analyses, Kept, thread_jumps};
 use crate::model::Model;
-use tdl_tables::RegSet;
+use tdl_tables::{Goal, RegSet};
 
+/// How many ways into a block are compared.
+const MAX_TWINS: usize = 64;
 const MAX_MOVES: usize = 4;
 /// The share of a jump's cost that moves may waste on the other way.
 const MOST_WASTED: f32 = 0.75;
@@ -29,7 +32,10 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
             while hoist_common(function, liveness, model, block, [first, second]) {}
         }
         for (arm, other, private) in [(first, second, private[0]), (second, first, private[1])] {
-            if private && hoist_moves(function, liveness, model, block, arm, other) {
+            if private
+                && !has_twins(function, graph, model, arm)
+                && hoist_moves(function, liveness, model, block, arm, other)
+            {
                 break;
             }
         }
@@ -100,6 +106,13 @@ fn hoist_common(
         liveness.live_in[way.index()] |= inst.defs - model.flags;
     }
     true
+}
+
+/// Whether another block ends as this one does, so that they are better merged.
+fn has_twins(function: &Function, graph: &Graph, model: &Model, arm: Block) -> bool {
+    let (Some(last), &[to]) = (function[arm].insts.last(), &function[arm].successors[..]) else { return false };
+    let is_twin = |from: &&Block| function[**from].insts.last().is_some_and(|inst| inst.same_as(last));
+    model.goal != Goal::Speed && graph.predecessors(to).iter().take(MAX_TWINS).filter(is_twin).count() > 1
 }
 
 fn hoist_moves(

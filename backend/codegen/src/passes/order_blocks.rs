@@ -17,6 +17,9 @@ const BRANCH_BIAS: f32 = 0.2;
 const SOLE_EDGE: f32 = 3.0;
 const BRANCH_EDGE: f32 = 2.5;
 const JUMP_EDGE: f32 = 2.0;
+/// What a doubled frequency adds to that, and the chance of an edge that counts as such.
+const FREQUENCY_BIAS: f32 = 0.01;
+const LIKELY: f32 = 0.8;
 /// For speed, a chain that runs less often than this goes to the end.
 const COLD: f32 = 0.01;
 
@@ -53,13 +56,16 @@ fn order_blocks(function: &Function, graph: &Graph, model: &Model) -> Vec<Block>
             } else {
                 // Either edge of a branch spares its jump, so the one that no other block competes for is best.
                 let is_contested = graph.predecessors(to).len() > 1;
+                // Of edges that spare as much, a loop's own go first.
+                let often = (data.frequency * share).clamp(1.0, 64.0).log2().floor();
+                let tie = FREQUENCY_BIAS * if is_contested { often } else { f32::from(share > LIKELY) };
                 jump * if !is_contested {
                     SOLE_EDGE
                 } else if is_branch {
                     BRANCH_EDGE
                 } else {
                     JUMP_EDGE
-                }
+                } + tie
             };
             let distance = place[to.index()] - place[from.index()];
             edges.push((saving, if distance > 0 { distance } else { 4 - 2 * distance }, from, to));

@@ -13,10 +13,11 @@ impl Function {
     pub fn verify(&self, forms: &Forms, always: RegSet) -> Result<(), String> {
         let (target, graph, mut after) = (forms.subtarget.target, Graph::new(self), Vec::new());
         let liveness = Liveness::new(self, &graph, always);
-        // For each block, the flags that hold on every way into it. They are never carried round a loop.
+        // For each block, the flags that hold on every way into it. Merged tails may carry them round a loop.
         let mut entering = vec![RegSet::ALL; self.blocks.len()];
         entering[0] = RegSet::EMPTY;
-        for &block in &graph.order {
+        let twice = graph.order.iter().chain(graph.order.iter().filter(|_| graph.has_cycle()));
+        for &block in twice {
             let data = &self[block];
             let last = data.insts.last().and_then(Inst::code).map(|code| target[code.instruction].role);
             let ends_rightly = match data.exit {
@@ -29,7 +30,7 @@ impl Function {
             if !ends_rightly || !data.exit.takes(data.successors.len()) {
                 return Err(format!("the end of block{} does not match its successors", block.0));
             }
-            let mut set = if graph.is_entered_from_below(block) { RegSet::EMPTY } else { entering[block.index()] };
+            let mut set = entering[block.index()];
             liveness.after_each(self, block, &mut after);
             for (position, (inst, &live)) in data.insts.iter().zip(&after).enumerate() {
                 let fault = |what: &str| Err(format!("instruction {position} of block{} {what}", block.0));

@@ -1,7 +1,7 @@
 //! Simplification of comparisons and selects.
 
 use super::{Builder, Kind, Value};
-use tdl_tables::{Op, Type};
+use tdl_tables::{Op, Signature, Type};
 
 impl Builder<'_> {
     /// Whether a value is a comparison whose opposite may be made.
@@ -51,6 +51,9 @@ impl Builder<'_> {
         let (ty, known) = (self.ty(a), self.known(a));
         let (bits, least, most) = (constant as u64 & ty.mask(), known.ones, known.max(ty));
         let sign = ty.wrap(1 << (ty.bits - 1));
+        if let Some(simpler) = self.compare_count(op, a, constant) {
+            return Some(simpler);
+        }
         let (op, with) = match (op, constant) {
             (Op::Eq | Op::Ne, _) if bits & known.zeros != 0 || !bits & known.ones != 0 => {
                 return self.truth(op == Op::Ne);
@@ -71,9 +74,42 @@ impl Builder<'_> {
             (Op::Sge, 1) => (Op::Sgt, 0),
             (Op::Ult, _) if constant == sign => (Op::Sge, 0),
             (Op::Ugt, _) if constant == !sign => (Op::Slt, 0),
+            (Op::Ult | Op::Uge | Op::Ule | Op::Ugt, 0..) => {
+                let unmasked = self.unmasked_range(a, bits + u64::from(matches!(op, Op::Ule | Op::Ugt)))?;
+                return Some(self.with_constant(op, unmasked, constant));
+            }
             _ => return None,
         };
         Some(self.with_constant(op, a, with))
+    }
+
+    /// Tests for one bit, or for at most one, without counting them.
+    fn compare_count(&mut self, op: Op, count: Value, constant: i64) -> Option<Value> {
+        let (ty, (bits, _)) = (self.ty(count), self.matching(count, Op::Popcount)?);
+        if self.model.is_native(Signature { op: Op::Popcount, result: ty, operand: ty }) {
+            return None;
+        }
+        let (joining, test) = match (op, constant) {
+            (Op::Eq, 1) => (Op::Xor, Op::Ugt),
+            (Op::Ne, 1) => (Op::Xor, Op::Ule),
+            (Op::Ult, 2) | (Op::Ule, 1) => (Op::And, Op::Eq),
+            (Op::Uge, 2) | (Op::Ugt, 1) => (Op::And, Op::Ne),
+            _ => return None,
+        };
+        let below = self.with_constant(Op::Add, bits, -1);
+        let joined = self.binary(joining, bits, below);
+        Some(if joining == Op::Xor { self.binary(test, joined, below) } else { self.with_constant(test, joined, 0) })
+    }
+
+    /// For a narrow `x - first` that is tested against the `count` of a range, the same in the whole register.
+    fn unmasked_range(&mut self, masked: Value, count: u64) -> Option<Value> {
+        let (sum, mask @ (0xff | 0xffff)) = self.matching_constant(masked, Op::And)? else { return None };
+        let (x, addend) = self.matching_constant(sum, Op::Add)?;
+        let first = addend.wrapping_neg() & mask;
+        if self.known(x).max(self.ty(x)) > mask as u64 || count > (mask + 1 - first) as u64 {
+            return None;
+        }
+        Some(if addend == -first { sum } else { self.with_constant(Op::Add, x, -first) })
     }
 
     fn simplify_equality(&mut self, op: Op, ty: Type, a: Value, constant: i64) -> Option<Value> {

@@ -122,12 +122,19 @@ impl Builder<'_> {
         (self.function.constant(zero) == Some(0)).then_some(negated)
     }
 
+    /// The negation of a value that is one itself, perhaps scaled as an index is.
+    fn opposite(&mut self, value: Value) -> Option<Value> {
+        let scaled = [Op::Shl, Op::Mul].into_iter().find_map(|op| Some((op, self.matching_constant(value, op)?)));
+        let Some((op, (index, scale))) = scaled else { return self.negated(value) };
+        self.negated(index).map(|index| self.with_constant(op, index, scale))
+    }
+
     fn simplify_binary(&mut self, op: Op, ty: Type, a: Value, b: Value) -> Option<Value> {
         match op {
             Op::Sub | Op::Xor if a == b => Some(self.constant(ty, 0)),
             Op::And | Op::Or | Op::UMin | Op::UMax | Op::SMin | Op::SMax if a == b => Some(a),
             Op::Add => {
-                let (kept, negated) = self.negated(b).map(|b| (a, b)).or(self.negated(a).map(|a| (b, a)))?;
+                let (kept, negated) = self.opposite(b).map(|b| (a, b)).or_else(|| self.opposite(a).map(|a| (b, a)))?;
                 Some(self.binary(Op::Sub, kept, negated))
             }
             Op::Sub => {

@@ -1,6 +1,6 @@
 //! Hands out registers greedily, with eviction, and splits the bundles that get none.
 
-use super::bundle::{Bundle, BundleId, NO_BUNDLE, Split, Stage, append, extent};
+use super::bundle::{Bundle, BundleId, NO_BUNDLE, Segment, Split, Stage, append, extent};
 use super::claims::Claims;
 use super::hints::Hints;
 use super::state::Allocator;
@@ -16,7 +16,10 @@ const MAX_VICTIMS: usize = 8;
 const REMAT_SLACK: f32 = 0.5;
 /// The same for another bundle, in copies.
 const SAVE_SLACK: f32 = 0.25;
-/// The width of each of the two lower fields of a priority.
+/// A bundle within one block is short if it has fewer points than this.
+const SHORT_POINTS: u32 = 16;
+/// The widths of the two lower fields of a priority.
+const ID_FIELD: u32 = 30;
 const FIELD: u32 = 31;
 const FIELD_MASK: u32 = (1 << FIELD) - 1;
 
@@ -26,7 +29,7 @@ impl Allocator<'_> {
         let mut queue = Queue::with_capacity(self.bundles.len());
         let (mut hints, mut claims) = (Hints::default(), self.make_claims());
         whole.for_each(|id| queue.push(self.priority(id)));
-        while let Some(id) = queue.pop().map(|priority| priority as u32 & FIELD_MASK) {
+        while let Some(id) = queue.pop().map(|priority| priority as u32 & ((1 << ID_FIELD) - 1)) {
             self.close_claim(&mut claims, id);
             if self.assign_free(id, &mut hints, &claims) || self.assign_by_eviction(id, &mut queue) {
                 continue;
@@ -43,17 +46,25 @@ impl Allocator<'_> {
         Ok(())
     }
 
-    /// The bundles that gain most from a register choose first; that gave smaller code than the longest first, where
-    /// some registers have shorter forms. Remats can do without one most cheaply, and minimal pieces evict anything.
-    /// The lowest field is the bundle itself.
+    /// Where size counts, short bundles choose first, in the order of the code, so that a chain of them can stay in one
+    /// register; and then those that gain most for their length. For speed it is those that gain most. Remats can do
+    /// without a register most cheaply, and minimal pieces evict anything. The lowest field is the bundle itself.
     fn priority(&self, id: BundleId) -> u64 {
         let bundle = self.bundle(id);
-        let (rank, within): (u64, u32) = match bundle.stage {
-            Stage::Minimal => (if bundle.allowed.len() == 1 { 3 } else { 0 }, !bundle.segments[0].start),
-            _ if self.bundle(bundle.root).remat.is_some() => (1, bundle.density.max(0.0).to_bits()),
-            _ => (2, bundle.benefit.max(0.0).to_bits()),
+        let is_short = |life: Segment| {
+            life.end - life.start < SHORT_POINTS
+                && self.blocks[life.start as usize / 2] == self.blocks[(life.end as usize - 1) / 2]
         };
-        (rank << FIELD | u64::from(within & FIELD_MASK)) << FIELD | u64::from(id)
+
+        let (rank, within): (u64, u32) = match (bundle.stage, &bundle.segments[..]) {
+            (Stage::Minimal, _) => (if bundle.allowed.len() == 1 { 4 } else { 0 }, !bundle.segments[0].start),
+            _ if self.bundle(bundle.root).remat.is_some() => (1, bundle.density.max(0.0).to_bits()),
+            _ if self.model.goal == Goal::Speed => (2, bundle.benefit.max(0.0).to_bits()),
+            (_, &[life]) if is_short(life) => (3, !life.start),
+
+            _ => (2, bundle.density.max(0.0).to_bits()),
+        };
+        (rank << FIELD | u64::from(within & FIELD_MASK)) << ID_FIELD | u64::from(id)
     }
 
     #[inline]

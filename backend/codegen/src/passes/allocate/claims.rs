@@ -12,7 +12,7 @@ use tdl_tables::{Reg, RegSet};
 
 /// What another bundle pays for overriding a claim, over the claim's gain: the value that moves out needs a register
 /// too.
-const RESPECT: f32 = 1.3;
+const RESPECT: f32 = 2.0;
 
 pub struct Claims {
     occupancy: Occupancy,

@@ -3,6 +3,7 @@
 use super::bundle::{BundleId, NO_BUNDLE, Segment, Segments, Stage, append, extent};
 use super::state::Allocator;
 use crate::ir::mir::{NO_PARTNER, Role};
+use tdl_tables::Goal;
 
 /// A bundle with more segments than this takes in another only at its end, which keeps coalescing linear.
 const MAX_MERGED_SEGMENTS: usize = 512;
@@ -33,7 +34,7 @@ impl Allocator<'_> {
         copies.sort_by(|left, right| right.0.total_cmp(&left.0));
         for (_, site) in copies {
             let (from, to) = (self.find(self.root_at(site)), self.find(self.root_at(self.operand(site).partner)));
-            if from != to {
+            if from != to && !self.is_better_apart(site, from, to) {
                 self.merge(from, to);
             }
         }
@@ -51,6 +52,22 @@ impl Allocator<'_> {
                 self.appraise(id);
             }
         }
+    }
+
+    /// A phi that goes on to a fixed register would lose it by joining a value that must survive a call. Apart, its
+    /// other inputs can be made in place, and the copies that are left are merged as equal tails.
+    fn is_better_apart(&self, site: u32, input: BundleId, phi: BundleId) -> bool {
+        let survives_call = |id: BundleId| {
+            let volatile = self.class(id).allocatable & self.model.volatile;
+            self.occupancy.free(&self.bundle(id).segments, volatile, self.class(id).compound, true).is_empty()
+        };
+        let is_fixed = |&site: &u32| self.operand(site).role == Role::Source && self.operand(site).allowed.len() == 1;
+        self.model.goal != Goal::Speed
+            && self.operand(site).role == Role::PhiInput
+            && [input, phi].iter().all(|&id| self.bundle(id).sites.len() <= MAX_MERGED_SEGMENTS)
+            && self.bundle(phi).sites.iter().any(is_fixed)
+            && !survives_call(phi)
+            && survives_call(input)
     }
 
     fn find(&mut self, mut id: BundleId) -> BundleId {

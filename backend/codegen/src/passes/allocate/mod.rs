@@ -30,6 +30,7 @@ mod occupancy;
 mod parallel;
 mod price;
 mod recolour;
+mod rename;
 mod rewrite;
 mod saves;
 mod slots;
@@ -43,7 +44,7 @@ use crate::ir::mir::Function;
 use crate::ir::physical;
 use crate::model::Model;
 use state::Allocator;
-use tdl_tables::RegSet;
+use tdl_tables::{Goal, RegSet};
 
 /// `scratch` are units that layout has asked to be able to destroy. With `verify`, the result is checked.
 pub fn run(mut function: Function, model: &Model, scratch: RegSet, verify: bool) -> Result<physical::Function> {
@@ -68,6 +69,9 @@ pub fn allocate(
     if model.optimise {
         allocator.join_all_pieces();
         allocator.recolour();
+    }
+    if model.optimise && model.goal == Goal::MinSize {
+        allocator.rename();
     }
     allocator.choose_spill_locations();
     Ok(allocator.rewrite(traced))

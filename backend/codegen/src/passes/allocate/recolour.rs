@@ -11,7 +11,7 @@ use tdl_tables::{Reg, RegSet};
 
 /// How many bundles may be moved out of the way, and how many registers are tried so.
 const MAX_DISPLACED: usize = 3;
-const MAX_ATTEMPTS: usize = 3;
+const MAX_ATTEMPTS: usize = 6;
 /// A bundle with more sites than this is not moved for another's sake.
 const MAX_DISPLACED_SITES: usize = 48;
 /// Nor is one with more segments, or one that spans more points: every bundle that it passes might try.

@@ -14,7 +14,9 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
             let value = function[block].nodes[position];
             match function[value].kind {
                 Kind::Op(Op::And | Op::LShr) => addresses.extend(narrow_load(function, uses, model, value)),
-                Kind::Op(Op::SExt) => widen_load(function, uses, model, value),
+                Kind::Op(Op::SExt) if !is_factor(function, value, &function[block].nodes[position..]) => {
+                    widen_load(function, uses, model, value)
+                }
                 Kind::Op(Op::AddWide) => accumulate(function, uses, model, value),
                 _ => {}
             }
@@ -74,6 +76,17 @@ fn narrow_load(function: &mut Function, uses: &Uses, model: &Model, part: Value)
     builder.function.update_known(load);
     builder.function.replace(part, load);
     is_new.then_some((load, address))
+}
+
+/// Whether an extension is soon multiplied by another, with which it makes a widening product.
+fn is_factor(function: &Function, extension: Value, following: &[Value]) -> bool {
+    const REACH: usize = 8;
+    following.iter().take(REACH).map(|&user| &function[user]).any(|user| {
+        let is_extended = |&factor: &Value| function[factor].kind == Kind::Op(Op::SExt);
+        user.kind == Kind::Op(Op::Mul)
+            && user.operands().contains(&extension)
+            && user.operands().iter().all(is_extended)
+    })
 }
 
 fn widen_load(function: &mut Function, uses: &Uses, model: &Model, extension: Value) {

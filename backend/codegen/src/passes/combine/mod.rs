@@ -5,6 +5,7 @@
 //! that nobody reads are dropped.
 
 mod demanded;
+pub mod fields;
 pub mod fuse;
 mod halves;
 mod phis;

@@ -35,7 +35,11 @@ impl Layout {
             }
         }
         let used = slots.iter().enumerate().filter_map(|(index, slot)| match *slot {
-            Slot::Local { bytes, align } if mentions[index] > 0 => Some((index, bytes, u64::from(align))),
+            Slot::Local { bytes, align }
+                if mentions[index] > 0 && saves.parameters.iter().all(|it| it.1.index() != index) =>
+            {
+                Some((index, bytes, u64::from(align)))
+            }
             _ => None,
         });
         let mut used: Vec<_> = used.collect();
@@ -72,6 +76,7 @@ impl Layout {
         let widest = used.iter().map(|slot| slot.2).fold(least_align, u64::max);
         let align = if calls || function.frame.growth.dynamic || !saves.can_push() { stack_alignment } else { widest };
         let bytes = saves.finish(end.min(1 << 62), align);
+        saves.parameter_slots(bytes).for_each(|(slot, offset)| offsets[slot.index()] = offset as i64);
         offsets[INCOMING.index()] = (bytes + model.return_bytes()) as i64;
         offsets.iter_mut().for_each(|offset| *offset += i64::from(model.return_address.gap));
         for slot in 0..slots.len() {

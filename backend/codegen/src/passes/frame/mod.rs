@@ -14,6 +14,7 @@ mod handler;
 mod layout;
 mod lower;
 mod pads;
+mod parameters;
 mod pointers;
 mod prologue;
 mod protect;
@@ -177,10 +178,12 @@ pub fn make_frame(function: &mut Function, analyses: &mut Analyses, model: &Mode
         .any(|last| matches!(last.what, What::TailCall { required, .. } if required || model.goal == Goal::Speed));
     let demands = Demands { has_slots, returns: last_insts().next().is_some(), must_pop, busy: &busy };
     let mut saves = Saves::new(model, &function.frame, written, &specials, &demands);
+    let none = Saves::new(model, &function.frame, RegSet::EMPTY, &[], &demands);
     if wrapping.is_none() && !exits.is_empty() {
         saves.offered = spare::worth_sparing(function, graph, model);
+        saves.take_spills(function, graph, bytes);
     }
-    let none = Saves::new(model, &function.frame, RegSet::EMPTY, &[], &demands);
+
     let calls = graph.order.iter().flat_map(|&block| &function[block].insts).any(|inst| {
         inst.is_call(model)
             || matches!(inst.what, What::TailCall { .. } | What::Assembly(_)) && written.intersects(link)

@@ -77,7 +77,8 @@ impl Saves<'_> {
             lowerer.fitted(model.stack_list(true, registers), "push")?;
             // What fills the slots is never read.
             lowerer.out.last_mut().into_iter().for_each(|inst| inst.uses -= fillers.unwrap_or_default());
-            live = (live - model.target.units(push.registers - self.spared)) | lowerer.always;
+            live =
+                (live - model.target.units(push.registers - self.spared - self.pushed_parameters())) | lowerer.always;
             if self.frame_pointer && index == 0 {
                 let lower = registers.iter().filter(|&each| each < frame.frame_pointer).count() as i64;
                 lowerer.add_constant(

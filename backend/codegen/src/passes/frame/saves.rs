@@ -7,6 +7,7 @@
 use super::group::{Demands, Grouped};
 use super::handler::Special;
 use crate::ir::frame::{Frame, KeptRegisters};
+use crate::ir::lir::SlotId;
 use crate::model::Model;
 use tdl_tables::{Goal, InstructionId, Reg, RegSet, Type};
 
@@ -48,6 +49,8 @@ pub struct Saves<'a> {
     /// Registers that it need not keep, but would if that cost nothing; and those of them that it does keep.
     pub offered: RegSet,
     pub spared: RegSet,
+    /// Parameters that the first push spills, and their slots.
+    pub parameters: Vec<(Reg, SlotId)>,
 }
 
 impl<'a> Saves<'a> {
@@ -88,6 +91,7 @@ impl<'a> Saves<'a> {
             signing,
             offered: RegSet::EMPTY,
             spared: RegSet::EMPTY,
+            parameters: Vec::new(),
             also_preserved: if keeps_more { model.target.units(callee_saved) - model.preserved } else { RegSet::EMPTY },
         };
         if left.is_empty() {
@@ -115,6 +119,16 @@ impl<'a> Saves<'a> {
         stored.sort_by_key(|&register| {
             (!model.saved_type(register, kept_bits).float, is_record(register), frame.link().contains(register))
         });
+        // With the link register saved first and restored last, outlined code can see to the rest.
+        if model.goal == Goal::MinSize
+            && !frame_pointer
+            && !has_group
+            && stored.len() > 2
+            && stored.last().copied() == frame.link_register
+            && model.saved_type(stored[0], kept_bits) == model.word
+        {
+            stored[1..].rotate_right(1);
+        }
         for &special in specials {
             saves.specials.push((special, saves.store_bytes));
             saves.store_bytes += u64::from(model.word.bytes());
@@ -193,6 +207,23 @@ impl<'a> Saves<'a> {
         self.model.stack_lists(true).next().is_some() || !self.model.roles.stacking[1].is_empty()
     }
 
+    /// How large a frame the first store can make, and the last load release. That of a pair may reach further.
+    fn update_reach(&self) -> u64 {
+        let (model, far) = (self.model, 2 * ONE_STEP_BYTES);
+        let &[(first, ty, _), (second, other, _), ..] = &self.stores[..] else { return ONE_STEP_BYTES };
+        let mut pairs =
+            model.roles.accesses.iter().filter(|it| it.ty == ty && ty == other && it.access.update.is_some());
+        let reaches = pairs.any(|shape| {
+            shape.access.second.zip(shape.make(first, model.stack_pointer(), -(far as i64))).is_some_and(
+                |(at, mut pair)| {
+                    pair.operands[usize::from(at)] = second.0.into();
+                    model.fit(pair, RegSet::ALL).is_some()
+                },
+            )
+        });
+        if reaches { far } else { ONE_STEP_BYTES }
+    }
+
     /// Decides where the stored registers go, given about how large the slots are. Gives the bytes that they take at
     /// the bottom of the frame.
     pub fn choose_place(&mut self, bottom_is_free: bool, slot_bytes: u64) -> u64 {
@@ -200,7 +231,7 @@ impl<'a> Saves<'a> {
         self.stores_at_bottom = bottom_is_free
             && updates
             && self.group.is_none()
-            && slot_bytes + self.store_bytes + self.above <= ONE_STEP_BYTES - 16;
+            && slot_bytes + self.store_bytes + self.above <= self.update_reach() - 16;
         if self.stores_at_bottom { self.store_bytes } else { 0 }
     }
 

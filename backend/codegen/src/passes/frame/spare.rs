@@ -11,7 +11,7 @@ use crate::model::Model;
 use tdl_tables::{Goal, RegSet};
 
 /// A frame with up to this many words of slots is better made by pushing registers that hold nothing.
-const FILLER_WORDS: u64 = 4;
+pub(super) const FILLER_WORDS: u64 = 4;
 
 /// The registers that a function changes, and that hold none of its results.
 pub fn worth_sparing(function: &Function, graph: &Graph, model: &Model) -> RegSet {
@@ -35,29 +35,36 @@ pub fn worth_sparing(function: &Function, graph: &Graph, model: &Model) -> RegSe
 }
 
 impl Saves<'_> {
-    /// Adds to the first push as many of the offered registers as cost no bytes, given what lies below the pushes.
-    pub(super) fn spare(&mut self, below: u64, align: u64) {
-        let (model, frame, word) = (self.model, &self.model.target.frame, u64::from(self.model.word.bytes()));
-        let (main, link) = (self.pushes[0].registers, frame.link());
+    /// Whether the first push, and the pop that returns, can take more registers at no cost in bytes.
+    pub(super) fn is_free_to_push(&self, more: RegSet) -> bool {
+        let (model, frame) = (self.model, &self.model.target.frame);
+        let (main, link) = (self.pushes.first().map_or(RegSet::EMPTY, |push| push.registers), frame.link());
         let is_plain =
             self.above == 0 && !self.frame_pointer && self.special_return.is_none() && self.signing.is_none();
-        let Some(counter) = frame.program_counter.filter(|_| is_plain && main.intersects(link)) else { return };
-        if self.pushes.len() == 1 && (1..=FILLER_WORDS * word).contains(&below) {
-            return;
-        }
+        let Some(counter) = frame.program_counter.filter(|_| is_plain && main.intersects(link)) else { return false };
         let bytes = |more: RegSet| {
             let popped = (main - link) | RegSet::of(counter);
             Some(model.stack_list(true, main | more)?.bytes + model.stack_list(false, popped | more)?.bytes)
         };
-        let is_free = |more: RegSet| bytes(more).is_some() && bytes(more) == bytes(RegSet::EMPTY);
+        bytes(more).is_some() && bytes(more) == bytes(RegSet::EMPTY)
+    }
+
+    /// Adds to the first push as many of the offered registers as cost no bytes, given what lies below the pushes.
+    pub(super) fn spare(&mut self, below: u64, align: u64) {
+        let word = u64::from(self.model.word.bytes());
+        if self.pushes.len() == 1 && (1..=FILLER_WORDS * word).contains(&below) && self.parameters.is_empty() {
+            return;
+        }
+        let is_free = |more: RegSet| self.is_free_to_push(more);
         let pushed: u64 = self.pushes.iter().map(|push| push.bytes).sum();
         let can_pad = self.padding().is_some();
         let offered: RegSet = self.offered.iter().filter(|&each| is_free(RegSet::of(each))).collect();
         let stays_aligned =
             |more: &RegSet| below > 0 || can_pad || (pushed + more.len() as u64 * word).is_multiple_of(align);
         let choices = (1..=offered.len()).rev().map(|count| offered.iter().take(count).collect());
-        self.spared = choices.filter(stays_aligned).find(|&more| is_free(more)).unwrap_or_default();
-        self.pushes[0].registers |= self.spared;
-        self.pushes[0].bytes += self.spared.len() as u64 * word;
+        let more = choices.filter(stays_aligned).find(|&more| is_free(more)).unwrap_or_default();
+        self.spared |= more;
+        self.pushes[0].registers |= more;
+        self.pushes[0].bytes += more.len() as u64 * word;
     }
 }

@@ -2,6 +2,7 @@
 
 use super::emitter::{Emitter, Number};
 use crate::ir::lir::Value;
+use crate::model::{Test, Want};
 use tdl_tables::Op;
 
 impl Emitter<'_> {
@@ -31,7 +32,10 @@ impl Emitter<'_> {
             (Op::Add, false) if self.as_constant(right) == Some(1) => self.compare_with(Op::Eq, &result, 0),
             (Op::Add, false) => self.compare(Op::Ult, &result, left),
             (_, false) => self.compare(Op::Ult, left, right),
-            _ if let Some(constant) = self.as_constant(right).filter(|_| bits <= 128) => {
+            _ if let Some(constant) = self
+                .as_constant(right)
+                .filter(|_| bits <= 128 && !(op == Op::Add && self.reads_overflow(left, right))) =>
+            {
                 let rises = (constant >> (bits - 1) == 0) == (op == Op::Add);
                 self.compare(if rises { Op::Slt } else { Op::Sgt }, &result, left)
             }
@@ -44,6 +48,14 @@ impl Emitter<'_> {
             }
         };
         (result, overflow)
+    }
+
+    /// Whether the flags can tell that adding a positive constant overflows, and the sum then sets them on its way.
+    fn reads_overflow(&self, left: &Number, right: &Number) -> bool {
+        let (ty, rules) = (self.build.ty(left.low()), self.model.variants(Op::Slt, Want::Condition));
+        left.bits() == ty.bits.into()
+            && self.as_constant(right).is_some_and(|constant| constant >> (ty.bits - 1) == 0)
+            && rules.iter().any(|rule| rule.checks.iter().any(|check| check.test == Test::Node(Op::Xor, ty)))
     }
 
     /// `add`, `sub` or `shl`, clamped to the type's range.

@@ -3,6 +3,7 @@
 //! Reduction comes before unrolling, and is told how many copies to expect. It then works on a small body, and its
 //! result serves the odd trips as well as the main loop.
 
+pub mod bounds;
 mod choose;
 mod count;
 mod demand;

@@ -40,6 +40,8 @@ pub struct Linkage {
     /// Smallest first.
     pub frames: Vec<Frame>,
     pub frame_bytes: u32,
+    /// What a call and its return take.
+    pub cycles: f32,
     /// What may not survive the way to another function.
     pub fragile: RegSet,
     pub stack: RegSet,
@@ -73,10 +75,14 @@ impl Linkage {
         }
         frames.sort_by_key(|frame| frame.save.bytes() + frame.leave.bytes());
         let transfers = links.iter().map(|link| link.call.instruction).chain(roles.tail_call);
-        let veneer = model.target.units(frame.veneer_clobbers) | model.flags;
+        // A reserved register counts as always live. Yet where any call may change it, it holds nothing across one.
+        let veneer = model.target.units(frame.veneer_clobbers - model.subtarget.reserved()) | model.flags;
         let fragile = transfers.fold(veneer, |all, id| all | model.info(id).may_clobber);
+        let taken = |id: InstructionId| model.info(id).cycles + u32::from(model.tuning.taken_branch);
+        let cycles = (taken(roles.call?) + taken(roles.ret?)) as f32;
+
         let (jump, stack) = (roles.tail_call.map(transfer), model.units(frame.stack_pointer));
-        Some(Linkage { links, jump, frames, frame_bytes, fragile, stack })
+        Some(Linkage { links, jump, frames, frame_bytes, cycles, fragile, stack })
     }
 
     pub fn link(&self) -> RegSet {

@@ -11,6 +11,7 @@
 //!   b: ...; load; add; store    =>    b: ...; call shared
 //! ```
 
+mod gather;
 mod labels;
 mod linkage;
 mod plan;
@@ -43,11 +44,12 @@ pub fn outline(
     model: &Model,
     inputs: &[Input],
     first_symbol: SymbolId,
-    may_be_absent: &dyn Fn(SymbolId) -> bool,
+    may_be_absent: &(dyn Fn(SymbolId) -> bool + Sync),
     workers: &Workers,
 ) -> Option<Outlining> {
     let linkage = Linkage::new(model)?;
     let mut text = Text::new(model, &linkage, inputs, may_be_absent);
+    gather::gather(&mut text, workers);
     for round in 0..MAX_ROUNDS {
         let plans = Planner::new(&mut text).choose(workers);
         if plans.is_empty() {

@@ -10,10 +10,11 @@ use smallvec::SmallVec;
 use std::cmp::Ordering;
 use tdl_tables::{Reg, RegSet};
 
-/// What a call and its return are taken to cost, and what keeping the link register on the stack adds.
-const CALL_CYCLES: f32 = 6.0;
+/// What keeping the link register on the stack is taken to add to a call.
 const FRAME_CYCLES: f32 = 6.0;
 
+/// The bytes by which a site counts less in the order of choice: a short sequence at many places spoils longer ones.
+const SITE_DOUBT: i32 = 2;
 /// A sequence is priced at no more places than this in one round. Only generated code has so many, and then has them
 /// for every length and start of one pattern.
 const MAX_PLACES: usize = 2048;
@@ -107,7 +108,7 @@ impl<'a, 'b> Planner<'a, 'b> {
         let (mut queue, mut plans) = (Queue::of_ascending(candidates), Vec::new());
         while let Some((_, repeat)) = queue.pop() {
             let Some(plan) = self.plan(repeat.places(&sorted), repeat.length) else { continue };
-            let rank = plan.gain;
+            let rank = plan.gain - SITE_DOUBT * plan.sites.len() as i32;
             if queue.peek().is_some_and(|next| next.0 > rank) {
                 queue.push((rank, repeat));
                 continue;
@@ -247,9 +248,9 @@ impl<'a, 'b> Planner<'a, 'b> {
         let spare = self.text.functions[slot.function as usize].spare;
         let link_is_dead = !slot.before.intersects(linkage.link());
         match way {
-            Way::Tail if linkage.jump.is_some() => Some((Entry::Jump, 0, -CALL_CYCLES / 2.0)),
+            Way::Tail if linkage.jump.is_some() => Some((Entry::Jump, 0, -linkage.cycles / 2.0)),
             Way::Tail if linkage.link().is_empty() => None,
-            Way::Tail | Way::Thunk => link_is_dead.then_some((Entry::Call, 0, -CALL_CYCLES / 2.0)),
+            Way::Tail | Way::Thunk => link_is_dead.then_some((Entry::Call, 0, -linkage.cycles / 2.0)),
             Way::Framed { .. } if linkage.link().is_empty() => Some((Entry::Call, 0, 0.0)),
             Way::Framed { .. } => link_is_dead.then_some((Entry::Call, 0, FRAME_CYCLES)),
             Way::Returning(0) if link_is_dead => Some((Entry::Call, 0, 0.0)),
@@ -322,7 +323,7 @@ impl<'a, 'b> Planner<'a, 'b> {
             };
             let call = if slot.offset.abs_diff(neighbour_end) < size.reach { size.near_bytes } else { size.bytes };
             let saved = sequence.bytes as i32 - (call + bytes) as i32;
-            let cycles = (CALL_CYCLES + cycles) * slot.frequency;
+            let cycles = (self.text.linkage.cycles + cycles) * slot.frequency;
             let budget = &mut self.text.budgets[slot.region as usize];
             if saved + pool as i32 > 0 && cycles <= *budget {
                 *budget -= cycles;

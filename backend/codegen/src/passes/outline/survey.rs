@@ -20,6 +20,8 @@ pub(super) struct BlockSurvey {
     pub frequency: f32,
     /// The innermost loop that it is in, counted from 1; or 0.
     pub region: u32,
+    /// Whether it has a volatile access.
+    pub is_ordered: bool,
 }
 
 impl Survey {
@@ -34,14 +36,15 @@ impl Survey {
         {
             return None;
         }
-        let unreached = BlockSurvey { live_in: RegSet::ALL, frequency: 0.0, region: 0 };
+        let unreached = BlockSurvey { live_in: RegSet::ALL, frequency: 0.0, region: 0, is_ordered: true };
         let mut blocks = vec![unreached; function.blocks.len()];
         let goes_back = |&from| graph.successors(from).iter().any(|&to| graph.rank(to) <= graph.rank(from));
         let loops = graph.order.iter().any(goes_back).then(|| Loops::new(graph, &Dominators::new(graph)));
         for &block in &graph.order {
             let region = loops.as_ref().and_then(|loops| loops.of(block)).map_or(0, |id| id.0 + 1);
+            let is_ordered = function[block].insts.iter().any(|inst| inst.memory.volatile);
             let live_in = liveness.live_in[block.index()] | liveness.always();
-            blocks[block.index()] = BlockSurvey { live_in, frequency: function[block].frequency, region };
+            blocks[block.index()] = BlockSurvey { live_in, frequency: function[block].frequency, region, is_ordered };
         }
         let mut stack_callees = function.frame.calls.stack_callees.clone();
         stack_callees.sort_unstable();

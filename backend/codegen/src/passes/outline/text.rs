@@ -18,7 +18,7 @@ const END: u32 = u32::MAX;
 const CALL_CYCLES: f32 = 16.0;
 
 /// The share of a loop's time that calls of outlined code may add to it.
-const LOOP_SLOWDOWN: f32 = 0.25;
+const LOOP_SLOWDOWN: f32 = 0.22;
 
 /// The same for the rest of a function, which may well be called from a loop; and what may be added on top.
 /// Without this limit, code is up to 1% smaller, and code of many short functions up to 7% slower.
@@ -42,6 +42,8 @@ pub struct Slot {
     pub offset: u32,
     /// An index into [`Text::literal_uses`], if it loads a literal.
     pub literal: u32,
+    /// Whether its accesses of memory must keep their order with all others.
+    pub is_ordered: bool,
 }
 
 pub struct Function {
@@ -77,7 +79,7 @@ pub struct Text<'a> {
     sensitive: Vec<Option<Option<RegSet>>>,
     /// The token of a label, by the number of branches to it.
     labels: FxHashMap<u32, u32>,
-    may_be_absent: &'a dyn Fn(SymbolId) -> bool,
+    may_be_absent: &'a (dyn Fn(SymbolId) -> bool + Sync),
 }
 
 fn depends_on_place(statement: &Statement) -> bool {
@@ -108,7 +110,7 @@ impl<'a> Text<'a> {
         model: &'a Model,
         linkage: &'a Linkage,
         inputs: &[Input],
-        may_be_absent: &'a dyn Fn(SymbolId) -> bool,
+        may_be_absent: &'a (dyn Fn(SymbolId) -> bool + Sync),
     ) -> Text<'a> {
         let length = inputs.iter().map(|input| input.code.items.len() + 1).sum();
         let mut text = Text {
@@ -136,7 +138,18 @@ impl<'a> Text<'a> {
         self.budgets[regions as usize] = FREE_CYCLES;
         let offset = self.functions.last().map_or(0, |last| last.end);
         let (before, after, region) = (RegSet::ALL, RegSet::ALL, regions);
-        let mut slot = Slot { before, after, function, source: 0, item: 0, region, frequency: 1.0, offset, literal: 0 };
+        let mut slot = Slot {
+            before,
+            after,
+            function,
+            source: 0,
+            item: 0,
+            region,
+            frequency: 1.0,
+            offset,
+            literal: 0,
+            is_ordered: true,
+        };
         let (labels, first_slot) = (Labels::new(code), self.slots.len());
         // A call between an exclusive load and its store could keep that from ever succeeding.
         let mut exclusive = false;
@@ -148,6 +161,7 @@ impl<'a> Text<'a> {
                     let block = survey.blocks[label.0 as usize];
                     (slot.before, slot.after) = (block.live_in, block.live_in);
                     (slot.frequency, slot.region) = (block.frequency, regions + block.region);
+                    slot.is_ordered = block.is_ordered;
                     match labels.references(label) {
                         Some(0) => continue,
                         Some(references) if !exclusive => letter = self.label_letter(references),

@@ -111,6 +111,10 @@ impl Merger<'_> {
             .find(|run| run.iter().any(|entry| entry.0 == start));
         let run = run.expect("it is in one");
         let own = run.iter().position(|entry| entry.0 == start).expect("it is in this one");
+        // The lowest two of three may go on to release the frame, which the highest two cannot.
+        if (run.len(), own) == (3, 2) && first.base == model.stack_pointer() && model.roles.multiples.is_empty() {
+            return;
+        }
         // The longest stretch round the first access wins.
         for length in (2..=run.len()).rev() {
             for low in (own.saturating_sub(length - 1)..=own.min(run.len() - length)).rev() {

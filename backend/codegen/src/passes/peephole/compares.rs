@@ -1,7 +1,6 @@
-//! Drops comparisons whose flags are there already, or that an instruction nearby can set on its way.
+//! Drops comparisons whose flags an instruction nearby can set on its way.
 
 use crate::ir::graph::Graph;
-use crate::ir::lir::Block;
 use crate::ir::mir::Exit;
 use crate::ir::physical::{Function, Inst, Liveness};
 use crate::model::{Model, members};
@@ -11,7 +10,7 @@ use tdl_tables::{ConditionId, FlagSetter, OperandKind, RegSet, Role};
 /// How far before a comparison its replacement is looked for.
 const REACH: usize = 8;
 
-pub fn reuse_flags(function: &mut Function, graph: &Graph, liveness: &mut Liveness, model: &Model) {
+pub fn reuse_flags(function: &mut Function, graph: &Graph, liveness: &Liveness, model: &Model) {
     if model.flags.is_empty() {
         return;
     }
@@ -33,12 +32,9 @@ pub fn reuse_flags(function: &mut Function, graph: &Graph, liveness: &mut Livene
             }
         }
     }
-    for &block in &graph.order {
-        drop_repeated(function, graph, liveness, model, block);
-    }
 }
 
-fn only_sets_flags(inst: &Inst, model: &Model) -> bool {
+pub(super) fn only_sets_flags(inst: &Inst, model: &Model) -> bool {
     let is_setter = |code: &tdlc_machine::Inst| model.info(code.instruction).outputs == 0;
     !inst.defs.is_empty()
         && inst.defs.is_subset(model.flags)
@@ -173,39 +169,4 @@ fn replace(insts: &mut Vec<Inst>, earlier: usize, position: usize, setter: tdlc_
     insts[kept] = new;
     insts.remove(dropped);
     true
-}
-
-/// Drops a comparison that repeats the last one, in this block or at the end of the only one before it.
-fn drop_repeated(function: &mut Function, graph: &Graph, liveness: &mut Liveness, model: &Model, block: Block) {
-    let is_clear = |inst: &Inst, compare: &Inst| {
-        !inst.defs.intersects(compare.uses | model.flags)
-            && inst.code().is_some_and(|code| {
-                model.info(code.instruction).has_label
-                    || model.bytes_of(inst, model.flags) == model.bytes_of(inst, RegSet::EMPTY)
-            })
-    };
-    let mut position = 0;
-    while let Some(&compare) = function[block].insts.get(position) {
-        position += 1;
-        if !only_sets_flags(&compare, model) {
-            continue;
-        }
-        let own = &function[block].insts[..position - 1];
-        let inherited = match graph.predecessors(block) {
-            [from] if *from != block && function[*from].exit == Exit::Branch => &function[*from].insts[..],
-            _ => &[],
-        };
-        let mut earlier = own.iter().rev().chain(inherited.iter().rev()).take(REACH).enumerate();
-        let Some((distance, _)) = earlier
-            .find(|(_, inst)| inst.same_as(&compare) || !is_clear(inst, &compare))
-            .filter(|found| found.1.same_as(&compare))
-        else {
-            continue;
-        };
-        if distance >= own.len() {
-            liveness.live_in[block.index()] |= compare.defs;
-        }
-        position -= 1;
-        function[block].insts.remove(position);
-    }
 }

@@ -2,6 +2,7 @@
 
 mod accesses;
 mod compares;
+pub mod repeats;
 mod updates;
 
 use crate::ir::physical::Function;

@@ -130,7 +130,6 @@ impl Placer<'_> {
                 let phi = |index: &u32| self.out.operands[*index as usize].partner;
                 let (same, others) = rest.split_at(rest.iter().take_while(|index| phi(index) == phi(&first)).count());
                 // One such move is better left on its edge, unless that is taken often enough to mind a jump.
-                let is_critical = |index: &u32| self.out.blocks[self.block_of(*index).index()].successors.len() > 1;
                 let is_likely = |index: &u32| {
                     self.out.blocks[self.block_of(*index).index()].successors.len() == 2
                         && self.flow.loops.of(self.block_of(*index)).is_some()
@@ -138,7 +137,7 @@ impl Placer<'_> {
                 };
                 let in_loop = |index: &u32| self.flow.loops.of(self.block_of(*index)).is_some();
                 if self.model.goal != Goal::Speed || !same.iter().any(in_loop) {
-                    if same.iter().filter(|index| is_critical(index)).count() > 1 {
+                    if self.is_worth_defining(same) {
                         self.cluster(same, true, false);
                     } else if let Some(other) =
                         self.on_other_edge(first).filter(|_| self.out.operands[first as usize].value.index() == value)
@@ -152,6 +151,25 @@ impl Placer<'_> {
                 rest = others;
             }
         }
+    }
+
+    /// Whether the inputs of one value to a phi are better made before the branches that they come by.
+    fn is_worth_defining(&self, inputs: &[u32]) -> bool {
+        let ways = |input: u32| &self.out.blocks[self.block_of(input).index()].successors[..];
+        let is_for_size = self.model.goal != Goal::Speed;
+        if let (&[only], true) = (inputs, is_for_size) {
+            // The other way is an empty block, which then overwrites it.
+            let only_leads = |arm: Block, to: Block| {
+                let data = &self.out.blocks[arm.index()];
+                data.successors[..] == [to] && data.insts.len() == 2
+            };
+            return matches!(*ways(only), [first, second] if only_leads(first, second) || only_leads(second, first));
+        }
+        // Across a call it would take a register that must be saved, and the edges can share one block.
+        let [first, last] = [inputs[0], inputs[inputs.len() - 1]].map(|input| self.out.operands[input as usize].inst);
+        let mut between = (first..last).take(MAX_GAP as usize).map(|inst| self.out.insts[inst as usize].what);
+        inputs.iter().filter(|&&input| ways(input).len() > 1).count() > 1
+            && !(is_for_size && between.any(|what| matches!(what, What::Call { .. })))
     }
 
     fn block_of(&self, operand: u32) -> Block {

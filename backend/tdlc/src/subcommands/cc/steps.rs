@@ -24,6 +24,9 @@ use crate::{cannot, files, target_file};
 
 /// The backend unrolls by the description's own figures, and would only take vectors apart again.
 const LEAVE_LOOPS_ROLLED: [&str; 4] = ["-mllvm", "-unroll-runtime=false", "-mllvm", "-unroll-allow-partial=false"];
+/// What the optimiser does for speed even at -Oz: it counts a call as dear, widens counters, and works out
+/// their last values.
+const FOR_SIZE: [&str; 3] = ["-inline-call-penalty=10", "-indvars-widen-indvars=false", "-replexitval=never"];
 const VECTORISERS: [&str; 2] = ["-vectorize-loops", "-vectorize-slp"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,6 +54,12 @@ fn step_of(job: &Job) -> Step {
         (Some("-cc1as"), _) => Step::Assemble,
         _ => Step::Other,
     }
+}
+
+/// The words to put before a job's own, which can so overrule them.
+fn for_size(job: &Job) -> impl Iterator<Item = OsString> {
+    let is_smallest = job.joined("-O").last() == Some("z");
+    FOR_SIZE.iter().filter(move |_| is_smallest).flat_map(|&flag| ["-mllvm", flag]).map(OsString::from)
 }
 
 pub fn is_outside(job: &Job) -> bool {
@@ -161,7 +170,13 @@ impl Runner {
             Step::Assemble => self.assemble(job)?,
             Step::FrontEnd if is_piped => self.capture(job, &job.with_output("-"))?,
             Step::FrontEnd | Step::Bitcode | Step::Other => {
-                let whole = if step == Step::Other { self.compile_whole_program(job)? } else { None };
+                let whole = match step {
+                    Step::Other => self.compile_whole_program(job)?,
+                    Step::Bitcode => Some(
+                        job.words[..1].iter().cloned().chain(for_size(job)).chain(job.words[1..].to_vec()).collect(),
+                    ),
+                    _ => None,
+                };
                 let words = whole.as_ref().unwrap_or(&job.words);
                 self.show(&job.program, words);
                 let old = job.output().and_then(files::Kept::new);
@@ -209,6 +224,7 @@ impl Runner {
         let mut words = job.with_output("-");
         words.retain(|word| !["-emit-obj", "-S"].iter().chain(&VECTORISERS).any(|flag| word == flag));
         words.splice(1..1, ["-emit-llvm"].iter().chain(&LEAVE_LOOPS_ROLLED).map(OsString::from));
+        words.splice(1..1, for_size(job));
         let ir = self.capture(job, &words)?;
 
         let stack_usage = job.values("-stack-usage-file").last().map(Path::new);
