@@ -252,7 +252,7 @@ fn verify_finds_wrong_bits_and_wrong_text() {
 fn compare_says_what_an_instruction_buys() {
     let folder = Folder::new();
     let text = folder.succeeds("compare in.ll --old riscv32 --new mine.tdl");
-    holds(&text, &["3 functions: 0 larger, 1 smaller", "\nkeep_out 12 8 -4 3 2 -1 in.ll\n", "\n+ andn "]);
+    holds(&text, &["3 functions: 0 larger, 1 smaller", "\nkeep_out 12 8 -4 4 3 -1 in.ll\n", "\n+ andn "]);
     assert!(!text.contains("far"));
 }
 

@@ -8,9 +8,9 @@ use tdlc_snapshots::{files, path};
 const ARCHITECTURES: &[&str] =
     &["arm", "thumb", "aarch", "riscv", "cortex", "aapcs", "aeabi", "eabi", "eabihf", "neon", "avr", "msp"];
 
-/// Names in descriptions that are also English, or the vocabulary of the IR, of meanings or of Rust.
+/// Names in descriptions that are also English, or the vocabulary of the IR, of meanings, of Rust or of tools.
 const COMMON_WORDS: &str = "
-    dbg in out le ll rotr shl trap zip
+    .reloc ld dbg in out le ll rotr shl trap zip
     abs add addr adds and ands at bit call cmp div fabs fadd fcmp fdiv fence fmax fmin fmul fneg fsqrt fsub hint it
     jump mov move mul neg nop not or pop push rem ret rev sdiv sel sext smax smin srem sub subs tail udiv umax umin
     urem xor yield zero zext f16 f32 f64 lr pc sp fp ror rol lsl lsr asr clz ctz max min br slt sgt sret

@@ -156,8 +156,12 @@ fn we_read_what_we_print() {
 
 #[test]
 fn the_processors_have_every_form_of_every_target() {
-    // The erratum has the same encodings, in forms of its own.
-    let subtargets: Vec<_> = PROCESSORS.into_iter().chain([crate::support::A53]).map(Processor::subtarget).collect();
+    // The erratum and the call of a descriptor have the same encodings as others, in forms of their own.
+    let subtargets: Vec<_> = PROCESSORS
+        .into_iter()
+        .chain([crate::support::A53, crate::support::A64_SHARED])
+        .map(Processor::subtarget)
+        .collect();
     // LLVM does not know the tutorial's CPU, and the command's tests run `verify` on the others.
     for &target in tdlc_targets::ALL.iter().filter(|target| ["thumb", "aarch64"].contains(&target.name)) {
         let own = || subtargets.iter().filter(|subtarget| subtarget.target.name == target.name);

@@ -35,6 +35,7 @@ pub const RV32: Processor = processor("riscv32-none-elf", "generic-rv32", "+m,+a
 pub const RV32C: Processor = processor("riscv32-none-elf", "generic-rv32", "+m,+a,+c,+zicsr,+zifencei");
 pub const RV32_RELAXED: Processor = processor("riscv32-none-elf", "generic-rv32", "+m,+a,+c,+relax");
 pub const A53: Processor = processor("aarch64-none-elf", "generic", "+fix-cortex-a53-835769");
+pub const A64_SHARED: Processor = processor("aarch64-linux-gnu", "generic", "+relocation-model-pic,+dynamic-loader");
 pub const A64: Processor = processor("aarch64-none-elf", "generic", "+el2vmsa,+el3,+v8.5a,+fullfp16,+jsconv");
 
 impl Processor {

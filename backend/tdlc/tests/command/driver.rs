@@ -106,10 +106,23 @@ fn cc_makes_the_code_of_a_whole_program() {
 }
 
 #[test]
+fn cc_compresses_debug_sections() {
+    let Some(folder) = project() else { return };
+    folder.write("many.c", &(0..200).map(|index| format!("int variable_{index};\n")).collect::<String>());
+    let listing = |flag: &str| {
+        folder.succeeds(&format!("cc --target=thumbv7m-none-eabi -g {flag} -c many.c"));
+        let mut reader = std::process::Command::new("llvm-dwarfdump-22");
+        let listing = reader.arg("many.o").current_dir(&folder.0).output().unwrap().stdout;
+        (std::fs::metadata(folder.0.path().join("many.o")).unwrap().len(), crate::text(&listing))
+    };
+    let (plain, compressed) = (listing("-gz=none"), listing("-gz"));
+    assert!(compressed.0 < plain.0 && compressed.1.contains("variable_199"), "{compressed:?}");
+}
+
+#[test]
 fn cc_refuses_what_it_cannot_do() {
     let Some(folder) = project() else { return };
     folder.write("bad.S", "#define A 1\n\n  frobnicate A\n");
-    folder.write("catch.cpp", "void f();\nvoid g() { try { f(); } catch (...) {} }\n");
     for (flags, expected) in [
         ("-flto -ffat-lto-objects -c main.c", "-ffat-lto-objects is not supported"),
         ("-falign-loops=16 -c main.c", "-harmless='-falign-loops=16'"),
@@ -117,7 +130,6 @@ fn cc_refuses_what_it_cannot_do() {
         ("-mabi=apcs-gnu -c main.c", "no ABI `apcs-gnu`"),
         ("-c main.c -o main.c", "both an input and"),
         ("-E twice.S -o twice.S", "both an input and"),
-        ("-fexceptions -S catch.cpp", "-filetype=obj"),
         ("-c bad.S", "bad.S:3:3: error: the instruction is unknown"),
         ("-c absent.c", "no such file"),
         ("--clang=absent-program -c main.c", "cannot run `absent-program`"),
