@@ -1,8 +1,9 @@
 ; Fields that one mask has cleared are inserted one by one, unless they overlap what is kept.
 ;> pass: insert-fields
-;> targets: m3, a64
-;> shrinks @two_fields
-;> shrinks @flag
+;> targets: m0, m3, a64
+;> shrinks @two_fields [m3, a64]
+;> shrinks @flag [m3, a64]
+;> unchanged @two_fields [m0]
 ;> unchanged @overlapping
 
 define i32 @two_fields(i32 %word, i32 %mode, i32 %divider) nounwind minsize optsize {
