@@ -28,7 +28,8 @@ fn can_insert(model: &Model, ty: Type) -> bool {
         let count = |op: Op| variant.checks.iter().filter(|check| check.test == Test::Node(op, ty)).count();
         matches!(variant.rule.steps, [step] if !model.forms.of(step.instruction).is_empty())
             && count(Op::And) == 2
-            && count(Op::Shl) == 1 && count(Op::LShr) == 0
+            && count(Op::Shl) == 1
+            && count(Op::LShr) == 0
     })
 }
 
