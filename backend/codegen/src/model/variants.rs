@@ -210,3 +210,10 @@ pub(super) fn spell(root: usize, pending: &mut Vec<Part>, checks: &mut Vec<Check
     }
     pending.push(part);
 }
+
+impl Variant {
+    /// How many of the nodes below its root are this operation.
+    pub fn count(&self, op: Op, ty: Type) -> usize {
+        self.checks.iter().filter(|check| check.test == Test::Node(op, ty)).count()
+    }
+}

@@ -1,7 +1,8 @@
 //! Lets registers that serve a function equally well trade places, so that functions name them alike.
 //!
 //! The outliner can share only what is the same to the bit. Here the value that is most often a first argument
-//! gets the first such register, and the others follow in the order of their first use. A pointer that most of a module passes around is then in one register throughout.
+//! gets the first such register, and the others follow in the order of their first use. A pointer that most of a
+//! module passes around is then in one register throughout.
 
 use super::state::Allocator;
 use crate::ir::mir::{Role, What};

@@ -9,7 +9,7 @@
 
 use crate::ir::lir::{Function, Kind, Uses, Value, low_mask};
 use crate::ir::{Analyses, Kept};
-use crate::model::{Builder, Model, Test, Want};
+use crate::model::{Builder, Model, Want};
 use smallvec::{SmallVec, smallvec};
 use tdl_tables::{Op, Type};
 
@@ -25,7 +25,7 @@ struct Field {
 
 fn can_insert(model: &Model, ty: Type) -> bool {
     model.variants(Op::Or, Want::Value).iter().any(|variant| {
-        let count = |op: Op| variant.checks.iter().filter(|check| check.test == Test::Node(op, ty)).count();
+        let count = |op: Op| variant.count(op, ty);
         matches!(variant.rule.steps, [step] if !model.forms.of(step.instruction).is_empty())
             && count(Op::And) == 2
             && count(Op::Shl) == 1

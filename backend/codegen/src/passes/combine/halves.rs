@@ -12,13 +12,13 @@
 use super::demanded::{demands, note_changes, remember};
 use crate::ir::graph::Graph;
 use crate::ir::lir::{Function, Kind, Value};
-use crate::model::{Builder, Key, Model, Test, Want};
+use crate::model::{Builder, Key, Model, Want};
 use tdl_tables::Op;
 
 /// Whether one instruction does an operation and extends the sign of the low half of its result.
 fn extends_for_nothing(model: &Model, op: Op) -> bool {
     model.variants(Op::AShr, Want::Value).iter().any(|variant| {
-        let does_it = variant.checks.iter().any(|check| check.test == Test::Node(op, model.word));
+        let does_it = variant.count(op, model.word) > 0;
         variant.keys[0] == Key::of(Op::Shl) && variant.rule.steps.len() == 1 && does_it
     })
 }

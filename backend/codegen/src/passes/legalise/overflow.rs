@@ -2,7 +2,7 @@
 
 use super::emitter::{Emitter, Number};
 use crate::ir::lir::Value;
-use crate::model::{Test, Want};
+use crate::model::Want;
 use tdl_tables::Op;
 
 impl Emitter<'_> {
@@ -55,7 +55,7 @@ impl Emitter<'_> {
         let (ty, rules) = (self.build.ty(left.low()), self.model.variants(Op::Slt, Want::Condition));
         left.bits() == ty.bits.into()
             && self.as_constant(right).is_some_and(|constant| constant >> (ty.bits - 1) == 0)
-            && rules.iter().any(|rule| rule.checks.iter().any(|check| check.test == Test::Node(Op::Xor, ty)))
+            && rules.iter().any(|rule| rule.count(Op::Xor, ty) > 0)
     }
 
     /// `add`, `sub` or `shl`, clamped to the type's range.

@@ -10,6 +10,7 @@
 //!
 //! An instruction only ever moves down, past others that it is independent of, so the chains need not know each other.
 
+use super::repeats::PLACES_PER_BATCH;
 use super::text::{Slot, Text};
 use super::token::{FIXED, Kind, Token};
 use crate::queue::Queue;
@@ -21,8 +22,6 @@ use tdl_tables::{Reg, RegSet, Role};
 /// How many instructions a chain may pass over, and how many it may hold.
 const MAX_PASSED: usize = 5;
 const MAX_LENGTH: usize = 12;
-/// About how many places are worth handing to another thread.
-const PLACES_PER_BATCH: usize = 3000;
 
 /// One place of a chain: where it ends, and how far before that each of its instructions stands, the last first.
 #[derive(Clone, Copy)]
@@ -96,10 +95,11 @@ pub fn gather(text: &mut Text, workers: &Workers) {
     let touches = text.tokens.iter().map(|token| Touch::of(text, token)).collect();
     let mut finder = Finder { text, touches, obstacles: Vec::new() };
     let count = text.slots.len();
+    let batches = count.div_ceil(PLACES_PER_BATCH);
     let some = |batch: usize| -> Vec<u32> {
         (batch * PLACES_PER_BATCH..count.min((batch + 1) * PLACES_PER_BATCH)).map(|it| finder.obstacles(it)).collect()
     };
-    finder.obstacles = workers.map(count.div_ceil(PLACES_PER_BATCH), some).concat();
+    finder.obstacles = workers.map(batches, some).concat();
 
     let mut ends: Vec<u64> = (0..count)
         .filter(|&place| finder.may_end(place))
@@ -108,7 +108,7 @@ pub fn gather(text: &mut Text, workers: &Workers) {
     ends.sort_unstable();
     let groups: Vec<&[u64]> =
         ends.chunk_by(|left, right| left >> 32 == right >> 32).filter(|it| it.len() > 1).collect();
-    let batches = count.div_ceil(PLACES_PER_BATCH);
+
     let found = workers.map(batches, |batch| finder.chains(batch as u32, groups.iter().skip(batch).step_by(batches)));
     let keys = choose(count, &found);
     reorder(text, &keys);

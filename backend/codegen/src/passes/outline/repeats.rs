@@ -25,7 +25,7 @@ impl Repeat {
 }
 
 /// About how many places are worth handing to another thread.
-const PLACES_PER_BATCH: u32 = 3000;
+pub const PLACES_PER_BATCH: usize = 3000;
 
 /// Gives the sorted places, and in ascending order all that `judge` makes of each repeat and the sum of its letters'
 /// weights. The last letter must be [`FIXED`], which equals nothing.
@@ -50,8 +50,9 @@ pub fn find<T: Ord + Send>(
         ends[letter as usize] += 1;
     }
 
+    let batch_of = |repeat: &Repeat| repeat.first as usize / PLACES_PER_BATCH;
     let (mut batches, mut rest, mut start) = (Vec::new(), &mut sorted[..], 0);
-    for groups in groups.chunk_by(|left, right| left.0.first / PLACES_PER_BATCH == right.0.first / PLACES_PER_BATCH) {
+    for groups in groups.chunk_by(|left, right| batch_of(&left.0) == batch_of(&right.0)) {
         let Repeat { first, count, .. } = groups[groups.len() - 1].0;
         let places = rest.split_off_mut(..(first + count - start) as usize).expect("the groups lie in order");
         batches.push(Mutex::new(Batch { places, start, pending: groups.to_vec() }));
