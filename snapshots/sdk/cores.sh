@@ -4,7 +4,9 @@
 # or built goes in target/sdk, or in SDK_WORK.
 root=$(cd "$(dirname "$0")/../.." && pwd)
 here=$root/snapshots/sdk
-work=${SDK_WORK:-$root/target/sdk}
+# Absolute, since the scripts change folders.
+work=$(realpath -m "${SDK_WORK:-$root/target/sdk}")
+tdlc=$(realpath -m "${TDLC:-$root/target/release/tdlc}")
 mkdir -p "$work"
 
 # Sets `gnu`, `triple`, `flags`, `emulator` and the script for its `memory`; and `cc`, `libgcc`, and the folder `build` for this SDK.
@@ -31,7 +33,7 @@ choose() {
   mkdir -p "$build"
   # One word, wherever the project lies.
   cc=${CC:-$build/tdlc-cc}
-  [ -n "${CC:-}" ] || ln -sf "$(realpath "${TDLC:-$root/target/release/tdlc}")" "$cc"
+  [ -n "${CC:-}" ] || ln -sf "$tdlc" "$cc"
 }
 export TDLC_CLANG=clang-22
 
