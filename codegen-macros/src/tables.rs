@@ -115,9 +115,10 @@ structs! {
     };
     Bank { name lists descending };
     Pipeline {
-        name cpus issue_width units classes late not_forwarded finishes_in_order taken_branch unroll_threshold
+        name cpus issue_width units classes late not_forwarded finishes_in_order overtaking issues_first issues_alone
+        taken_branch unroll_threshold
     };
-    ClassTiming { latency unit busy };
+    ClassTiming { latency unit busy starts_cycle ends_cycle in_order };
     StackStep { bytes gap reversed };
     MemoryTwin { instruction input output bytes base offset };
     CodeMemory { space unit_bits data_origin section pointer };

@@ -22,6 +22,11 @@ pub struct Pipeline {
     pub not_forwarded: &'static [&'static str],
     /// Whether an instruction waits so that it does not finish before the one before it.
     pub finishes_in_order: bool,
+    /// The classes that do not wait so, and that none waits for.
+    pub overtaking: &'static [&'static str],
+    /// The classes that are the first to issue in their cycle, and those that are the only one.
+    pub issues_first: &'static [&'static str],
+    pub issues_alone: &'static [&'static str],
     /// These take the place of the tuning's.
     pub taken_branch: Option<u8>,
     pub unroll_threshold: Option<u16>,
@@ -33,6 +38,11 @@ pub struct ClassTiming {
     /// An index into [`Pipeline::units`], and the cycles for which it keeps that busy.
     pub unit: Option<u8>,
     pub busy: u8,
+    /// Nothing issues before it in its cycle; and nothing after it.
+    pub starts_cycle: bool,
+    pub ends_cycle: bool,
+    /// The cycles from its issue to its first result, if that may not come before the results of earlier instructions.
+    pub in_order: Option<u8>,
 }
 
 /// One instruction on one pipeline.
@@ -43,7 +53,14 @@ pub struct Timing {
     pub operands: [i8; MAX_OPERANDS],
     /// When it needs what it reads by name.
     pub late: i8,
+    pub flags_late: i8,
     pub is_forwarded: bool,
+}
+
+impl ClassTiming {
+    pub const fn new(latency: u8, unit: Option<u8>, busy: u8) -> ClassTiming {
+        ClassTiming { latency, unit, busy, starts_cycle: false, ends_cycle: false, in_order: None }
+    }
 }
 
 impl Timing {
@@ -51,6 +68,12 @@ impl Timing {
     #[inline]
     pub fn distance(&self, latency: i8, late: i8) -> u8 {
         (latency - if self.is_forwarded { late } else { late.min(0) }).max(0) as u8
+    }
+
+    /// When it needs a unit that it reads by name.
+    #[inline]
+    pub fn late_of(&self, is_flag: bool) -> i8 {
+        if is_flag { self.flags_late } else { self.late }
     }
 
     /// The same with several registers in a list, which go a few at a time.
@@ -77,13 +100,18 @@ impl Pipeline {
 
     /// An instruction of a class that is not listed takes its `cycles`.
     pub fn timing(&self, instruction: &Instruction, cycles: u32) -> Timing {
-        let plain = ClassTiming { latency: cycles.min(100) as u8, unit: None, busy: 1 };
-        let class = look_up(self.classes, instruction.timing).unwrap_or(plain);
+        let is_in = |names: &[&str]| names.iter().any(|name| instruction.timing.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')));
+        let mut class = look_up(self.classes, instruction.timing).unwrap_or(ClassTiming::new(cycles.min(100) as u8, None, 1));
+        let update = look_up(self.classes, "update").or(look_up(self.classes, "alu")).map_or(1, |it| it.latency);
+        let first_result = if instruction.uses.contains(&Use::Updated) { update.min(class.latency) } else { class.latency };
+        class.in_order = (self.finishes_in_order && class.latency > 0 && !is_in(self.overtaking)).then_some(first_result);
+        class.ends_cycle = is_in(self.issues_alone);
+        class.starts_cycle = class.ends_cycle || is_in(self.issues_first);
         let late = look_up(self.late, instruction.timing).unwrap_or(0);
         let operands = std::array::from_fn(|index| {
             let named = |name| look_up(self.late, name).unwrap_or(0);
             match instruction.uses.get(index).copied().unwrap_or_default() {
-                Use::Updated => look_up(self.classes, "alu").map_or(1, |alu| alu.latency as i8),
+                Use::Updated => update as i8,
                 _ if instruction.operands.get(index).is_some_and(|it| it.kind.is_output()) => class.latency as i8,
                 Use::Plain => late,
                 Use::Address => named("address"),
@@ -92,10 +120,8 @@ impl Pipeline {
                 Use::Addend => look_up(self.late, &format!("{}.addend", instruction.timing)).unwrap_or(late),
             }
         });
-        let is_held = |name: &&str| {
-            instruction.timing.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
-        Timing { class, operands, late, is_forwarded: !self.not_forwarded.iter().any(is_held) }
+        let flags_late = look_up(self.late, "flags").unwrap_or(late);
+        Timing { class, operands, late, flags_late, is_forwarded: !is_in(self.not_forwarded) }
     }
 }
 
@@ -118,13 +144,9 @@ impl<'a> Clock<'a> {
     /// The first cycle in which an instruction can issue, whose operands let it from `ready` on.
     #[inline]
     pub fn earliest(&self, class: ClassTiming, ready: u32) -> u32 {
-        let slot = self.cycle + u32::from(self.issued >= self.pipeline.issue_width);
+        let slot = self.cycle + u32::from(self.issued >= if class.starts_cycle { 1 } else { self.pipeline.issue_width });
         let unit = class.unit.map_or(0, |unit| self.free_at[usize::from(unit)][0]);
-        let in_order = if self.pipeline.finishes_in_order && class.latency > 0 {
-            self.finished.saturating_sub(class.latency.into())
-        } else {
-            0
-        };
+        let in_order = class.in_order.map_or(0, |result| self.finished.saturating_sub(result.into()));
         slot.max(unit).max(in_order).max(ready)
     }
 
@@ -132,8 +154,11 @@ impl<'a> Clock<'a> {
     #[inline]
     pub fn issue(&mut self, class: ClassTiming, ready: u32) -> u32 {
         let cycle = self.earliest(class, ready);
-        self.issued = if cycle == self.cycle { self.issued + 1 } else { 1 };
-        (self.cycle, self.finished) = (cycle, self.finished.max(cycle + u32::from(class.latency)));
+        let before = if cycle == self.cycle { self.issued } else { 0 };
+        (self.cycle, self.issued) = (cycle, if class.ends_cycle { self.pipeline.issue_width } else { before + 1 });
+        if class.in_order.is_some() {
+            self.finished = self.finished.max(cycle + u32::from(class.latency));
+        }
         if let Some(unit) = class.unit.map(usize::from) {
             let copies = &mut self.free_at[unit][..self.pipeline.units[unit].1.into()];
             copies[0] = cycle + u32::from(class.busy);

@@ -42,7 +42,8 @@ pub fn thread_jumps(function: &mut Function, analyses: &mut Analyses) -> Kept {
             let data = &mut function[block];
             data.insts.append(&mut joined.insts);
             (data.exit, data.successors, data.chance) = (joined.exit, joined.successors, joined.chance);
-            kept = Kept::Nothing;
+            data.is_unrolled |= joined.is_unrolled;
+kept = Kept::Nothing;
         }
     }
     kept

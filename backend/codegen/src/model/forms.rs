@@ -2,7 +2,7 @@
 
 use super::instructions::FormInfo;
 use super::{Info, Model, members};
-use tdl_tables::{Accepts, Form, InstructionId, MAX_OPERANDS, OperandKind, Reg, RegSet};
+use tdl_tables::{Accepts, Form, InstructionId, MAX_OPERANDS, OperandKind, Reg, RegSet, Timing};
 use tdlc_machine::Inst;
 
 /// Where forms of one size for two registers cover every pair between them, the first is taken to allow them all.
@@ -85,13 +85,33 @@ impl Model {
             list: first(mask(|kind| matches!(kind, OperandKind::List(_)))),
             condition: first(mask(|kind| matches!(kind, OperandKind::Condition))),
             literal_bytes: literal.unwrap_or(0),
-            cycles: cycles.max(timing.map_or(0, |timing| timing.class.busy.into())),
+            cycles: timing.map_or(cycles, |timing| self.issue_cycles(id, timing, cycles)),
+ delay_cost: timing.map_or(0, |timing| self.delay_cost(id, timing)),
             timing,
             may_clobber,
             always_clobbers: self.forms.of(id).iter().all(|form| form.clobbers == may_clobber),
             has_label: mask(|kind| matches!(kind, OperandKind::Label | OperandKind::Table)) != 0,
             forms,
         }
+    }
+
+    /// The `cycles` of an access include its latency, which a pipeline can hide.
+    fn issue_cycles(&self, id: InstructionId, timing: Timing, declared: u32) -> u32 {
+        let effects = self.target[id].effects;
+        let is_access = (effects.loads || effects.stores) && !effects.jumps && !effects.opaque && crate::on("ic");
+        let slots = self.pipeline.filter(|_| timing.class.ends_cycle).map_or(1, |it| it.issue_width);
+        u32::from(timing.class.busy.max(slots)).max(if is_access { 1 } else { declared })
+    }
+
+    fn delay_cost(&self, id: InstructionId, timing: Timing) -> u32 {
+        let (Some(pipeline), operands) = (self.pipeline, self.target[id].operands.iter().zip(timing.operands)) else { return 0 };
+        if !operands.clone().any(|(operand, _)| operand.kind.is_output()) {
+            return 0;
+        }
+        let needed = operands.filter(|(operand, _)| matches!(operand.kind, OperandKind::Input(_))).map(|it| it.1).min();
+        let usual = pipeline.late.iter().find(|it| it.0 == "alu").map_or(0, |it| it.1);
+        let delay = i32::from(timing.distance(timing.class.latency as i8, usual)) + i32::from(usual - needed.unwrap_or(usual));
+        ((delay - 1).max(0) as f32 * self.per_cycle as f32 * crate::knob("dl", 0.15)) as u32
     }
 
     /// The forms, as a mask, that some allocation could make `inst` fit. The register operands in `unassigned` are
@@ -145,7 +165,7 @@ impl Model {
         let quarter_bytes = 4 * (u32::from(smallest.form.bytes) + info.literal_bytes)
             + missed * u32::from(freest.form.bytes - smallest.form.bytes);
         let copies = freest.form.ties.len() as u32 * self.plain_cost() / 4;
-        Some(quarter_bytes * self.per_byte / 4 + info.cycles * self.per_cycle + copies)
+        Some(quarter_bytes * self.per_byte / 4 + info.cycles * self.per_cycle + info.delay_cost + copies)
     }
 
     /// The instruction, or the same with its commuting operands exchanged if that has a smaller form.

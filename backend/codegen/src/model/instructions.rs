@@ -14,6 +14,8 @@ pub struct Info {
     /// The size of a literal operand's pool entry.
     pub literal_bytes: u32,
     pub cycles: u32,
+    /// What it costs that its result may keep the next instruction waiting.
+    pub delay_cost: u32,
     pub timing: Option<tdl_tables::Timing>,
     /// What any of its forms destroys.
     pub may_clobber: RegSet,

@@ -127,7 +127,7 @@ impl Model {
             };
             if info.literal_bytes > 0 || step.arguments.iter().enumerate().any(varies) {
                 fixed = false;
-                total += self.cost(u32::from(info.forms[0].form.bytes) + info.literal_bytes, info.cycles);
+                total += self.cost(u32::from(info.forms[0].form.bytes) + info.literal_bytes, info.cycles) + info.delay_cost;
             } else {
                 let (inst, unassigned) = self.instantiate(step, &Bindings::default())?;
                 total += self.expected_cost(&inst, unassigned)?;

@@ -3,7 +3,7 @@
 pub mod addresses;
 pub mod allocate;
 pub mod combine;
-pub mod copy_exits;
+pub mod copies;
 pub mod dead_code;
 pub mod emit;
 pub mod fold_memory;
@@ -21,6 +21,7 @@ pub mod order_nodes;
 pub mod outline;
 pub mod peephole;
 pub mod predicate;
+pub mod reassociate;
 pub mod reuse_values;
 pub mod schedule;
 pub mod select;

@@ -98,7 +98,14 @@ impl Layout<'_> {
         });
         let with_stubs = self.bytes_with_stubs(table, format, &missed).map(|bytes| bytes + flexible.size);
         let (live, origin) = (flexible.live, flexible.origin);
-        if with_stubs.is_some_and(|bytes| next_bytes.is_none_or(|next| bytes < next)) {
+        // For speed, stubs are for the targets that only a slower format would reach.
+        let is_ahead = |label: &Label| self.labels[label.0 as usize] >= table.dispatch_end;
+        let next_is_quick = next.as_ref().is_some_and(|(_, variant)| {
+            variant.leaves.len() <= flexible.leaves.len()
+                && variant.table.is_some_and(|it| it.signed || table.base(it).is_none() || missed.iter().any(is_ahead))
+        });
+        let is_better = |bytes| if table.is_quick { !next_is_quick } else { next_bytes.is_none_or(|next| bytes < next) };
+        if with_stubs.is_some_and(is_better) {
             for label in missed {
                 let jump = jump_to(self.forms.jumps[0], label, 0);
                 let (_, first) = self.variants(&jump, live, 0).next().ok_or_else(|| self.out_of_range(dispatch))?;

@@ -25,7 +25,7 @@ pub fn pipeline(record: &mut Fields) -> Checked<Pipeline> {
         if latency.max(busy) > 100 {
             return Err(record.blame("a latency is at most 100 cycles".into()));
         }
-        classes.push((record.key(&entry)?, ClassTiming { latency, unit: unit.map(|index| index as u8), busy }));
+        classes.push((record.key(&entry)?, ClassTiming::new(latency, unit.map(|index| index as u8), busy)));
     }
     let (issue_width, late): (u8, Vec<(&str, i8)>) = (record.or("issue_width", 1)?, record.keyed("late")?);
     if issue_width == 0 || late.iter().any(|entry| entry.1.unsigned_abs() > 20) {
@@ -40,7 +40,10 @@ pub fn pipeline(record: &mut Fields) -> Checked<Pipeline> {
         late: late.leak(),
         not_forwarded: record.or("not_forwarded", &[][..])?,
         finishes_in_order: record.or("finishes_in_order", false)?,
-        taken_branch: record.optional("taken_branch")?,
+        overtaking: record.or("overtaking", &[][..])?,
+issues_first: record.or("issues_first", &[][..])?,
+issues_alone: record.or("issues_alone", &[][..])?,
+taken_branch: record.optional("taken_branch")?,
         unroll_threshold: record.optional("unroll_threshold")?,
     })
 }

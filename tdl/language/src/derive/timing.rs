@@ -14,14 +14,25 @@ pub fn class(target: &Target, meaning: &Meaning) -> &'static str {
     let is_literal = meaning.operands().any(|(_, kind)| matches!(kind, OperandKind::Literal(_)));
     let is_narrow = || values().any(|value| any(&value, &|it| matches!(*it, Apply(ty, Op::Load, _) if ty.bits <= 16)));
     let uses = uses(meaning);
+    let count = |wanted: Use| uses.iter().filter(|&&it| it == wanted).count();
+    let access = |class: &'static str| -> &'static str {
+        let mode = match () {
+            () if meaning.list.is_some() => "list",
+            () if count(Use::Updated) > 0 => "update",
+            () if meaning.stores.len().max(meaning.results.len()) > 1 => "pair",
+            () if count(Use::Address) > 1 => "indexed",
+            () => return class,
+        };
+        format!("{class}.{mode}").leak()
+    };
     match () {
         () if !meaning.instruction.timing.is_empty() => meaning.instruction.timing,
         () if meaning.effects.opaque => "other",
         () if meaning.effects.jumps => "branch",
-        () if meaning.effects.stores => "store",
-        () if (meaning.effects.loads || is_literal) && is_float => "load.float",
-        () if meaning.effects.loads && is_narrow() => "load.narrow",
-        () if meaning.effects.loads || is_literal => "load",
+        () if meaning.effects.stores => access("store"),
+() if (meaning.effects.loads || is_literal) && is_float => access("load.float"),
+() if meaning.effects.loads && is_narrow() => access("load.narrow"),
+() if meaning.effects.loads || is_literal => access("load"),
         () if has(&|op| matches!(op, Op::FDiv | Op::FSqrt)) => "float.divide",
         () if has(&|op| op == Op::FMulAdd)
             || has(&|op| op == Op::FMul) && has(&|op| matches!(op, Op::FAdd | Op::FSub)) =>

@@ -20,6 +20,10 @@ pub enum Object {
     Global(u16),
     /// A local variable, or what a `noalias` parameter points to.
     Private(u16),
+    /// The same, if its address never escapes.
+    Hidden(u16),
+    /// Anything but one of those, such as what a loaded pointer points to.
+    Exposed,
     /// A slot that only the allocator knows of.
     Spill,
     /// Even one of those.
@@ -32,7 +36,8 @@ impl Alias {
         let objects = match (self.object, other.object) {
             (Any, _) | (_, Any) => true,
             (Spill, _) | (_, Spill) => self.object == other.object,
-            (Unknown, _) | (_, Unknown) | (Outer, Global(_)) | (Global(_), Outer) => true,
+            (Hidden(_), Exposed) | (Exposed, Hidden(_)) => false,
+ (Unknown | Exposed, _) | (_, Unknown | Exposed) | (Outer, Global(_)) | (Global(_), Outer) => true,
             (own, others) => own == others,
         };
         objects && self.ty.zip(other.ty).is_none_or(|(own, others)| own == others)

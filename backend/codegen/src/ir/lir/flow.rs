@@ -35,7 +35,7 @@ impl Flow {
             };
             chance[block.index()] = (likelihood.map(|share| (f32::from(share) + 0.25) / 255.5))
                 .or(unlikely(targets.map(|to| cold[to.index()]), COLD_CHANCE))
-                .or(unlikely(targets.map(|to| loops.leaves(block, to)), EXIT_CHANCE))
+                .or(unlikely(targets.map(|to| loops.leaves(block, to)), crate::knob("ex", EXIT_CHANCE)))
                 .unwrap_or_else(|| guess(function, condition));
         }
         let frequency = frequencies(&graph, &loops, |from: Block, to: Block| match function[from].terminator {
@@ -56,10 +56,10 @@ fn guess(function: &Function, condition: super::Value) -> f32 {
     let node = &function[condition];
     let with_zero = || function.constant(node.operand(1)) == Some(0);
     match node.kind {
-        Kind::Op(Op::Eq | Op::FOeq | Op::FUno) => EQUAL_CHANCE,
-        Kind::Op(Op::Ne | Op::FUne | Op::FOrd) => 1.0 - EQUAL_CHANCE,
-        Kind::Op(Op::Slt | Op::Sle) if with_zero() => EQUAL_CHANCE,
-        Kind::Op(Op::Sge | Op::Sgt) if with_zero() => 1.0 - EQUAL_CHANCE,
+        Kind::Op(Op::Eq | Op::FOeq | Op::FUno) => crate::knob("eq", EQUAL_CHANCE),
+        Kind::Op(Op::Ne | Op::FUne | Op::FOrd) => 1.0 - crate::knob("eq", EQUAL_CHANCE),
+        Kind::Op(Op::Slt | Op::Sle) if with_zero() => crate::knob("eq", EQUAL_CHANCE),
+        Kind::Op(Op::Sge | Op::Sgt) if with_zero() => 1.0 - crate::knob("eq", EQUAL_CHANCE),
         _ => 0.5,
     }
 }

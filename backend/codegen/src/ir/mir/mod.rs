@@ -171,6 +171,7 @@ pub struct BlockData {
     pub successors: SmallVec<[Block; 2]>,
     /// The chance that a branch is taken.
     pub chance: f32,
+    pub is_unrolled: bool,
     pub symbol: Option<SymbolId>,
 }
 

@@ -85,6 +85,8 @@ pub struct BlockData {
     pub frequency: f32,
     /// Where it ends in the input.
     pub position: u32,
+    /// It ends a loop that has been unrolled, or that the source wants left as it is.
+    pub is_unrolled: bool,
     pub symbol: Option<SymbolId>,
 }
 

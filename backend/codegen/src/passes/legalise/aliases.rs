@@ -6,7 +6,7 @@ use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 use std::hash::BuildHasher;
 use std::num::NonZeroU16;
-use tdlc_ir::{Folded, GlobalKind, InstructionId, Linkage, MetadataId, Module, Opcode, Symbol, Value};
+use tdlc_ir::{Folded, GlobalKind, InstructionId, Linkage, MetadataId, Module, Opcode, Symbol, Value, Body, Callee, Intrinsic};
 
 /// How many values are followed from an address, and how many types up to their root.
 const MOST_STEPS: usize = 24;
@@ -28,14 +28,18 @@ impl Translator<'_> {
         let (mut seen, mut next): (SmallVec<[Value; MOST_STEPS]>, _) = (smallvec![address], 0);
         while let Some(&value) = seen.get(next).filter(|_| seen.len() < MOST_STEPS) {
             next += 1;
-            let private = u16::try_from(body.value_index(value)).ok().map(Object::Private);
+            let private = || {
+                let index = body.value_index(value);
+                let escapes = self.escapes.get_or_init(|| escapes(body))[index];
+                u16::try_from(index).ok().map(if escapes { Object::Private } else { Object::Hidden })
+            };
             let object = match value {
-                Value::Argument(index) if self.header.parameters[index as usize].1.no_alias => private?,
+                Value::Argument(index) if self.header.parameters[index as usize].1.no_alias => private()?,
                 Value::Argument(_) => Object::Outer,
                 Value::Constant(id) => self.variable(body.constants.fold(&body.types, id)?)?,
                 Value::Instruction(id) => {
                     let bases = match body[id].opcode {
-                        Opcode::Alloca { .. } => &[],
+                        Opcode::Alloca { .. } | Opcode::Load(_) => &[],
                         Opcode::GetElementPtr { .. } => &body.operands(id)[..1],
                         Opcode::Select => &body.operands(id)[1..],
                         Opcode::Phi(_) => body.operands(id),
@@ -51,10 +55,15 @@ impl Translator<'_> {
                     } else if !bases.is_empty() {
                         continue;
                     }
-                    private?
+                    if matches!(body[id].opcode, Opcode::Load(_)) { Object::Exposed } else { private()? }
                 }
             };
-            (*found.get_or_insert(object) == object).then_some(())?;
+            let is_hidden = |object| matches!(object, Object::Hidden(_));
+            found = Some(match found.filter(|&earlier| earlier != object) {
+                None => object,
+                Some(earlier) if is_hidden(earlier) || is_hidden(object) => return None,
+                Some(_) => Object::Exposed,
+            });
         }
         found.filter(|_| next == seen.len())
     }
@@ -69,6 +78,35 @@ impl Translator<'_> {
             && global.section.is_none();
         Some(u16::try_from(id.0).ok().filter(|_| is_own).map_or(Object::Outer, Object::Global))
     }
+}
+
+/// For each value, whether an address that is based on it is used for anything but accesses and comparisons.
+fn escapes(body: &Body) -> Vec<bool> {
+    let derives = |opcode| matches!(opcode, Opcode::GetElementPtr { .. } | Opcode::Select | Opcode::Phi(_));
+    let mut pending: Vec<Value> = Vec::new();
+    for id in (0..body.instruction_count() as u32).map(InstructionId) {
+        let is_harmless = |call| {
+            use Intrinsic::*;
+            matches!(body.call(call).callee, Callee::Intrinsic(LifetimeStart | LifetimeEnd | Memcpy | Memmove | Memset, _))
+        };
+        pending.extend(match body[id].opcode {
+            Opcode::Store(_) => &body.operands(id)[..1],
+            Opcode::Load(_) | Opcode::ICmp(_) => &[],
+            Opcode::Call(call) if is_harmless(call) => &[],
+            opcode if derives(opcode) => &[],
+            _ => body.operands(id),
+        });
+    }
+    let mut escapes = vec![false; body.value_count()];
+    while let Some(value) = pending.pop() {
+        if !std::mem::replace(&mut escapes[body.value_index(value)], true)
+            && let Value::Instruction(id) = value
+            && derives(body[id].opcode)
+        {
+            pending.extend(body.operands(id));
+        }
+    }
+    escapes
 }
 
 /// C's types lie under `char`, which lies under a root. Those just under `char` have nothing in common.

@@ -39,10 +39,12 @@ pub struct Translator<'a> {
     pub parts: Vec<Value>,
     /// How often each instruction's result is used, once that has been asked.
     pub use_counts: std::cell::OnceCell<Vec<u32>>,
+    /// For each value, whether its bits may get into memory or to a callee, once that has been asked.
+    pub escapes: std::cell::OnceCell<Vec<bool>>,
     pub types: FxHashMap<tdlc_ir::MetadataId, Option<std::num::NonZeroU16>>,
     /// For each new block, the block of the input that it is part of.
     origins: Vec<BlockId>,
-    /// The phis that live in memory, because an indirect branch leads to their block.
+    /// The phis that live in memory, because several indirect branches lead to their block.
     demoted: Vec<(InstructionId, Address)>,
 }
 
@@ -145,7 +147,7 @@ impl<'a> Translator<'a> {
             parts: Vec::with_capacity(body.value_count()),
             origins: (0..body.block_count() as u32).map(BlockId).collect(),
             demoted: Vec::new(),
-            use_counts: Default::default(),
+            use_counts: Default::default(), escapes: Default::default(),
             types: Default::default(),
         })
     }
@@ -193,11 +195,30 @@ impl<'a> Translator<'a> {
         self.body.instructions(block).take_while(|&id| matches!(self.body[id].opcode, Opcode::Phi(_)))
     }
 
+    /// Whether several indirect branches lead to a block, so that it cannot tell which was taken.
+    fn is_shared_target(&self, block: BlockId) -> bool {
+        let is_indirect = |&&from: &&BlockId| self.body[self.body.terminator(from)].opcode == Opcode::IndirectBranch;
+        let mut sources = self.body.predecessors(block).iter().filter(is_indirect);
+        sources.next().is_some_and(|first| sources.any(|other| other != first))
+    }
+
+    /// Where an indirect branch to a block goes. One with phis hands its address to a new block before it, which has room
+    /// for their moves.
+    fn indirect_target(&mut self, to: Block) -> Block {
+        if self.phis(BlockId(to.0)).next().is_none() || self.is_shared_target(BlockId(to.0)) {
+            return to;
+        }
+        let function = &mut *self.emit.build.function;
+        let (edge, symbol) = (function.add_block(), function[to].symbol.take());
+        (function[edge].terminator, function[edge].symbol) = (Terminator::Jump(to), symbol);
+        function[edge].source = self.body[self.body.terminator(BlockId(to.0))].offset;
+        edge
+    }
+
     fn phi(&mut self, id: InstructionId) {
         let body = self.body;
         let ty = body[id].ty;
-        let is_indirect = |&from: &BlockId| body[body.terminator(from)].opcode == Opcode::IndirectBranch;
-        if !body.address_taken.is_empty() && body.predecessors(self.current).iter().any(is_indirect) {
+        if !body.address_taken.is_empty() && self.is_shared_target(self.current) {
             let place = self.emit.temporary(body.types.size(ty) as u32, body.types.align(ty));
             self.demoted.push((id, place));
             let parts = self.load(ty, place);
@@ -304,7 +325,8 @@ impl<'a> Translator<'a> {
                 targets.retain(|target| blocks[target.index()].symbol.is_some());
                 targets.sort_unstable();
                 targets.dedup();
-                match targets.is_empty() {
+ targets.iter_mut().for_each(|to| *to = self.indirect_target(*to));
+ match targets.is_empty() {
                     true => Terminator::Unreachable,
                     false => Terminator::Indirect { address: self.value(operands[0]), targets },
                 }

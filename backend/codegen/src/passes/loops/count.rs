@@ -94,7 +94,7 @@ pub fn plan(
         Some("the description turns unrolling off")
     } else if is_free(function, model, body, found) {
         Some("the processor counts it")
-    } else if body.exits.len() > MAX_EXITS || body.blocks.len() > MAX_BLOCKS {
+    } else if body.exits.len() > crate::knob("ue", 2.0) as usize || body.blocks.len() > crate::knob("ub", 4.0) as usize {
         Some("it has too many branches")
     } else if flow.frequency[body.header.index()] < COLD_FREQUENCY {
         Some("it is cold")

@@ -73,7 +73,7 @@ fn read(region: &mut Region, insts: &[Inst], after: &[RegSet], frame: RegSet, mo
         };
         for unit in inst.uses.iter() {
             if let Some((writer, theirs, latency)) = writers[unit.index()] {
-                region.follow(writer, theirs.distance(latency, at(info.inputs, unit).unwrap_or(timing.late)));
+                region.follow(writer, theirs.distance(latency, at(info.inputs, unit).unwrap_or(timing.late_of(model.flags.contains(unit)))));
             }
             readers[unit.index()] |= 1 << index;
         }

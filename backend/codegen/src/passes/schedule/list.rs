@@ -125,7 +125,7 @@ impl Region {
         let count = self.nodes.len();
         for index in (0..count).rev() {
             let node = &self.nodes[index];
-            let own = node.height.max(node.steps.last().map_or(0, |step| u32::from(step.latency) / 2));
+            let own = node.height.max(node.steps.last().map_or(0, |step| (f32::from(if crate::on("ho") { step.in_order.map_or(step.latency / 2, |_| step.latency) } else { step.latency }) * crate::knob("h", 1.0)) as u32));
             for (earlier, cycles) in node.follows.clone() {
                 let earlier = &mut self.nodes[usize::from(earlier)];
                 earlier.height = earlier.height.max(own + u32::from(cycles));

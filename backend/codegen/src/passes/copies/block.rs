@@ -1,0 +1,56 @@
+//! What it takes to copy one block.
+
+use crate::ir::lir::Block;
+use crate::ir::mir::Exit;
+use crate::ir::physical::{BlockData, Function, Inst};
+use crate::ir::variables::Join;
+use crate::model::Model;
+use tdl_tables::{Goal, RegSet};
+
+pub fn may_copy(function: &Function, model: &Model) -> bool {
+    let calls = &function.frame.calls;
+    model.goal == Goal::Speed && !calls.uncopyable && calls.exceptions.is_none()
+}
+
+/// Its size, if it is short and can be copied.
+pub fn bytes(data: &BlockData, model: &Model) -> Option<u32> {
+    const MOST_INSTRUCTIONS: usize = 64;
+    let of = |inst: &Inst| inst.code().map(|_| model.bytes_of(inst, RegSet::EMPTY));
+    (data.exit != Exit::Table && data.insts.len() <= MOST_INSTRUCTIONS).then_some(())?;
+    data.insts.iter().map(of).sum()
+}
+
+/// The bytes by which a function may grow: a share of its size.
+pub fn allowance(function: &Function, model: &Model, share: f32) -> f32 {
+    /// So that a function which is all one loop can have that copied.
+    const LEAST_INSTRUCTIONS: usize = 64;
+    let count: usize = function.order.iter().map(|&block| function[block].insts.len()).sum();
+    share * (count + LEAST_INSTRUCTIONS) as f32 * model.roles.plain_bytes as f32
+}
+
+/// The chance that a block goes on to another.
+pub fn chance(data: &BlockData, to: Block) -> f32 {
+    match data.successors[..] {
+        [taken, _] if data.exit == Exit::Branch => if taken == to { data.chance } else { 1.0 - data.chance },
+        _ => 1.0,
+    }
+}
+
+/// Adds a copy that takes over some of a block's runs. Nothing leads to it yet.
+pub fn copy(function: &mut Function, block: Block, frequency: f32) -> Block {
+    let data = BlockData { symbol: None, frequency, ..function[block].clone() };
+    function[block].frequency = (function[block].frequency - frequency).max(0.0);
+    function.add_block(data)
+}
+
+/// Tells a debugger that each copy starts with the values that its original does.
+pub fn note_copies(function: &mut Function, mut copies: Vec<(Block, Block)>) {
+    let Some(variables) = &mut function.frame.variables else { return };
+    copies.sort_unstable();
+    let of = |block: Block| {
+        let own = copies[copies.partition_point(|it| it.0 < block)..].iter();
+        own.take_while(move |it| it.0 == block).map(|it| it.1)
+    };
+    let joins = variables.joins.iter().flat_map(|&join| of(join.block).map(move |block| Join { block, ..join }));
+    variables.joins.extend(joins.collect::<Vec<_>>());
+}
