@@ -116,7 +116,7 @@ structs! {
     Bank { name lists descending };
     Pipeline {
         name cpus issue_width units classes late not_forwarded finishes_in_order overtaking issues_first issues_alone
-        taken_branch unroll_threshold
+        taken_branch unroll_threshold unroll_count
     };
     ClassTiming { latency unit busy starts_cycle ends_cycle in_order };
     StackStep { bytes gap reversed };

@@ -30,6 +30,7 @@ pub struct Pipeline {
     /// These take the place of the tuning's.
     pub taken_branch: Option<u8>,
     pub unroll_threshold: Option<u16>,
+    pub unroll_count: Option<u8>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -95,7 +96,17 @@ impl Pipeline {
     /// A target's tuning, with what this core says otherwise.
     pub fn tune(&self, tuning: Tuning) -> Tuning {
         let taken_branch = self.taken_branch.unwrap_or(tuning.taken_branch);
-        Tuning { taken_branch, unroll_threshold: self.unroll_threshold.unwrap_or(tuning.unroll_threshold), ..tuning }
+        Tuning { taken_branch, unroll_count: self.unroll_count.unwrap_or(tuning.unroll_count), unroll_threshold: self.unroll_threshold.unwrap_or(tuning.unroll_threshold), ..tuning }
+    }
+
+    /// The cycles after its issue at which simple arithmetic needs its operands.
+    pub fn usual_lateness(&self) -> i8 {
+        look_up(self.late, "alu").unwrap_or(0)
+    }
+
+    /// By how many cycles an address is needed before that.
+    pub fn address_delay(&self) -> u8 {
+        (self.usual_lateness() - look_up(self.late, "address").unwrap_or(0)).max(0) as u8
     }
 
     /// An instruction of a class that is not listed takes its `cycles`.

@@ -45,6 +45,7 @@ pub const PIPELINE: &[Pass] = &[
     required("select", Select(|function, it| {
         select::run(function, &mut it.analyses, it.job.surroundings(), it.job.controls.inquiry.as_deref())
     })),
+    optional("speculate", Mir(schedule::speculate)),
     optional("schedule", Mir(schedule::before_allocation)),
     required("allocate", Allocate(|function, job| {
         let mut function = allocate::run(function, job.model, job.layout_scratch, job.controls.verify)?;
@@ -72,6 +73,7 @@ Ok(function)
     optional("copy-exits", Physical(copies::exits)),
     optional("copy-tails", Physical(copies::tails)),
     optional("copy-loops", Physical(copies::loops)),
+    optional("relay-branches", Physical(relay_branches::run)),
     optional("join-pairs", Physical(join_pairs::run)),
     optional("hardware-loops", Physical(hardware_loops::run)),
     required("landing-pads", Physical(frame::add_landing_pads)),

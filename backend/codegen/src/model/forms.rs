@@ -108,10 +108,11 @@ impl Model {
         if !operands.clone().any(|(operand, _)| operand.kind.is_output()) {
             return 0;
         }
-        let needed = operands.filter(|(operand, _)| matches!(operand.kind, OperandKind::Input(_))).map(|it| it.1).min();
-        let usual = pipeline.late.iter().find(|it| it.0 == "alu").map_or(0, |it| it.1);
+        let needed = operands.filter(|(operand, _)| matches!(operand.kind, OperandKind::Input(_))).map(|it| it.1);
+ let needed = needed.chain(self.target[id].reads.intersects(self.flags).then_some(timing.flags_late)).min();
+        let usual = pipeline.usual_lateness();
         let delay = i32::from(timing.distance(timing.class.latency as i8, usual)) + i32::from(usual - needed.unwrap_or(usual));
-        ((delay - 1).max(0) as f32 * self.per_cycle as f32 * crate::knob("dl", 0.15)) as u32
+        ((delay - 1).max(0) as f32 * (self.per_cycle * u32::from(pipeline.issue_width)) as f32 * crate::knob("dl", 0.25)) as u32
     }
 
     /// The forms, as a mask, that some allocation could make `inst` fit. The register operands in `unassigned` are

@@ -183,7 +183,7 @@ impl Model {
     pub fn tune_for(&mut self, pipeline: Option<&'static Pipeline>) {
         self.pipeline = pipeline.filter(|_| self.goal == Goal::Speed && self.optimise);
         self.tuning = self.pipeline.map_or(self.tuning, |it| it.tune(self.tuning));
-        self.tuning.taken_branch = crate::knob("tb", self.tuning.taken_branch as f32) as u8;
+        self.tuning.taken_branch = crate::knob("tb", (self.tuning.taken_branch * self.pipeline.map_or(1, |it| it.issue_width)) as f32) as u8;
         self.tuning.unroll_threshold = crate::knob("ut", self.tuning.unroll_threshold as f32) as _;
         self.tuning.unroll_count = crate::knob("uc", self.tuning.unroll_count as f32) as _;
         self.tuning.unroll_always_below = crate::knob("ua", self.tuning.unroll_always_below as f32) as _;

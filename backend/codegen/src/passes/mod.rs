@@ -22,6 +22,7 @@ pub mod outline;
 pub mod peephole;
 pub mod predicate;
 pub mod reassociate;
+pub mod relay_branches;
 pub mod reuse_values;
 pub mod schedule;
 pub mod select;

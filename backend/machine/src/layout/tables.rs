@@ -101,7 +101,7 @@ impl Layout<'_> {
         // For speed, stubs are for the targets that only a slower format would reach.
         let is_ahead = |label: &Label| self.labels[label.0 as usize] >= table.dispatch_end;
         let next_is_quick = next.as_ref().is_some_and(|(_, variant)| {
-            variant.leaves.len() <= flexible.leaves.len()
+            variant.leaves.len() <= flexible.leaves.len() + 1
                 && variant.table.is_some_and(|it| it.signed || table.base(it).is_none() || missed.iter().any(is_ahead))
         });
         let is_better = |bytes| if table.is_quick { !next_is_quick } else { next_bytes.is_none_or(|next| bytes < next) };

@@ -43,6 +43,7 @@ pub fn pipeline(record: &mut Fields) -> Checked<Pipeline> {
         overtaking: record.or("overtaking", &[][..])?,
 issues_first: record.or("issues_first", &[][..])?,
 issues_alone: record.or("issues_alone", &[][..])?,
+unroll_count: record.optional("unroll_count")?,
 taken_branch: record.optional("taken_branch")?,
         unroll_threshold: record.optional("unroll_threshold")?,
     })

@@ -35,7 +35,7 @@ kinds! {
     Cpu 2 "name features",
     Tuning 0 "taken_branch misaligned_access unroll_count unroll_threshold unroll_always_below unroll_live_out_limit",
     Pipeline 0 "cpus issue_width units[] timing[] late[] not_forwarded finishes_in_order overtaking issues_first \
-        issues_alone taken_branch unroll_threshold",
+        issues_alone taken_branch unroll_threshold unroll_count",
     Register 2 "number bits name aliases parts constant resting cost_per_use dwarf",
     RegisterClass 1 "type members order? waived? names clears_rest",
     Frame 0 "stack_pointer link_register program_counter frame_pointer frame_pointer_offset base_pointer reserved? \

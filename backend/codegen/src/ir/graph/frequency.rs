@@ -48,7 +48,7 @@ pub fn frequencies(graph: &Graph, loops: &Loops, probability: impl Fn(Block, Blo
         }
         if region < whole {
             let total: f32 = leaving.iter().map(|exit| exit.1).sum();
-            trips[region] = (1.0 / total).clamp(1.0, MAX_TRIPS);
+            trips[region] = (1.0 / total).clamp(crate::knob("mt", 4.0), MAX_TRIPS);
             leaving.sort_by_key(|exit| exit.0);
             let merged = leaving.chunk_by(|left, right| left.0 == right.0);
             let share = |same: &[(Block, f32)]| same.iter().map(|exit| exit.1).sum::<f32>() / total.max(1e-20);

@@ -10,6 +10,9 @@ const EXIT_CHANCE: f32 = 1.0 / 16.0;
 const COLD_CHANCE: f32 = 1.0 / 1024.0;
 const EQUAL_CHANCE: f32 = 3.0 / 8.0;
 
+/// Only so many inputs of a phi are searched, which keeps the guesses linear.
+const MOST_INPUTS: usize = 64;
+
 pub struct Flow {
     pub graph: Graph,
     pub dominators: Dominators,
@@ -36,7 +39,10 @@ impl Flow {
             chance[block.index()] = (likelihood.map(|share| (f32::from(share) + 0.25) / 255.5))
                 .or(unlikely(targets.map(|to| cold[to.index()]), COLD_CHANCE))
                 .or(unlikely(targets.map(|to| loops.leaves(block, to)), crate::knob("ex", EXIT_CHANCE)))
-                .unwrap_or_else(|| guess(function, condition));
+                .or_else(|| unlikely(targets.map(|to| returns_error(function, block, to)), crate::knob("er", 0.1)).filter(|_| crate::on("er")))
+ .or_else(|| unlikely(targets.map(|to| !enters_loop(&graph, &loops, block, to)), crate::knob("le", 0.25)).filter(|_| crate::on("le")))
+ .or_else(|| unlikely(targets.map(|to| graph.predecessors(to).len() == 1 && calls(function, to)), crate::knob("ca", 0.35)).filter(|_| crate::knob("ca", 0.35) > 0.0))
+ .unwrap_or_else(|| guess(function, condition));
         }
         let frequency = frequencies(&graph, &loops, |from: Block, to: Block| match function[from].terminator {
             Terminator::Branch { targets: [first, second], .. } if first != second => {
@@ -50,6 +56,28 @@ impl Flow {
         });
         Flow { graph, dominators, loops, chance, frequency }
     }
+}
+
+/// Whether an edge leads straight to the return of a negative constant.
+fn returns_error(function: &Function, mut from: Block, mut to: Block) -> bool {
+    if let (Terminator::Jump(next), []) = (&function[to].terminator, &function[to].nodes[..]) {
+        (from, to) = (to, *next);
+    }
+    let Terminator::Return(results) = &function[to].terminator else { return false };
+    let &[(result, _)] = &results[..] else { return false };
+    let inputs = function.inputs(result).iter().take(MOST_INPUTS).filter(|_| function[result].block == to);
+    let result = inputs.into_iter().find(|input| input.0 == from).map_or(result, |input| input.1);
+    !function[result].ty.float && function.constant(result).is_some_and(|constant| constant < 0)
+}
+
+/// Whether an edge leads to the header of a loop, or to the block before that.
+fn enters_loop(graph: &Graph, loops: &Loops, from: Block, to: Block) -> bool {
+    let is_header = |to: Block| loops.of(to).is_some_and(|id| loops[id].header == to && !loops.contains(id, from));
+    is_header(to) || matches!(*graph.successors(to), [next] if graph.predecessors(to).len() == 1 && is_header(next))
+}
+
+fn calls(function: &Function, block: Block) -> bool {
+    function[block].nodes.iter().any(|&value| matches!(function[value].kind, Kind::Call(_)))
 }
 
 fn guess(function: &Function, condition: super::Value) -> f32 {

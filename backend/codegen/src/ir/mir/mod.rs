@@ -191,6 +191,21 @@ pub struct Function {
 }
 
 impl Function {
+    /// Moves the first of each pair of instructions to just before the second, and into its block.
+    pub fn move_before(&mut self, moves: &[(u32, u32)]) {
+        let mut places: Vec<(u32, bool, u32)> = (0..self.insts.len() as u32).map(|inst| (inst, true, inst)).collect();
+        for &(inst, before) in moves {
+            places[inst as usize] = (before, false, inst);
+            self.insts[inst as usize].block = self.insts[before as usize].block;
+        }
+        places.sort();
+        self.reorder(&places.into_iter().map(|place| place.2).collect::<Vec<_>>());
+        for (index, inst) in (0..).zip(&self.insts) {
+            let range = &mut self.blocks[inst.block.index()].insts;
+            *range = if matches!(inst.what, What::Label) { index } else { range.start }..index + 1;
+        }
+    }
+
     /// Puts the instructions in the order of these indices. Each stays in its block.
     pub fn reorder(&mut self, order: &[u32]) {
         let mut moved = vec![NO_PARTNER; self.operands.len()];

@@ -146,8 +146,12 @@ impl Allocator<'_> {
             return false;
         }
         let candidates = self.free_registers(id, true);
+        // For speed, a short life must not displace one that spares far more in all.
+        let is_worth_it = |other: &Bundle| {
+            self.model.goal != Goal::Speed || bundle.density.is_infinite() || other.benefit < crate::knob("ev", 16.0) * bundle.benefit
+        };
         let lighter = |other: &Bundle| {
-            other.density < bundle.density
+            other.density < bundle.density && is_worth_it(other)
                 || bundle.stage == Stage::Minimal
                     && (other.stage != Stage::Minimal || other.allowed.len() > bundle.allowed.len())
         };

@@ -21,6 +21,12 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
     simplify(function, graph, dominators, model);
     analyses.keep(Kept::Nothing);
     let (graph, _) = analyses.uses(function);
+    if graph.has_cycle() && phis::extend_loaded_inputs(function, model, graph) {
+        let (graph, dominators) = analyses.dominators(function);
+        simplify(function, graph, dominators, model);
+        analyses.keep(Kept::Nothing);
+    }
+    let (graph, _) = analyses.uses(function);
     demanded::drop_undemanded(function, model, graph);
     Kept::Graph
 }
@@ -28,7 +34,8 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
 /// Extends promoted integers where they are made, and drops the extensions that this makes needless.
 pub fn extend_early(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
     let (graph, _) = analyses.uses(function);
-    if halves::extend_at_definitions(function, model, graph) { run(function, analyses, model) } else { Kept::All }
+    let changed = halves::extend_at_definitions(function, model, graph);
+    if changed { run(function, analyses, model) } else { Kept::All }
 }
 
 /// Simplifies and shares operations, and folds branches on constants.

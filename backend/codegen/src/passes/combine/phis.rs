@@ -3,9 +3,11 @@
 //! The optimiser leaves such phis behind when it moves a load into predecessors. As a sum again, the address can fold
 //! into its accesses, and needs no register of its own.
 
+use crate::model::Model;
+use super::demanded::{demands, note_changes, remember};
 use crate::ir::graph::Graph;
-use crate::ir::lir::{Function, Kind, Value};
-use tdl_tables::Op;
+use crate::ir::lir::{Function, Kind, Value, Extension};
+use tdl_tables::{Op, Signature};
 
 pub fn sink_equal_sums(function: &mut Function, graph: &Graph) {
     for &block in &graph.order {
@@ -30,4 +32,48 @@ pub fn sink_equal_sums(function: &mut Function, graph: &Graph) {
             count -= 1;
         }
     }
+}
+
+/// Loads with their sign the inputs of phis whose sign is extended in a loop, so that the extension can go. The function
+/// must be clean. Says whether it changed.
+pub fn extend_loaded_inputs(function: &mut Function, model: &Model, graph: &Graph) -> bool {
+    const MOST_PHIS: usize = 16;
+    let extensions = graph.order.iter().flat_map(|&block| &function[block].nodes).filter_map(|&value| {
+        let (from, to, bits) = match function[value].kind {
+            Kind::Op(Op::SExt8) => (Op::LoadU8, Op::LoadS8, 8),
+            Kind::Op(Op::SExt16) => (Op::LoadU16, Op::LoadS16, 16),
+            _ => return None,
+        };
+        let phi = function[value].operand(0);
+        matches!(function[phi].kind, Kind::Phi(_)).then_some((phi, from, to, bits))
+    });
+    let extensions: Vec<(Value, Op, Op, u8)> = extensions.collect();
+    if extensions.is_empty() {
+        return false;
+    }
+    let (demanded, before, mut changed) = (demands(function, graph), remember(function), false);
+    for (phi, from, to, bits) in extensions {
+        let (ty, mut phis, mut loads, mut next) = (function[phi].ty, vec![phi], Vec::new(), 0);
+        let mut is_possible = model.is_native(Signature { op: to, result: ty, operand: model.word });
+        while let Some(&phi) = phis.get(next).filter(|_| is_possible) {
+            next += 1;
+            for &(_, input) in function.inputs(phi) {
+                match function[input].kind {
+                    _ if function.known(input).sign_bits + bits > ty.bits || phis.contains(&input) => {}
+                    Kind::Phi(_) if phis.len() < MOST_PHIS => phis.push(input),
+                    Kind::Memory(op, memory) if op == from && demanded[input.index()] >> bits == 0 => loads.push((input, memory)),
+                    _ => is_possible = false,
+                }
+            }
+        }
+        for (load, memory) in loads.into_iter().filter(|_| is_possible) {
+            (function[load].kind, function[load].extension, changed) = (Kind::Memory(to, memory), Extension::None, true);
+            function.update_known(load);
+        }
+    }
+    if changed {
+        note_changes(function, graph, &before, &demanded);
+        function.recompute_known(&graph.order);
+    }
+    changed
 }

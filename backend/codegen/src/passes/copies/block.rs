@@ -21,7 +21,8 @@ pub fn bytes(data: &BlockData, model: &Model) -> Option<u32> {
 }
 
 /// The bytes by which a function may grow: a share of its size.
-pub fn allowance(function: &Function, model: &Model, share: f32) -> f32 {
+pub fn allowance(function: &Function, model: &Model) -> f32 {
+ let share = (f32::from(model.tuning.unroll_threshold) / crate::knob("al", 700.0)).clamp(0.05, 0.25);
     /// So that a function which is all one loop can have that copied.
     const LEAST_INSTRUCTIONS: usize = 64;
     let count: usize = function.order.iter().map(|&block| function[block].insts.len()).sum();

@@ -30,7 +30,7 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
     }
     let mut stretches: Vec<Stretch> = (0..function.order.len()).filter_map(|last| stretch(function, model, last)).collect();
     stretches.sort_by(|left, right| (right.saving * left.bytes).total_cmp(&(left.saving * right.bytes)));
-    let (mut room, mut is_taken) = (allowance(function, model, crate::knob("lg", 0.2)), vec![false; function.order.len()]);
+    let (mut room, mut is_taken) = (allowance(function, model), vec![false; function.order.len()]);
     let (mut copies, mut after) = (Vec::new(), vec![0..0; function.order.len()]);
     for Stretch { positions, bytes, .. } in stretches {
         if bytes > room || is_taken[positions.clone()].contains(&true) {
@@ -66,13 +66,13 @@ fn stretch(function: &Function, model: &Model, last: usize) -> Option<Stretch> {
         let block = function.order[first];
         let data = &function[block];
         count += data.insts.len().max(1);
-        (count as f32 <= crate::knob("lm", 16.0) && !data.is_unrolled && data.exit != Exit::Indirect).then_some(())?;
+        (count as f32 <= crate::knob("lm", 28.0) && !data.is_unrolled && data.exit != Exit::Indirect).then_some(())?;
         size += bytes(data, model)?;
         if latch.successors.contains(&block) {
             let (taken, again) = (f32::from(model.tuning.taken_branch), chance(latch, block));
             let each = if latch.exit == Exit::Jump { 1.0 + taken } else { taken * (2.0 * again - 1.0) };
             let stretch = Stretch { positions: first..last + 1, bytes: size as f32, saving: latch.frequency * each / 2.0 };
-            return (stretch.saving > crate::knob("lw", 0.2) * count as f32 && !is_counted(first)).then_some(stretch);
+            return (stretch.saving > crate::knob("lw", 0.1) * count as f32 && !is_counted(first)).then_some(stretch);
         }
     }
     None

@@ -45,7 +45,7 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
         return Kept::All;
     }
     traces.sort_by(|left, right| (right.saving * left.bytes).total_cmp(&(left.saving * right.bytes)));
-    let (mut room, mut edges) = (allowance(function, model, crate::knob("tg", 0.2)), 0);
+    let (mut room, mut edges) = (allowance(function, model), 0);
     traces.retain(|trace| {
         let more: usize = trace.blocks.iter().map(|&block| function[block].successors.len()).sum();
         let fits = trace.bytes <= room && edges + more <= MOST_EDGES;
@@ -94,7 +94,7 @@ fn jump(function: &Function, next: &[Option<Block>], from: Block) -> Option<Bloc
 fn trace(function: &Function, model: &Model, next: &[Option<Block>], from: Block) -> Option<Trace> {
     let (mut block, taken) = (jump(function, next, from)?, f32::from(model.tuning.taken_branch));
     let frequency = function[from].frequency * chance(&function[from], block);
-    let worth = |trace: &Trace| trace.saving - crate::knob("tw", 0.05) * trace.bytes / model.roles.plain_bytes as f32;
+    let worth = |trace: &Trace| trace.saving - crate::knob("tw", 0.025) * trace.bytes / model.roles.plain_bytes as f32;
     // The share of the runs that are still on the trace, and what those that have left it are spared.
     let (mut share, mut spared) = (1.0, 0.0);
     let (mut blocks, mut size, mut best) = (SmallVec::new(), -(model.jump_bytes() as f32), None::<Trace>);
@@ -103,7 +103,7 @@ fn trace(function: &Function, model: &Model, next: &[Option<Block>], from: Block
         let Some(bytes) = bytes(data, model) else { break };
         blocks.push(block);
         size += bytes as f32;
-        if size > crate::knob("tm", 16.0) * model.roles.plain_bytes as f32 {
+        if size > crate::knob("tm", 24.0) * model.roles.plain_bytes as f32 {
             break;
         }
         let onward = next[block.index()].filter(|next| data.exit != Exit::Indirect && data.successors.contains(next));

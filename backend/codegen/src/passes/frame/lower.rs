@@ -425,6 +425,15 @@ impl<'a> Lowerer<'a> {
     }
 
     /// A load or store at any offset from a base.
+    pub fn access_saved(&mut self, op: Op, ty: Type, register: Reg, offset: i64, live: RegSet) -> Result<()> {
+        let start = self.out.len();
+        self.access(op, ty, register, self.model.stack_pointer(), offset, live)?;
+        if let [only] = &mut self.out[start..] {
+            only.memory.alias.object = Object::Spill;
+        }
+        Ok(())
+    }
+
     pub fn access(&mut self, op: Op, ty: Type, register: Reg, base: Reg, offset: i64, live: RegSet) -> Result<()> {
         let (model, class) = (self.model, self.model.class(ty));
         let memory = Memory { align_log2: op.access_bytes(ty).ilog2() as u8, ..Memory::default() };

@@ -96,7 +96,7 @@ impl Saves<'_> {
         }
         lowerer.add_constant(stack, stack, -(first as i64), live)?;
         for &(register, ty, offset) in &self.stores {
-            lowerer.access(Op::Store, ty, register, stack, (stores_at + offset) as i64, live)?;
+            lowerer.access_saved(Op::Store, ty, register, (stores_at + offset) as i64, live)?;
         }
         if let Some(record) = self.stores.iter().find(|store| self.frame_pointer && store.0 == frame.frame_pointer) {
             let offset = (stores_at + record.2) as i64 + i64::from(frame.frame_pointer_offset);
@@ -170,7 +170,7 @@ impl Saves<'_> {
         live |= self.stored_units() & self.also_preserved;
         // In the pairs that the stores make, and the lowest last, so that it can also release the frame.
         for &(register, ty, offset) in self.stores.chunks(2).rev().flatten() {
-            lowerer.access(Op::Load, ty, register, stack, (stores_at + offset) as i64, live)?;
+            lowerer.access_saved(Op::Load, ty, register, (stores_at + offset) as i64, live)?;
         }
 
         let is_plain = tail.is_none() && self.special_return.is_none() && self.signing.is_none();

@@ -143,6 +143,15 @@ impl Emitter<'_> {
 
     /// A value with its low `bytes` bytes reversed, if it was put together from as many loaded bytes.
     pub fn reassembled_backwards(&mut self, value: Value, bytes: u32) -> Option<Value> {
+        let top = 8 * (i64::from(bytes) - 1);
+        self.loaded_bytes(value, bytes)?.into_iter().fold(None, |whole, (piece, shift)| {
+            let piece = self.build.with_constant(Op::Shl, piece, top - shift);
+            Some(whole.map_or(piece, |whole| self.build.binary(Op::Or, whole, piece)))
+        })
+    }
+
+    /// The loads of single bytes that a value was put together from, each with its shift.
+    fn loaded_bytes(&self, value: Value, bytes: u32) -> Option<SmallVec<[(Value, i64); 8]>> {
         let (function, mut pending) = (&*self.build.function, SmallVec::<[Value; 8]>::from_elem(value, 1));
         let mut pieces = SmallVec::<[(Value, i64); 8]>::new();
         while let Some(value) = pending.pop() {
@@ -158,14 +167,10 @@ impl Emitter<'_> {
         let is_byte = |&(piece, shift): &(Value, i64)| {
             function[piece].kind == Kind::Op(Op::LoadU8) && shift % 8 == 0 && (0..=top).contains(&shift)
         };
-        pieces.iter().all(is_byte).then_some(())?;
-        pieces.into_iter().fold(None, |whole, (piece, shift)| {
-            let piece = self.build.with_constant(Op::Shl, piece, top - shift);
-            Some(whole.map_or(piece, |whole| self.build.binary(Op::Or, whole, piece)))
-        })
-    }
+        pieces.iter().all(is_byte).then_some(pieces)
+}
 
-    fn store_part(&mut self, value: Value, bytes: u32, place: Address) {
+fn store_part(&mut self, value: Value, bytes: u32, place: Address) {
         if bytes.is_power_of_two() && bytes <= self.widest_access(place.align()) {
             return self.store_chunk(value, bytes, place);
         }
@@ -175,9 +180,12 @@ impl Emitter<'_> {
         // Single bytes can as well be stored in the other order.
         let swapped = node.kind == Kind::Op(Op::ByteSwap) && chunks.len() as u32 == node.ty.bytes();
         let value = if swapped { node.operand(0) } else { value };
+ let loaded = self.loaded_bytes(value, bytes);
         for (offset, size) in chunks {
             let low = self.in_byte_order(bytes, if swapped { bytes - 1 - offset } else { offset }, size);
-            let chunk = self.build.with_constant(Op::LShr, value, (8 * low).into());
+            let mut own = loaded.iter().flatten().filter(|piece| piece.1 == (8 * low).into());
+            let only = own.next().filter(|_| size == 1 && own.next().is_none()).map(|piece| piece.0);
+            let chunk = only.unwrap_or_else(|| self.build.with_constant(Op::LShr, value, (8 * low).into()));
             let place = self.at(place, offset);
             self.store_chunk(chunk, size, place);
         }

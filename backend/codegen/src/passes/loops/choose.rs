@@ -151,7 +151,8 @@ impl Problem<'_> {
             _ => (prices.operation(Op::Add, ty), self.setup(&base), u32::from(self.takes_register(&base))),
         };
         let from_lowest = *memo.from_lowest.get_or_insert_with(|| self.offset_cost(group, lowest.wrapping_neg(), 0));
-        let cost = heaviest * (scaling + adding) + setup + from_lowest;
+        let wait = if group.addresses { heaviest * prices.address_wait() } else { 0.0 };
+ let cost = heaviest * (scaling + adding) + wait + setup + from_lowest;
         // What is only wanted after the loop can wait in memory.
         let registers = if group.uses.iter().all(|each| each.share == 0.0) { 0 } else { registers };
         let computed = Formula { scale, rest, mode: Mode::Computed(lowest), cost, registers };
@@ -169,7 +170,9 @@ impl Problem<'_> {
         offsets.sort_unstable();
         offsets.dedup();
         let more = offsets.len() as u32 - 1;
-        let cost = accesses + self.setup(&base) + more as f32 * prices.plain();
+        // In an unrolled body, the index has just been stepped.
+let wait = if self.copies > 1 { wait / 2.0 } else { 0.0 };
+let cost = accesses + wait + self.setup(&base) + more as f32 * prices.plain();
         let indexed = Formula { mode: Mode::Indexed, cost, registers: registers + more, ..computed.clone() };
         let total = |formula: &Formula| formula.cost + self.register_cost(formula.registers + 2);
         Some(if total(&indexed) <= total(&computed) { indexed } else { computed })

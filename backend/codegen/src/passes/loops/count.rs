@@ -5,7 +5,7 @@ use super::pressure::{Pressure, is_call};
 use super::recurrence::{Recurrences, Test};
 use super::shape::{Body, input};
 use crate::ir::lir::{Flow, Function, Kind, Unroll, Value};
-use crate::model::Model;
+use crate::model::{Model, Builder};
 use smallvec::SmallVec;
 use tdl_tables::{Op, Signature};
 
@@ -51,6 +51,43 @@ pub fn is_free(function: &Function, model: &Model, body: &Body, found: &Recurren
     model.has_free_loops() && body.blocks.len() == 1 && found.test.is_some() && body.nodes(function).all(stays_straight)
 }
 
+fn calls(function: &Function, model: &Model, body: &Body) -> bool {
+    body.nodes(function).any(|value| is_call(function, model, value) || matches!(function[value].kind, Kind::Assembly(_)))
+}
+
+/// For each loop, whether unrolling it and those that gain more for their size keeps the function's growth within bounds.
+pub fn affordable(builder: &mut Builder, flow: &Flow, bodies: &[Body]) -> Vec<bool> {
+    let (function, model) = (&*builder.function, builder.model);
+    let (count, threshold) = (usize::from(model.tuning.unroll_count), usize::from(model.tuning.unroll_threshold));
+    let size: usize = flow.graph.order.iter().map(|&block| function[block].nodes.len()).sum();
+    let mut room = (size as f32 * crate::knob("ug", 0.25)) as usize + (crate::knob("uk", 4.0) * threshold as f32) as usize;
+    let growth = |(index, body): (usize, &Body)| {
+        let nodes = body.nodes(function).count();
+        let is_simple = body.exits.len() <= MAX_EXITS && body.blocks.len() <= MAX_BLOCKS && !calls(function, model, body);
+        // The odd trips take nearly as many copies again.
+        (is_simple && nodes <= threshold).then_some((index, 2 * (nodes * count.saturating_sub(1)).min(threshold)))
+    };
+    let mut growths: Vec<(usize, usize)> = bodies.iter().enumerate().filter_map(growth).collect();
+    let mut affordable = vec![true; bodies.len()];
+    if model.goal != tdl_tables::Goal::Speed || growths.iter().map(|entry| entry.1).sum::<usize>() <= room {
+        return affordable;
+    }
+    growths.sort_by_cached_key(|&(index, growth)| {
+        let body = &bodies[index];
+        let trips = match Recurrences::find(builder, flow, body, true).test.filter(|_| body.exits.len() == 1) {
+            Some(test) => test.trips().map_or(crate::knob("t1", 16.0), |trips| trips as f32),
+            None => crate::knob("t2", 4.0),
+        };
+        // Guesses about the loops round it count for less than what is known of itself.
+        let gain = flow.frequency[body.preheader.index()].powf(crate::knob("t3", 0.5)) * trips;
+        std::cmp::Reverse((gain / growth.max(1) as f32).to_bits())
+    });
+    for (index, growth) in growths {
+        (affordable[index], room) = (growth <= room, room.checked_sub(growth).unwrap_or(room));
+    }
+    affordable
+}
+
 /// The plan and the size of the body, or why the loop stays as it is.
 pub fn plan(
     function: &Function,
@@ -59,6 +96,7 @@ pub fn plan(
     body: &Body,
     found: &Recurrences,
     demand: Option<&Demand>,
+ is_affordable: bool,
 ) -> Result<(Plan, u32), String> {
     let (tuning, hint, test) = (model.tuning, function[body.latch].unroll, found.test.as_ref());
     if matches!(hint, Unroll::Disable | Unroll::Count(..=1)) {
@@ -94,15 +132,14 @@ pub fn plan(
         Some("the description turns unrolling off")
     } else if is_free(function, model, body, found) {
         Some("the processor counts it")
-    } else if body.exits.len() > crate::knob("ue", 2.0) as usize || body.blocks.len() > crate::knob("ub", 4.0) as usize {
+    } else if body.exits.len() > MAX_EXITS || body.blocks.len() > MAX_BLOCKS {
         Some("it has too many branches")
     } else if flow.frequency[body.header.index()] < COLD_FREQUENCY {
         Some("it is cold")
-    } else if body
-        .nodes(function)
-        .any(|value| is_call(function, model, value) || matches!(function[value].kind, Kind::Assembly(_)))
-    {
+    } else if calls(function, model, body) {
         Some("it makes a call")
+    } else if !is_affordable {
+        Some("more frequent loops have used up what the function may grow by")
     } else if trips.is_none() && hint == Unroll::NoRuntime {
         Some("the source forbids a remainder")
     } else if test.is_none() && !always_pays {
@@ -118,6 +155,12 @@ pub fn plan(
     }
 
     let mut copies = u32::from(tuning.unroll_count);
+    // Where the copies keep tests, or their own branches, more of them gain little.
+    if test.is_none() {
+        copies = copies.min(crate::knob("uq", 4.0) as u32);
+    } else if body.blocks.len() > 1 {
+        copies = copies.min(crate::knob("ux", 4.0) as u32);
+    }
     if tuning.unroll_live_out_limit {
         let live_outs = live_outs(function, flow, body, found, demand);
         copies /= live_outs.max(1);

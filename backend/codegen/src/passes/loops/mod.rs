@@ -93,11 +93,12 @@ impl<'a> LoopPasses<'a> {
         let (model, flow, uses) = (self.model, &self.flow, &self.uses);
         let mut builder = Builder::new(function, model);
         let (for_speed, plans) = (model.goal == Goal::Speed, self.plans.insert(Vec::new()));
-        for body in self.bodies.iter_mut().filter(|_| reducing || unrolling && for_speed) {
+        let affordable = count::affordable(&mut builder, flow, &self.bodies);
+        for (body, is_affordable) in self.bodies.iter_mut().zip(affordable).filter(|_| reducing || unrolling && for_speed) {
             let found = Recurrences::find(&mut builder, flow, body, for_speed);
             let demand = Demand::of(builder.function, flow, uses, body, &found);
             let plan = (unrolling && for_speed)
-                .then(|| count::plan(builder.function, model, flow, body, &found, demand.as_ref()));
+                .then(|| count::plan(builder.function, model, flow, body, &found, demand.as_ref(), is_affordable));
             let source = builder.function[body.latch].source;
             let plan = plan.and_then(|plan| {
                 plan.map_err(|why| remarks.missed(UNROLL, source, || format!("not unrolled: {why}"))).ok()

@@ -44,6 +44,12 @@ impl Prices<'_> {
         self.0.cost(fit.bytes, self.0.info(fit.inst.instruction).cycles) as f32
     }
 
+    /// What an access is likely to wait for an address that has just been computed.
+    pub fn address_wait(self) -> f32 {
+        let Some(pipeline) = self.0.pipeline else { return 0.0 };
+        f32::from(pipeline.address_delay() * pipeline.issue_width) * self.0.per_cycle as f32 * crate::knob("aw", 0.3)
+    }
+
     /// An access at a base and an offset, if one instruction does that.
     pub fn direct(self, Access(op, ty): Access, offset: i64) -> Option<f32> {
         let [value, base, _] = self.registers(ty);

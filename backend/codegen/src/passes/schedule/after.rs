@@ -87,11 +87,11 @@ fn read(region: &mut Region, insts: &[Inst], after: &[RegSet], frame: RegSet, mo
                 (versions[base] << 8 | base as u64, offset, u32::from(it.bytes) << u8::from(it.second.is_some()))
             });
             // Accesses have been merged since, and slots shared, so little else that was known still holds.
-            let is_spill = inst.memory.alias.object == Object::Spill && plain.is_some_and(|it| it.second.is_none());
-            let may_hold_spill = access
-                .is_none_or(|it| it.second.is_some() || frame.intersects(model.units(code.register(it.base))))
-                || inst.memory.alias.object == Object::Spill;
-            let alias = Alias {
+            let object = inst.memory.alias.object;
+            let is_spill = object == Object::Spill && plain.is_some();
+            let may_hold_spill = matches!(object, Object::Spill | Object::Any)
+                || access.is_none_or(|it| frame.intersects(model.units(code.register(it.base))));
+let alias = Alias {
                 object: if is_spill {
                     Object::Spill
                 } else if may_hold_spill {

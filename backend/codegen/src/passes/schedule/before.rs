@@ -40,7 +40,7 @@ pub fn run(function: &mut Function, _: &mut Analyses, model: &Model) -> Kept {
                 .iter()
                 .find(|class| class.ty.float == float && !class.order.is_empty() && model.has_class(class.ty));
             let usable = |register: &&_| is_hot || !model.units(**register).intersects(model.preserved);
-            class.map_or(0, |class| class.order.iter().filter(usable).count() as i32 - crate::knob("mg", 1.0) as i32)
+            class.map_or(0, |class| class.order.iter().filter(usable).count() as i32 - MARGIN)
         });
         let mut start = data.insts.start;
         while start < data.insts.end {

@@ -143,16 +143,16 @@ impl Region {
         let allowed = [0, 1].map(|file| limits[file].max(present.pressure[file]));
         let mut best = (present.cycles, None);
         // Looking less far ahead keeps fewer values alive.
-        for window in [MOST, 24, 12, 6].into_iter().filter(|&window| window == MOST || window < count) {
+        for (window, patience) in [(MOST, 0), (MOST, crate::knob("p1", 2.0) as i32), (24, crate::knob("p2", 0.0) as i32), (12, 0), (6, 0)].into_iter().filter(|&(window, _)| window == MOST || window < count) {
             if best.0 <= fewest {
                 break;
             }
-            let (order, outcome) = self.list(pipeline, allowed, window);
+            let (order, outcome) = self.list(pipeline, allowed, window, patience);
             let fits = outcome.pressure[0] <= allowed[0] && outcome.pressure[1] <= allowed[1];
             if fits && outcome.cycles < best.0 {
                 best = (outcome.cycles, Some(order));
             }
-            if self.values.is_empty() {
+            if self.values.is_empty() && patience > 0 {
                 break;
             }
         }
@@ -195,7 +195,7 @@ impl Region {
         progress.most_live = [0, 1].map(|file| progress.most_live[file].max(progress.live[file]));
     }
 
-    fn list(&self, pipeline: &Pipeline, limits: [i32; 2], window: usize) -> (SmallVec<[u8; MOST]>, Outcome) {
+    fn list(&self, pipeline: &Pipeline, limits: [i32; 2], window: usize, patience: i32) -> (SmallVec<[u8; MOST]>, Outcome) {
         let (mut progress, mut order) = (self.start(pipeline), SmallVec::new());
         let all = Set::MAX >> (MOST - self.nodes.len());
         while progress.placed != all {
@@ -211,7 +211,7 @@ impl Region {
                 });
                 let ready = self.ready(&progress, index);
                 let cycle = node.steps.first().map_or(ready, |&step| progress.clock.earliest(step, ready));
-                if crowds { (true, 0, Reverse(0), index) } else { (false, cycle, Reverse(node.height), index) }
+                if crowds { (true, 0, Reverse(0), index) } else { (false, if patience > 0 { patience * cycle as i32 - node.height as i32 } else { cycle as i32 }, Reverse(node.height), index) }
             };
             let next = free.min_by_key(rank).unwrap_or(first);
             self.place(&mut progress, next);

@@ -13,6 +13,8 @@
 mod after;
 mod before;
 mod list;
+mod speculate;
 
 pub use after::run as after_allocation;
 pub use before::run as before_allocation;
+pub use speculate::run as speculate;

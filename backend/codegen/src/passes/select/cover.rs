@@ -205,6 +205,11 @@ impl<'a> Cover<'a> {
             _ if self.flow.loops.of(node.block) != self.flow.loops.of(block) && facts.escapes => 0,
             1 => facts.value.cost,
             _ if facts.escapes => 0,
+            // Each access that folds an address counts the operands of that too.
+            _ if node.kind == Kind::Op(Op::Add) => {
+                let own = facts.value.variant.map_or(0, |variant| variant.cost).min(facts.value.cost);
+                facts.value.cost - own + own / uses
+            }
             _ => facts.value.cost.min(2 * model.plain_cost()) / uses,
         }
     }
