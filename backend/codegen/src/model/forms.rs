@@ -2,7 +2,7 @@
 
 use super::instructions::FormInfo;
 use super::{Info, Model, members};
-use tdl_tables::{Accepts, Form, InstructionId, MAX_OPERANDS, OperandKind, Reg, RegSet, Timing};
+use tdl_tables::{Accepts, Form, InstructionId, MAX_OPERANDS, OperandKind, Reg, RegSet, Timing, ClassTiming};
 use tdlc_machine::Inst;
 
 /// Where forms of one size for two registers cover every pair between them, the first is taken to allow them all.
@@ -93,6 +93,10 @@ impl Model {
             has_label: mask(|kind| matches!(kind, OperandKind::Label | OperandKind::Table)) != 0,
             forms,
         }
+    }
+
+    pub fn branch_timing(&self) -> Option<ClassTiming> {
+        Some(self.info(self.roles.jump.filter(|_| crate::on("op"))?).timing?.class)
     }
 
     /// The `cycles` of an access include its latency, which a pipeline can hide.

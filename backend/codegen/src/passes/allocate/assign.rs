@@ -58,8 +58,8 @@ impl Allocator<'_> {
 
         let (rank, within): (u64, u32) = match (bundle.stage, &bundle.segments[..]) {
             (Stage::Minimal, _) => (if bundle.allowed.len() == 1 { 4 } else { 0 }, !bundle.segments[0].start),
-            _ if self.bundle(bundle.root).remat.is_some() => (1, bundle.density.max(0.0).to_bits()),
-            _ if self.model.goal == Goal::Speed => (2, bundle.benefit.max(0.0).to_bits()),
+            _ if self.bundle(bundle.root).remat.is_some() && (self.model.goal != Goal::Speed || crate::on("rp")) => (1, bundle.density.max(0.0).to_bits()),
+            _ if self.model.goal == Goal::Speed => (2, (bundle.benefit.max(0.0).powf(1.0 - crate::knob("pm", 0.0)) * bundle.density.max(0.0).powf(crate::knob("pm", 0.0))).to_bits()),
             (_, &[life]) if is_short(life) => (3, !life.start),
 
             _ => (2, bundle.density.max(0.0).to_bits()),
@@ -115,7 +115,7 @@ impl Allocator<'_> {
 
     /// A spill also makes the frame larger, and a register once saved serves other values too.
     fn save_slack(&self) -> f32 {
-        self.copy_cost(crate::ir::lir::Block(0)) * SAVE_SLACK
+        self.copy_cost(crate::ir::lir::Block(0)) * if self.model.goal == Goal::Speed { crate::knob("ss", 1.0) } else { SAVE_SLACK }
     }
 
     /// The bundles that stand in a register's way, if `may_go` holds for each and they are few.

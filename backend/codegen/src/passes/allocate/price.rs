@@ -56,7 +56,7 @@ impl Allocator<'_> {
             }
             _ => 1.0 / data.successors.len() as f32,
         };
-        EDGE_COPY
+        (if self.model.goal == tdl_tables::Goal::Speed { crate::knob("ec", 1.1) } else { EDGE_COPY })
             * self.model.weigh(
                 self.model.roles.plain_bytes as f32,
                 1.0,
@@ -82,7 +82,7 @@ impl Allocator<'_> {
     #[inline]
     pub(super) fn saving_at(&self, root: BundleId, site: u32) -> f32 {
         let (block, has_remat) = (self.block_of(site), self.bundle(root).remat.is_some());
-        let moved = self.copy_cost(block) * if has_remat { 1.0 } else { 1.0 - FREE_MOVES };
+        let moved = self.copy_cost(block) * if has_remat { 1.0 } else { 1.0 - crate::knob("fm", FREE_MOVES) };
         match self.operand(site).role {
             Role::Use | Role::LateUse | Role::Callee => self.load_cost(root, block),
             Role::Source => self.load_cost(root, block) - moved,
@@ -127,7 +127,7 @@ impl Allocator<'_> {
         bundle.sites.iter().for_each(|&site| self.owner[site as usize] = id);
         let bundle = self.bundle_mut(id);
         (bundle.allowed, bundle.benefit) = (allowed, benefit);
-        bundle.density = if is_minimal { f32::INFINITY } else { benefit / (length as f32 + LENGTH_BIAS) };
+        bundle.density = if is_minimal { f32::INFINITY } else { benefit / (length as f32 + crate::knob("lb", LENGTH_BIAS)) };
     }
 
     /// Replaces `hints` by those of a bundle. One list serves them all in turn.

@@ -46,7 +46,7 @@ impl Allocator<'_> {
         let blocks = starts.chain(bundle.sites.iter().map(|&site| self.block_of(site)));
         let rarest = blocks.map(|block| self.copy_cost(block)).fold(f32::INFINITY, f32::min);
         let usable = self.class(root).spillable - self.withheld;
-        let pieces = self.link(root, usable, true, rarest / RARE);
+        let pieces = self.link(root, usable, true, rarest / crate::knob("ra", RARE));
         let worthwhile = pieces.into_iter().filter(|piece| piece.benefit > 0.0 && !piece.allowed.is_empty());
         worthwhile.map(|piece| self.add_piece(Bundle { stage: Stage::Region, ..piece })).collect()
     }
@@ -201,7 +201,7 @@ impl<'a, 'b> Linker<'a, 'b> {
 
     fn link(&mut self, node: usize) -> Option<()> {
         let (allocator, Node { site, block, extent, .. }) = (self.allocator, &self.links.nodes[node]);
-        let (block, rare) = (*block, RARE * allocator.copy_cost(*block));
+        let (block, rare) = (*block, crate::knob("ra", RARE) * allocator.copy_cost(*block));
         let before = match site {
             Some(_) => node.checked_sub(1).filter(|&before| self.links.nodes[before].block == block),
             None => self.links.blocks[block.index()].last.map(|last| last as usize),

@@ -129,7 +129,7 @@ impl<'a> Translator<'a> {
         if !emit.has_wide_multiply() {
             let all = body.reverse_post_order().iter().flat_map(|&block| body.instructions(block));
             let products = all.filter(|&id| body[id].opcode == tdlc_ir::Opcode::Binary(tdlc_ir::BinaryOp::Mul));
-            emit.many_products = products.count() > MOST_INLINE_PRODUCTS;
+            emit.many_products = products.count() > crate::knob("ip", 40.0) as usize;
         }
         Ok(Translator {
             emit,

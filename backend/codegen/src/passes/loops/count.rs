@@ -60,7 +60,7 @@ pub fn affordable(builder: &mut Builder, flow: &Flow, bodies: &[Body]) -> Vec<bo
     let (function, model) = (&*builder.function, builder.model);
     let (count, threshold) = (usize::from(model.tuning.unroll_count), usize::from(model.tuning.unroll_threshold));
     let size: usize = flow.graph.order.iter().map(|&block| function[block].nodes.len()).sum();
-    let mut room = (size as f32 * crate::knob("ug", 0.25)) as usize + (crate::knob("uk", 4.0) * threshold as f32) as usize;
+    let mut room = (size as f32 * crate::knob("ug", 0.1)) as usize + (crate::knob("uk", 8.0) * threshold as f32) as usize;
     let growth = |(index, body): (usize, &Body)| {
         let nodes = body.nodes(function).count();
         let is_simple = body.exits.len() <= MAX_EXITS && body.blocks.len() <= MAX_BLOCKS && !calls(function, model, body);
@@ -79,7 +79,7 @@ pub fn affordable(builder: &mut Builder, flow: &Flow, bodies: &[Body]) -> Vec<bo
             None => crate::knob("t2", 4.0),
         };
         // Guesses about the loops round it count for less than what is known of itself.
-        let gain = flow.frequency[body.preheader.index()].powf(crate::knob("t3", 0.5)) * trips;
+        let gain = flow.frequency[body.preheader.index()].powf(crate::knob("t3", 0.3)) * trips;
         std::cmp::Reverse((gain / growth.max(1) as f32).to_bits())
     });
     for (index, growth) in growths {
@@ -132,7 +132,7 @@ pub fn plan(
         Some("the description turns unrolling off")
     } else if is_free(function, model, body, found) {
         Some("the processor counts it")
-    } else if body.exits.len() > MAX_EXITS || body.blocks.len() > MAX_BLOCKS {
+    } else if body.exits.len() > crate::knob("ue", 2.0) as usize || body.blocks.len() > crate::knob("ub", 4.0) as usize {
         Some("it has too many branches")
     } else if flow.frequency[body.header.index()] < COLD_FREQUENCY {
         Some("it is cold")

@@ -18,7 +18,7 @@ mod shape;
 mod sum;
 mod unroll;
 
-use crate::ir::Analyses;
+use crate::ir::{Analyses, };
 use crate::ir::graph::Graph;
 use crate::ir::lir::{Block, Flow, Function, Uses};
 use crate::model::{Builder, Model};

@@ -47,7 +47,7 @@ impl Prices<'_> {
     /// What an access is likely to wait for an address that has just been computed.
     pub fn address_wait(self) -> f32 {
         let Some(pipeline) = self.0.pipeline else { return 0.0 };
-        f32::from(pipeline.address_delay() * pipeline.issue_width) * self.0.per_cycle as f32 * crate::knob("aw", 0.3)
+        f32::from(pipeline.address_delay() * pipeline.issue_width) * self.0.per_cycle as f32 * crate::knob("aw", 0.5)
     }
 
     /// An access at a base and an offset, if one instruction does that.

@@ -36,7 +36,7 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
             if end - start > 2 {
                 let insts = &mut data.insts[start..end];
                 read(&mut region, insts, &after[start..end], frame, model);
-                region.has_end = has_end;
+                (region.has_end, region.opening) = (has_end, model.branch_timing().filter(|_| start == 0));
                 if let Some(order) = region.improve(pipeline, [0; 2]) {
                     let old = insts.to_vec();
                     insts.iter_mut().zip(order).for_each(|(inst, index)| *inst = old[usize::from(index)]);

@@ -70,6 +70,8 @@ pub struct Region {
     pub values: Vec<Value>,
     /// The last node stays last.
     pub has_end: bool,
+    /// The branch that has issued just before it, if it starts a block.
+    pub opening: Option<ClassTiming>,
 }
 
 /// What an order comes to.
@@ -143,8 +145,8 @@ impl Region {
         let allowed = [0, 1].map(|file| limits[file].max(present.pressure[file]));
         let mut best = (present.cycles, None);
         // Looking less far ahead keeps fewer values alive.
-        for (window, patience) in [(MOST, 0), (MOST, crate::knob("p1", 2.0) as i32), (24, crate::knob("p2", 0.0) as i32), (12, 0), (6, 0)].into_iter().filter(|&(window, _)| window == MOST || window < count) {
-            if best.0 <= fewest {
+        for (window, patience) in [(MOST, 0), (MOST, crate::knob("p1", 2.0) as i32), (24, 0), (12, 0), (6, 0)].into_iter().filter(|&(window, _)| window == MOST || window < count) {
+            if best.0 <= fewest + u32::from(self.opening.is_some()) {
                 break;
             }
             let (order, outcome) = self.list(pipeline, allowed, window, patience);
@@ -162,7 +164,9 @@ impl Region {
     fn start<'a>(&self, pipeline: &'a Pipeline) -> Progress<'a> {
         let live = [false, true]
             .map(|float| self.values.iter().filter(|it| it.is_live_in && it.is_float == float).count() as i32);
-        Progress { clock: Clock::new(pipeline), issued_at: [0; MOST], placed: 0, live, most_live: live }
+        let mut clock = Clock::new(pipeline);
+        self.opening.into_iter().for_each(|branch| _ = clock.issue(branch, 0));
+        Progress { clock, issued_at: [0; MOST], placed: 0, live, most_live: live }
     }
 
     /// How the number of live values changes with a node.

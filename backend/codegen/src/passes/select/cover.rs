@@ -71,7 +71,7 @@ impl<'a> Cover<'a> {
                             let folds = match function[operand].kind {
                                 Kind::Op(Op::SExt | Op::ZExt | Op::SExt16 | Op::AShr) if op == Op::Mul => true,
                                 Kind::Op(Op::Shl | Op::LShr | Op::AShr | Op::RotR | Op::SExt | Op::ZExt) => {
-                                    matches!(op, Op::Add | Op::Sub | Op::Shl | Op::And | Op::Or | Op::Xor)
+                                    matches!(op, Op::Add | Op::AddWide | Op::Sub | Op::Shl | Op::And | Op::Or | Op::Xor)
                                 }
                                 _ => false,
                             };
