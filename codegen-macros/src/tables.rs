@@ -215,11 +215,11 @@ enums! {
 
 // Types are the commonest value by far, and a constant's name is less work for rustc than its fields.
 implement!(Type, |value, statics, out| {
-    let Type { bits, float } = value;
+    let Type { bits, float, lanes } = value;
     if matches!(*value, Type::I1 | Type::I8 | Type::I16 | Type::I32 | Type::I64 | Type::F32 | Type::F64) {
         let _ = write!(out, "Type::{}{bits}", if *float { 'F' } else { 'I' });
     } else {
-        construct!(statics, out, "Type", { bits float })
+        construct!(statics, out, "Type", { bits float lanes })
     }
 });
 

@@ -42,7 +42,7 @@ pub fn definition(subtarget: Subtarget, name: &str, declared: Option<ComplexResu
         _ => ComplexResult::Memory,
     });
     let (pair, operands) = (format!("{{{float}, {float}}}"), format!("{float} %a, {float} %b, {float} %c, {float} %d"));
-    let call = format!("call void @rt.complex_{operation}.{}(ptr %result, {operands})", Type { float: true, bits });
+    let call = format!("call void @rt.complex_{operation}.{}(ptr %result, {operands})", Type::float(bits));
     let ty = match result {
         ComplexResult::Memory => {
             return Some(format!(

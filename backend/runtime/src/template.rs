@@ -63,7 +63,7 @@ fn parse_type(text: &str) -> Option<Type> {
     let bits = text.get(1..)?.parse().ok().filter(|&bits: &u8| bits.is_power_of_two() && bits >= 8)?;
     match text.as_bytes()[0] {
         b'i' => Some(Type::int(bits)),
-        b'f' if bits >= 16 => Some(Type { float: true, bits }),
+        b'f' if bits >= 16 => Some(Type::float(bits)),
         _ => None,
     }
 }

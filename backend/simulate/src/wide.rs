@@ -1,9 +1,9 @@
-//! The operations that have no micro-operation: rare ones, those on floats, and those of more than 64 bits.
+//! The operations that have no micro-operation: rare ones, those on floats or vectors, and those of more than 64 bits.
 //!
 //! The tables define them all. This adds what a folding compiler can leave open and a simulator cannot: half
 //! precision, and which NaN comes out, which must not depend on the host.
 
-use tdl_tables::{Op, Type, apply};
+use tdl_tables::{Op, Type, apply, apply_to_lanes, takes_lanes_apart};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Call {
@@ -21,6 +21,7 @@ impl Call {
 
     pub fn value(self, operands: [u128; 4]) -> Option<u128> {
         let Call { op, ty, from } = self;
+if takes_lanes_apart(op, ty, from) { return apply_to_lanes(op, ty, from, operands, |op, ty, from, lanes| Call { op, ty, from }.value(lanes)); }
         if !(Op::FAdd..=Op::UnsignedToFloat).contains(&op) && !op.is_comparison() || matches!(op, Op::FNeg | Op::FAbs) {
             return apply(op, ty, from, operands);
         }

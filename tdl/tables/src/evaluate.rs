@@ -1,6 +1,6 @@
 //! The value of an operation or an expression: the one definition that folding, encoding and checking share.
 
-use crate::{Expr, Op, Type};
+use crate::{Expr, Op, Type, apply_to_lanes, takes_lanes_apart};
 
 /// The low `ty.bits` of a value.
 #[inline]
@@ -108,6 +108,7 @@ fn apply_narrow(op: Op, from: Type, a: u64, b: u64) -> Option<u64> {
 /// as one of twice the width. Division by zero, effects, and floats other than `f32` and `f64` have none.
 #[inline]
 pub fn apply(op: Op, ty: Type, from: Type, values: [u128; 4]) -> Option<u128> {
+ if takes_lanes_apart(op, ty, from) { return apply_to_lanes(op, ty, from, values, apply); }
     if (1..=64).contains(&ty.bits)
         && (1..=64).contains(&from.bits)
         && (values[0] | values[1]) >> 64 == 0
@@ -156,7 +157,7 @@ fn apply_wide(op: Op, ty: Type, from: Type, [a, b, c, d]: [u128; 4]) -> Option<u
         Op::BitReverse => a.reverse_bits().wrapping_shr(128 - bits),
         Op::SExt8 => signed(Type::I8, a) as u128,
         Op::SExt16 => signed(Type::I16, a) as u128,
-        Op::ZExt | Op::Trunc | Op::Bitcast | Op::Split => a,
+        Op::ZExt | Op::Trunc | Op::Bitcast | Op::Split | Op::View => a,
         Op::SExt => sa as u128,
         Op::Select if a != 0 => b,
         Op::Select => c,

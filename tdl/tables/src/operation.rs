@@ -1,10 +1,12 @@
 //! The types and operations that meanings, patterns and the backend's own low-level IR share.
 
-/// A bit vector of 1 to 128 bits, read as an integer or as an IEEE float.
+/// A bit vector of 1 to 128 bits, read as an integer, as an IEEE float, or as lanes of either.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Type {
     pub bits: u8,
     pub float: bool,
+    /// Zero unless it is a vector. The first lane is the least significant.
+    pub lanes: u8,
 }
 
 impl Type {
@@ -22,12 +24,25 @@ impl Type {
     pub const F128: Type = Type::float(128);
 
     pub const fn int(bits: u8) -> Type {
-        Type { bits, float: false }
+        Type::scalar(bits, false)
     }
 
     pub const fn float(bits: u8) -> Type {
-        Type { bits, float: true }
-    }
+        Type::scalar(bits, true) }
+
+    pub const fn scalar(bits: u8, float: bool) -> Type { Type { bits, float, lanes: 0 } }
+
+    /// The vector of such lanes that has so many bits.
+    pub const fn vector(lane: Type, bits: u8) -> Type { Type { bits, float: lane.float, lanes: bits / lane.bits } }
+
+    #[inline]
+    pub fn is_vector(self) -> bool { self.lanes != 0 }
+
+    /// That of a scalar is itself.
+    pub fn lane(self) -> Type { Type::scalar(self.bits / self.lanes.max(1), self.float) }
+
+    pub fn as_integers(self) -> Type { Type { float: false, ..self } }
+
 
     #[inline]
     pub fn bytes(self) -> u32 {
@@ -50,7 +65,8 @@ impl Type {
 
 impl std::fmt::Display for Type {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(out, "{}{}", if self.float { 'f' } else { 'i' }, self.bits)
+        if self.is_vector() { write!(out, "v{}", self.lanes)?; }
+write!(out, "{}{}", if self.float { 'f' } else { 'i' }, self.lane().bits)
     }
 }
 
@@ -61,6 +77,9 @@ macro_rules! operations {
         /// A comparison gives 0 or 1: as `i1` in a meaning, and in the narrowest integer type that has a register
         /// class (the *boolean type*) in a pattern. A shift's amount has the type of the shifted value; in a meaning
         /// too large an amount shifts every bit out, while the code being compiled never depends on such a result.
+        ///
+        /// On vectors it works lane by lane, and a comparison gives lanes of zeros or of ones. `zext` and `sext` double
+        /// the width of the lower half of the lanes; `select` chooses a whole vector.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Op {
             $($(#[$doc])* $op,)*
@@ -178,6 +197,29 @@ operations! {
     /// `low, high` to a float of two words.
     Join "join" 2,
 
+    /// The same bits at another type. Beyond those of its operand they are zero in a meaning, and arbitrary in a pattern.
+    View "view" 1,
+    /// A vector with the low bits of an integer in every lane.
+    Splat "splat" 1,
+    /// `vector, index` to that lane, extended with zeros. The index is a word.
+    Lane "lane" 2,
+    /// `vector, integer, index`.
+    WithLane "with_lane" 3,
+    /// `a, b, low, high`, on lanes of bytes. Each byte of the two `i64` numbers one of `a` and then of `b`.
+    Shuffle "shuffle" 4,
+    /// `table, indices, otherwise`, on lanes of bytes. A lane whose index is out of range comes from `otherwise`.
+    Lookup "lookup" 3,
+    /// As `zext`, of the upper half of the lanes.
+    ZExtHigh "zext_high" 1,
+    SExtHigh "sext_high" 1,
+    /// Gives the sum of all lanes in the first, and zeros in the others.
+    AddAcross "add_across" 1,
+    UMinAcross "umin_across" 1,
+    UMaxAcross "umax_across" 1,
+    SMinAcross "smin_across" 1,
+    SMaxAcross "smax_across" 1,
+
+
     FAdd "fadd" 2,
     FSub "fsub" 2,
     FMul "fmul" 2,
@@ -254,6 +296,16 @@ impl Op {
         self.swapped() == Some(self)
             || matches!(self, Add | Mul | UMulHigh | SMulHigh | And | Or | Xor | UMin | UMax | SMin | SMax)
             || matches!(self, UMulWide | SMulWide | UMulAddWide | SMulAddWide | FAdd | FMul | FMulAdd)
+    }
+
+    /// Whether it is one of those that only vectors have use for.
+    #[inline]
+    pub fn is_of_lanes(self) -> bool { (Op::View..=Op::SMaxAcross).contains(&self) }
+
+    /// The operation that applies this one to all the lanes of a vector.
+    pub fn across(self) -> Option<Op> {
+        use Op::*;
+        Some(match self { Add => AddAcross, UMin => UMinAcross, UMax => UMaxAcross, SMin => SMinAcross, SMax => SMaxAcross, _ => return None })
     }
 
     /// Whether its last operand is a symbol that only the linker sees, and that is never in a register.

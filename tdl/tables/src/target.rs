@@ -1,10 +1,6 @@
 //! The root of the tables.
 
-use crate::{
-    Argument, Assembly, ClassId, Condition, ConditionId, Convention, ConventionId, Cpu, Elf, Feature, Features,
-    Firmware, Frame, Gives, Immediate, ImmediateId, Instruction, InstructionId, Lowering, ModifierId, OperandKind,
-    Prefix, Reg, Register, RegisterClass, Relocation, RelocationId, Rule, Step, Triple, Tuning, When,
-};
+use crate::{Argument, Assembly, ClassId, Condition, ConditionId, Convention, ConventionId, Cpu, Elf, Feature, Features, Firmware, Frame, Gives, Immediate, ImmediateId, Instruction, InstructionId, Lowering, ModifierId, OperandKind, Prefix, Reg, Register, RegisterClass, Relocation, RelocationId, Rule, Step, Triple, Tuning, When, Pattern};
 
 /// All that is known about one instruction set, with every feature and CPU of it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,6 +74,11 @@ impl CodeMemory {
 }
 
 impl Target {
+    /// Whether it has vectors that are wider than a word, which is what a front end's vectorisers make.
+    pub fn has_wide_vectors(&self) -> bool {
+        self.rules.iter().any(|rule| matches!(rule.pattern, Pattern::Node(ty, ..) if ty.is_vector() && ty.bits > self.word_bits))
+    }
+
     /// Whether a rule is right with all its variables in one register, as one that makes a constant has them.
     pub fn works_in_one_register(&self, rule: &Rule) -> bool {
         let mut latest = None;

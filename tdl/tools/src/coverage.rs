@@ -247,7 +247,7 @@ fn sketch(target: &Target, reason: &str, probe: &str) -> Option<String> {
     let types = |text: &str| -> Vec<Type> {
         let named = text.split(is_mark).filter_map(|word| {
             let bits = word.strip_prefix(['i', 'f'])?.parse().ok().filter(|&bits| bits != 0)?;
-            Some(Type { bits, float: word.starts_with('f') })
+            Some(Type::scalar(bits, word.starts_with('f')))
         });
         named.collect()
     };

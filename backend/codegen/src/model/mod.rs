@@ -16,6 +16,7 @@ mod rules;
 mod saves;
 mod transfers;
 mod variants;
+mod vectors;
 
 pub use bindings::Bindings;
 pub use builder::Builder;
@@ -25,6 +26,7 @@ pub use instructions::{Info, members};
 pub use roles::{Fit, Roles, Shape};
 pub use saves::SavePrices;
 pub use transfers::LinkedSize;
+pub use vectors::Permutation;
 pub use variants::{Key, Silhouette, Test, Variant, Want};
 
 use memo::Memos;
@@ -59,7 +61,9 @@ pub struct Model {
     pub word: Type,
     /// The narrowest integer that has a class.
     pub boolean: Type,
-    /// What a byte and a cycle each add to a cost.
+    /// The type of the registers that hold vectors, if a rule adds those or an intrinsic takes them.
+pub carrier: Option<Type>,
+/// What a byte and a cycle each add to a cost.
     pub per_byte: u32,
     pub per_cycle: u32,
     /// Indexed by [`ClassId`].
@@ -90,7 +94,8 @@ pub struct Model {
     units: Vec<RegSet>,
     infos: Vec<OnceLock<Info>>,
     rules: variants::Index,
-    lowerings: OnceLock<FxHashMap<Signature, Vec<&'static Lowering>>>,
+    permutations: OnceLock<Vec<Permutation>>,
+lowerings: OnceLock<FxHashMap<Signature, Vec<&'static Lowering>>>,
 }
 
 #[inline]
@@ -134,7 +139,9 @@ impl Model {
         let all_forms = target.instructions.iter().flat_map(|instruction| instruction.forms);
         let fragile = all_forms.fold(flags, |all, form| all | form.clobbers);
         let transient = fragile - allocatable - flags - target.units(subtarget.reserved());
-        let (per_byte, per_cycle) = match goal {
+        let rules = variants::Index::new(subtarget, goal);
+let carrier = vectors::carrier(&forms, &rules).filter(|&ty| class_of_type[type_index(ty)].is_some());
+let (per_byte, per_cycle) = match goal {
             Goal::MinSize => (16, 1),
             Goal::Size => (12, 8),
             Goal::Speed => (1, 32),
@@ -174,8 +181,8 @@ impl Model {
             class_of_type,
             units: target.registers.iter().map(|register| register.units).collect(),
             infos: target.instructions.iter().map(|_| OnceLock::new()).collect(),
-            rules: variants::Index::new(subtarget, goal),
-            lowerings: OnceLock::new(),
+            rules, carrier,
+            lowerings: OnceLock::new(), permutations: OnceLock::new(),
         })
     }
 
@@ -192,7 +199,7 @@ impl Model {
     /// The class that values of a type live in.
     #[inline]
     pub fn class_of(&self, ty: Type) -> Option<&Class> {
-        self.class_of_type[type_index(ty)].map(|class| &self.classes[class.index()])
+        self.class_of_type[type_index(self.register_type(ty))].map(|class| &self.classes[class.index()])
     }
 
     /// The same for a type that legalisation has let through.

@@ -41,7 +41,7 @@ impl Model {
                 continue;
             }
             let Some((cost, cost_is_fixed)) = self.least_cost(rule) else { continue };
-            for inverted in [false, true].into_iter().take(if want == Want::Value || root > LEAF { 1 } else { 2 }) {
+            for inverted in [false, true].into_iter().take(if want.may_invert() && root <= LEAF { 2 } else { 1 }) {
                 spell(root, &mut vec![(subject(rule).1, 0, 0, inverted)], &mut checks, &mut |checks| {
                     let variant = self.variant(rule, checks, inverted, cost, cost_is_fixed);
                     // An inverted condition is most often also there in its own right.
@@ -67,7 +67,8 @@ impl Model {
             variant.rule.guard.is_none()
                 && variant.checks[1..].iter().all(|check| match check.test {
                     Test::Value(..) => true,
-                    Test::Symbol { .. } => Op::ALL.get(root).is_some_and(|op| op.names_symbol()),
+                    Test::Immediate(Expr::Operand(..)) => matches!(Op::ALL.get(root), Some(Op::Lane | Op::WithLane)),
+Test::Symbol { .. } => Op::ALL.get(root).is_some_and(|op| op.names_symbol()),
                     _ => false,
                 })
                 && distinct_variables(variant)
@@ -136,7 +137,12 @@ impl Model {
         Some((total, fixed))
     }
 
-    #[inline]
+    /// Whether some rule covers an operation on any vectors of these types.
+pub fn has_on_lanes(&self, op: Op, result: Type, operand: Type) -> bool {
+    self.filed(op as usize, Want::Lanes).bare.iter().any(|entry| (entry.0, entry.1) == (result, operand))
+}
+
+#[inline]
     pub(super) fn bare_cost(&self, op: Op, result: Type, operand: Type) -> Option<u32> {
         let find = |want: Want| {
             let bare = &self.filed(op as usize, want).bare;

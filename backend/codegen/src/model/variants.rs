@@ -4,6 +4,7 @@
 //! *variant* becomes a straight list of tests. Variants are filed under the operation at their root, with a key for
 //! what its operands must be, so that few are ever tried.
 
+use crate::ir::lir::Kind;
 use smallvec::{SmallVec, smallvec};
 use std::sync::OnceLock;
 use tdl_tables::{Expr, Gives, Goal, Op, Pattern, Rule, Subtarget, Type};
@@ -58,9 +59,9 @@ impl Silhouette {
             c.0,
             0,
             result.bits,
-            result.float.into(),
+            u8::from(result.float) | result.lanes << 1,
             first.bits,
-            first.float.into(),
+            u8::from(first.float) | first.lanes << 1,
         ]))
     }
 }
@@ -97,6 +98,15 @@ pub enum Want {
     Condition,
     /// The condition of a branch. Such variants start at the boolean, not at the branch.
     Branch,
+/// The value of an operation on vectors. Code without any never looks at these.
+Lanes, }
+
+impl Want {
+    #[inline]
+    pub fn value_of(kind: Kind) -> Want { if matches!(kind, Kind::Lanes(_)) { Want::Lanes } else { Want::Value } }
+
+    /// Whether the opposite of a comparison serves as well.
+    pub(super) fn may_invert(self) -> bool { matches!(self, Want::Condition | Want::Branch) }
 }
 
 pub(super) struct Filed {
@@ -112,15 +122,16 @@ pub(super) const LEAF: usize = Op::ALL.len();
 pub(super) const ANY_CONDITION: usize = LEAF + 1;
 
 pub(super) struct Index {
-    pub rules: Vec<[Vec<&'static Rule>; 3]>,
-    pub filed: Vec<[OnceLock<Filed>; 3]>,
+    pub rules: Vec<[Vec<&'static Rule>; 4]>,
+    pub filed: Vec<[OnceLock<Filed>; 4]>,
 }
 
 pub(super) fn subject(rule: &'static Rule) -> (Want, &'static Pattern) {
     match (&rule.pattern, rule.gives) {
         (Pattern::Node(_, Op::Branch, [condition]), _) => (Want::Branch, condition),
         (pattern, Gives::Condition(_)) => (Want::Condition, pattern),
-        (pattern, _) => (Want::Value, pattern),
+        (pattern @ Pattern::Node(ty, op, _), _) if ty.is_vector() || op.is_of_lanes() => (Want::Lanes, pattern),
+(pattern, _) => (Want::Value, pattern),
     }
 }
 
@@ -137,7 +148,7 @@ fn turning_points(pattern: &Pattern) -> usize {
 
 impl Index {
     pub(super) fn new(subtarget: Subtarget, goal: Goal) -> Index {
-        let mut rules: Vec<[Vec<_>; 3]> = vec![Default::default(); ANY_CONDITION + 1];
+        let mut rules: Vec<[Vec<_>; 4]> = vec![Default::default(); ANY_CONDITION + 1];
         for rule in subtarget.target.rules {
             if !rule.requires.holds(subtarget.features) || !(rule.goals.is_empty() || rule.goals.contains(&goal)) {
                 continue;
@@ -148,7 +159,7 @@ impl Index {
             }
             let mut roots: SmallVec<[usize; 4]> = match *pattern {
                 Pattern::Node(_, op, _) => {
-                    let inverse = op.inverse().filter(|_| want != Want::Value);
+                    let inverse = op.inverse().filter(|_| want.may_invert());
                     let all = [Some(op), op.swapped(), inverse, inverse.and_then(Op::swapped)];
                     all.into_iter().flatten().map(|op| op as usize).collect()
                 }

@@ -32,7 +32,7 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
         let mut nodes = std::mem::take(&mut function[block].nodes);
         let is_free = |&value: &Value| match function[value].kind {
             Kind::Result(_) => matches!(function[function[value].operand(0)].kind, Kind::Op(_)),
-            kind => matches!(kind, Kind::Op(_) | Kind::Memory(..)),
+            kind => matches!(kind, Kind::Op(_) | Kind::Lanes(_) | Kind::Memory(..)),
         };
         for mut rest in nodes.split_mut(|value| !is_free(value)) {
             while rest.len() > 2 {

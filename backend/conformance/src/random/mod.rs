@@ -4,5 +4,6 @@ mod floats;
 mod function;
 mod integers;
 mod structure;
+mod vectors;
 
 pub use function::{Function, INPUT_BYTES};

@@ -92,7 +92,7 @@ impl Function {
     }
 
     /// The text of a pointer into the input with its alignment, and how to find its offset.
-    fn address(&mut self, bytes: usize) -> (String, impl Fn(&State) -> usize + use<>) {
+    pub(super) fn address(&mut self, bytes: usize) -> (String, impl Fn(&State) -> usize + use<>) {
         let align = if self.rng.u8(..4) == 0 { self.pick(&[1, 2, 4]) } else { bytes.next_power_of_two().min(8) };
         let indexed = self.rng.u8(..4) == 0 && self.scope.iter().any(|value| value.ty == INDEX);
         let offset = self.rng.usize(..=(INPUT_BYTES - bytes) / align - if indexed { 3 } else { 0 }) * align;
@@ -151,11 +151,11 @@ impl Function {
         self.define(ty, format!("call {ty} {name}({})", list.join(", ")), [&arguments[chosen]], |[value]| value.clone())
     }
 
-    fn label(&mut self) -> String {
+    pub(super) fn label(&mut self) -> String {
         format!("b{}", self.fresh(BOOLEAN).slot)
     }
 
-    fn start_block(&mut self, label: &str) {
+    pub(super) fn start_block(&mut self, label: &str) {
         self.text += &format!("{label}:\n");
         self.block = label.into();
     }

@@ -11,7 +11,7 @@ pub fn linking(elf: &mut Fields) -> Checked<Linking> {
     // The defaults are those of the usual stand-in triples.
     let word = elf.word()?;
     let is_narrow = word.bits < 32;
-    let long_double = elf.or("long_double", if is_narrow { Type::F64 } else { Type { float: true, bits: 128 } })?;
+    let long_double = elf.or("long_double", if is_narrow { Type::F64 } else { Type::F128 })?;
     if !long_double.float || long_double.bits < 32 {
         return Err(elf.blame("`long_double` is `f32`, `f64` or `f128`".into()));
     }

@@ -1,6 +1,7 @@
 //! Types and widths: from the terms that evaluation builds to the typed expressions of the tables.
 
 mod encoding;
+mod lanes;
 mod term;
 mod types;
 

@@ -157,7 +157,7 @@ pub fn fits(number: i128, width: u8) -> bool {
 pub(super) fn shared_type(op: Op, operands: &[Term], encoded: bool) -> Option<Type> {
     let sharing = match op {
         Op::Select => &operands[1..],
-        Op::Shl | Op::LShr | Op::AShr | Op::RotR => &operands[..1],
+        Op::Shl | Op::LShr | Op::AShr | Op::RotR | Op::WithLane => &operands[..1],
         _ if op.is_store() => &operands[..1],
         _ => operands,
     };
@@ -166,7 +166,7 @@ pub(super) fn shared_type(op: Op, operands: &[Term], encoded: bool) -> Option<Ty
 
 /// Whether the result's type is independent of the operand's.
 pub(super) fn converts(op: Op) -> bool {
-    matches!(op, Op::ZExt | Op::SExt | Op::Trunc) || (Op::FConvert..=Op::LoadS32).contains(&op)
+    matches!(op, Op::ZExt | Op::SExt | Op::Trunc | Op::View | Op::Splat | Op::Lane | Op::ZExtHigh | Op::SExtHigh) || (Op::FConvert..=Op::LoadS32).contains(&op)
 }
 
 /// The type of an operation's result, unless the context must give it.
@@ -178,7 +178,7 @@ pub fn result_type(op: Op, operand: Option<Type>, word: Type) -> Option<Type> {
         Op::Split => operand.map(|ty| Type::int(ty.bits)),
         Op::Join => doubled.map(Type::float),
         _ if op >= Op::Store => Some(Type::NONE),
-        _ if op.is_comparison() => Some(Type::I1),
+        _ if op.is_comparison() => Some(operand.filter(|ty| ty.is_vector()).map_or(Type::I1, Type::as_integers)),
         _ if op.has_two_results() => doubled.map(Type::int),
         _ if converts(op) => None,
         _ => operand,

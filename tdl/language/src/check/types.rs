@@ -1,7 +1,7 @@
 //! Types a term, from its leaves upwards where they have types and from its context downwards where they do not.
 
 use super::term::{converts, fits, result_type, shared_type};
-use super::{Term, TermKind};
+use super::{Term, TermKind, lanes};
 use crate::Span;
 use crate::diagnostic::{Checked, Failed};
 use tdl_tables::{Expr, Op, Type};
@@ -30,7 +30,7 @@ pub(super) fn apply(ty: Type, op: Op, operands: &[Expr]) -> Expr {
 }
 
 /// Extends with zeros, or truncates.
-fn resize(value: Expr, ty: Type) -> Expr {
+pub(super) fn resize(value: Expr, ty: Type) -> Expr {
     match value.ty().bits.cmp(&ty.bits) {
         std::cmp::Ordering::Equal => value,
         std::cmp::Ordering::Less => apply(ty, Op::ZExt, &[value]),
@@ -48,9 +48,7 @@ fn shown(ty: Type) -> String {
 }
 
 pub struct Typer {
-    word: Type,
-    boolean: Type,
-    pub mistakes: Vec<(Span, String)>,
+    pub(super) word: Type, pub(super) boolean: Type, pub mistakes: Vec<(Span, String)>,
 }
 
 impl Typer {
@@ -69,7 +67,7 @@ impl Typer {
         let value = match term.kind() {
             TermKind::Number(number, _) => {
                 let ty = self.or_default(known, reading, span)?;
-                self.constant(*number, ty, span)?
+                if ty.is_vector() { self.in_every_lane(*number, ty, span)? } else { self.constant(*number, ty, span)? }
             }
             TermKind::Operand(index) => {
                 self.check_readable(*index, reading, span)?;
@@ -99,7 +97,8 @@ impl Typer {
             TermKind::Apply(op, operands) => self.operation(*op, operands, known, reading, span)?,
         };
         match expected {
-            Some(ty) if ty != value.ty() => {
+ Some(ty) if ty != value.ty() && ty.bits == value.ty().bits && (ty.is_vector() || value.ty().is_vector()) => Ok(apply(ty, Op::View, &[value])),
+ Some(ty) if ty != value.ty() => {
                 self.fail(span, format!("expected {}, found {}", shown(ty), shown(value.ty())))
             }
             _ => Ok(value),
@@ -115,7 +114,7 @@ impl Typer {
         }
     }
 
-    fn constant(&mut self, number: i128, ty: Type, span: Span) -> Checked<Expr> {
+    pub(super) fn constant(&mut self, number: i128, ty: Type, span: Span) -> Checked<Expr> {
         if !fits(number, ty.bits) {
             return self.fail(span, format!("{number} does not fit in {}", shown(ty)));
         }
@@ -154,11 +153,12 @@ impl Typer {
         Ok(whole)
     }
 
-    fn bits_of(&mut self, term: &Term, expected: Option<Type>, reading: Reading) -> Checked<Expr> {
+    pub(super) fn bits_of(&mut self, term: &Term, expected: Option<Type>, reading: Reading) -> Checked<Expr> {
         let value = self.check(term, expected, reading)?;
         match value.ty() {
             Type::NONE => self.fail(term.span, "this has no value"),
-            Type { bits, float: true } => Ok(apply(Type::int(bits), Op::Bitcast, &[value])),
+            Type { bits, lanes: 1.., .. } => Ok(apply(Type::int(bits), Op::View, &[value])),
+Type { bits, float: true, .. } => Ok(apply(Type::int(bits), Op::Bitcast, &[value])),
             _ => Ok(value),
         }
     }
@@ -208,7 +208,8 @@ impl Typer {
             }
             _ => {}
         }
-        if converts(op) {
+        if op.is_of_lanes() { return self.on_lanes(op, operands, known, reading, span); }
+if converts(op) {
             return self.conversion(op, &operands[0], known, reading, span);
         }
         let word = self.word;
@@ -225,16 +226,17 @@ impl Typer {
         let takes_floats =
             (Op::FOeq..=Op::FUno).contains(&op) || (Op::FAdd..=Op::FRoundEven).contains(&op) || op == Op::Split;
         let takes_either = matches!(op, Op::Select | Op::Bitcast | Op::Store);
-        if shared == Type::NONE || !takes_either && shared.float != takes_floats {
+        if shared == Type::NONE || !takes_either && shared.float != takes_floats || shared.is_vector() && !lanes::have(op) {
             return self.fail(span, format!("`{}` does not apply to {}", op.name(), shown(shared)));
         }
         let mut values = Vec::new();
         for (place, operand) in operands.iter().enumerate() {
             values.push(match (op, place) {
                 (Op::Select | Op::Branch, 0) => self.test(operand, reading)?,
-                (Op::Shl | Op::LShr | Op::AShr | Op::RotR, 1) if operand.own_type(encoded).is_some() => {
-                    resize(self.bits_of(operand, None, reading)?, shared)
-                }
+                (Op::Shl | Op::LShr | Op::AShr | Op::RotR, 1) if operand.own_type(encoded).is_some_and(|ty| !ty.is_vector()) => match shared.is_vector() {
+ true => apply(shared, Op::Splat, &[self.for_lane(operand, shared, reading)?]),
+ false => resize(self.bits_of(operand, None, reading)?, shared),
+ },
                 (_, 1) if op.is_store() => self.check(operand, Some(word), reading)?,
                 _ => self.check(operand, Some(shared), reading)?,
             });
@@ -285,6 +287,7 @@ impl Typer {
         let from = value.ty();
         let (integers, floats) = (!from.float && !to.float, from.float && to.float);
         let allowed = match op {
+_ if op != Op::Load && (from.is_vector() || to.is_vector()) => lanes::convert(op, from, to),
             Op::ZExt | Op::SExt => integers && from.bits <= to.bits,
             Op::Trunc => integers && from.bits >= to.bits,
             Op::FConvert => floats,

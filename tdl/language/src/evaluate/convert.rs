@@ -213,7 +213,7 @@ impl Evaluator<'_> {
         match value {
             Value::List(items) if items.len() == count => Ok(items.to_vec()),
             Value::Term(term) if count == 2 && self.context.steps.is_none() => match term.natural_type() {
-                Some(Type { bits, float: false }) if bits % 2 == 0 && bits > 0 => {
+                Some(Type { bits, float: false, lanes: 0 }) if bits % 2 == 0 && bits > 0 => {
                     let low = self.node(TermKind::Slice(term.clone(), 0, bits / 2), None, span)?;
                     let high = self.node(TermKind::Slice(term.clone(), bits / 2, bits / 2), None, span)?;
                     Ok(vec![Value::Term(low), Value::Term(high)])

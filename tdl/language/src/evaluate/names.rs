@@ -81,7 +81,10 @@ impl Names {
                 }
                 self.hidden.insert(name, new);
             }
-            Some(&mut (_, Some(first))) => {
+            Some(visible @ &mut (_, None)) if visible.0.is_of_lanes() => {
+ self.hidden.insert(name, std::mem::replace(visible, new));
+ }
+ Some(&mut (_, Some(first))) => {
                 let Origin { file, line } = files.origin(first);
                 return Err(format!("`{name}` is already declared, at {file}:{line}"));
             }

@@ -57,9 +57,7 @@ pub enum Fragment {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Helper {
-    Int,
-    Float,
-    Len,
+    Int, Float, Vector, Len,
     Enumerate,
     Zip,
     Map,
@@ -122,6 +120,11 @@ impl Value {
         }
     }
 
+    /// Whether it is a built-in name that came with vectors, which a description may have had its own use for.
+    pub fn is_of_lanes(&self) -> bool {
+        matches!(self, Value::Operation(op, _) if op.is_of_lanes()) || matches!(self, Value::Helper(Helper::Vector))
+    }
+
     /// The items of nested lists, or else the value itself.
     pub fn leaves(&self) -> Vec<Value> {
         match self {
@@ -173,7 +176,7 @@ pub fn builtins() -> Vec<(Text, Value)> {
     }
     for (name, helper) in [
         ("int", Helper::Int),
-        ("float", Helper::Float),
+        ("float", Helper::Float), ("vector", Helper::Vector),
         ("len", Helper::Len),
         ("enumerate", Helper::Enumerate),
         ("zip", Helper::Zip),

@@ -97,7 +97,7 @@ impl Terms {
     }
 
     pub fn variable(&mut self, ty: Type) -> Term {
-        self.add(ty, Node::Variable(self.len() as u32))
+        self.add(if ty.is_vector() { Type::int(ty.bits) } else { ty }, Node::Variable(self.len() as u32))
     }
 
     pub fn value(&self, term: Term) -> Option<u128> {

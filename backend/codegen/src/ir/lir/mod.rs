@@ -47,7 +47,9 @@ pub enum Kind {
     Undefined,
     /// A pure operation. For one with two results, the node is the low one.
     Op(Op),
-    /// A load (`address`) or a store (`value, address`).
+    /// A pure operation that takes or gives a vector. Memory and calls know a vector only by its register's type.
+Lanes(Op),
+/// A load (`address`) or a store (`value, address`).
     Memory(Op, Memory),
     /// `trap`, `debug_trap` or `fence`.
     Effect(Op),
@@ -342,7 +344,7 @@ impl Function {
             Kind::Undefined => (0, 3),
             _ => unreachable!("no other kind floats"),
         };
-        let key = (payload, u32::from_le_bytes([ty.bits, ty.float.into(), tag, 0]));
+        let key = (payload, u32::from_le_bytes([ty.bits, ty.float.into(), ty.lanes, tag]));
         if let Some(&value) = self.floating.get(&key) {
             return value;
         }

@@ -52,7 +52,7 @@ impl Function {
             *operand += &format!(" from block{}", input.0.0);
         }
         let what = match node.kind {
-            Kind::Op(op) | Kind::Effect(op) => op.name().into(),
+            Kind::Op(op) | Kind::Lanes(op) | Kind::Effect(op) => op.name().into(),
             Kind::Memory(op, memory) => format!("{}{}", if memory.volatile { "volatile " } else { "" }, op.name()),
             Kind::Phi(_) => "phi".into(),
             Kind::Call(index) => {

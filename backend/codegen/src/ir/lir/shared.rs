@@ -18,7 +18,7 @@ impl Shared {
     #[inline]
     pub fn share(&mut self, function: &mut Function, dominators: &Dominators, value: Value) {
         let node = &function[value];
-        let (Kind::Op(op), &([a, b] | [a @ b])) = (node.kind, node.operands()) else { return };
+        let (Kind::Op(op) | Kind::Lanes(op), &([a, b] | [a @ b])) = (node.kind, node.operands()) else { return };
         if op.has_two_results() {
             return;
         }

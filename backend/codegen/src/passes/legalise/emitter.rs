@@ -3,6 +3,7 @@
 //! An integer sits in the narrowest class that holds it, or else in words, least significant first. The bits above
 //! its width are arbitrary, except that an `i1` is always 0 or 1. A float that the target cannot add is its bits.
 
+use super::vectors::Vectors;
 use crate::data::Symbols;
 use crate::error::{Error, Result};
 use crate::ir::lir::{Function, Kind, Value};
@@ -34,7 +35,7 @@ impl Scalar {
 
     /// As the tables spell it; they have nothing wider than 128 bits.
     pub fn in_tables(self) -> Type {
-        Type { bits: self.bits.min(u8::MAX.into()) as u8, float: self.float }
+        Type::scalar(self.bits.min(u8::MAX.into()) as u8, self.float)
     }
 }
 
@@ -118,7 +119,8 @@ pub struct Emitter<'a> {
     pub many_products: bool,
     /// How many products of two words have been spelled out for want of a widening multiplication.
     pub long_products: u32,
-    /// For integers of up to 8, 16, 32 and 64 bits.
+    pub vectors: Vectors,
+/// For integers of up to 8, 16, 32 and 64 bits.
     containers: [Type; 4],
     /// Whether floats of 16, 32, 64 and 128 bits live in registers of their own, once that has been asked.
     hard: [std::cell::OnceCell<bool>; 4],
@@ -146,7 +148,7 @@ impl<'a> Emitter<'a> {
             word,
             word_bits: word.bits.into(),
             shared_calls: Vec::new(),
-            many_products: false,
+            many_products: false, vectors: Vectors::default(),
             containers,
             hard: Default::default(),
             error: None,

@@ -7,7 +7,7 @@ use super::emitter::{Emitter, Number, Parts, Scalar};
 use super::passing::outlasts_epilogue;
 use crate::data::Symbols;
 use crate::error::{Error, Result};
-use crate::ir::lir::{Block, Function, Kind, Node, Terminator, Value};
+use crate::ir::lir::{Block, Function, Kind, Node, Terminator, Value, Memory};
 use crate::model::{Builder, Model};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
@@ -15,6 +15,9 @@ use tdl_tables::{Expr, Goal, How, Libcall, Op, Signature, Type};
 
 /// Lowerings that lead to one another this many times go round in a circle.
 const DEEPEST: u32 = 24;
+
+/// The operations of a rewrite so far, each with its operands and its value.
+pub type Made = Vec<(Op, Type, Parts, Value)>;
 
 type Division = (Op, Value, Value);
 
@@ -275,11 +278,13 @@ impl Emitter<'_> {
         &mut self,
         expression: &'static Expr,
         operands: &[Value],
-        made: &mut Vec<(Op, Type, Parts, Value)>,
+        made: &mut Made,
     ) -> Value {
         match *expression {
             Expr::Constant(ty, value) => self.build.constant(ty, value),
-            Expr::Operand(_, index) => operands[usize::from(index)],
+            Expr::Operand(ty, index) if ty.is_vector() => self.view(operands[usize::from(index)], ty),
+Expr::Operand(_, index) => operands[usize::from(index)],
+Expr::Apply(_, Op::Shuffle, [.., Expr::Constant(..), Expr::Constant(..)]) => self.rewrite_shuffle(expression, operands, made),
             Expr::Register(ty, register) => self.build.push(Kind::ReadRegister(register), ty, &[]),
             Expr::Apply(ty, op, inner) => {
                 let inner: Parts = inner.iter().map(|inner| self.rewrite(inner, operands, made)).collect();
@@ -288,7 +293,15 @@ impl Emitter<'_> {
                 }
                 let value = match op {
                     Op::Trap | Op::DebugTrap | Op::Fence => self.build.push(Kind::Effect(op), ty, &[]),
-                    _ => self.build.op(op, ty, &inner),
+                    Op::View => self.view(inner[0], ty),
+_ if op.is_load() => self.build.load(op, self.model.register_type(ty), inner[0], Memory::default()),
+_ if op.is_store() => {
+ let own = self.build.ty(inner[0]);
+ let stored = if own.is_vector() { self.view(inner[0], self.model.register_type(own)) } else { inner[0] };
+ self.build.push(Kind::Memory(op, Memory::default()), ty, &[stored, inner[1]])
+}
+_ if ty.is_vector() || op.is_of_lanes() => self.on_vectors(op, ty, &inner),
+_ => self.build.op(op, ty, &inner),
                 };
                 made.push((op, ty, inner, value));
                 value

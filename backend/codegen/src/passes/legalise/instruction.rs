@@ -118,8 +118,10 @@ impl<'a> Translator<'a> {
 
     /// The operations that constant expressions share with instructions. Only the parts count, unless it is a scalar.
     pub fn compute(&mut self, opcode: Opcode, flags: Flags, ty: TypeId, operands: &[ir::Value]) -> Number {
-        let to = self.scalar(ty);
-        match opcode {
+        let (to, types) = (self.scalar(ty), &self.body.types);
+if self.emit.model.carrier.is_some() && types.lanes(ty).or(types.lanes(self.body.type_of(operands[0]))).is_some()
+  && let Some(parts) = self.compute_in_registers(opcode, ty, operands) { return Number::new(to, parts); }
+match opcode {
             Opcode::Binary(op) => {
                 self.each_float_lane(operands, ty, |emit, numbers, _| binary(emit, op, flags, numbers))
             }
@@ -275,29 +277,24 @@ impl<'a> Translator<'a> {
 fn binary(emit: &mut Emitter, op: BinaryOp, flags: Flags, operands: &[Number]) -> Number {
     let (left, right) = (&operands[0], &operands[1]);
     let exact = Upper { zeros: flags.contains(Flags::NUW), signs: flags.contains(Flags::NSW) };
-    match op {
-        BinaryOp::Add => emit.arithmetic_without_wrap(Op::Add, left, right, exact),
-        BinaryOp::Sub => emit.arithmetic_without_wrap(Op::Sub, left, right, exact),
-        BinaryOp::Mul => emit.arithmetic_without_wrap(Op::Mul, left, right, exact),
-        BinaryOp::Shl if emit.is_constant(right) => emit.arithmetic_without_wrap(Op::Shl, left, right, exact),
-        BinaryOp::Shl => emit.arithmetic(Op::Shl, left, right),
-        BinaryOp::UDiv if flags.contains(Flags::EXACT) => emit.divide_exactly(Op::UDiv, left, right),
-        BinaryOp::SDiv if flags.contains(Flags::EXACT) => emit.divide_exactly(Op::SDiv, left, right),
-        BinaryOp::UDiv => emit.arithmetic(Op::UDiv, left, right),
-        BinaryOp::SDiv => emit.arithmetic(Op::SDiv, left, right),
-        BinaryOp::URem => emit.arithmetic(Op::URem, left, right),
-        BinaryOp::SRem => emit.arithmetic(Op::SRem, left, right),
-        BinaryOp::LShr => emit.arithmetic(Op::LShr, left, right),
-        BinaryOp::AShr => emit.arithmetic(Op::AShr, left, right),
-        BinaryOp::And => emit.arithmetic(Op::And, left, right),
-        BinaryOp::Or => emit.arithmetic(Op::Or, left, right),
-        BinaryOp::Xor => emit.arithmetic(Op::Xor, left, right),
-        BinaryOp::FAdd => emit.float_arithmetic(Op::FAdd, operands),
-        BinaryOp::FSub => emit.float_arithmetic(Op::FSub, operands),
-        BinaryOp::FMul => emit.float_arithmetic(Op::FMul, operands),
-        BinaryOp::FDiv => emit.float_arithmetic(Op::FDiv, operands),
-        BinaryOp::FRem => emit.call_libm("fmod", left.ty, operands, true),
-    }
+    match operation_of(op) {
+    Some(op @ (Op::Add | Op::Sub | Op::Mul)) => emit.arithmetic_without_wrap(op, left, right, exact),
+    Some(Op::Shl) if emit.is_constant(right) => emit.arithmetic_without_wrap(Op::Shl, left, right, exact),
+    Some(op @ (Op::UDiv | Op::SDiv)) if flags.contains(Flags::EXACT) => emit.divide_exactly(op, left, right),
+    Some(op) if left.ty.float => emit.float_arithmetic(op, operands),
+    Some(op) => emit.arithmetic(op, left, right),
+    None => emit.call_libm("fmod", left.ty, operands, true),
+}
+}
+
+/// None if the tables lack it.
+pub fn operation_of(op: BinaryOp) -> Option<Op> {
+    Some(match op {
+        BinaryOp::Add => Op::Add, BinaryOp::Sub => Op::Sub, BinaryOp::Mul => Op::Mul, BinaryOp::UDiv => Op::UDiv, BinaryOp::SDiv => Op::SDiv,
+        BinaryOp::URem => Op::URem, BinaryOp::SRem => Op::SRem, BinaryOp::Shl => Op::Shl, BinaryOp::LShr => Op::LShr, BinaryOp::AShr => Op::AShr,
+        BinaryOp::And => Op::And, BinaryOp::Or => Op::Or, BinaryOp::Xor => Op::Xor, BinaryOp::FAdd => Op::FAdd, BinaryOp::FSub => Op::FSub,
+        BinaryOp::FMul => Op::FMul, BinaryOp::FDiv => Op::FDiv, BinaryOp::FRem => return None,
+    })
 }
 
 fn cast(emit: &mut Emitter, op: CastOp, flags: Flags, number: &Number, to: Scalar) -> Number {
@@ -329,7 +326,7 @@ fn cast(emit: &mut Emitter, op: CastOp, flags: Flags, number: &Number, to: Scala
     }
 }
 
-fn integer_test(predicate: IntPredicate) -> Op {
+pub fn integer_test(predicate: IntPredicate) -> Op {
     match predicate {
         IntPredicate::Eq => Op::Eq,
         IntPredicate::Ne => Op::Ne,

@@ -249,16 +249,20 @@ fn store_part(&mut self, value: Value, bytes: u32, place: Address) {
             return self.unpack(lane, &packed);
         }
         let mut parts = Parts::new();
-        for index in 0..member.lanes.max(1) {
-            let place = self.at(place, index * lane.bytes());
-            parts.extend(self.load(lane, place).parts);
-        }
+        while let index = parts.len() as u32 / member.parts_per_lane && index < member.lanes.max(1) {
+ let loaded = self.load_lanes(member, index, place).unwrap_or_else(|| {
+   let place = self.at(place, index * lane.bytes());
+   self.load(lane, place).parts
+ });
+ parts.extend(loaded);
+}
         parts
     }
 
     pub fn store_member(&mut self, member: Member, parts: &[Value], place: Address) {
         let (lane, place) = (member.scalar, self.at(place, member.offset));
-        let constant = || parts.iter().all(|&part| self.build.function.constant(part).is_some());
+        if self.store_lanes(member, parts, place).is_some() { return; }
+let constant = || parts.iter().all(|&part| self.build.function.constant(part).is_some());
         let merges = || lane.bits < self.word_bits && self.widest_access(place.align()) > lane.bytes() && constant();
         if member.lanes > 1 && (!lane.bits.is_multiple_of(8) || merges()) {
             let packed = self.pack(lane, parts);

@@ -40,6 +40,7 @@ mod switch;
 mod va_arg;
 mod values;
 mod variables;
+mod vectors;
 
 pub use expand::expand;
 pub use function::legalise;

@@ -186,7 +186,7 @@ pub fn plan(
 /// About how many instructions one trip takes, with a step and a test but without other arithmetic on counters.
 fn size(function: &Function, model: &Model, body: &Body, found: &Recurrences) -> u32 {
     let of_node = |value: Value| match (function[value].kind, function[value].operands()) {
-        (Kind::Phi(_) | Kind::Result(_) | Kind::Lifetime(..) | Kind::Op(Op::Trunc), _) => 0,
+        (Kind::Phi(_) | Kind::Result(_) | Kind::Lifetime(..) | Kind::Op(Op::Trunc) | Kind::Lanes(Op::View), _) => 0,
         _ if found.get(value).is_some() => 0,
         (Kind::Op(Op::Select), _) => 2,
         (Kind::Op(op), &[first, ..])
@@ -237,7 +237,7 @@ fn is_unrolled(function: &Function, body: &Body, found: &Recurrences, demand: &D
     };
     let mut counts = [0u64; Op::ALL.len()];
     for value in body.nodes(function).filter(|&value| found.get(value).is_none() && value != test.comparison) {
-        if let Kind::Op(op) | Kind::Memory(op, _) = function[value].kind {
+        if let Kind::Op(op) | Kind::Lanes(op) | Kind::Memory(op, _) = function[value].kind {
             counts[op as usize] += 1;
         }
     }

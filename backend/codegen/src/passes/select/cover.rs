@@ -88,7 +88,8 @@ impl<'a> Cover<'a> {
     fn choose(&mut self, value: Value) {
         let (node, model) = (&self.function[value], self.surroundings.model);
         let Some(op) = operation(node) else { return };
-        if op.is_comparison() || matches!(op, Op::And | Op::Or) && self.function.is_boolean(value) {
+        let want = Want::value_of(node.kind);
+if want == Want::Value && (op.is_comparison() || matches!(op, Op::And | Op::Or) && self.function.is_boolean(value)) {
             let condition =
                 self.cheapest(value, node.block, candidates(self.function, node, model.variants(op, Want::Condition)));
             let longest = node.operands().iter().map(|operand| self.facts[operand.index()].chain).max().unwrap_or(0);
@@ -101,7 +102,7 @@ impl<'a> Cover<'a> {
             return;
         }
         let by_condition = self.condition(value).map_or(&[][..], |_| model.condition_variants(Want::Value));
-        let direct = candidates(self.function, node, model.variants(op, Want::Value));
+        let direct = candidates(self.function, node, model.variants(op, want));
         self.facts[value.index()].value = self.cheapest(value, node.block, direct.chain(by_condition));
     }
 
@@ -200,7 +201,9 @@ impl<'a> Cover<'a> {
             {
                 1 << 20
             }
-            // Each user of a comparison can have it in the flags instead.
+            // Where it is a tie, a vector that a rule can do without is left out.
+_ if matches!(node.kind, Kind::Lanes(_)) && (uses > 1 || self.flow.loops.of(node.block) != self.flow.loops.of(block)) => 1,
+// Each user of a comparison can have it in the flags instead.
             _ if matches!(node.kind, Kind::Op(op) if op.is_comparison()) => facts.value.cost,
             _ if self.flow.loops.of(node.block) != self.flow.loops.of(block) && facts.escapes => 0,
             1 => facts.value.cost,
@@ -256,15 +259,16 @@ impl<'a> Cover<'a> {
         known.get()
     }
 
-    /// The operand of a truncation or zero extension that needs no instruction.
+    /// The operand of a truncation, a zero extension or a view that needs no instruction.
     #[inline]
     pub fn same_register(&self, value: Value) -> Option<Value> {
         let (node, model) = (&self.function[value], self.surroundings.model);
-        let Kind::Op(op @ (Op::Trunc | Op::ZExt)) = node.kind else { return None };
+        let (Kind::Op(op @ (Op::Trunc | Op::ZExt)) | Kind::Lanes(op @ Op::View)) = node.kind else { return None };
         let (input, from) = (node.operand(0), self.function[node.operand(0)].ty);
-        // An instruction that writes the narrow register has cleared the rest.
-        let cleared =
-            || model.class(from).clears_rest && self.value(input).is_some_and(|variant| !variant.rule.steps.is_empty());
+        let is_written = || self.value(input).is_some_and(|variant| !variant.rule.steps.is_empty());
+if op == Op::View { return (from.bits >= node.ty.bits || is_written()).then_some(input); }
+// An instruction that writes the narrow register has cleared the rest.
+let cleared = || model.class(from).clears_rest && is_written();
         (model.shares_registers(from, node.ty) && (op == Op::Trunc || cleared())).then_some(input)
     }
 }

@@ -113,10 +113,11 @@ impl Emitter<'_> {
     /// The register of a value, which will therefore be computed.
     #[inline]
     pub fn register(&mut self, mut value: Value) -> Virtual {
-        let mut ty = self.cover.function[value].ty;
+        let type_of = |value: Value| self.model.register_type(self.cover.function[value].ty);
+let mut ty = type_of(value);
         while let Some(input) = self.cover.same_register(value) {
             value = input;
-            ty = ty.max(self.cover.function[value].ty);
+            ty = ty.max(type_of(value));
         }
         let register = self.registers[value.index()].unwrap_or_else(|| {
             let register = self.temporary(ty);
@@ -171,7 +172,7 @@ impl Emitter<'_> {
         let node = &function[value];
         let second = rest.first().copied().filter(|&next| function[next].kind == Kind::Result(1));
         match node.kind {
-            Kind::Op(_) | Kind::Memory(..) | Kind::Effect(_) => {
+            Kind::Op(_) | Kind::Lanes(_) | Kind::Memory(..) | Kind::Effect(_) => {
                 let needed = self.is_needed(value) || second.is_some_and(|second| self.is_needed(second));
                 let has_effect = function.has_effect(value) && self.folded.pop_if(|load| *load == value).is_none();
                 if !(needed || has_effect) || self.cover.remat(value).is_some() {

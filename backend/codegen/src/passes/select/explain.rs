@@ -135,7 +135,7 @@ impl<'a> Walk<'a> {
                 cover.function.each_operand(value, |operand| self.need(operand, node.block));
             }
         } else if self.needed[value.index()] || cover.function.has_effect(value) {
-            self.decide(value, node.block, Want::Value, cover.value(value));
+            self.decide(value, node.block, Want::value_of(node.kind), cover.value(value));
         }
     }
 
@@ -186,7 +186,7 @@ impl<'a> Walk<'a> {
         let mut seen = rustc_hash::FxHashSet::default();
         candidates.retain(|&(rule, _)| seen.insert(std::ptr::from_ref(rule)));
         let purpose = match want {
-            Want::Value => "",
+            Want::Value | Want::Lanes => "",
             Want::Condition => "flags for ",
             Want::Branch => "branch on ",
         };

@@ -24,7 +24,7 @@ pub struct Match {
 #[inline]
 pub fn operation(node: &Node) -> Option<Op> {
     match node.kind {
-        Kind::Op(op) | Kind::Memory(op, _) | Kind::Effect(op) => Some(op),
+        Kind::Op(op) | Kind::Lanes(op) | Kind::Memory(op, _) | Kind::Effect(op) => Some(op),
         _ => None,
     }
 }
@@ -39,7 +39,7 @@ pub fn candidates<'a>(
     let mut keys = [Key::ANY; 3];
     for (key, &operand) in keys.iter_mut().zip(node.operands()) {
         *key = match function[operand].kind {
-            Kind::Op(op) | Kind::Memory(op, _) => Key::of(op),
+            Kind::Op(op) | Kind::Lanes(op) | Kind::Memory(op, _) => Key::of(op),
             Kind::Constant(_) => Key::CONSTANT,
             Kind::Symbol(..) => Key::SYMBOL,
             _ => Key::ANY,
@@ -82,7 +82,7 @@ pub fn match_into(
         let node = &function[value];
         let matches = match (check.test, node.kind) {
             (Test::Node(..), _) if index == 0 => true,
-            (Test::Node(wanted, ty), Kind::Op(op) | Kind::Memory(op, _)) => {
+            (Test::Node(wanted, ty), Kind::Op(op) | Kind::Lanes(op) | Kind::Memory(op, _)) => {
                 op == wanted
                     && ty == node.ty
                     && !op.has_two_results()
