@@ -165,7 +165,7 @@ impl Emitter<'_> {
         }
         let top = 8 * (i64::from(bytes) - 1);
         let is_byte = |&(piece, shift): &(Value, i64)| {
-            function[piece].kind == Kind::Op(Op::LoadU8) && shift % 8 == 0 && (0..=top).contains(&shift)
+            matches!(function[piece].kind, Kind::Memory(Op::LoadU8, _)) && shift % 8 == 0 && (0..=top).contains(&shift)
         };
         pieces.iter().all(is_byte).then_some(pieces)
 }

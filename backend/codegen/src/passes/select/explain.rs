@@ -28,6 +28,8 @@ pub struct Findings {
     pub source: u32,
     pub subtarget: Subtarget,
     pub goal: Goal,
+/// The one that the function is tuned for.
+pub pipeline: Option<&'static tdl_tables::Pipeline>,
     /// What a byte and a cycle each add to a cost.
     pub weights: (u32, u32),
     pub decisions: Vec<Decision>,
@@ -96,7 +98,7 @@ pub fn explain(function: &Function, uses: &Uses, flow: &Flow, surroundings: Surr
     }
     let decisions = walk.decisions.into_iter().rev().collect();
     let (subtarget, goal, weights) = (model.subtarget, model.goal, (model.per_byte, model.per_cycle));
-    let findings = Findings { source: function.source, subtarget, goal, weights, decisions };
+    let findings = Findings { source: function.source, subtarget, goal, pipeline: model.pipeline, weights, decisions };
     inquiry.findings.lock().expect("nothing panics under the lock").push(findings);
 }
 

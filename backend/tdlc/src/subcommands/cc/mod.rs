@@ -1,15 +1,18 @@
 //! `tdlc cc`: a stand-in for the C compiler in a build.
 //!
 //! Build systems use hundreds of flags, and only clang knows what all of them mean. So clang is asked what it would
-//! run, and each step of that plan is run from here: as it is, except that tdlc makes the code and assembles.
+//! run, and each step of that plan is run from here: as it is, except that tdlc makes the code and assembles. The
+//! commonest command, one file to one object, is done [without asking](direct).
 
 mod backend_flags;
 pub mod clang;
+mod direct;
 mod own_link;
 mod plan;
 mod steps;
 mod whole_program;
 
+use direct::Direct;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -62,7 +65,9 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
         return crate::print(&SUBCOMMAND.command().render_help().to_string());
     }
     let clang = clang::find(line.clang.clone())?;
-    let folder = crate::temporary_folder()?;
+    let mut runner = Runner::new(crate::arguments::compile_flags(line.for_backend.clone())?, has("-v"))?;
+if let Some(direct) = Direct::new(&clang, &line.for_clang) && runner.run_directly(&direct)? { return Ok(()); }
+let folder = crate::temporary_folder()?;
     let plan = if has("-###") { None } else { plan::ask(&clang, &line.for_clang, folder.path(), has("-v"))? };
     let Some(mut jobs) = plan else {
         // It was a question, such as `--version` or `-print-file-name`.
@@ -70,7 +75,7 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
         let version = format!("Backend: tdlc {}\n", env!("CARGO_PKG_VERSION"));
         return if has("--version") { crate::print(&version) } else { Ok(()) };
     };
-    let mut runner = Runner::new(crate::arguments::compile_flags(line.for_backend.clone())?, folder, has("-v"))?;
+    runner.folder = Some(folder);
     jobs.iter_mut().for_each(|job| runner.define_macros(job));
     let names_linker =
         |word: &OsString| ["-fuse-ld=", "--ld-path="].iter().any(|it| word.to_string_lossy().starts_with(it));
@@ -79,6 +84,8 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
         own_link::take_over(&mut jobs, &line.for_clang, runner.request.target_file.as_deref())?;
     } else if is_linking && jobs.last().is_some_and(|link| whole_program::is_wanted(link, &line.for_clang)) {
         runner.merging_clang = Some(clang);
+let triple = line.for_clang.iter().rev().find_map(|word| word.to_str()?.strip_prefix("--target="));
+runner.merges_vectors = triple.is_some_and(|triple| runner.has_vectors(triple));
     }
     runner.run(&jobs)
 }

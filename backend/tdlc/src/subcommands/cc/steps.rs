@@ -2,6 +2,7 @@
 //!
 //! IR and preprocessed assembly come through pipes, so only the objects of a link are ever temporary files.
 
+use super::direct::Direct;
 use crate::outside::{cannot_run, from_bytes, outcome, run_program};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
@@ -22,12 +23,14 @@ use crate::included::Included;
 use crate::subcommands::assemble::IMPLIED_PREFIXES;
 use crate::{cannot, files, target_file};
 
-/// The backend unrolls by the description's own figures, and would only take vectors apart again.
+/// The backend unrolls by the description's own figures.
 const LEAVE_LOOPS_ROLLED: [&str; 4] = ["-mllvm", "-unroll-runtime=false", "-mllvm", "-unroll-allow-partial=false"];
 /// What the optimiser does for speed even at -Oz: it counts a call as dear, widens counters, and works out
 /// their last values.
 const FOR_SIZE: [&str; 3] = ["-inline-call-penalty=10", "-indvars-widen-indvars=false", "-replexitval=never"];
+/// They are off where the backend would only take vectors apart again: by leaving out a job's flags, or by the driver's.
 const VECTORISERS: [&str; 2] = ["-vectorize-loops", "-vectorize-slp"];
+const NO_VECTORISERS: [&str; 2] = ["-fno-vectorize", "-fno-slp-vectorize"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Step {
@@ -71,17 +74,18 @@ pub struct Runner {
     pub request: Compile,
     /// The clang that knows where `llvm-dis` is, if the link is to be optimised as a whole.
     pub merging_clang: Option<OsString>,
-    described: Option<&'static Target>,
-    folder: Option<TempDir>,
+    pub merges_vectors: bool,
+/// For the files between the steps of a plan.
+pub folder: Option<TempDir>, described: Option<&'static Target>,
     verbose: bool,
     /// The output of the job before, if that was kept in memory.
     piped: Option<Vec<u8>>,
 }
 
 impl Runner {
-    pub fn new(request: Compile, folder: TempDir, verbose: bool) -> Result<Runner, String> {
+    pub fn new(request: Compile, verbose: bool) -> Result<Runner, String> {
         let described = request.target_file.as_deref().map(target_file::find).transpose()?;
-        Ok(Runner { request, merging_clang: None, described, folder: Some(folder), verbose, piped: None })
+        Ok(Runner { request, merging_clang: None, merges_vectors: false, described, folder: None, verbose, piped: None })
     }
 
     /// Whether the description is of a machine that no built-in target is, so that other linkers may not know it.
@@ -91,7 +95,25 @@ impl Runner {
         })
     }
 
-    /// By these a description mends what the front end gets wrong for its CPU.
+    pub fn has_vectors(&self, triple: &str) -> bool {
+    self.described.or_else(|| self.serving(triple)).is_some_and(Target::has_wide_vectors)
+}
+
+/// Says whether it was done. If not, the plan will tell what is amiss.
+pub fn run_directly(&self, direct: &Direct) -> Result<bool, String> {
+    let Some(target) = self.described.or_else(|| self.serving(&direct.triple)) else { return Ok(false) };
+    spare_inputs(&[direct.files()])?;
+    let macros = target.firmware.macros.iter().map(|definition| format!("-D{definition}").into());
+    let first = macros.chain(for_size(&direct.job)).chain(LEAVE_LOOPS_ROLLED.map(OsString::from));
+    let mut command = direct.command(first, if target.has_wide_vectors() { &[] } else { &NO_VECTORISERS });
+    let output = output_of(&mut command)?;
+    let Some((job, ir)) = direct.read(&output) else { return Ok(false) };
+    self.check(&job)?;
+    let bytes = self.back_end(&job, ir, FileType::Object)?;
+    files::write(job.output(), &bytes).map_err(|error| cannot("write", job.output(), &error)).map(|()| true)
+}
+
+/// By these a description mends what the front end gets wrong for its CPU.
     pub fn define_macros(&self, job: &mut Job) {
         let target = self.described.or_else(|| self.serving(&job.text("-triple")?)).filter(|_| job.has("-cc1"));
         for definition in target.map_or(&[][..], |target| target.firmware.macros) {
@@ -222,12 +244,15 @@ impl Runner {
 
     fn compile(&self, job: &Job, file_type: FileType) -> Result<Vec<u8>, String> {
         let mut words = job.with_output("-");
-        words.retain(|word| !["-emit-obj", "-S"].iter().chain(&VECTORISERS).any(|flag| word == flag));
+        let unwanted = if self.has_vectors(&job.text("-triple").unwrap_or_default()) { &[][..] } else { &VECTORISERS };
+words.retain(|word| !["-emit-obj", "-S"].iter().chain(unwanted).any(|flag| word == flag));
         words.splice(1..1, ["-emit-llvm"].iter().chain(&LEAVE_LOOPS_ROLLED).map(OsString::from));
         words.splice(1..1, for_size(job));
-        let ir = self.capture(job, &words)?;
+        self.back_end(job, &self.capture(job, &words)?, file_type)
+}
 
-        let stack_usage = job.values("-stack-usage-file").last().map(Path::new);
+fn back_end(&self, job: &Job, ir: &[u8], file_type: FileType) -> Result<Vec<u8>, String> {
+let stack_usage = job.values("-stack-usage-file").last().map(Path::new);
         let files = Included::shared(job.input(), job.folders());
         let mut options =
             Options { file_type, stack_usage: stack_usage.is_some(), files, ..self.request.options.clone() };
@@ -239,7 +264,7 @@ impl Runner {
             options = self.with_processor(job, options);
         }
         let name = job.input().map_or("<stdin>".into(), Path::to_string_lossy);
-        self.generate(&ir, &options, &name, stack_usage)
+        self.generate(ir, &options, &name, stack_usage)
     }
 
     fn generate(
@@ -266,7 +291,7 @@ impl Runner {
     fn compile_whole_program(&self, link: &Job) -> Result<Option<Vec<OsString>>, String> {
         let (Some(clang), Some(folder)) = (&self.merging_clang, &self.folder) else { return Ok(None) };
         let (merged, object) = (folder.path().join("merged.bc"), folder.path().join("merged.o"));
-        let words = whole_program::merging(link, &merged, &LEAVE_LOOPS_ROLLED)?;
+        let words = whole_program::merging(link, &merged, &LEAVE_LOOPS_ROLLED, self.merges_vectors)?;
         self.show(&link.program, &words);
         let first =
             Command::new(&link.program).args(words).output().map_err(|error| cannot_run(&link.program, &error))?;
@@ -275,10 +300,10 @@ impl Runner {
             .map_err(|report| String::from_utf8_lossy(&first.stderr).into_owned() + &report)?;
         let Some(words) = whole_program::linking(link, &first.stdout, &object, folder.path())? else { return Ok(None) };
 
-        let output_of =
+        let printed_by =
             |program: OsString, words: Vec<OsString>| self.capture(&Job { program, words: Vec::new() }, &words);
-        let reader = output_of(clang.clone(), vec!["-print-prog-name=llvm-dis".into()])?;
-        let ir = output_of(from_bytes(reader.trim_ascii_end().to_vec()), vec![merged.into(), "-o".into(), "-".into()])?;
+        let reader = printed_by(clang.clone(), vec!["-print-prog-name=llvm-dis".into()])?;
+        let ir = printed_by(from_bytes(reader.trim_ascii_end().to_vec()), vec![merged.into(), "-o".into(), "-".into()])?;
         whole_program::check_merged(&ir)?;
         let options = Options {
             file_type: FileType::Object,
@@ -313,9 +338,7 @@ impl Runner {
     /// What a job of clang's writes to standard output.
     fn capture(&self, job: &Job, words: &[OsString]) -> Result<Vec<u8>, String> {
         self.show(&job.program, words);
-        let output = Command::new(&job.program).args(words).stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
-        let output = output.map_err(|error| cannot_run(&job.program, &error))?;
-        outcome(&job.program, output.status).map(|()| output.stdout)
+        output_of(Command::new(&job.program).args(words))
     }
 
     /// Build systems read the search paths from these lines.
@@ -327,6 +350,12 @@ impl Runner {
             crate::say(&format!(" \"{}\"{}\n", program.display(), quoted.collect::<String>()));
         }
     }
+}
+
+fn output_of(command: &mut Command) -> Result<Vec<u8>, String> {
+    let output = command.stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
+    let output = output.map_err(|error| cannot_run(command.get_program(), &error))?;
+    outcome(command.get_program(), output.status).map(|()| output.stdout)
 }
 
 /// Other programs read and write most of the files, so this is checked before any of them runs.

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use super::plan::Job;
 use crate::{archives, cannot};
 
-/// The backend would only take vectors apart again; lld has no flag that turns its vectorisers off.
+/// For where the backend would only take vectors apart again; lld has no flag that turns its vectorisers off.
 const NO_VECTORS: [&str; 3] = ["-force-vector-width=1", "-force-vector-interleave=1", "-slp-threshold=1000000"];
 
 /// The name that lld gives the merged module. One that was optimised apart keeps its own.
@@ -33,11 +33,11 @@ pub fn is_wanted(link: &Job, given: &[OsString]) -> bool {
 }
 
 /// The words for the first run, which writes bitcode to `merged`.
-pub fn merging(link: &Job, merged: &Path, for_optimiser: &[&str]) -> Result<Vec<OsString>, String> {
+pub fn merging(link: &Job, merged: &Path, for_optimiser: &[&str], has_vectors: bool) -> Result<Vec<OsString>, String> {
     if !Path::new(&link.program).file_name().is_some_and(|name| name.to_string_lossy().contains("lld")) {
         return Err("tdlc: error: -flto needs lld to merge the modules\nnote: pass -fuse-ld=lld\n".into());
     }
-    let flags = NO_VECTORS.iter().flat_map(|&flag| ["-mllvm", flag]).chain(for_optimiser.iter().copied());
+    let flags = NO_VECTORS.iter().filter(|_| !has_vectors).flat_map(|&flag| ["-mllvm", flag]).chain(for_optimiser.iter().copied());
     let flags = flags.chain(["--lto-emit-llvm", "--trace", "-o"]).map(OsString::from);
     Ok(link.words.iter().cloned().chain(flags).chain([merged.into()]).collect())
 }
