@@ -188,13 +188,17 @@ impl Graph {
     pub fn apply(&mut self, call: Call, operands: [Value; 4]) -> Value {
         let [a, b, c, _] = operands;
         let has_lanes = tdl_tables::takes_lanes_apart(call.op, call.ty, call.from);
-match call.op { _ if has_lanes => {}
- Op::ZExt | Op::Bitcast | Op::Split => return a, Op::Trunc | Op::View => return self.slice(a, 0, call.ty.bits),
+        match call.op {
+            _ if has_lanes => {}
+            Op::ZExt | Op::Bitcast | Op::Split => return a,
+            Op::Trunc | Op::View => return self.slice(a, 0, call.ty.bits),
             Op::Join => return self.deposit(a, b, call.from.bits),
             Op::Select => return [0, 1].map(|word| self.select(a[0], b[word], c[word])),
             _ => {}
         }
-        if call.ty.bits.max(call.from.bits) <= 64 && !has_lanes && let Some(result) = self.narrow(call, operands.map(|operand| operand[0]))
+        if call.ty.bits.max(call.from.bits) <= 64
+            && !has_lanes
+            && let Some(result) = self.narrow(call, operands.map(|operand| operand[0]))
         {
             return [result, ZERO];
         }

@@ -28,7 +28,12 @@ pub(crate) fn time(steps: &mut [(Inst, &mut u32)], target: &Target, pipeline: &P
             };
             let waits = reads.iter().filter_map(|unit| {
                 let (issued, theirs, latency) = results[unit.index()]?;
-                Some(issued + u32::from(theirs.distance(latency, at(false, unit).unwrap_or(timing.late_of(target[unit].bits == 1)))))
+                Some(
+                    issued
+                        + u32::from(
+                            theirs.distance(latency, at(false, unit).unwrap_or(timing.late_of(target[unit].bits == 1))),
+                        ),
+                )
             });
             let issued = clock.issue(timing.class, waits.max().unwrap_or(0));
             for unit in writes.iter().filter(|&unit| listed == 0 || at(true, unit).is_some()) {

@@ -21,7 +21,9 @@ impl Call {
 
     pub fn value(self, operands: [u128; 4]) -> Option<u128> {
         let Call { op, ty, from } = self;
-if takes_lanes_apart(op, ty, from) { return apply_to_lanes(op, ty, from, operands, |op, ty, from, lanes| Call { op, ty, from }.value(lanes)); }
+        if takes_lanes_apart(op, ty, from) {
+            return apply_to_lanes(op, ty, from, operands, |op, ty, from, lanes| Call { op, ty, from }.value(lanes));
+        }
         if !(Op::FAdd..=Op::UnsignedToFloat).contains(&op) && !op.is_comparison() || matches!(op, Op::FNeg | Op::FAbs) {
             return apply(op, ty, from, operands);
         }

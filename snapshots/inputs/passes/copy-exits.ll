@@ -1,6 +1,7 @@
 ; A jump to a return becomes a return. A long ending is not copied.
 ;> pass: copy-exits
 ;> targets: m0, a64, rv32
+;> flags: -disable-pass=copy-tails
 ;> fires @short
 ;> unchanged @long
 

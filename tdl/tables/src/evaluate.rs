@@ -108,7 +108,9 @@ fn apply_narrow(op: Op, from: Type, a: u64, b: u64) -> Option<u64> {
 /// as one of twice the width. Division by zero, effects, and floats other than `f32` and `f64` have none.
 #[inline]
 pub fn apply(op: Op, ty: Type, from: Type, values: [u128; 4]) -> Option<u128> {
- if takes_lanes_apart(op, ty, from) { return apply_to_lanes(op, ty, from, values, apply); }
+    if takes_lanes_apart(op, ty, from) {
+        return apply_to_lanes(op, ty, from, values, apply);
+    }
     if (1..=64).contains(&ty.bits)
         && (1..=64).contains(&from.bits)
         && (values[0] | values[1]) >> 64 == 0

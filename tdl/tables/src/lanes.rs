@@ -60,7 +60,8 @@ impl<S: Scalars> Lanes<'_, S> {
         match op {
             Op::Splat => self.0.resize(a, bits),
             Op::WithLane => {
-                let (old, new, at) = (self.lane(a, ty, index), self.0.resize(operands[1], bits), self.0.resize(operands[2], 8));
+                let (old, new, at) =
+                    (self.lane(a, ty, index), self.0.resize(operands[1], bits), self.0.resize(operands[2], 8));
                 let is_here = self.with(Op::Eq, 8, at, index);
                 self.select(bits, [is_here, new, old])
             }
@@ -78,7 +79,9 @@ impl<S: Scalars> Lanes<'_, S> {
                 let lane = self.lane(a, from, ty.lanes + index);
                 self.0.apply(if op == Op::ZExtHigh { Op::ZExt } else { Op::SExt }, ty.lane(), from.lane(), &[lane])
             }
-            _ if op.is_of_lanes() && let Some(inner) = Op::ALL.iter().copied().find(is_across) => {
+            _ if op.is_of_lanes()
+                && let Some(inner) = Op::ALL.iter().copied().find(is_across) =>
+            {
                 let first = if index == 0 { self.lane(a, ty, 0) } else { return zero };
                 (1..ty.lanes).fold(first, |all, at| {
                     let lane = self.lane(a, ty, at);
@@ -118,9 +121,13 @@ struct Numbers<F>(F);
 impl<F: Fn(Op, Type, Type, [u128; 4]) -> Option<u128>> Scalars for Numbers<F> {
     type Value = Option<u128>;
 
-    fn constant(&mut self, _: u8, value: u128) -> Option<u128> { Some(value) }
+    fn constant(&mut self, _: u8, value: u128) -> Option<u128> {
+        Some(value)
+    }
 
-    fn resize(&mut self, value: Option<u128>, bits: u8) -> Option<u128> { Some(truncate(Type::int(bits), value?)) }
+    fn resize(&mut self, value: Option<u128>, bits: u8) -> Option<u128> {
+        Some(truncate(Type::int(bits), value?))
+    }
 
     fn apply(&mut self, op: Op, ty: Type, from: Type, operands: &[Option<u128>]) -> Option<u128> {
         let at = |place: usize| operands.get(place).copied().unwrap_or(Some(0));
@@ -130,6 +137,12 @@ impl<F: Fn(Op, Type, Type, [u128; 4]) -> Option<u128>> Scalars for Numbers<F> {
 
 /// The same on numbers, given what stands for [`apply`](crate::apply) on each lane.
 #[cold]
-pub fn apply_to_lanes(op: Op, ty: Type, from: Type, values: [u128; 4], scalar: impl Fn(Op, Type, Type, [u128; 4]) -> Option<u128>) -> Option<u128> {
+pub fn apply_to_lanes(
+    op: Op,
+    ty: Type,
+    from: Type,
+    values: [u128; 4],
+    scalar: impl Fn(Op, Type, Type, [u128; 4]) -> Option<u128>,
+) -> Option<u128> {
     by_lanes(&mut Numbers(scalar), op, ty, from, &values.map(Some)[..op.operand_count()])
 }

@@ -28,21 +28,31 @@ impl Type {
     }
 
     pub const fn float(bits: u8) -> Type {
-        Type::scalar(bits, true) }
+        Type::scalar(bits, true)
+    }
 
-    pub const fn scalar(bits: u8, float: bool) -> Type { Type { bits, float, lanes: 0 } }
+    pub const fn scalar(bits: u8, float: bool) -> Type {
+        Type { bits, float, lanes: 0 }
+    }
 
     /// The vector of such lanes that has so many bits.
-    pub const fn vector(lane: Type, bits: u8) -> Type { Type { bits, float: lane.float, lanes: bits / lane.bits } }
+    pub const fn vector(lane: Type, bits: u8) -> Type {
+        Type { bits, float: lane.float, lanes: bits / lane.bits }
+    }
 
     #[inline]
-    pub fn is_vector(self) -> bool { self.lanes != 0 }
+    pub fn is_vector(self) -> bool {
+        self.lanes != 0
+    }
 
     /// That of a scalar is itself.
-    pub fn lane(self) -> Type { Type::scalar(self.bits / self.lanes.max(1), self.float) }
+    pub fn lane(self) -> Type {
+        Type::scalar(self.bits / self.lanes.max(1), self.float)
+    }
 
-    pub fn as_integers(self) -> Type { Type { float: false, ..self } }
-
+    pub fn as_integers(self) -> Type {
+        Type { float: false, ..self }
+    }
 
     #[inline]
     pub fn bytes(self) -> u32 {
@@ -65,8 +75,10 @@ impl Type {
 
 impl std::fmt::Display for Type {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        if self.is_vector() { write!(out, "v{}", self.lanes)?; }
-write!(out, "{}{}", if self.float { 'f' } else { 'i' }, self.lane().bits)
+        if self.is_vector() {
+            write!(out, "v{}", self.lanes)?;
+        }
+        write!(out, "{}{}", if self.float { 'f' } else { 'i' }, self.lane().bits)
     }
 }
 
@@ -300,12 +312,21 @@ impl Op {
 
     /// Whether it is one of those that only vectors have use for.
     #[inline]
-    pub fn is_of_lanes(self) -> bool { (Op::View..=Op::SMaxAcross).contains(&self) }
+    pub fn is_of_lanes(self) -> bool {
+        (Op::View..=Op::SMaxAcross).contains(&self)
+    }
 
     /// The operation that applies this one to all the lanes of a vector.
     pub fn across(self) -> Option<Op> {
         use Op::*;
-        Some(match self { Add => AddAcross, UMin => UMinAcross, UMax => UMaxAcross, SMin => SMinAcross, SMax => SMaxAcross, _ => return None })
+        Some(match self {
+            Add => AddAcross,
+            UMin => UMinAcross,
+            UMax => UMaxAcross,
+            SMin => SMinAcross,
+            SMax => SMaxAcross,
+            _ => return None,
+        })
     }
 
     /// Whether its last operand is a symbol that only the linker sees, and that is never in a register.

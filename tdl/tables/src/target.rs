@@ -1,6 +1,10 @@
 //! The root of the tables.
 
-use crate::{Argument, Assembly, ClassId, Condition, ConditionId, Convention, ConventionId, Cpu, Elf, Feature, Features, Firmware, Frame, Gives, Immediate, ImmediateId, Instruction, InstructionId, Lowering, ModifierId, OperandKind, Prefix, Reg, Register, RegisterClass, Relocation, RelocationId, Rule, Step, Triple, Tuning, When, Pattern};
+use crate::{
+    Argument, Assembly, ClassId, Condition, ConditionId, Convention, ConventionId, Cpu, Elf, Feature, Features,
+    Firmware, Frame, Gives, Immediate, ImmediateId, Instruction, InstructionId, Lowering, ModifierId, OperandKind,
+    Pattern, Prefix, Reg, Register, RegisterClass, Relocation, RelocationId, Rule, Step, Triple, Tuning, When,
+};
 
 /// All that is known about one instruction set, with every feature and CPU of it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -76,7 +80,9 @@ impl CodeMemory {
 impl Target {
     /// Whether it has vectors that are wider than a word, which is what a front end's vectorisers make.
     pub fn has_wide_vectors(&self) -> bool {
-        self.rules.iter().any(|rule| matches!(rule.pattern, Pattern::Node(ty, ..) if ty.is_vector() && ty.bits > self.word_bits))
+        self.rules
+            .iter()
+            .any(|rule| matches!(rule.pattern, Pattern::Node(ty, ..) if ty.is_vector() && ty.bits > self.word_bits))
     }
 
     /// Whether a rule is right with all its variables in one register, as one that makes a constant has them.

@@ -96,7 +96,12 @@ impl Pipeline {
     /// A target's tuning, with what this core says otherwise.
     pub fn tune(&self, tuning: Tuning) -> Tuning {
         let taken_branch = self.taken_branch.unwrap_or(tuning.taken_branch);
-        Tuning { taken_branch, unroll_count: self.unroll_count.unwrap_or(tuning.unroll_count), unroll_threshold: self.unroll_threshold.unwrap_or(tuning.unroll_threshold), ..tuning }
+        Tuning {
+            taken_branch,
+            unroll_count: self.unroll_count.unwrap_or(tuning.unroll_count),
+            unroll_threshold: self.unroll_threshold.unwrap_or(tuning.unroll_threshold),
+            ..tuning
+        }
     }
 
     /// The cycles after its issue at which simple arithmetic needs its operands.
@@ -111,11 +116,18 @@ impl Pipeline {
 
     /// An instruction of a class that is not listed takes its `cycles`.
     pub fn timing(&self, instruction: &Instruction, cycles: u32) -> Timing {
-        let is_in = |names: &[&str]| names.iter().any(|name| instruction.timing.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.')));
-        let mut class = look_up(self.classes, instruction.timing).unwrap_or(ClassTiming::new(cycles.min(100) as u8, None, 1));
+        let is_in = |names: &[&str]| {
+            names.iter().any(|name| {
+                instruction.timing.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+            })
+        };
+        let mut class =
+            look_up(self.classes, instruction.timing).unwrap_or(ClassTiming::new(cycles.min(100) as u8, None, 1));
         let update = look_up(self.classes, "update").or(look_up(self.classes, "alu")).map_or(1, |it| it.latency);
-        let first_result = if instruction.uses.contains(&Use::Updated) { update.min(class.latency) } else { class.latency };
-        class.in_order = (self.finishes_in_order && class.latency > 0 && !is_in(self.overtaking)).then_some(first_result);
+        let first_result =
+            if instruction.uses.contains(&Use::Updated) { update.min(class.latency) } else { class.latency };
+        class.in_order =
+            (self.finishes_in_order && class.latency > 0 && !is_in(self.overtaking)).then_some(first_result);
         class.ends_cycle = is_in(self.issues_alone);
         class.starts_cycle = class.ends_cycle || is_in(self.issues_first);
         let late = look_up(self.late, instruction.timing).unwrap_or(0);
@@ -155,7 +167,8 @@ impl<'a> Clock<'a> {
     /// The first cycle in which an instruction can issue, whose operands let it from `ready` on.
     #[inline]
     pub fn earliest(&self, class: ClassTiming, ready: u32) -> u32 {
-        let slot = self.cycle + u32::from(self.issued >= if class.starts_cycle { 1 } else { self.pipeline.issue_width });
+        let slot =
+            self.cycle + u32::from(self.issued >= if class.starts_cycle { 1 } else { self.pipeline.issue_width });
         let unit = class.unit.map_or(0, |unit| self.free_at[usize::from(unit)][0]);
         let in_order = class.in_order.map_or(0, |result| self.finished.saturating_sub(result.into()));
         slot.max(unit).max(in_order).max(ready)

@@ -43,7 +43,7 @@ pub fn thread_jumps(function: &mut Function, analyses: &mut Analyses) -> Kept {
             data.insts.append(&mut joined.insts);
             (data.exit, data.successors, data.chance) = (joined.exit, joined.successors, joined.chance);
             data.is_unrolled |= joined.is_unrolled;
-kept = Kept::Nothing;
+            kept = Kept::Nothing;
         }
     }
     kept

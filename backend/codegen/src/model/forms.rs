@@ -2,8 +2,11 @@
 
 use super::instructions::FormInfo;
 use super::{Info, Model, members};
-use tdl_tables::{Accepts, Form, InstructionId, MAX_OPERANDS, OperandKind, Reg, RegSet, Timing, ClassTiming};
+use tdl_tables::{Accepts, ClassTiming, Form, InstructionId, MAX_OPERANDS, OperandKind, Reg, RegSet, Timing};
 use tdlc_machine::Inst;
+
+/// The share of a long latency that scheduling is expected to leave unfilled.
+const EXPOSED_DELAY: f32 = 0.25;
 
 /// Where forms of one size for two registers cover every pair between them, the first is taken to allow them all.
 fn widen_jointly(forms: &mut [FormInfo]) {
@@ -86,7 +89,7 @@ impl Model {
             condition: first(mask(|kind| matches!(kind, OperandKind::Condition))),
             literal_bytes: literal.unwrap_or(0),
             cycles: timing.map_or(cycles, |timing| self.issue_cycles(id, timing, cycles)),
- delay_cost: timing.map_or(0, |timing| self.delay_cost(id, timing)),
+            delay_cost: timing.map_or(0, |timing| self.delay_cost(id, timing)),
             timing,
             may_clobber,
             always_clobbers: self.forms.of(id).iter().all(|form| form.clobbers == may_clobber),
@@ -96,27 +99,30 @@ impl Model {
     }
 
     pub fn branch_timing(&self) -> Option<ClassTiming> {
-        Some(self.info(self.roles.jump.filter(|_| crate::on("op"))?).timing?.class)
+        Some(self.info(self.roles.jump?).timing?.class)
     }
 
     /// The `cycles` of an access include its latency, which a pipeline can hide.
     fn issue_cycles(&self, id: InstructionId, timing: Timing, declared: u32) -> u32 {
         let effects = self.target[id].effects;
-        let is_access = (effects.loads || effects.stores) && !effects.jumps && !effects.opaque && crate::on("ic");
+        let is_access = (effects.loads || effects.stores) && !effects.jumps && !effects.opaque;
         let slots = self.pipeline.filter(|_| timing.class.ends_cycle).map_or(1, |it| it.issue_width);
         u32::from(timing.class.busy.max(slots)).max(if is_access { 1 } else { declared })
     }
 
     fn delay_cost(&self, id: InstructionId, timing: Timing) -> u32 {
-        let (Some(pipeline), operands) = (self.pipeline, self.target[id].operands.iter().zip(timing.operands)) else { return 0 };
+        let (Some(pipeline), operands) = (self.pipeline, self.target[id].operands.iter().zip(timing.operands)) else {
+            return 0;
+        };
         if !operands.clone().any(|(operand, _)| operand.kind.is_output()) {
             return 0;
         }
         let needed = operands.filter(|(operand, _)| matches!(operand.kind, OperandKind::Input(_))).map(|it| it.1);
- let needed = needed.chain(self.target[id].reads.intersects(self.flags).then_some(timing.flags_late)).min();
+        let needed = needed.chain(self.target[id].reads.intersects(self.flags).then_some(timing.flags_late)).min();
         let usual = pipeline.usual_lateness();
-        let delay = i32::from(timing.distance(timing.class.latency as i8, usual)) + i32::from(usual - needed.unwrap_or(usual));
-        ((delay - 1).max(0) as f32 * (self.per_cycle * u32::from(pipeline.issue_width)) as f32 * crate::knob("dl", 0.25)) as u32
+        let delay =
+            i32::from(timing.distance(timing.class.latency as i8, usual)) + i32::from(usual - needed.unwrap_or(usual));
+        ((delay - 1).max(0) as f32 * (self.per_cycle * u32::from(pipeline.issue_width)) as f32 * EXPOSED_DELAY) as u32
     }
 
     /// The forms, as a mask, that some allocation could make `inst` fit. The register operands in `unassigned` are

@@ -26,8 +26,8 @@ pub use instructions::{Info, members};
 pub use roles::{Fit, Roles, Shape};
 pub use saves::SavePrices;
 pub use transfers::LinkedSize;
-pub use vectors::Permutation;
 pub use variants::{Key, Silhouette, Test, Variant, Want};
+pub use vectors::Permutation;
 
 use memo::Memos;
 use rustc_hash::FxHashMap;
@@ -62,8 +62,8 @@ pub struct Model {
     /// The narrowest integer that has a class.
     pub boolean: Type,
     /// The type of the registers that hold vectors, if a rule adds those or an intrinsic takes them.
-pub carrier: Option<Type>,
-/// What a byte and a cycle each add to a cost.
+    pub carrier: Option<Type>,
+    /// What a byte and a cycle each add to a cost.
     pub per_byte: u32,
     pub per_cycle: u32,
     /// Indexed by [`ClassId`].
@@ -95,7 +95,7 @@ pub carrier: Option<Type>,
     infos: Vec<OnceLock<Info>>,
     rules: variants::Index,
     permutations: OnceLock<Vec<Permutation>>,
-lowerings: OnceLock<FxHashMap<Signature, Vec<&'static Lowering>>>,
+    lowerings: OnceLock<FxHashMap<Signature, Vec<&'static Lowering>>>,
 }
 
 #[inline]
@@ -140,8 +140,8 @@ impl Model {
         let fragile = all_forms.fold(flags, |all, form| all | form.clobbers);
         let transient = fragile - allocatable - flags - target.units(subtarget.reserved());
         let rules = variants::Index::new(subtarget, goal);
-let carrier = vectors::carrier(&forms, &rules).filter(|&ty| class_of_type[type_index(ty)].is_some());
-let (per_byte, per_cycle) = match goal {
+        let carrier = vectors::carrier(&forms, &rules).filter(|&ty| class_of_type[type_index(ty)].is_some());
+        let (per_byte, per_cycle) = match goal {
             Goal::MinSize => (16, 1),
             Goal::Size => (12, 8),
             Goal::Speed => (1, 32),
@@ -181,8 +181,10 @@ let (per_byte, per_cycle) = match goal {
             class_of_type,
             units: target.registers.iter().map(|register| register.units).collect(),
             infos: target.instructions.iter().map(|_| OnceLock::new()).collect(),
-            rules, carrier,
-            lowerings: OnceLock::new(), permutations: OnceLock::new(),
+            rules,
+            carrier,
+            lowerings: OnceLock::new(),
+            permutations: OnceLock::new(),
         })
     }
 
@@ -190,10 +192,8 @@ let (per_byte, per_cycle) = match goal {
     pub fn tune_for(&mut self, pipeline: Option<&'static Pipeline>) {
         self.pipeline = pipeline.filter(|_| self.goal == Goal::Speed && self.optimise);
         self.tuning = self.pipeline.map_or(self.tuning, |it| it.tune(self.tuning));
-        self.tuning.taken_branch = crate::knob("tb", (self.tuning.taken_branch * self.pipeline.map_or(1, |it| it.issue_width)) as f32) as u8;
-        self.tuning.unroll_threshold = crate::knob("ut", self.tuning.unroll_threshold as f32) as _;
-        self.tuning.unroll_count = crate::knob("uc", self.tuning.unroll_count as f32) as _;
-        self.tuning.unroll_always_below = crate::knob("ua", self.tuning.unroll_always_below as f32) as _;
+        // Costs count slots, of which a cycle may have several.
+        self.tuning.taken_branch *= self.pipeline.map_or(1, |it| it.issue_width);
     }
 
     /// The class that values of a type live in.

@@ -68,7 +68,7 @@ impl Model {
                 && variant.checks[1..].iter().all(|check| match check.test {
                     Test::Value(..) => true,
                     Test::Immediate(Expr::Operand(..)) => matches!(Op::ALL.get(root), Some(Op::Lane | Op::WithLane)),
-Test::Symbol { .. } => Op::ALL.get(root).is_some_and(|op| op.names_symbol()),
+                    Test::Symbol { .. } => Op::ALL.get(root).is_some_and(|op| op.names_symbol()),
                     _ => false,
                 })
                 && distinct_variables(variant)
@@ -128,7 +128,8 @@ Test::Symbol { .. } => Op::ALL.get(root).is_some_and(|op| op.names_symbol()),
             };
             if info.literal_bytes > 0 || step.arguments.iter().enumerate().any(varies) {
                 fixed = false;
-                total += self.cost(u32::from(info.forms[0].form.bytes) + info.literal_bytes, info.cycles) + info.delay_cost;
+                total +=
+                    self.cost(u32::from(info.forms[0].form.bytes) + info.literal_bytes, info.cycles) + info.delay_cost;
             } else {
                 let (inst, unassigned) = self.instantiate(step, &Bindings::default())?;
                 total += self.expected_cost(&inst, unassigned)?;
@@ -138,11 +139,11 @@ Test::Symbol { .. } => Op::ALL.get(root).is_some_and(|op| op.names_symbol()),
     }
 
     /// Whether some rule covers an operation on any vectors of these types.
-pub fn has_on_lanes(&self, op: Op, result: Type, operand: Type) -> bool {
-    self.filed(op as usize, Want::Lanes).bare.iter().any(|entry| (entry.0, entry.1) == (result, operand))
-}
+    pub fn has_on_lanes(&self, op: Op, result: Type, operand: Type) -> bool {
+        self.filed(op as usize, Want::Lanes).bare.iter().any(|entry| (entry.0, entry.1) == (result, operand))
+    }
 
-#[inline]
+    #[inline]
     pub(super) fn bare_cost(&self, op: Op, result: Type, operand: Type) -> Option<u32> {
         let find = |want: Want| {
             let bare = &self.filed(op as usize, want).bare;

@@ -98,15 +98,20 @@ pub enum Want {
     Condition,
     /// The condition of a branch. Such variants start at the boolean, not at the branch.
     Branch,
-/// The value of an operation on vectors. Code without any never looks at these.
-Lanes, }
+    /// The value of an operation on vectors. Code without any never looks at these.
+    Lanes,
+}
 
 impl Want {
     #[inline]
-    pub fn value_of(kind: Kind) -> Want { if matches!(kind, Kind::Lanes(_)) { Want::Lanes } else { Want::Value } }
+    pub fn value_of(kind: Kind) -> Want {
+        if matches!(kind, Kind::Lanes(_)) { Want::Lanes } else { Want::Value }
+    }
 
     /// Whether the opposite of a comparison serves as well.
-    pub(super) fn may_invert(self) -> bool { matches!(self, Want::Condition | Want::Branch) }
+    pub(super) fn may_invert(self) -> bool {
+        matches!(self, Want::Condition | Want::Branch)
+    }
 }
 
 pub(super) struct Filed {
@@ -131,7 +136,7 @@ pub(super) fn subject(rule: &'static Rule) -> (Want, &'static Pattern) {
         (Pattern::Node(_, Op::Branch, [condition]), _) => (Want::Branch, condition),
         (pattern, Gives::Condition(_)) => (Want::Condition, pattern),
         (pattern @ Pattern::Node(ty, op, _), _) if ty.is_vector() || op.is_of_lanes() => (Want::Lanes, pattern),
-(pattern, _) => (Want::Value, pattern),
+        (pattern, _) => (Want::Value, pattern),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::variants::Index;
 use super::{Model, Test, Want};
-use tdl_tables::{Op, Type, Parameter, Step};
+use tdl_tables::{Op, Parameter, Step, Type};
 use tdlc_machine::Forms;
 
 /// A shuffle that one rule does.
@@ -17,11 +17,11 @@ pub struct Permutation {
 pub(super) fn carrier(forms: &Forms, index: &Index) -> Option<Type> {
     let target = forms.subtarget.target;
     let sums = index.rules[Op::Add as usize][Want::Lanes as usize].iter().map(|rule| rule.steps);
-let takes_vector = |parameter: &Parameter| matches!(parameter, Parameter::Value(ty, _) if ty.is_vector());
-let named = target.firmware.intrinsics.iter().filter(|rule| rule.parameters.first().is_some_and(takes_vector));
-let mut steps = sums.chain(named.map(|rule| rule.steps)).filter_map(<[Step]>::last);
-let step = steps.find(|step| !forms.of(step.instruction).is_empty() && !target.big_endian)?;
-let result = target[step.instruction].operands.iter().find(|operand| operand.kind.is_output())?;
+    let takes_vector = |parameter: &Parameter| matches!(parameter, Parameter::Value(ty, _) if ty.is_vector());
+    let named = target.firmware.intrinsics.iter().filter(|rule| rule.parameters.first().is_some_and(takes_vector));
+    let mut steps = sums.chain(named.map(|rule| rule.steps)).filter_map(<[Step]>::last);
+    let step = steps.find(|step| !forms.of(step.instruction).is_empty() && !target.big_endian)?;
+    let result = target[step.instruction].operands.iter().find(|operand| operand.kind.is_output())?;
     Some(target[result.kind.class()?].ty)
 }
 
@@ -45,7 +45,10 @@ impl Model {
         self.permutations.get_or_init(|| {
             let all = self.variants(Op::Shuffle, Want::Lanes).iter().filter_map(|variant| {
                 let tests: Vec<Test> = variant.checks[1..].iter().map(|check| check.test).collect();
-                let [Test::Value(_, a), Test::Value(_, b), Test::Constant(_, low), Test::Constant(_, high)] = tests[..] else { return None };
+                let [Test::Value(_, a), Test::Value(_, b), Test::Constant(_, low), Test::Constant(_, high)] = tests[..]
+                else {
+                    return None;
+                };
                 let bytes = (u128::from(high as u64) << 64 | u128::from(low as u64)).to_le_bytes();
                 Some(Permutation { bytes, is_unary: a == b })
             });

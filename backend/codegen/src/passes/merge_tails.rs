@@ -150,7 +150,8 @@ fn merge_group(function: &mut Function, model: &Model, mut members: Vec<Block>) 
         (frequency, position) = (frequency + data.frequency, position.max(data.position));
     }
     function.frame.variables.iter_mut().for_each(|variables| variables.merged.append(&mut merged));
-    let tail = function.add_block(BlockData { insts, exit, successors, chance, frequency, position, ..BlockData::default() });
+    let tail =
+        function.add_block(BlockData { insts, exit, successors, chance, frequency, position, ..BlockData::default() });
     for &block in &members {
         (function[block].exit, function[block].successors) = (Exit::Jump, smallvec::smallvec![tail]);
     }

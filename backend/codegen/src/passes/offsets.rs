@@ -57,7 +57,7 @@ fn offset_outside(builder: &mut Builder, uses: &Uses, address: Value) -> Option<
             .filter(|&(x, _)| !function[x].floats() && is_near(value))
     };
     let is_quicker = model.goal == Goal::Speed && !model.has_indexed_access(Op::Load, model.word);
-let split = |term: Value| match builder.matching_constant(term, Op::Shl) {
+    let split = |term: Value| match builder.matching_constant(term, Op::Shl) {
         Some((index, shift @ 0..16)) if uses.of(term) == 1 && (uses.of(index) == 1 || is_quicker) && is_near(term) => {
             sum(index).map(|(x, constant)| (x, shift, model.word.wrap(constant << shift)))
         }

@@ -52,7 +52,7 @@ fn order_blocks(function: &Function, graph: &Graph, model: &Model) -> Vec<Block>
                 1.0 - data.chance
             };
             let saving = if model.goal == Goal::Speed {
-                model.weigh(0.0, if is_branch { taken + crate::knob("bb", BRANCH_BIAS) } else { (taken + 1.0) * crate::knob("jb", 1.0) }, data.frequency * share)
+                model.weigh(0.0, if is_branch { taken + BRANCH_BIAS } else { taken + 1.0 }, data.frequency * share)
             } else {
                 // Either edge of a branch spares its jump, so the one that no other block competes for is best.
                 let is_contested = graph.predecessors(to).len() > 1;

@@ -7,8 +7,8 @@
 //!
 //! The result is a chain still, so that each step can take in a shift or a product as before.
 
-use crate::ir::{Analyses, Kept};
 use crate::ir::lir::{Function, Kind, Node, Uses, Value};
+use crate::ir::{Analyses, Kept};
 use crate::model::Model;
 use smallvec::SmallVec;
 use tdl_tables::Op;
@@ -37,7 +37,8 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
         return Kept::All;
     }
     let ((graph, uses), count) = (analyses.uses(function), function.nodes.len());
-    let (ready, position, is_inner, is_address) = (vec![0; count], vec![0; count], vec![false; count], vec![false; count]);
+    let (ready, position, is_inner, is_address) =
+        (vec![0; count], vec![0; count], vec![false; count], vec![false; count]);
     let mut chains = Chains { function, uses, ready, position, is_inner, is_address, additions: Vec::new() };
     for &block in &graph.order {
         let nodes = std::mem::take(&mut chains.function[block].nodes);
@@ -110,8 +111,10 @@ impl Chains<'_> {
         let first = terms.iter().position(|term| !folds(term)).unwrap_or(0);
         terms[..=first].rotate_right(1);
         (terms.iter().filter(|&&term| self.function[term].floats()).count() < 2).then_some(())?;
-        let ready = terms[1..].iter().fold(self.ready[terms[0].index()], |so_far, term| so_far.max(self.ready[term.index()]) + 1);
-        (ready + (crate::knob("rs", 0.0) as u32) < self.ready[root.index()]).then_some(())?;
+        let ready = terms[1..]
+            .iter()
+            .fold(self.ready[terms[0].index()], |so_far, term| so_far.max(self.ready[term.index()]) + 1);
+        (ready < self.ready[root.index()]).then_some(())?;
 
         // Each step stays where an old one was, unless it must wait, so that few more values are live.
         steps.sort_by_key(|step| self.position[step.index()]);

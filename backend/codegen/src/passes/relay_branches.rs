@@ -20,6 +20,10 @@ use tdl_tables::{Accepts, Body, Goal, RegSet, Role};
 
 /// The share of a branch's reach that is counted on, since literal pools and longer forms are still to come.
 const SURE_REACH: f32 = 0.8;
+/// A branch is relayed if its chance is below this over the cost of a jump, where a far one is a sequence;
+const WORTH_A_JUMP: f32 = 0.8;
+/// and otherwise if it is below this.
+const UNLIKELY: f32 = 0.45;
 
 pub fn run(function: &mut Function, _: &mut Analyses, model: &Model) -> Kept {
     if model.goal != Goal::Speed {
@@ -33,9 +37,12 @@ pub fn run(function: &mut Function, _: &mut Analyses, model: &Model) -> Kept {
         let may_run_on = matches!(data.exit, Exit::Jump | Exit::Branch);
         let runs_on = may_run_on && order.get(position + 1).is_some_and(|next| data.successors.contains(next));
         offset += data.insts.iter().map(|inst| i64::from(model.bytes_of(inst, RegSet::EMPTY))).sum::<i64>();
-        offset += i64::from(model.jump_bytes()) * if data.exit == Exit::Table { data.successors.len() as i64 } else { (may_run_on && !runs_on).into() };
+        offset += i64::from(model.jump_bytes())
+            * if data.exit == Exit::Table { data.successors.len() as i64 } else { (may_run_on && !runs_on).into() };
         spans[block.index()] = start..offset;
-        gaps.extend((!runs_on && !(data.exit == Exit::Jump && data.successors.is_empty())).then_some((offset, position)));
+        gaps.extend(
+            (!runs_on && !(data.exit == Exit::Jump && data.successors.is_empty())).then_some((offset, position)),
+        );
     }
     let mut relays: FxHashMap<(usize, Block), Block> = FxHashMap::default();
     for pair in order.windows(2) {
@@ -47,8 +54,14 @@ pub fn run(function: &mut Function, _: &mut Analyses, model: &Model) -> Kept {
         let ahead = gaps.partition_point(|gap| gap.0 <= end);
         let near = [Some(ahead), ahead.checked_sub(1)].into_iter().filter_map(|index| gaps.get(index?));
         let is_sure = |gap: &&(i64, usize)| reach.contains(&(((gap.0 - end) as f32 / SURE_REACH) as i64));
-        let Some(&(_, position)) = near.filter(is_sure).min_by_key(|gap| !relays.contains_key(&(gap.1, to))) else { continue };
-        let data = BlockData { successors: smallvec::smallvec![to], position: function[from].position, ..BlockData::default() };
+        let Some(&(_, position)) = near.filter(is_sure).min_by_key(|gap| !relays.contains_key(&(gap.1, to))) else {
+            continue;
+        };
+        let data = BlockData {
+            successors: smallvec::smallvec![to],
+            position: function[from].position,
+            ..BlockData::default()
+        };
         let relay = *relays.entry((position, to)).or_insert_with(|| function.add_block(data));
         function[from].redirect(to, relay);
     }
@@ -73,7 +86,8 @@ fn rare_edge(data: &BlockData, next: Block, model: &Model) -> Option<(Block, Ran
     let Role::Branch { target, .. } = model.target[branch.instruction].role else { return None };
     let forms = &model.info(branch.instruction).forms;
     let has_sequence = forms.iter().any(|it| matches!(it.form.body, Body::Sequence(_)));
-    (chance < if has_sequence { crate::knob("rc", 0.8) / f32::from(1 + model.tuning.taken_branch) } else { crate::knob("rd", 0.45) }).then_some(())?;
+    (chance < if has_sequence { WORTH_A_JUMP / f32::from(1 + model.tuning.taken_branch) } else { UNLIKELY })
+        .then_some(())?;
     let single = crate::model::members(model.possible_forms(&branch, 0)).map(|index| forms[index].form);
     let reaches = single.filter_map(|form| match (form.body, form.accepts[usize::from(target)]) {
         (Body::Encoded(_), Accepts::Immediate(id)) => Some(model.target[id].min..=model.target[id].max),

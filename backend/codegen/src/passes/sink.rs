@@ -49,7 +49,8 @@ fn steps_after_access(function: &Function, value: Value, (block, index): Spot) -
 
 pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
     let (flow, uses) = analyses.flow(function);
-    let is_movable = |value: Value| matches!(function[value].kind, Kind::Op(op) | Kind::Lanes(op) if !op.has_two_results());
+    let is_movable =
+        |value: Value| matches!(function[value].kind, Kind::Op(op) | Kind::Lanes(op) if !op.has_two_results());
     let mut spot: Vec<Spot> = vec![(Block(0), 0); function.nodes.len()];
     let mut users = Vec::with_capacity(function.nodes.len());
     for &block in &flow.graph.order {

@@ -187,12 +187,14 @@ impl Function {
         let (ty, name) = (a.ty, self.pick(&["min", "max", "min", "max", "add.sat", "sub.sat", "shl.sat"]));
         let b = if name == "shl.sat" { self.shift_amount(ty) } else { self.operand(ty) };
         self.limiting(name, signed, a, &b)
-}
+    }
 
-pub(super) fn limiting(&mut self, name: &'static str, signed: bool, a: &Value, b: &Value) -> Value {
-let ty = a.ty;
-let text = self.intrinsic(ty, &format!("{}{name}.{ty}", letter(signed)), &[a, b]);
-let (least, greatest) = range(ty, signed); self.define(ty, text, [a, b], move |[a, b]| { let b = read(ty, signed && name != "shl.sat", b);
+    pub(super) fn limiting(&mut self, name: &'static str, signed: bool, a: &Value, b: &Value) -> Value {
+        let ty = a.ty;
+        let text = self.intrinsic(ty, &format!("{}{name}.{ty}", letter(signed)), &[a, b]);
+        let (least, greatest) = range(ty, signed);
+        self.define(ty, text, [a, b], move |[a, b]| {
+            let b = read(ty, signed && name != "shl.sat", b);
             exact(&name[..3], read(ty, signed, a), b).clamp(least.clone(), greatest.clone())
         })
     }

@@ -30,7 +30,11 @@ impl Function {
                 3 if depth < DEEPEST_NEST => self.switch(inner, depth + 1),
                 4..6 if depth < DEEPEST_NEST => self.repeat(inner, depth + 1),
                 choice => {
-                    match choice { ..9 => self.store(), 9 => self.vector_statement(), _ => self.operation() }
+                    match choice {
+                        ..9 => self.store(),
+                        9 => self.vector_statement(),
+                        _ => self.operation(),
+                    }
                     continue;
                 }
             }

@@ -12,19 +12,28 @@ struct Vector {
 }
 
 impl Vector {
-    fn lane_type(&self) -> Type { self.lanes[0].ty }
+    fn lane_type(&self) -> Type {
+        self.lanes[0].ty
+    }
 
-    fn ty(&self) -> String { format!("<{} x {}>", self.lanes.len(), self.lane_type()) }
+    fn ty(&self) -> String {
+        format!("<{} x {}>", self.lanes.len(), self.lane_type())
+    }
 
-    fn typed(&self) -> String { format!("{} {}", self.ty(), self.text) }
+    fn typed(&self) -> String {
+        format!("{} {}", self.ty(), self.text)
+    }
 
-    fn suffix(&self) -> String { format!("v{}{}", self.lanes.len(), self.lane_type()) }
+    fn suffix(&self) -> String {
+        format!("v{}{}", self.lanes.len(), self.lane_type())
+    }
 }
 
 impl Function {
     /// A chain of operations, whose result is stored, reduced or taken apart.
     pub(super) fn vector_statement(&mut self) {
-        let (ty, count) = (Type::Int(self.pick(&[8, 8, 16, 16, 32, 32, 64])), self.pick(&[2, 2, 3, 4, 4, 4, 6, 7, 8, 8, 16, 16, 32]));
+        let (ty, count) =
+            (Type::Int(self.pick(&[8, 8, 16, 16, 32, 32, 64])), self.pick(&[2, 2, 3, 4, 4, 4, 6, 7, 8, 8, 16, 16, 32]));
         let mut vector = self.vector_source(ty, count);
         for _ in 0..self.rng.usize(..5) {
             vector = self.vector_operation(&vector);
@@ -35,13 +44,20 @@ impl Function {
             self.line(format_args!("store {}, {pointer}", vector.typed()));
             return self.steps.push(Box::new(move |state| {
                 let start = offset(state);
-                vector.lanes.iter().enumerate().for_each(|(at, lane)| state.store(start + at * bytes, bytes, lane.slot));
+                vector
+                    .lanes
+                    .iter()
+                    .enumerate()
+                    .for_each(|(at, lane)| state.store(start + at * bytes, bytes, lane.slot));
             }));
         }
         let name = self.pick(&["add", "add", "xor", "mul", "and", "or", "umax", "smin"]);
-        let total = self.silently(|this| vector.lanes[1..].iter().fold(vector.lanes[0].clone(), |all, lane| this.on_lanes(name, &all, lane)));
+        let total = self.silently(|this| {
+            vector.lanes[1..].iter().fold(vector.lanes[0].clone(), |all, lane| this.on_lanes(name, &all, lane))
+        });
         let call = self.vector_intrinsic(&ty.to_string(), &format!("vector.reduce.{name}"), &[&vector]);
-        let (index, total) = (self.rng.usize(..vector.lanes.len()), self.define(ty, call, [&total], |[total]| total.clone()));
+        let (index, total) =
+            (self.rng.usize(..vector.lanes.len()), self.define(ty, call, [&total], |[total]| total.clone()));
         let text = format!("extractelement {}, i32 {index}", vector.typed());
         let lane = self.define(ty, text, [&vector.lanes[index]], |[lane]| lane.clone());
         self.scope.extend([total, lane]);
@@ -55,7 +71,12 @@ impl Function {
         made
     }
 
-    fn define_vector(&mut self, text: String, count: usize, mut lane: impl FnMut(&mut Function, usize) -> Value) -> Vector {
+    fn define_vector(
+        &mut self,
+        text: String,
+        count: usize,
+        mut lane: impl FnMut(&mut Function, usize) -> Value,
+    ) -> Vector {
         let (name, lanes) = (self.fresh(BOOLEAN), self.silently(|this| (0..count).map(|at| lane(this, at)).collect()));
         self.line(format_args!("{name} = {text}"));
         Vector { text: name.to_string(), lanes }
@@ -79,10 +100,14 @@ impl Function {
         let bytes = ty.bits() as usize / 8;
         if bytes * count <= INPUT_BYTES / 2 && self.rng.u8(..4) != 0 {
             let (pointer, offset) = self.address(bytes * count);
-            let vector = self.define_vector(format!("load <{count} x {ty}>, {pointer}"), count, |this, _| this.fresh(ty));
+            let vector =
+                self.define_vector(format!("load <{count} x {ty}>, {pointer}"), count, |this, _| this.fresh(ty));
             let slots: Vec<usize> = vector.lanes.iter().map(|lane| lane.slot).collect();
             self.steps.push(Box::new(move |state| {
-                slots.iter().enumerate().for_each(|(at, &slot)| state.slots[slot] = state.load(offset(state) + at * bytes, bytes))
+                slots
+                    .iter()
+                    .enumerate()
+                    .for_each(|(at, &slot)| state.slots[slot] = state.load(offset(state) + at * bytes, bytes))
             }));
             return vector;
         }
@@ -93,7 +118,9 @@ impl Function {
     fn insert_lane(&mut self, vector: &Vector) -> Vector {
         let (value, index) = (self.variable(vector.lane_type()), self.rng.usize(..vector.lanes.len()));
         let text = format!("insertelement {}, {} {value}, i32 {index}", vector.typed(), value.ty);
-        self.define_vector(text, vector.lanes.len(), |_, at| if at == index { &value } else { &vector.lanes[at] }.clone())
+        self.define_vector(text, vector.lanes.len(), |_, at| {
+            if at == index { &value } else { &vector.lanes[at] }.clone()
+        })
     }
 
     fn on_lanes(&mut self, name: &'static str, a: &Value, b: &Value) -> Value {
@@ -123,7 +150,8 @@ impl Function {
     }
 
     fn compare_lanes(&mut self, count: usize) -> Vector {
-        let (ty, predicate) = (Type::Int(self.pick(&[8, 16, 32, 64])), self.pick(&["eq", "ne", "ult", "uge", "sgt", "sle", "slt"]));
+        let (ty, predicate) =
+            (Type::Int(self.pick(&[8, 16, 32, 64])), self.pick(&["eq", "ne", "ult", "uge", "sgt", "sle", "slt"]));
         let [a, b] = [(); 2].map(|()| self.vector_source(ty, count));
         let text = format!("icmp {predicate} {}, {}", a.typed(), b.text);
         self.define_vector(text, count, |this, at| this.compare(predicate, &a.lanes[at], &b.lanes[at]))
@@ -131,7 +159,8 @@ impl Function {
 
     fn shuffle(&mut self, a: &Vector, b: &Vector) -> Vector {
         let (length, ways) = (a.lanes.len(), self.rng.usize(2..=4));
-        let (count, start, kind) = (self.pick(&[length, length, 2, 4, 8, 16]), self.rng.usize(..2 * length), self.rng.u8(..7));
+        let (count, start, kind) =
+            (self.pick(&[length, length, 2, 4, 8, 16]), self.rng.usize(..2 * length), self.rng.u8(..7));
         let index = |at: usize| match kind {
             0 => start,
             1 => start + at,
@@ -152,10 +181,14 @@ impl Function {
         let (ty, count) = (a.ty(), a.lanes.len());
         if self.rng.bool() {
             let name = format!("@{}.{}", self.name, self.declarations.len());
-            self.declarations.push(format!("define internal {ty} {name}({ty} %a, {ty} %b) nounwind {{\n  ret {ty} %b\n}}"));
-            return self.define_vector(format!("call {ty} {name}({}, {})", b.typed(), a.typed()), count, |_, at| a.lanes[at].clone());
+            self.declarations
+                .push(format!("define internal {ty} {name}({ty} %a, {ty} %b) nounwind {{\n  ret {ty} %b\n}}"));
+            return self.define_vector(format!("call {ty} {name}({}, {})", b.typed(), a.typed()), count, |_, at| {
+                a.lanes[at].clone()
+            });
         }
-        let (condition, before, [other, end]) = (self.variable(BOOLEAN), self.block.clone(), [self.label(), self.label()]);
+        let (condition, before, [other, end]) =
+            (self.variable(BOOLEAN), self.block.clone(), [self.label(), self.label()]);
         self.line(format_args!("br i1 {condition}, label %{other}, label %{end}"));
         self.start_block(&other);
         self.line(format_args!("br label %{end}"));
@@ -169,7 +202,10 @@ impl Function {
         let b = self.vector_source(ty, count);
         match self.rng.u8(..16) {
             0..4 => {
-                let names = ["add", "sub", "mul", "and", "or", "xor", "umin", "smax", "uadd.sat", "usub.sat", "sadd.sat", "ssub.sat"];
+                let names = [
+                    "add", "sub", "mul", "and", "or", "xor", "umin", "smax", "uadd.sat", "usub.sat", "sadd.sat",
+                    "ssub.sat",
+                ];
                 let name = self.pick(&names);
                 self.lanewise(name, a, &b)
             }
@@ -179,7 +215,10 @@ impl Function {
                     let amount = below(this);
                     this.constant(ty, amount)
                 });
-                let (amounts, name) = (if signed { self.lanewise("and", &b, &amounts) } else { amounts }, self.pick(&["shl", "lshr", "ashr"]));
+                let (amounts, name) = (
+                    if signed { self.lanewise("and", &b, &amounts) } else { amounts },
+                    self.pick(&["shl", "lshr", "ashr"]),
+                );
                 self.lanewise(name, a, &amounts)
             }
             6 => {

@@ -97,8 +97,14 @@ impl Layout<'_> {
         }
 
         let (tables, label_symbols) = (code.tables.clone(), code.label_symbols.clone());
-        let mut relayed =
-            Code { items: Vec::with_capacity(code.items.len() + 8), label_count, tables, label_symbols, quick_tables: false, relays: false };
+        let mut relayed = Code {
+            items: Vec::with_capacity(code.items.len() + 8),
+            label_count,
+            tables,
+            label_symbols,
+            quick_tables: false,
+            relays: false,
+        };
         let mut copied = 0;
         let split = (0..in_order.len()).filter(|&number| changes[in_order[number]].inside.is_some()).collect();
         for (item, index) in items.into_iter().zip(in_order) {

@@ -100,7 +100,15 @@ pub(super) struct Table<'a> {
 
 impl Table<'_> {
     pub fn new(targets: &[Label], is_quick: bool) -> Table<'_> {
-        Table { targets, is_quick, dispatch: NONE, offset: 0, dispatch_end: 0, stubs: Vec::new(), stub_for: FxHashMap::default() }
+        Table {
+            targets,
+            is_quick,
+            dispatch: NONE,
+            offset: 0,
+            dispatch_end: 0,
+            stubs: Vec::new(),
+            stub_for: FxHashMap::default(),
+        }
     }
 
     /// The offset in the code that entries count from, unless the linker works them out.

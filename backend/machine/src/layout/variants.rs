@@ -77,7 +77,7 @@ impl Layout<'_> {
                 variants.retain(|variant| variant.table.is_none_or(|format| self.can_write(format)));
                 variants.sort_by_key(|it| {
                     let steps = if self.tables[table as usize].is_quick { it.leaves.len() } else { 0 };
- (steps, it.bytes() + it.table.map_or(0, |format| entries * u32::from(format.entry_bytes)))
+                    (steps, it.bytes() + it.table.map_or(0, |format| entries * u32::from(format.entry_bytes)))
                 });
             }
             _ => {}

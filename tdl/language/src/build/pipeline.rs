@@ -41,10 +41,10 @@ pub fn pipeline(record: &mut Fields) -> Checked<Pipeline> {
         not_forwarded: record.or("not_forwarded", &[][..])?,
         finishes_in_order: record.or("finishes_in_order", false)?,
         overtaking: record.or("overtaking", &[][..])?,
-issues_first: record.or("issues_first", &[][..])?,
-issues_alone: record.or("issues_alone", &[][..])?,
-unroll_count: record.optional("unroll_count")?,
-taken_branch: record.optional("taken_branch")?,
+        issues_first: record.or("issues_first", &[][..])?,
+        issues_alone: record.or("issues_alone", &[][..])?,
+        unroll_count: record.optional("unroll_count")?,
+        taken_branch: record.optional("taken_branch")?,
         unroll_threshold: record.optional("unroll_threshold")?,
     })
 }

@@ -10,7 +10,8 @@ use tdl_tables::{Expr, Op, Type};
 
 /// Whether vectors have an operation of scalars.
 pub fn have(op: Op) -> bool {
-    !(Op::UltWide..=Op::Join).contains(&op) && !matches!(op, Op::SExt8 | Op::SExt16 | Op::Bitcast | Op::Store8 | Op::Store16 | Op::Store32)
+    !(Op::UltWide..=Op::Join).contains(&op)
+        && !matches!(op, Op::SExt8 | Op::SExt16 | Op::Bitcast | Op::Store8 | Op::Store16 | Op::Store32)
 }
 
 /// Whether a conversion leads from one vector to the other.
@@ -40,10 +41,20 @@ impl Typer {
     /// An integer that is to go into a lane.
     pub(super) fn for_lane(&mut self, term: &Term, vector: Type, reading: Reading) -> Checked<Expr> {
         let container = self.container(vector);
-        Ok(resize(self.bits_of(term, term.natural_type().or((!term.is_operation(Op::Lane)).then_some(container)), reading)?, container))
+        Ok(resize(
+            self.bits_of(term, term.natural_type().or((!term.is_operation(Op::Lane)).then_some(container)), reading)?,
+            container,
+        ))
     }
 
-    pub(super) fn on_lanes(&mut self, op: Op, operands: &[Term], known: Option<Type>, reading: Reading, span: Span) -> Checked<Expr> {
+    pub(super) fn on_lanes(
+        &mut self,
+        op: Op,
+        operands: &[Term],
+        known: Option<Type>,
+        reading: Reading,
+        span: Span,
+    ) -> Checked<Expr> {
         let name = op.name();
         let from = operands[0].natural_type().filter(|_| op != Op::Splat).or(known);
         let result = if op == Op::Lane { known.or(from.map(|from| self.container(from))) } else { known };

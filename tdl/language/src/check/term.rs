@@ -166,7 +166,8 @@ pub(super) fn shared_type(op: Op, operands: &[Term], encoded: bool) -> Option<Ty
 
 /// Whether the result's type is independent of the operand's.
 pub(super) fn converts(op: Op) -> bool {
-    matches!(op, Op::ZExt | Op::SExt | Op::Trunc | Op::View | Op::Splat | Op::Lane | Op::ZExtHigh | Op::SExtHigh) || (Op::FConvert..=Op::LoadS32).contains(&op)
+    matches!(op, Op::ZExt | Op::SExt | Op::Trunc | Op::View | Op::Splat | Op::Lane | Op::ZExtHigh | Op::SExtHigh)
+        || (Op::FConvert..=Op::LoadS32).contains(&op)
 }
 
 /// The type of an operation's result, unless the context must give it.

@@ -48,7 +48,9 @@ fn shown(ty: Type) -> String {
 }
 
 pub struct Typer {
-    pub(super) word: Type, pub(super) boolean: Type, pub mistakes: Vec<(Span, String)>,
+    pub(super) word: Type,
+    pub(super) boolean: Type,
+    pub mistakes: Vec<(Span, String)>,
 }
 
 impl Typer {
@@ -97,8 +99,12 @@ impl Typer {
             TermKind::Apply(op, operands) => self.operation(*op, operands, known, reading, span)?,
         };
         match expected {
- Some(ty) if ty != value.ty() && ty.bits == value.ty().bits && (ty.is_vector() || value.ty().is_vector()) => Ok(apply(ty, Op::View, &[value])),
- Some(ty) if ty != value.ty() => {
+            Some(ty)
+                if ty != value.ty() && ty.bits == value.ty().bits && (ty.is_vector() || value.ty().is_vector()) =>
+            {
+                Ok(apply(ty, Op::View, &[value]))
+            }
+            Some(ty) if ty != value.ty() => {
                 self.fail(span, format!("expected {}, found {}", shown(ty), shown(value.ty())))
             }
             _ => Ok(value),
@@ -158,7 +164,7 @@ impl Typer {
         match value.ty() {
             Type::NONE => self.fail(term.span, "this has no value"),
             Type { bits, lanes: 1.., .. } => Ok(apply(Type::int(bits), Op::View, &[value])),
-Type { bits, float: true, .. } => Ok(apply(Type::int(bits), Op::Bitcast, &[value])),
+            Type { bits, float: true, .. } => Ok(apply(Type::int(bits), Op::Bitcast, &[value])),
             _ => Ok(value),
         }
     }
@@ -208,8 +214,10 @@ Type { bits, float: true, .. } => Ok(apply(Type::int(bits), Op::Bitcast, &[value
             }
             _ => {}
         }
-        if op.is_of_lanes() { return self.on_lanes(op, operands, known, reading, span); }
-if converts(op) {
+        if op.is_of_lanes() {
+            return self.on_lanes(op, operands, known, reading, span);
+        }
+        if converts(op) {
             return self.conversion(op, &operands[0], known, reading, span);
         }
         let word = self.word;
@@ -226,17 +234,24 @@ if converts(op) {
         let takes_floats =
             (Op::FOeq..=Op::FUno).contains(&op) || (Op::FAdd..=Op::FRoundEven).contains(&op) || op == Op::Split;
         let takes_either = matches!(op, Op::Select | Op::Bitcast | Op::Store);
-        if shared == Type::NONE || !takes_either && shared.float != takes_floats || shared.is_vector() && !lanes::have(op) {
+        if shared == Type::NONE
+            || !takes_either && shared.float != takes_floats
+            || shared.is_vector() && !lanes::have(op)
+        {
             return self.fail(span, format!("`{}` does not apply to {}", op.name(), shown(shared)));
         }
         let mut values = Vec::new();
         for (place, operand) in operands.iter().enumerate() {
             values.push(match (op, place) {
                 (Op::Select | Op::Branch, 0) => self.test(operand, reading)?,
-                (Op::Shl | Op::LShr | Op::AShr | Op::RotR, 1) if operand.own_type(encoded).is_some_and(|ty| !ty.is_vector()) => match shared.is_vector() {
- true => apply(shared, Op::Splat, &[self.for_lane(operand, shared, reading)?]),
- false => resize(self.bits_of(operand, None, reading)?, shared),
- },
+                (Op::Shl | Op::LShr | Op::AShr | Op::RotR, 1)
+                    if operand.own_type(encoded).is_some_and(|ty| !ty.is_vector()) =>
+                {
+                    match shared.is_vector() {
+                        true => apply(shared, Op::Splat, &[self.for_lane(operand, shared, reading)?]),
+                        false => resize(self.bits_of(operand, None, reading)?, shared),
+                    }
+                }
                 (_, 1) if op.is_store() => self.check(operand, Some(word), reading)?,
                 _ => self.check(operand, Some(shared), reading)?,
             });
@@ -287,7 +302,7 @@ if converts(op) {
         let from = value.ty();
         let (integers, floats) = (!from.float && !to.float, from.float && to.float);
         let allowed = match op {
-_ if op != Op::Load && (from.is_vector() || to.is_vector()) => lanes::convert(op, from, to),
+            _ if op != Op::Load && (from.is_vector() || to.is_vector()) => lanes::convert(op, from, to),
             Op::ZExt | Op::SExt => integers && from.bits <= to.bits,
             Op::Trunc => integers && from.bits >= to.bits,
             Op::FConvert => floats,

@@ -26,7 +26,8 @@ impl Types {
     }
 
     pub fn has_class(&self, ty: Type) -> bool {
-        if ty.is_vector() { self.all.iter().any(|class| class.bits == ty.bits) } else { self.all.contains(&ty) } }
+        if ty.is_vector() { self.all.iter().any(|class| class.bits == ty.bits) } else { self.all.contains(&ty) }
+    }
 }
 
 /// Each method gives `None` for what the IR cannot spell.
@@ -58,7 +59,7 @@ impl<'a> Normaliser<'a> {
             Apply(_, Op::Store, &[value, address]) => self.store(value, self.value(&address)?),
             Apply(_, Op::Branch, [condition]) => Some(apply(Type::NONE, Op::Branch, &[self.boolean(condition)?])),
             Apply(ty, Op::View, [inner]) if inner.ty().is_vector() && inner.ty().bits == ty.bits => self.value(inner),
-Apply(Type::NONE, op, operands) => self.each(Type::NONE, op, operands),
+            Apply(Type::NONE, op, operands) => self.each(Type::NONE, op, operands),
             simple @ Apply(_, op, _) if op.has_two_results() => self.pair(&simple),
             simple => self.value(&simple).or_else(|| self.pair(&simple)),
         }
@@ -81,12 +82,16 @@ Apply(Type::NONE, op, operands) => self.each(Type::NONE, op, operands),
         let Apply(_, op, operands) = *expr else { return Some(*expr) };
         match (op, operands) {
             // A register holds any vector of its width.
-(Op::View, &[Expr::Operand(own, index)]) if own.bits == ty.bits && ty.is_vector() && !self.is_immediate(index) => Some(Expr::Operand(ty, index)),
-(Op::Shuffle, &[a, b, low, high]) => Some(apply(ty, op, &[self.value(&a)?, self.value(&b)?, low, high])),
-// An immediate that chooses among vectors gives a rule for each of its values.
-(Op::Select, _) if ty.is_vector() => None,
-_ if ty.is_vector() => self.each(ty, op, operands),
-(Op::Trunc, [inner]) => self.low(inner, ty),
+            (Op::View, &[Expr::Operand(own, index)])
+                if own.bits == ty.bits && ty.is_vector() && !self.is_immediate(index) =>
+            {
+                Some(Expr::Operand(ty, index))
+            }
+            (Op::Shuffle, &[a, b, low, high]) => Some(apply(ty, op, &[self.value(&a)?, self.value(&b)?, low, high])),
+            // An immediate that chooses among vectors gives a rule for each of its values.
+            (Op::Select, _) if ty.is_vector() => None,
+            _ if ty.is_vector() => self.each(ty, op, operands),
+            (Op::Trunc, [inner]) => self.low(inner, ty),
             _ if self.is_fixed(expr) => Some(*expr),
             _ if op.has_two_results() => None,
             (Op::ZExt | Op::SExt, [inner]) => self.extend(inner, ty, op == Op::SExt),

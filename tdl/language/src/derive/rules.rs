@@ -169,19 +169,23 @@ impl Source<'_> {
         let immediates = self.meaning.operands().filter(|(_, kind)| matches!(kind, OperandKind::Immediate(_)));
         let immediates: Vec<usize> = immediates.map(|(index, _)| usize::from(index)).collect();
         let mut found = self.rules(target, &[None; MAX_OPERANDS]);
-let choices = immediates.iter().filter_map(|&operand| Some((operand, self.few_values(target, operand)?)));
-let mut choices: Vec<(usize, Vec<i64>)> = if found.is_empty() { choices.collect() } else { Vec::new() };
-choices.sort_by_key(|(_, values)| values.len());
-// The shapes of two vectors may be two immediates.
-let (has_lanes, mut all) = (any(&self.expr, &|it| it.ty().is_vector()), vec![[None; MAX_OPERANDS]]);
-for (operand, values) in choices.iter().take(1 + usize::from(has_lanes)) {
-    let with = |fixed: Fixed, value: i64| std::array::from_fn(|index| if index == *operand { Some(value) } else { fixed[index] });
-    all = all.iter().flat_map(|&fixed| values.iter().map(move |&value| with(fixed, value))).collect();
-    all.retain(|fixed| usable_forms(self.meaning.instruction).any(|form| accepts(target, form, fixed)));
-    if found.is_empty() { found.extend(all.iter().flat_map(|fixed| self.rules(target, fixed))); }
-}
-found.retain(|rule| !has_lanes || node_count(&rule.pattern) <= MOST_NODES_ON_LANES);
-let general = found.len();
+        let choices = immediates.iter().filter_map(|&operand| Some((operand, self.few_values(target, operand)?)));
+        let mut choices: Vec<(usize, Vec<i64>)> = if found.is_empty() { choices.collect() } else { Vec::new() };
+        choices.sort_by_key(|(_, values)| values.len());
+        // The shapes of two vectors may be two immediates.
+        let (has_lanes, mut all) = (any(&self.expr, &|it| it.ty().is_vector()), vec![[None; MAX_OPERANDS]]);
+        for (operand, values) in choices.iter().take(1 + usize::from(has_lanes)) {
+            let with = |fixed: Fixed, value: i64| {
+                std::array::from_fn(|index| if index == *operand { Some(value) } else { fixed[index] })
+            };
+            all = all.iter().flat_map(|&fixed| values.iter().map(move |&value| with(fixed, value))).collect();
+            all.retain(|fixed| usable_forms(self.meaning.instruction).any(|form| accepts(target, form, fixed)));
+            if found.is_empty() {
+                found.extend(all.iter().flat_map(|fixed| self.rules(target, fixed)));
+            }
+        }
+        found.retain(|rule| !has_lanes || node_count(&rule.pattern) <= MOST_NODES_ON_LANES);
+        let general = found.len();
         let nodes = found.iter().map(|rule| node_count(&rule.pattern)).max();
         for subset in (1..1u32 << immediates.len()).filter(|_| !has_lanes) {
             let mut fixed = [None; MAX_OPERANDS];

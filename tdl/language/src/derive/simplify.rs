@@ -41,12 +41,14 @@ impl Normaliser<'_> {
 
     fn shorter(&self, ty: Type, op: Op, operands: &[Expr]) -> Option<Expr> {
         match *operands {
-    [operand] if op == Op::View && operand.ty() == ty => return Some(operand),
-    [Apply(between, Op::View, inner)] if op == Op::View && between.bits >= ty.bits.min(inner[0].ty().bits) => return Some(self.node(ty, op, inner)),
-    [first, ..] if op != Op::Select && (ty.is_vector() || first.ty().is_vector()) => return None,
-    _ => {}
-}
-fold(ty, op, operands).or_else(|| match *operands {
+            [operand] if op == Op::View && operand.ty() == ty => return Some(operand),
+            [Apply(between, Op::View, inner)] if op == Op::View && between.bits >= ty.bits.min(inner[0].ty().bits) => {
+                return Some(self.node(ty, op, inner));
+            }
+            [first, ..] if op != Op::Select && (ty.is_vector() || first.ty().is_vector()) => return None,
+            _ => {}
+        }
+        fold(ty, op, operands).or_else(|| match *operands {
             [operand] => self.conversion(ty, op, operand),
             [left, right] if self.rank(&left) > self.rank(&right) && (op.commutes() || op.swapped().is_some()) => {
                 Some(self.node(ty, op.swapped().unwrap_or(op), &[right, left]))

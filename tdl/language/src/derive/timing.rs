@@ -30,9 +30,9 @@ pub fn class(target: &Target, meaning: &Meaning) -> &'static str {
         () if meaning.effects.opaque => "other",
         () if meaning.effects.jumps => "branch",
         () if meaning.effects.stores => access("store"),
-() if (meaning.effects.loads || is_literal) && is_float => access("load.float"),
-() if meaning.effects.loads && is_narrow() => access("load.narrow"),
-() if meaning.effects.loads || is_literal => access("load"),
+        () if (meaning.effects.loads || is_literal) && is_float => access("load.float"),
+        () if meaning.effects.loads && is_narrow() => access("load.narrow"),
+        () if meaning.effects.loads || is_literal => access("load"),
         () if has(&|op| matches!(op, Op::FDiv | Op::FSqrt)) => "float.divide",
         () if has(&|op| op == Op::FMulAdd)
             || has(&|op| op == Op::FMul) && has(&|op| matches!(op, Op::FAdd | Op::FSub)) =>

@@ -26,8 +26,10 @@ impl Evaluator<'_> {
             (Value::Operation(op, stated), _, [(Value::Type(operand), _)]) => {
                 self.signature(*op, *stated, *operand, span)
             }
-            (Value::Operation(Op::Shuffle, _), _, [a, b, indices]) => self.shuffle([a, b], indices, span).map(Value::Term),
-(Value::Operation(op, stated), ..) => {
+            (Value::Operation(Op::Shuffle, _), _, [a, b, indices]) => {
+                self.shuffle([a, b], indices, span).map(Value::Term)
+            }
+            (Value::Operation(op, stated), ..) => {
                 if arguments.len() != op.operand_count() {
                     return self.wrong_count(span, op.operand_count(), arguments.len());
                 }
@@ -40,8 +42,8 @@ impl Evaluator<'_> {
             (Value::Type(ty), _, [(value, at)]) => {
                 let inner = self.term(value, *at)?;
                 let is_viewed = ty.is_vector() || inner.natural_type().is_some_and(Type::is_vector);
-let kind = if is_viewed { TermKind::Apply(Op::View, vec![inner]) } else { TermKind::Typed(inner) };
-Ok(Value::Term(self.node(kind, Some(*ty), span)?))
+                let kind = if is_viewed { TermKind::Apply(Op::View, vec![inner]) } else { TermKind::Typed(inner) };
+                Ok(Value::Term(self.node(kind, Some(*ty), span)?))
             }
             (Value::Record(instruction), Some(Kind::Instruction), _) => self.step(*instruction, arguments, span),
             (_, Some(Kind::Modifier), [(symbol, at)]) => {
@@ -60,23 +62,28 @@ Ok(Value::Term(self.node(kind, Some(*ty), span)?))
     }
 
     /// `shuffle(a, b, [0, 4, 1, 5])`, as the shuffle of bytes that it is.
-fn shuffle(&mut self, [a, b]: [&(Value, Span); 2], (indices, at): &(Value, Span), span: Span) -> Checked<Term> {
-    let (vectors, indices) = ([self.term(&a.0, a.1)?, self.term(&b.0, b.1)?], Vec::<u8>::convert(self, indices, *at)?);
-    let Some(ty) = vectors[0].natural_type().filter(|ty| ty.is_vector()) else { return self.mismatch(a.1, "a vector", &a.0) };
-    if indices.len() != ty.lanes.into() || indices.iter().any(|&index| index >= 2 * ty.lanes) {
-        return self.fail(*at, format!("expected {} indices, each below {}", ty.lanes, 2 * ty.lanes));
+    fn shuffle(&mut self, [a, b]: [&(Value, Span); 2], (indices, at): &(Value, Span), span: Span) -> Checked<Term> {
+        let (vectors, indices) =
+            ([self.term(&a.0, a.1)?, self.term(&b.0, b.1)?], Vec::<u8>::convert(self, indices, *at)?);
+        let Some(ty) = vectors[0].natural_type().filter(|ty| ty.is_vector()) else {
+            return self.mismatch(a.1, "a vector", &a.0);
+        };
+        if indices.len() != ty.lanes.into() || indices.iter().any(|&index| index >= 2 * ty.lanes) {
+            return self.fail(*at, format!("expected {} indices, each below {}", ty.lanes, 2 * ty.lanes));
+        }
+        let (size, bytes) = (ty.lane().bytes() as u8, Type::vector(Type::I8, ty.bits));
+        let numbers = indices.iter().flat_map(|index| index * size..(index + 1) * size);
+        let mask = numbers.rfold(0, |mask, number| mask << 8 | i128::from(number));
+        let mut operands = Vec::new();
+        for vector in vectors {
+            operands.push(self.apply(Op::View, vec![vector], Some(bytes), span)?);
+        }
+        operands.extend([mask as i64, (mask >> 64) as i64].map(|half| Term::constant(half.into(), Type::I64, span)));
+        let shuffled = self.apply(Op::Shuffle, operands, Some(bytes), span)?;
+        self.apply(Op::View, vec![shuffled], Some(ty), span)
     }
-    let (size, bytes) = (ty.lane().bytes() as u8, Type::vector(Type::I8, ty.bits));
-    let numbers = indices.iter().flat_map(|index| index * size..(index + 1) * size);
-    let mask = numbers.rfold(0, |mask, number| mask << 8 | i128::from(number));
-    let mut operands = Vec::new();
-    for vector in vectors { operands.push(self.apply(Op::View, vec![vector], Some(bytes), span)?); }
-    operands.extend([mask as i64, (mask >> 64) as i64].map(|half| Term::constant(half.into(), Type::I64, span)));
-    let shuffled = self.apply(Op::Shuffle, operands, Some(bytes), span)?;
-    self.apply(Op::View, vec![shuffled], Some(ty), span)
-}
 
-fn restrict(&mut self, arguments: &[(Value, Span)], restriction: impl Fn(Term) -> Value) -> Checked<Value> {
+    fn restrict(&mut self, arguments: &[(Value, Span)], restriction: impl Fn(Term) -> Value) -> Checked<Value> {
         let mut all = Vec::new();
         for (value, span) in arguments {
             for operand in value.leaves() {
@@ -114,14 +121,15 @@ fn restrict(&mut self, arguments: &[(Value, Span)], restriction: impl Fn(Term) -
         let mut items = || Vec::<Value>::convert(self, first, *at);
         let list = match helper {
             Helper::Vector => {
-    let (lane, count) = (Type::convert(self, first, *at)?, u32::convert(self, last, *last_at)?);
-    let bits = u32::from(lane.bits).saturating_mul(count);
-    if lane.is_vector() || lane.bits < 8 || count < 2 || bits > 128 || !bits.is_power_of_two() {
-        return self.fail(span, "a vector has two or more lanes of whole bytes, and 16, 32, 64 or 128 bits");
-    }
-    return Ok(Value::Type(Type::vector(lane, bits as u8)));
-}
-Helper::Len => return Ok(Value::number(items()?.len() as u64)),
+                let (lane, count) = (Type::convert(self, first, *at)?, u32::convert(self, last, *last_at)?);
+                let bits = u32::from(lane.bits).saturating_mul(count);
+                if lane.is_vector() || lane.bits < 8 || count < 2 || bits > 128 || !bits.is_power_of_two() {
+                    return self
+                        .fail(span, "a vector has two or more lanes of whole bytes, and 16, 32, 64 or 128 bits");
+                }
+                return Ok(Value::Type(Type::vector(lane, bits as u8)));
+            }
+            Helper::Len => return Ok(Value::number(items()?.len() as u64)),
             Helper::Reverse => items()?.into_iter().rev().collect(),
             Helper::Enumerate => {
                 (0..).zip(items()?).map(|(index, item)| Value::list([Value::number(index), item])).collect()

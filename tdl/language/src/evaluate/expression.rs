@@ -191,8 +191,8 @@ impl Evaluator<'_> {
             (Value::Type(ty), "bits") => Ok(Value::number(ty.bits)),
             (Value::Type(ty), "bytes") => Ok(Value::number(ty.bytes())),
             (Value::Type(ty), "lane") => Ok(Value::Type(ty.lane())),
-(Value::Type(ty), "lanes") => Ok(Value::number(ty.lanes)),
-(Value::Type(ty), "float") => Ok(Value::Boolean(ty.float)),
+            (Value::Type(ty), "lanes") => Ok(Value::number(ty.lanes)),
+            (Value::Type(ty), "float") => Ok(Value::Boolean(ty.float)),
             (Value::Number(_, Some(width)), "bits") => Ok(Value::number(*width)),
             (Value::Operation(op, _), "name") => Ok(Value::String(op.name().into())),
             (Value::Term(term), "type" | "bits" | "bytes" | "float") => match term.natural_type() {

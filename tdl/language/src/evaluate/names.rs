@@ -82,9 +82,9 @@ impl Names {
                 self.hidden.insert(name, new);
             }
             Some(visible @ &mut (_, None)) if visible.0.is_of_lanes() => {
- self.hidden.insert(name, std::mem::replace(visible, new));
- }
- Some(&mut (_, Some(first))) => {
+                self.hidden.insert(name, std::mem::replace(visible, new));
+            }
+            Some(&mut (_, Some(first))) => {
                 let Origin { file, line } = files.origin(first);
                 return Err(format!("`{name}` is already declared, at {file}:{line}"));
             }

@@ -146,8 +146,10 @@ impl Evaluator<'_> {
 
     /// Whether a value of this type can be in a register of the operand's class, which sees it at another width.
     fn shares_registers(&mut self, ty: Type, operand: &DeclaredOperand) -> Checked<bool> {
-        if ty.is_vector() { return Ok(ty.bits == operand.ty.bits); }
-let members = operand.set.map_or(Ok(Default::default()), |class| self.class_members(class))?;
+        if ty.is_vector() {
+            return Ok(ty.bits == operand.ty.bits);
+        }
+        let members = operand.set.map_or(Ok(Default::default()), |class| self.class_members(class))?;
         for class in self.all(Kind::RegisterClass).to_vec() {
             if self.fields(class).required::<Type>("type")? == ty && self.class_members(class)?.intersects(members) {
                 return Ok(true);

@@ -57,7 +57,10 @@ pub enum Fragment {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Helper {
-    Int, Float, Vector, Len,
+    Int,
+    Float,
+    Vector,
+    Len,
     Enumerate,
     Zip,
     Map,
@@ -176,7 +179,8 @@ pub fn builtins() -> Vec<(Text, Value)> {
     }
     for (name, helper) in [
         ("int", Helper::Int),
-        ("float", Helper::Float), ("vector", Helper::Vector),
+        ("float", Helper::Float),
+        ("vector", Helper::Vector),
         ("len", Helper::Len),
         ("enumerate", Helper::Enumerate),
         ("zip", Helper::Zip),

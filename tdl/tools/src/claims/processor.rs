@@ -95,7 +95,8 @@ impl Processor {
     pub fn expect(&mut self, wording: Wording, ty: Type, expected: Term, actual: Term, when: Term) {
         let [expected, actual] = [expected, actual].map(|value| self.terms.resize(value, ty.bits, false));
         let mut equal = self.terms.binary(Op::Eq, expected, actual);
-        if ty.float && !ty.is_vector() { let [one, other] = [expected, actual].map(|value| formula::is_nan(&mut self.terms, ty, value));
+        if ty.float && !ty.is_vector() {
+            let [one, other] = [expected, actual].map(|value| formula::is_nan(&mut self.terms, ty, value));
             let both = self.terms.and(one, other);
             equal = self.terms.or(equal, both);
         }

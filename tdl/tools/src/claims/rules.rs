@@ -241,13 +241,13 @@ impl Run {
         let (terms, bits) = (&mut self.processor.terms, u128::from(ty.bits));
         match (op, operands) {
             (Op::Shl | Op::LShr | Op::AShr, &[_, amount]) if ty.is_vector() => {
-    let largest = terms.constant(8, (ty.lane().bits - 1).into());
-    let largest = formula::apply(terms, Op::Splat, ty, Type::I8, &[largest]);
-    let kept = terms.and(amount, largest);
-    terms.binary(Op::Eq, kept, amount)
-}
-_ if ty.is_vector() => terms.truth(true),
-(Op::Shl | Op::LShr | Op::AShr, &[_, amount]) => terms.with(Op::Ult, amount, bits),
+                let largest = terms.constant(8, (ty.lane().bits - 1).into());
+                let largest = formula::apply(terms, Op::Splat, ty, Type::I8, &[largest]);
+                let kept = terms.and(amount, largest);
+                terms.binary(Op::Eq, kept, amount)
+            }
+            _ if ty.is_vector() => terms.truth(true),
+            (Op::Shl | Op::LShr | Op::AShr, &[_, amount]) => terms.with(Op::Ult, amount, bits),
             (Op::ShlWide | Op::LShrWide | Op::AShrWide, &[_, _, amount]) => terms.with(Op::Ult, amount, 2 * bits),
             (Op::UDiv | Op::URem | Op::SDiv | Op::SRem, &[a, b]) => {
                 let mut is_bad = terms.with(Op::Eq, b, 0);
@@ -275,7 +275,7 @@ _ if ty.is_vector() => terms.truth(true),
     fn compared(op: Op, ty: Type, from: Type) -> Type {
         match op {
             Op::Bitcast => Type { bits: ty.bits.min(from.bits), ..ty },
-Op::View => Type::int(ty.bits.min(from.bits)),
+            Op::View => Type::int(ty.bits.min(from.bits)),
             _ if op.has_two_results() => Type::int(ty.bits.saturating_mul(2).min(128)),
             _ => ty,
         }

@@ -4,12 +4,14 @@
 //! the same few: a remainder by its quotient, and every wide or signed product by `mul` and `umul_high`.
 
 use super::terms::{Term, Terms};
-use tdl_tables::{Op, Type, Scalars, by_lanes, takes_lanes_apart};
+use tdl_tables::{Op, Scalars, Type, by_lanes, takes_lanes_apart};
 
 /// As [`tdl_tables::apply`]. The operation has a value: it is no load, store or other effect.
 pub fn apply(terms: &mut Terms, op: Op, ty: Type, from: Type, operands: &[Term]) -> Term {
-    if takes_lanes_apart(op, ty, from) { return by_lanes(terms, op, ty, from, operands); }
-use Op::*;
+    if takes_lanes_apart(op, ty, from) {
+        return by_lanes(terms, op, ty, from, operands);
+    }
+    use Op::*;
     let [a, b, c, d] = [0, 1, 2, 3].map(|place| operands[place.min(operands.len() - 1)]);
     let (bits, sign) = (from.bits, 1u128 << (from.bits - 1));
     let value = match op {
@@ -110,11 +112,17 @@ use Op::*;
 impl Scalars for Terms {
     type Value = Term;
 
-    fn constant(&mut self, bits: u8, value: u128) -> Term { self.constant(bits, value) }
+    fn constant(&mut self, bits: u8, value: u128) -> Term {
+        self.constant(bits, value)
+    }
 
-    fn resize(&mut self, value: Term, bits: u8) -> Term { self.resize(value, bits, false) }
+    fn resize(&mut self, value: Term, bits: u8) -> Term {
+        self.resize(value, bits, false)
+    }
 
-    fn apply(&mut self, op: Op, ty: Type, from: Type, operands: &[Term]) -> Term { apply(self, op, ty, from, operands) }
+    fn apply(&mut self, op: Op, ty: Type, from: Type, operands: &[Term]) -> Term {
+        apply(self, op, ty, from, operands)
+    }
 }
 
 /// The low half of a value, if the rest is plainly its extension.

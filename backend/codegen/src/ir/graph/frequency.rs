@@ -10,6 +10,8 @@ use crate::ir::ids::Block;
 const MAX_TRIPS: f32 = 64.0;
 const MAX_FREQUENCY: f32 = 1e9;
 const MIN_FREQUENCY: f32 = 1e-5;
+/// A loop with many exits still repeats so often.
+const MIN_TRIPS: f32 = 4.0;
 
 /// `probability` gives the chance of each edge.
 pub fn frequencies(graph: &Graph, loops: &Loops, probability: impl Fn(Block, Block) -> f32) -> Vec<f32> {
@@ -48,7 +50,7 @@ pub fn frequencies(graph: &Graph, loops: &Loops, probability: impl Fn(Block, Blo
         }
         if region < whole {
             let total: f32 = leaving.iter().map(|exit| exit.1).sum();
-            trips[region] = (1.0 / total).clamp(crate::knob("mt", 4.0), MAX_TRIPS);
+            trips[region] = (1.0 / total).clamp(MIN_TRIPS, MAX_TRIPS);
             leaving.sort_by_key(|exit| exit.0);
             let merged = leaving.chunk_by(|left, right| left.0 == right.0);
             let share = |same: &[(Block, f32)]| same.iter().map(|exit| exit.1).sum::<f32>() / total.max(1e-20);

@@ -37,7 +37,7 @@ impl Alias {
             (Any, _) | (_, Any) => true,
             (Spill, _) | (_, Spill) => self.object == other.object,
             (Hidden(_), Exposed) | (Exposed, Hidden(_)) => false,
- (Unknown | Exposed, _) | (_, Unknown | Exposed) | (Outer, Global(_)) | (Global(_), Outer) => true,
+            (Unknown | Exposed, _) | (_, Unknown | Exposed) | (Outer, Global(_)) | (Global(_), Outer) => true,
             (own, others) => own == others,
         };
         objects && self.ty.zip(other.ty).is_none_or(|(own, others)| own == others)

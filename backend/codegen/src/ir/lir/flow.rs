@@ -9,6 +9,10 @@ use tdl_tables::Op;
 const EXIT_CHANCE: f32 = 1.0 / 16.0;
 const COLD_CHANCE: f32 = 1.0 / 1024.0;
 const EQUAL_CHANCE: f32 = 3.0 / 8.0;
+/// The same for returning an error, for passing a loop by, and for the way that has a call.
+const ERROR_CHANCE: f32 = 0.1;
+const SKIP_LOOP_CHANCE: f32 = 0.25;
+const CALL_CHANCE: f32 = 0.35;
 
 /// Only so many inputs of a phi are searched, which keeps the guesses linear.
 const MOST_INPUTS: usize = 64;
@@ -38,11 +42,13 @@ impl Flow {
             };
             chance[block.index()] = (likelihood.map(|share| (f32::from(share) + 0.25) / 255.5))
                 .or(unlikely(targets.map(|to| cold[to.index()]), COLD_CHANCE))
-                .or(unlikely(targets.map(|to| loops.leaves(block, to)), crate::knob("ex", EXIT_CHANCE)))
-                .or_else(|| unlikely(targets.map(|to| returns_error(function, block, to)), crate::knob("er", 0.1)).filter(|_| crate::on("er")))
- .or_else(|| unlikely(targets.map(|to| !enters_loop(&graph, &loops, block, to)), crate::knob("le", 0.25)).filter(|_| crate::on("le")))
- .or_else(|| unlikely(targets.map(|to| graph.predecessors(to).len() == 1 && calls(function, to)), crate::knob("ca", 0.35)).filter(|_| crate::knob("ca", 0.35) > 0.0))
- .unwrap_or_else(|| guess(function, condition));
+                .or(unlikely(targets.map(|to| loops.leaves(block, to)), EXIT_CHANCE))
+                .or_else(|| unlikely(targets.map(|to| returns_error(function, block, to)), ERROR_CHANCE))
+                .or_else(|| unlikely(targets.map(|to| !enters_loop(&graph, &loops, block, to)), SKIP_LOOP_CHANCE))
+                .or_else(|| {
+                    unlikely(targets.map(|to| graph.predecessors(to).len() == 1 && calls(function, to)), CALL_CHANCE)
+                })
+                .unwrap_or_else(|| guess(function, condition));
         }
         let frequency = frequencies(&graph, &loops, |from: Block, to: Block| match function[from].terminator {
             Terminator::Branch { targets: [first, second], .. } if first != second => {
@@ -84,10 +90,10 @@ fn guess(function: &Function, condition: super::Value) -> f32 {
     let node = &function[condition];
     let with_zero = || function.constant(node.operand(1)) == Some(0);
     match node.kind {
-        Kind::Op(Op::Eq | Op::FOeq | Op::FUno) => crate::knob("eq", EQUAL_CHANCE),
-        Kind::Op(Op::Ne | Op::FUne | Op::FOrd) => 1.0 - crate::knob("eq", EQUAL_CHANCE),
-        Kind::Op(Op::Slt | Op::Sle) if with_zero() => crate::knob("eq", EQUAL_CHANCE),
-        Kind::Op(Op::Sge | Op::Sgt) if with_zero() => 1.0 - crate::knob("eq", EQUAL_CHANCE),
+        Kind::Op(Op::Eq | Op::FOeq | Op::FUno) => EQUAL_CHANCE,
+        Kind::Op(Op::Ne | Op::FUne | Op::FOrd) => 1.0 - EQUAL_CHANCE,
+        Kind::Op(Op::Slt | Op::Sle) if with_zero() => EQUAL_CHANCE,
+        Kind::Op(Op::Sge | Op::Sgt) if with_zero() => 1.0 - EQUAL_CHANCE,
         _ => 0.5,
     }
 }

@@ -48,8 +48,8 @@ pub enum Kind {
     /// A pure operation. For one with two results, the node is the low one.
     Op(Op),
     /// A pure operation that takes or gives a vector. Memory and calls know a vector only by its register's type.
-Lanes(Op),
-/// A load (`address`) or a store (`value, address`).
+    Lanes(Op),
+    /// A load (`address`) or a store (`value, address`).
     Memory(Op, Memory),
     /// `trap`, `debug_trap` or `fence`.
     Effect(Op),

@@ -103,11 +103,15 @@ impl Function {
     fn is_well_typed(&self, value: Value, word: Type) -> bool {
         let node = &self[value];
         let (Kind::Op(op) | Kind::Lanes(op) | Kind::Memory(op, _)) = node.kind else { return true };
-let has_vector = node.ty.is_vector() || node.operands().iter().any(|&operand| self[operand].ty.is_vector());
+        let has_vector = node.ty.is_vector() || node.operands().iter().any(|&operand| self[operand].ty.is_vector());
         let all_are = |operands: &[Value], ty: Type| operands.iter().all(|&operand| self[operand].ty == ty);
         match (node.kind, node.operands()) {
-            (kind, operands) if operands.len() != op.operand_count() || has_vector != matches!(kind, Kind::Lanes(_)) => false,
-_ if op.is_of_lanes() => true,
+            (kind, operands)
+                if operands.len() != op.operand_count() || has_vector != matches!(kind, Kind::Lanes(_)) =>
+            {
+                false
+            }
+            _ if op.is_of_lanes() => true,
             (Kind::Memory(..), &[.., address]) => self[address].ty == word,
             (Kind::Op(Op::Select), operands) => all_are(&operands[1..], node.ty),
             (_, operands @ [first, _, ..]) if op.is_comparison() || op == Op::Join => {

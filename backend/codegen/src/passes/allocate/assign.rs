@@ -16,6 +16,9 @@ const MAX_VICTIMS: usize = 8;
 const REMAT_SLACK: f32 = 0.5;
 /// The same for another bundle, in copies.
 const SAVE_SLACK: f32 = 0.25;
+const SAVE_SLACK_FOR_SPEED: f32 = 0.5;
+/// For speed, a bundle does not evict one that spares so many times as much.
+const MAX_EVICTED_BENEFIT: f32 = 16.0;
 /// A bundle within one block is short if it has fewer points than this.
 const SHORT_POINTS: u32 = 16;
 /// The widths of the two lower fields of a priority.
@@ -58,8 +61,8 @@ impl Allocator<'_> {
 
         let (rank, within): (u64, u32) = match (bundle.stage, &bundle.segments[..]) {
             (Stage::Minimal, _) => (if bundle.allowed.len() == 1 { 4 } else { 0 }, !bundle.segments[0].start),
-            _ if self.bundle(bundle.root).remat.is_some() && (self.model.goal != Goal::Speed || crate::on("rp")) => (1, bundle.density.max(0.0).to_bits()),
-            _ if self.model.goal == Goal::Speed => (2, (bundle.benefit.max(0.0).powf(1.0 - crate::knob("pm", 0.0)) * bundle.density.max(0.0).powf(crate::knob("pm", 0.0))).to_bits()),
+            _ if self.bundle(bundle.root).remat.is_some() => (1, bundle.density.max(0.0).to_bits()),
+            _ if self.model.goal == Goal::Speed => (2, bundle.benefit.max(0.0).to_bits()),
             (_, &[life]) if is_short(life) => (3, !life.start),
 
             _ => (2, bundle.density.max(0.0).to_bits()),
@@ -115,7 +118,8 @@ impl Allocator<'_> {
 
     /// A spill also makes the frame larger, and a register once saved serves other values too.
     fn save_slack(&self) -> f32 {
-        self.copy_cost(crate::ir::lir::Block(0)) * if self.model.goal == Goal::Speed { crate::knob("ss", 1.0) } else { SAVE_SLACK }
+        self.copy_cost(crate::ir::lir::Block(0))
+            * if self.model.goal == Goal::Speed { SAVE_SLACK_FOR_SPEED } else { SAVE_SLACK }
     }
 
     /// The bundles that stand in a register's way, if `may_go` holds for each and they are few.
@@ -148,7 +152,9 @@ impl Allocator<'_> {
         let candidates = self.free_registers(id, true);
         // For speed, a short life must not displace one that spares far more in all.
         let is_worth_it = |other: &Bundle| {
-            self.model.goal != Goal::Speed || bundle.density.is_infinite() || other.benefit < crate::knob("ev", 16.0) * bundle.benefit
+            self.model.goal != Goal::Speed
+                || bundle.density.is_infinite()
+                || other.benefit < MAX_EVICTED_BENEFIT * bundle.benefit
         };
         let lighter = |other: &Bundle| {
             other.density < bundle.density && is_worth_it(other)

@@ -19,6 +19,7 @@ const LENGTH_BIAS: f32 = 60.0;
 const FREE_MOVES: f32 = 0.25;
 /// A copy on a critical edge may need a block and a jump; it costs this many plain ones.
 const EDGE_COPY: f32 = 1.7;
+const EDGE_COPY_FOR_SPEED: f32 = 1.1;
 /// The bytes that a unit of `cost_per_use` stands for.
 const COST_PER_USE_BYTES: f32 = 0.25;
 /// Less than any real cost.
@@ -56,7 +57,7 @@ impl Allocator<'_> {
             }
             _ => 1.0 / data.successors.len() as f32,
         };
-        (if self.model.goal == tdl_tables::Goal::Speed { crate::knob("ec", 1.1) } else { EDGE_COPY })
+        (if self.model.goal == tdl_tables::Goal::Speed { EDGE_COPY_FOR_SPEED } else { EDGE_COPY })
             * self.model.weigh(
                 self.model.roles.plain_bytes as f32,
                 1.0,
@@ -82,7 +83,7 @@ impl Allocator<'_> {
     #[inline]
     pub(super) fn saving_at(&self, root: BundleId, site: u32) -> f32 {
         let (block, has_remat) = (self.block_of(site), self.bundle(root).remat.is_some());
-        let moved = self.copy_cost(block) * if has_remat { 1.0 } else { 1.0 - crate::knob("fm", FREE_MOVES) };
+        let moved = self.copy_cost(block) * if has_remat { 1.0 } else { 1.0 - FREE_MOVES };
         match self.operand(site).role {
             Role::Use | Role::LateUse | Role::Callee => self.load_cost(root, block),
             Role::Source => self.load_cost(root, block) - moved,
@@ -127,7 +128,7 @@ impl Allocator<'_> {
         bundle.sites.iter().for_each(|&site| self.owner[site as usize] = id);
         let bundle = self.bundle_mut(id);
         (bundle.allowed, bundle.benefit) = (allowed, benefit);
-        bundle.density = if is_minimal { f32::INFINITY } else { benefit / (length as f32 + crate::knob("lb", LENGTH_BIAS)) };
+        bundle.density = if is_minimal { f32::INFINITY } else { benefit / (length as f32 + LENGTH_BIAS) };
     }
 
     /// Replaces `hints` by those of a bundle. One list serves them all in turn.

@@ -72,7 +72,8 @@ impl Allocator<'_> {
                 chance: data.chance,
                 frequency,
                 position: last_source(block),
-                symbol: data.symbol, is_unrolled: data.is_unrolled,
+                symbol: data.symbol,
+                is_unrolled: data.is_unrolled,
             };
             trace.blocks.extend(rewriter.events.as_mut().map(|events| (block, std::mem::take(events))));
 

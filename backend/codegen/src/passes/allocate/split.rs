@@ -23,6 +23,8 @@ use tdl_tables::RegSet;
 
 /// Code is much rarer than other code if an instruction there costs less than this share.
 const RARE: f32 = 0.4;
+/// The same where two instructions issue at once, and a copy often takes a slot that would be idle.
+const RARE_IF_WIDE: f32 = 0.6;
 /// The copies that a piece is expected to add where it only receives a value, and where it only passes one on.
 const RECEIVING: f32 = 0.25;
 const PASSING: f32 = 0.75;
@@ -46,7 +48,7 @@ impl Allocator<'_> {
         let blocks = starts.chain(bundle.sites.iter().map(|&site| self.block_of(site)));
         let rarest = blocks.map(|block| self.copy_cost(block)).fold(f32::INFINITY, f32::min);
         let usable = self.class(root).spillable - self.withheld;
-        let pieces = self.link(root, usable, true, rarest / crate::knob("ra", RARE));
+        let pieces = self.link(root, usable, true, rarest / rare(self.model));
         let worthwhile = pieces.into_iter().filter(|piece| piece.benefit > 0.0 && !piece.allowed.is_empty());
         worthwhile.map(|piece| self.add_piece(Bundle { stage: Stage::Region, ..piece })).collect()
     }
@@ -201,7 +203,7 @@ impl<'a, 'b> Linker<'a, 'b> {
 
     fn link(&mut self, node: usize) -> Option<()> {
         let (allocator, Node { site, block, extent, .. }) = (self.allocator, &self.links.nodes[node]);
-        let (block, rare) = (*block, crate::knob("ra", RARE) * allocator.copy_cost(*block));
+        let (block, rare) = (*block, self::rare(allocator.model) * allocator.copy_cost(*block));
         let before = match site {
             Some(_) => node.checked_sub(1).filter(|&before| self.links.nodes[before].block == block),
             None => self.links.blocks[block.index()].last.map(|last| last as usize),
@@ -328,4 +330,8 @@ impl<'a, 'b> Linker<'a, 'b> {
         }
         pieces
     }
+}
+
+fn rare(model: &crate::model::Model) -> f32 {
+    if model.pipeline.is_some_and(|it| it.issue_width > 1) { RARE_IF_WIDE } else { RARE }
 }

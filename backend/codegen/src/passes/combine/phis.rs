@@ -3,10 +3,10 @@
 //! The optimiser leaves such phis behind when it moves a load into predecessors. As a sum again, the address can fold
 //! into its accesses, and needs no register of its own.
 
-use crate::model::Model;
 use super::demanded::{demands, note_changes, remember};
 use crate::ir::graph::Graph;
-use crate::ir::lir::{Function, Kind, Value, Extension};
+use crate::ir::lir::{Extension, Function, Kind, Value};
+use crate::model::Model;
 use tdl_tables::{Op, Signature};
 
 pub fn sink_equal_sums(function: &mut Function, graph: &Graph) {
@@ -61,13 +61,16 @@ pub fn extend_loaded_inputs(function: &mut Function, model: &Model, graph: &Grap
                 match function[input].kind {
                     _ if function.known(input).sign_bits + bits > ty.bits || phis.contains(&input) => {}
                     Kind::Phi(_) if phis.len() < MOST_PHIS => phis.push(input),
-                    Kind::Memory(op, memory) if op == from && demanded[input.index()] >> bits == 0 => loads.push((input, memory)),
+                    Kind::Memory(op, memory) if op == from && demanded[input.index()] >> bits == 0 => {
+                        loads.push((input, memory))
+                    }
                     _ => is_possible = false,
                 }
             }
         }
         for (load, memory) in loads.into_iter().filter(|_| is_possible) {
-            (function[load].kind, function[load].extension, changed) = (Kind::Memory(to, memory), Extension::None, true);
+            (function[load].kind, function[load].extension, changed) =
+                (Kind::Memory(to, memory), Extension::None, true);
             function.update_known(load);
         }
     }

@@ -22,7 +22,10 @@ pub fn bytes(data: &BlockData, model: &Model) -> Option<u32> {
 
 /// The bytes by which a function may grow: a share of its size.
 pub fn allowance(function: &Function, model: &Model) -> f32 {
- let share = (f32::from(model.tuning.unroll_threshold) / crate::knob("al", 700.0)).clamp(0.05, 0.25);
+    /// A description says by its threshold for unrolling how much it minds size: each unit allows this share, within limits.
+    const SHARE_PER_UNIT: f32 = 1.0 / 700.0;
+    const SHARES: (f32, f32) = (0.05, 0.25);
+    let share = (f32::from(model.tuning.unroll_threshold) * SHARE_PER_UNIT).clamp(SHARES.0, SHARES.1);
     /// So that a function which is all one loop can have that copied.
     const LEAST_INSTRUCTIONS: usize = 64;
     let count: usize = function.order.iter().map(|&block| function[block].insts.len()).sum();
@@ -32,7 +35,13 @@ pub fn allowance(function: &Function, model: &Model) -> f32 {
 /// The chance that a block goes on to another.
 pub fn chance(data: &BlockData, to: Block) -> f32 {
     match data.successors[..] {
-        [taken, _] if data.exit == Exit::Branch => if taken == to { data.chance } else { 1.0 - data.chance },
+        [taken, _] if data.exit == Exit::Branch => {
+            if taken == to {
+                data.chance
+            } else {
+                1.0 - data.chance
+            }
+        }
         _ => 1.0,
     }
 }

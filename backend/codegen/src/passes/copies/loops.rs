@@ -10,12 +10,16 @@
 //! ```
 
 use super::block::{allowance, bytes, chance, copy, may_copy, note_copies};
-use crate::ir::{Analyses, Kept};
 use crate::ir::lir::Block;
 use crate::ir::mir::Exit;
 use crate::ir::physical::Function;
+use crate::ir::{Analyses, Kept};
 use crate::model::Model;
 use std::ops::Range;
+
+const MOST_INSTRUCTIONS: usize = 28;
+/// What copying an instruction must save, for each run of the function.
+const CYCLES_PER_COPY: f32 = 0.1;
 
 /// A stretch of the order whose last block branches back to its first.
 struct Stretch {
@@ -28,7 +32,8 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
     if !may_copy(function, model) || model.tuning.unroll_count < 2 || !analyses.graph(function).has_cycle() {
         return Kept::All;
     }
-    let mut stretches: Vec<Stretch> = (0..function.order.len()).filter_map(|last| stretch(function, model, last)).collect();
+    let mut stretches: Vec<Stretch> =
+        (0..function.order.len()).filter_map(|last| stretch(function, model, last)).collect();
     stretches.sort_by(|left, right| (right.saving * left.bytes).total_cmp(&(left.saving * right.bytes)));
     let (mut room, mut is_taken) = (allowance(function, model), vec![false; function.order.len()]);
     let (mut copies, mut after) = (Vec::new(), vec![0..0; function.order.len()]);
@@ -49,7 +54,8 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
     if copies.is_empty() {
         return Kept::All;
     }
-    let with_copies = |(&block, own): (&Block, Range<usize>)| [block].into_iter().chain(copies[own].iter().map(|it| it.1));
+    let with_copies =
+        |(&block, own): (&Block, Range<usize>)| [block].into_iter().chain(copies[own].iter().map(|it| it.1));
     function.order = function.order.iter().zip(after).flat_map(with_copies).collect();
     note_copies(function, copies);
     analyses.keep(Kept::Nothing);
@@ -60,19 +66,21 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
 
 fn stretch(function: &Function, model: &Model, last: usize) -> Option<Stretch> {
     let (latch, mut size, mut count) = (&function[function.order[last]], 0, 0);
-    let is_counted = |first: usize| first == last && (model.has_free_loops() || !model.roles.counting_branches.is_empty());
+    let is_counted =
+        |first: usize| first == last && (model.has_free_loops() || !model.roles.counting_branches.is_empty());
     (matches!(latch.exit, Exit::Branch | Exit::Jump) && latch.frequency > 1.0).then_some(())?;
     for first in (1..=last).rev() {
         let block = function.order[first];
         let data = &function[block];
         count += data.insts.len().max(1);
-        (count as f32 <= crate::knob("lm", 28.0) && !data.is_unrolled && data.exit != Exit::Indirect).then_some(())?;
+        (count <= MOST_INSTRUCTIONS && !data.is_unrolled && data.exit != Exit::Indirect).then_some(())?;
         size += bytes(data, model)?;
         if latch.successors.contains(&block) {
             let (taken, again) = (f32::from(model.tuning.taken_branch), chance(latch, block));
             let each = if latch.exit == Exit::Jump { 1.0 + taken } else { taken * (2.0 * again - 1.0) };
-            let stretch = Stretch { positions: first..last + 1, bytes: size as f32, saving: latch.frequency * each / 2.0 };
-            return (stretch.saving > crate::knob("lw", 0.1) * count as f32 && !is_counted(first)).then_some(stretch);
+            let stretch =
+                Stretch { positions: first..last + 1, bytes: size as f32, saving: latch.frequency * each / 2.0 };
+            return (stretch.saving > CYCLES_PER_COPY * count as f32 && !is_counted(first)).then_some(stretch);
         }
     }
     None

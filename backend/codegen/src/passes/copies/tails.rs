@@ -12,10 +12,10 @@
 //! ```
 
 use super::block::{allowance, bytes, chance, copy, may_copy, note_copies};
-use crate::ir::{Analyses, Kept};
 use crate::ir::lir::Block;
 use crate::ir::mir::Exit;
 use crate::ir::physical::Function;
+use crate::ir::{Analyses, Kept};
 use crate::model::Model;
 use smallvec::SmallVec;
 
@@ -23,6 +23,9 @@ use smallvec::SmallVec;
 const MOST_BLOCKS: usize = 4;
 /// The most edges that copies of indirect jumps may add to a function, which keeps its graph linear.
 const MOST_EDGES: usize = 1 << 15;
+/// What copying an instruction must save, for each run of the function.
+const CYCLES_PER_COPY: f32 = 0.02;
+const MOST_INSTRUCTIONS: f32 = 24.0;
 
 /// A jump, and the blocks that could take its place.
 struct Trace {
@@ -40,7 +43,8 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
     }
     let mut next = vec![None; function.blocks.len()];
     function.order.windows(2).for_each(|pair| next[pair[0].index()] = Some(pair[1]));
-    let mut traces: Vec<Trace> = function.order.iter().filter_map(|&from| trace(function, model, &next, from)).collect();
+    let mut traces: Vec<Trace> =
+        function.order.iter().filter_map(|&from| trace(function, model, &next, from)).collect();
     if traces.is_empty() {
         return Kept::All;
     }
@@ -84,7 +88,13 @@ fn jump(function: &Function, next: &[Option<Block>], from: Block) -> Option<Bloc
     let data = &function[from];
     let to = match (data.exit, &data.successors[..]) {
         (Exit::Jump, &[to]) => to,
-        (Exit::Branch, &[taken, other]) => if data.chance < 0.5 { taken } else { other },
+        (Exit::Branch, &[taken, other]) => {
+            if data.chance < 0.5 {
+                taken
+            } else {
+                other
+            }
+        }
         _ => return None,
     };
     next[from.index()].is_none_or(|next| !data.successors.contains(&next)).then_some(to)
@@ -94,7 +104,7 @@ fn jump(function: &Function, next: &[Option<Block>], from: Block) -> Option<Bloc
 fn trace(function: &Function, model: &Model, next: &[Option<Block>], from: Block) -> Option<Trace> {
     let (mut block, taken) = (jump(function, next, from)?, f32::from(model.tuning.taken_branch));
     let frequency = function[from].frequency * chance(&function[from], block);
-    let worth = |trace: &Trace| trace.saving - crate::knob("tw", 0.025) * trace.bytes / model.roles.plain_bytes as f32;
+    let worth = |trace: &Trace| trace.saving - CYCLES_PER_COPY * trace.bytes / model.roles.plain_bytes as f32;
     // The share of the runs that are still on the trace, and what those that have left it are spared.
     let (mut share, mut spared) = (1.0, 0.0);
     let (mut blocks, mut size, mut best) = (SmallVec::new(), -(model.jump_bytes() as f32), None::<Trace>);
@@ -103,7 +113,7 @@ fn trace(function: &Function, model: &Model, next: &[Option<Block>], from: Block
         let Some(bytes) = bytes(data, model) else { break };
         blocks.push(block);
         size += bytes as f32;
-        if size > crate::knob("tm", 24.0) * model.roles.plain_bytes as f32 {
+        if size > MOST_INSTRUCTIONS * model.roles.plain_bytes as f32 {
             break;
         }
         let onward = next[block.index()].filter(|next| data.exit != Exit::Indirect && data.successors.contains(next));

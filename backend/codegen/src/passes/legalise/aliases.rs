@@ -6,7 +6,9 @@ use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 use std::hash::BuildHasher;
 use std::num::NonZeroU16;
-use tdlc_ir::{Folded, GlobalKind, InstructionId, Linkage, MetadataId, Module, Opcode, Symbol, Value, Body, Callee, Intrinsic};
+use tdlc_ir::{
+    Body, Callee, Folded, GlobalKind, InstructionId, Intrinsic, Linkage, MetadataId, Module, Opcode, Symbol, Value,
+};
 
 /// How many values are followed from an address, and how many types up to their root.
 const MOST_STEPS: usize = 24;
@@ -87,7 +89,10 @@ fn escapes(body: &Body) -> Vec<bool> {
     for id in (0..body.instruction_count() as u32).map(InstructionId) {
         let is_harmless = |call| {
             use Intrinsic::*;
-            matches!(body.call(call).callee, Callee::Intrinsic(LifetimeStart | LifetimeEnd | Memcpy | Memmove | Memset, _))
+            matches!(
+                body.call(call).callee,
+                Callee::Intrinsic(LifetimeStart | LifetimeEnd | Memcpy | Memmove | Memset, _)
+            )
         };
         pending.extend(match body[id].opcode {
             Opcode::Store(_) => &body.operands(id)[..1],

@@ -120,7 +120,7 @@ pub struct Emitter<'a> {
     /// How many products of two words have been spelled out for want of a widening multiplication.
     pub long_products: u32,
     pub vectors: Vectors,
-/// For integers of up to 8, 16, 32 and 64 bits.
+    /// For integers of up to 8, 16, 32 and 64 bits.
     containers: [Type; 4],
     /// Whether floats of 16, 32, 64 and 128 bits live in registers of their own, once that has been asked.
     hard: [std::cell::OnceCell<bool>; 4],
@@ -148,7 +148,8 @@ impl<'a> Emitter<'a> {
             word,
             word_bits: word.bits.into(),
             shared_calls: Vec::new(),
-            many_products: false, vectors: Vectors::default(),
+            many_products: false,
+            vectors: Vectors::default(),
             containers,
             hard: Default::default(),
             error: None,

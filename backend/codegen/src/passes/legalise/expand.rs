@@ -7,7 +7,7 @@ use super::emitter::{Emitter, Number, Parts, Scalar};
 use super::passing::outlasts_epilogue;
 use crate::data::Symbols;
 use crate::error::{Error, Result};
-use crate::ir::lir::{Block, Function, Kind, Node, Terminator, Value, Memory};
+use crate::ir::lir::{Block, Function, Kind, Memory, Node, Terminator, Value};
 use crate::model::{Builder, Model};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
@@ -274,17 +274,14 @@ impl Expander<'_> {
 
 impl Emitter<'_> {
     /// Builds an expression, and a part of it that occurs twice only once.
-    pub fn rewrite(
-        &mut self,
-        expression: &'static Expr,
-        operands: &[Value],
-        made: &mut Made,
-    ) -> Value {
+    pub fn rewrite(&mut self, expression: &'static Expr, operands: &[Value], made: &mut Made) -> Value {
         match *expression {
             Expr::Constant(ty, value) => self.build.constant(ty, value),
             Expr::Operand(ty, index) if ty.is_vector() => self.view(operands[usize::from(index)], ty),
-Expr::Operand(_, index) => operands[usize::from(index)],
-Expr::Apply(_, Op::Shuffle, [.., Expr::Constant(..), Expr::Constant(..)]) => self.rewrite_shuffle(expression, operands, made),
+            Expr::Operand(_, index) => operands[usize::from(index)],
+            Expr::Apply(_, Op::Shuffle, [.., Expr::Constant(..), Expr::Constant(..)]) => {
+                self.rewrite_shuffle(expression, operands, made)
+            }
             Expr::Register(ty, register) => self.build.push(Kind::ReadRegister(register), ty, &[]),
             Expr::Apply(ty, op, inner) => {
                 let inner: Parts = inner.iter().map(|inner| self.rewrite(inner, operands, made)).collect();
@@ -294,14 +291,15 @@ Expr::Apply(_, Op::Shuffle, [.., Expr::Constant(..), Expr::Constant(..)]) => sel
                 let value = match op {
                     Op::Trap | Op::DebugTrap | Op::Fence => self.build.push(Kind::Effect(op), ty, &[]),
                     Op::View => self.view(inner[0], ty),
-_ if op.is_load() => self.build.load(op, self.model.register_type(ty), inner[0], Memory::default()),
-_ if op.is_store() => {
- let own = self.build.ty(inner[0]);
- let stored = if own.is_vector() { self.view(inner[0], self.model.register_type(own)) } else { inner[0] };
- self.build.push(Kind::Memory(op, Memory::default()), ty, &[stored, inner[1]])
-}
-_ if ty.is_vector() || op.is_of_lanes() => self.on_vectors(op, ty, &inner),
-_ => self.build.op(op, ty, &inner),
+                    _ if op.is_load() => self.build.load(op, self.model.register_type(ty), inner[0], Memory::default()),
+                    _ if op.is_store() => {
+                        let own = self.build.ty(inner[0]);
+                        let stored =
+                            if own.is_vector() { self.view(inner[0], self.model.register_type(own)) } else { inner[0] };
+                        self.build.push(Kind::Memory(op, Memory::default()), ty, &[stored, inner[1]])
+                    }
+                    _ if ty.is_vector() || op.is_of_lanes() => self.on_vectors(op, ty, &inner),
+                    _ => self.build.op(op, ty, &inner),
                 };
                 made.push((op, ty, inner, value));
                 value

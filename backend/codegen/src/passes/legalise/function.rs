@@ -2,10 +2,10 @@
 //!
 //! One block of the input may become several. So phis get their inputs last, from the edges that were really made.
 
-use super::vectors::Vector;
 use super::convention::{Argument, Pieces};
 use super::emitter::{Emitter, Number, Upper};
 use super::memory::Address;
+use super::vectors::Vector;
 use crate::data::Symbols;
 use crate::error::{Error, Result};
 use crate::ir::lir::{Block, Function, Terminator, Unroll, Value};
@@ -47,8 +47,9 @@ pub struct Translator<'a> {
     origins: Vec<BlockId>,
     /// The phis that live in memory, because several indirect branches lead to their block.
     demoted: Vec<(InstructionId, Address)>,
-/// The phis of vectors that live in registers, and those of the current block whose lanes are yet to be taken out.
-vector_phis: FxHashMap<InstructionId, Vector>, unscattered: Vec<InstructionId>,
+    /// The phis of vectors that live in registers, and those of the current block whose lanes are yet to be taken out.
+    vector_phis: FxHashMap<InstructionId, Vector>,
+    unscattered: Vec<InstructionId>,
 }
 
 /// A run of parts.
@@ -127,12 +128,12 @@ impl<'a> Translator<'a> {
     ) -> Result<Translator<'a>> {
         let header = module[id].function().ok_or_else(|| Error::new(function.source, "only a function has a body"))?;
         /// A wide product done inline is some twenty instructions longer than its libcall.
-        const MOST_INLINE_PRODUCTS: usize = 16;
+        const MOST_INLINE_PRODUCTS: usize = 40;
         let mut emit = Emitter::new(function, model, symbols);
         if !emit.has_wide_multiply() {
             let all = body.reverse_post_order().iter().flat_map(|&block| body.instructions(block));
             let products = all.filter(|&id| body[id].opcode == tdlc_ir::Opcode::Binary(tdlc_ir::BinaryOp::Mul));
-            emit.many_products = products.count() > crate::knob("ip", 40.0) as usize;
+            emit.many_products = products.count() > MOST_INLINE_PRODUCTS;
         }
         Ok(Translator {
             emit,
@@ -149,8 +150,11 @@ impl<'a> Translator<'a> {
             spans: vec![Span::ABSENT; body.value_count()],
             parts: Vec::with_capacity(body.value_count()),
             origins: (0..body.block_count() as u32).map(BlockId).collect(),
-            demoted: Vec::new(), vector_phis: Default::default(), unscattered: Vec::new(),
-            use_counts: Default::default(), escapes: Default::default(),
+            demoted: Vec::new(),
+            vector_phis: Default::default(),
+            unscattered: Vec::new(),
+            use_counts: Default::default(),
+            escapes: Default::default(),
             types: Default::default(),
         })
     }
@@ -175,11 +179,13 @@ impl<'a> Translator<'a> {
         self.emit.build.function[Block(block.0)].nodes.reserve(body.instructions(block).len());
         for id in body.instructions(block) {
             self.emit.build.source = body[id].offset;
-            while !matches!(body[id].opcode, Opcode::Phi(_) | Opcode::LandingPad { .. }) && let Some(phi) = self.unscattered.pop() {
-  let lanes = self.emit.scatter(&self.vector_phis[&phi]);
-  self.define(phi, &lanes);
-}
-match body[id].opcode {
+            while !matches!(body[id].opcode, Opcode::Phi(_) | Opcode::LandingPad { .. })
+                && let Some(phi) = self.unscattered.pop()
+            {
+                let lanes = self.emit.scatter(&self.vector_phis[&phi]);
+                self.define(phi, &lanes);
+            }
+            match body[id].opcode {
                 Opcode::Phi(_) => self.bounded(self.body.operands(id).len(), |this| this.phi(id))?,
                 Opcode::LandingPad { .. } => self.landing_pad(id),
                 // Its size is that of its text.
@@ -232,11 +238,11 @@ match body[id].opcode {
             return self.define(id, &parts);
         }
         if let (Some(ty), Some(count)) = (self.register_type(ty), body.types.lanes(ty)) {
-  let registers = (0..count.div_ceil(ty.lanes.into())).map(|_| self.emit.build.phi(ty)).collect();
-  self.vector_phis.insert(id, Vector { ty, count: count as usize, registers });
-  return self.unscattered.push(id);
-}
-let start = self.parts.len();
+            let registers = (0..count.div_ceil(ty.lanes.into())).map(|_| self.emit.build.phi(ty)).collect();
+            self.vector_phis.insert(id, Vector { ty, count: count as usize, registers });
+            return self.unscattered.push(id);
+        }
+        let start = self.parts.len();
         for member in self.members(ty) {
             let part = self.emit.shape(member.scalar).0;
             self.parts.extend(member.parts().map(|_| self.emit.build.phi(part)));
@@ -262,13 +268,19 @@ let start = self.parts.len();
                 self.emit.build.source = body[id].offset;
                 let demoted = self.demoted.binary_search_by_key(&id, |entry| entry.0).map(|at| self.demoted[at].1);
                 let vector = self.vector_phis.remove(&id);
-let phis = vector.as_ref().map_or_else(|| self.parts_of(ir::Value::Instruction(id)), |it| it.registers.clone());
+                let phis = vector
+                    .as_ref()
+                    .map_or_else(|| self.parts_of(ir::Value::Instruction(id)), |it| it.registers.clone());
                 for &(_, from) in edges {
                     self.emit.build.block = from;
                     self.emit.shared_calls.clear();
                     let inputs = self.parts_of(by_origin[self.origins[from.index()].index()]);
-                    let inputs = if let Some(Vector { ty, .. }) = vector { self.emit.gather(ty, &inputs).registers } else { inputs };
-match demoted {
+                    let inputs = if let Some(Vector { ty, .. }) = vector {
+                        self.emit.gather(ty, &inputs).registers
+                    } else {
+                        inputs
+                    };
+                    match demoted {
                         Ok(place) => self.store(body[id].ty, &inputs, place),
                         Err(_) => phis.iter().zip(inputs).for_each(|(&phi, input)| {
                             self.emit.build.function.inputs_mut(phi).push((from, input));
@@ -339,8 +351,8 @@ match demoted {
                 targets.retain(|target| blocks[target.index()].symbol.is_some());
                 targets.sort_unstable();
                 targets.dedup();
- targets.iter_mut().for_each(|to| *to = self.indirect_target(*to));
- match targets.is_empty() {
+                targets.iter_mut().for_each(|to| *to = self.indirect_target(*to));
+                match targets.is_empty() {
                     true => Terminator::Unreachable,
                     false => Terminator::Indirect { address: self.value(operands[0]), targets },
                 }

@@ -119,9 +119,13 @@ impl<'a> Translator<'a> {
     /// The operations that constant expressions share with instructions. Only the parts count, unless it is a scalar.
     pub fn compute(&mut self, opcode: Opcode, flags: Flags, ty: TypeId, operands: &[ir::Value]) -> Number {
         let (to, types) = (self.scalar(ty), &self.body.types);
-if self.emit.model.carrier.is_some() && types.lanes(ty).or(types.lanes(self.body.type_of(operands[0]))).is_some()
-  && let Some(parts) = self.compute_in_registers(opcode, ty, operands) { return Number::new(to, parts); }
-match opcode {
+        if self.emit.model.carrier.is_some()
+            && types.lanes(ty).or(types.lanes(self.body.type_of(operands[0]))).is_some()
+            && let Some(parts) = self.compute_in_registers(opcode, ty, operands)
+        {
+            return Number::new(to, parts);
+        }
+        match opcode {
             Opcode::Binary(op) => {
                 self.each_float_lane(operands, ty, |emit, numbers, _| binary(emit, op, flags, numbers))
             }
@@ -278,22 +282,36 @@ fn binary(emit: &mut Emitter, op: BinaryOp, flags: Flags, operands: &[Number]) -
     let (left, right) = (&operands[0], &operands[1]);
     let exact = Upper { zeros: flags.contains(Flags::NUW), signs: flags.contains(Flags::NSW) };
     match operation_of(op) {
-    Some(op @ (Op::Add | Op::Sub | Op::Mul)) => emit.arithmetic_without_wrap(op, left, right, exact),
-    Some(Op::Shl) if emit.is_constant(right) => emit.arithmetic_without_wrap(Op::Shl, left, right, exact),
-    Some(op @ (Op::UDiv | Op::SDiv)) if flags.contains(Flags::EXACT) => emit.divide_exactly(op, left, right),
-    Some(op) if left.ty.float => emit.float_arithmetic(op, operands),
-    Some(op) => emit.arithmetic(op, left, right),
-    None => emit.call_libm("fmod", left.ty, operands, true),
-}
+        Some(op @ (Op::Add | Op::Sub | Op::Mul)) => emit.arithmetic_without_wrap(op, left, right, exact),
+        Some(Op::Shl) if emit.is_constant(right) => emit.arithmetic_without_wrap(Op::Shl, left, right, exact),
+        Some(op @ (Op::UDiv | Op::SDiv)) if flags.contains(Flags::EXACT) => emit.divide_exactly(op, left, right),
+        Some(op) if left.ty.float => emit.float_arithmetic(op, operands),
+        Some(op) => emit.arithmetic(op, left, right),
+        None => emit.call_libm("fmod", left.ty, operands, true),
+    }
 }
 
 /// None if the tables lack it.
 pub fn operation_of(op: BinaryOp) -> Option<Op> {
     Some(match op {
-        BinaryOp::Add => Op::Add, BinaryOp::Sub => Op::Sub, BinaryOp::Mul => Op::Mul, BinaryOp::UDiv => Op::UDiv, BinaryOp::SDiv => Op::SDiv,
-        BinaryOp::URem => Op::URem, BinaryOp::SRem => Op::SRem, BinaryOp::Shl => Op::Shl, BinaryOp::LShr => Op::LShr, BinaryOp::AShr => Op::AShr,
-        BinaryOp::And => Op::And, BinaryOp::Or => Op::Or, BinaryOp::Xor => Op::Xor, BinaryOp::FAdd => Op::FAdd, BinaryOp::FSub => Op::FSub,
-        BinaryOp::FMul => Op::FMul, BinaryOp::FDiv => Op::FDiv, BinaryOp::FRem => return None,
+        BinaryOp::Add => Op::Add,
+        BinaryOp::Sub => Op::Sub,
+        BinaryOp::Mul => Op::Mul,
+        BinaryOp::UDiv => Op::UDiv,
+        BinaryOp::SDiv => Op::SDiv,
+        BinaryOp::URem => Op::URem,
+        BinaryOp::SRem => Op::SRem,
+        BinaryOp::Shl => Op::Shl,
+        BinaryOp::LShr => Op::LShr,
+        BinaryOp::AShr => Op::AShr,
+        BinaryOp::And => Op::And,
+        BinaryOp::Or => Op::Or,
+        BinaryOp::Xor => Op::Xor,
+        BinaryOp::FAdd => Op::FAdd,
+        BinaryOp::FSub => Op::FSub,
+        BinaryOp::FMul => Op::FMul,
+        BinaryOp::FDiv => Op::FDiv,
+        BinaryOp::FRem => return None,
     })
 }
 

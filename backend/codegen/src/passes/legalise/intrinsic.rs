@@ -106,7 +106,7 @@ impl Translator<'_> {
             }
             FrExp | ModF | SinCos => self.two_float_results(intrinsic, ty, operands),
             _ if let Some(parts) = self.intrinsic_in_registers(intrinsic, operands) => parts,
-_ if super::lanes::is_on_lanes(intrinsic) => return self.on_lanes(id, call, intrinsic),
+            _ if super::lanes::is_on_lanes(intrinsic) => return self.on_lanes(id, call, intrinsic),
             _ if intrinsic.name().starts_with("vector.reduce") => self.reduce(intrinsic, operands),
             Other => return self.target_intrinsic(id, call, global),
             _ => {

@@ -168,9 +168,9 @@ impl Emitter<'_> {
             matches!(function[piece].kind, Kind::Memory(Op::LoadU8, _)) && shift % 8 == 0 && (0..=top).contains(&shift)
         };
         pieces.iter().all(is_byte).then_some(pieces)
-}
+    }
 
-fn store_part(&mut self, value: Value, bytes: u32, place: Address) {
+    fn store_part(&mut self, value: Value, bytes: u32, place: Address) {
         if bytes.is_power_of_two() && bytes <= self.widest_access(place.align()) {
             return self.store_chunk(value, bytes, place);
         }
@@ -180,7 +180,7 @@ fn store_part(&mut self, value: Value, bytes: u32, place: Address) {
         // Single bytes can as well be stored in the other order.
         let swapped = node.kind == Kind::Op(Op::ByteSwap) && chunks.len() as u32 == node.ty.bytes();
         let value = if swapped { node.operand(0) } else { value };
- let loaded = self.loaded_bytes(value, bytes);
+        let loaded = self.loaded_bytes(value, bytes);
         for (offset, size) in chunks {
             let low = self.in_byte_order(bytes, if swapped { bytes - 1 - offset } else { offset }, size);
             let mut own = loaded.iter().flatten().filter(|piece| piece.1 == (8 * low).into());
@@ -249,20 +249,24 @@ fn store_part(&mut self, value: Value, bytes: u32, place: Address) {
             return self.unpack(lane, &packed);
         }
         let mut parts = Parts::new();
-        while let index = parts.len() as u32 / member.parts_per_lane && index < member.lanes.max(1) {
- let loaded = self.load_lanes(member, index, place).unwrap_or_else(|| {
-   let place = self.at(place, index * lane.bytes());
-   self.load(lane, place).parts
- });
- parts.extend(loaded);
-}
+        while let index = parts.len() as u32 / member.parts_per_lane
+            && index < member.lanes.max(1)
+        {
+            let loaded = self.load_lanes(member, index, place).unwrap_or_else(|| {
+                let place = self.at(place, index * lane.bytes());
+                self.load(lane, place).parts
+            });
+            parts.extend(loaded);
+        }
         parts
     }
 
     pub fn store_member(&mut self, member: Member, parts: &[Value], place: Address) {
         let (lane, place) = (member.scalar, self.at(place, member.offset));
-        if self.store_lanes(member, parts, place).is_some() { return; }
-let constant = || parts.iter().all(|&part| self.build.function.constant(part).is_some());
+        if self.store_lanes(member, parts, place).is_some() {
+            return;
+        }
+        let constant = || parts.iter().all(|&part| self.build.function.constant(part).is_some());
         let merges = || lane.bits < self.word_bits && self.widest_access(place.align()) > lane.bytes() && constant();
         if member.lanes > 1 && (!lane.bits.is_multiple_of(8) || merges()) {
             let packed = self.pack(lane, parts);

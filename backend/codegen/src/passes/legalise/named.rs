@@ -46,7 +46,9 @@ impl Emitter<'_> {
         for (&parameter, &argument) in parameters.iter().zip(arguments) {
             let (ty, constant) = (function[argument].ty, function.constant(argument));
             match parameter {
-                Parameter::Value(wanted, variable) if model.register_type(wanted) == ty => values[usize::from(variable)] = argument,
+                Parameter::Value(wanted, variable) if model.register_type(wanted) == ty => {
+                    values[usize::from(variable)] = argument
+                }
                 Parameter::Constant(variable) => bindings.bind(variable, constant?),
                 Parameter::Number(number) if constant == Some(ty.wrap(number)) => {}
                 _ => return None,
@@ -77,7 +79,7 @@ impl Emitter<'_> {
         }
         let mut made = Vec::new();
         let computed = rule.values.iter().map(|value| (self.rewrite(value, &values, &mut made), value.ty()));
-let computed = computed.filter(|value| value.1 != Type::NONE).map(|value| value.0);
+        let computed = computed.filter(|value| value.1 != Type::NONE).map(|value| value.0);
         rule.results.iter().map(|&variable| values[usize::from(variable)]).chain(computed).collect()
     }
 
@@ -146,11 +148,16 @@ impl Translator<'_> {
         let all = (0..model.target.instructions.len() as u16).map(tdl_tables::InstructionId);
         let instructions = all.filter(|&at| model.target[at].intrinsic.is_some_and(is_named));
         let in_registers = self.arguments_in_registers(id);
-if let Some(found) = in_registers.and_then(|whole| rules.clone().find_map(|rule| self.emit.match_rule(rule, None, &whole))) {
-  let results = self.emit.apply(found);
-  return match self.results_in_registers(id, &results) { Some(parts) => self.define(id, &parts), None => self.define_results(id, &name, &results) };
-}
-let emit = &mut self.emit;
+        if let Some(found) =
+            in_registers.and_then(|whole| rules.clone().find_map(|rule| self.emit.match_rule(rule, None, &whole)))
+        {
+            let results = self.emit.apply(found);
+            return match self.results_in_registers(id, &results) {
+                Some(parts) => self.define(id, &parts),
+                None => self.define_results(id, &name, &results),
+            };
+        }
+        let emit = &mut self.emit;
         let results = if let Some(found) = rules.clone().find_map(|rule| emit.match_rule(rule, None, &arguments)) {
             emit.apply(found)
         } else if let Some((inst, open, inputs)) =

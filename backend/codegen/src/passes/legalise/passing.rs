@@ -142,11 +142,12 @@ impl Emitter<'_> {
     }
 
     /// The type of a vector that travels in one register of this type, if it is also computed in those.
-fn passed_whole(&self, member: Member, ty: Type) -> Option<Type> {
-  (member.lanes > 1 && member.bits() == ty.bits.into() && self.model.is_first_lane(ty)).then(|| self.vector_type(member.scalar))?
-}
+    fn passed_whole(&self, member: Member, ty: Type) -> Option<Type> {
+        (member.lanes > 1 && member.bits() == ty.bits.into() && self.model.is_first_lane(ty))
+            .then(|| self.vector_type(member.scalar))?
+    }
 
-/// Puts a piece in its registers and on the stack.
+    /// Puts a piece in its registers and on the stack.
     pub fn send(&mut self, piece: &Piece, argument: &Argument, registers: &mut InRegisters) {
         let (mut member, own) = self.travelling(piece, argument);
         let mut parts = &argument.parts[member.parts()];
@@ -187,10 +188,10 @@ fn passed_whole(&self, member: Member, ty: Type) -> Option<Type> {
             return registers.push((parts[0], piece.registers[0]));
         }
         if let (Some(vector), &[register]) = (self.passed_whole(member, ty), &piece.registers[..]) {
-  let whole = self.gather_register(vector, parts);
-  return registers.push((self.view(whole, ty), register));
-}
-let bits = match member.lanes {
+            let whole = self.gather_register(vector, parts);
+            return registers.push((self.view(whole, ty), register));
+        }
+        let bits = match member.lanes {
             0 => self.bits_of(&Number::new(member.scalar, parts.into())),
             _ => self.pack(member.scalar, parts),
         };
@@ -304,9 +305,9 @@ let bits = match member.lanes {
             return self.load_member(member, place);
         }
         if let (Some(vector), &[register]) = (self.passed_whole(member, ty), values) {
-  return self.scatter_register(register, vector, 0..member.lanes as usize);
-}
-let integer = Scalar::int(member.bits());
+            return self.scatter_register(register, vector, 0..member.lanes as usize);
+        }
+        let integer = Scalar::int(member.bits());
         let bits = if !ty.float {
             let mut words: Parts = values.into();
             for index in 0..(self.shape(integer).1 - values.len()) as u32 {

@@ -152,7 +152,7 @@ impl Problem<'_> {
         };
         let from_lowest = *memo.from_lowest.get_or_insert_with(|| self.offset_cost(group, lowest.wrapping_neg(), 0));
         let wait = if group.addresses { heaviest * prices.address_wait() } else { 0.0 };
- let cost = heaviest * (scaling + adding) + wait + setup + from_lowest;
+        let cost = heaviest * (scaling + adding) + wait + setup + from_lowest;
         // What is only wanted after the loop can wait in memory.
         let registers = if group.uses.iter().all(|each| each.share == 0.0) { 0 } else { registers };
         let computed = Formula { scale, rest, mode: Mode::Computed(lowest), cost, registers };
@@ -171,8 +171,8 @@ impl Problem<'_> {
         offsets.dedup();
         let more = offsets.len() as u32 - 1;
         // In an unrolled body, the index has just been stepped.
-let wait = if self.copies > 1 { wait / 2.0 } else { 0.0 };
-let cost = accesses + wait + self.setup(&base) + more as f32 * prices.plain();
+        let wait = if self.copies > 1 { wait / 2.0 } else { 0.0 };
+        let cost = accesses + wait + self.setup(&base) + more as f32 * prices.plain();
         let indexed = Formula { mode: Mode::Indexed, cost, registers: registers + more, ..computed.clone() };
         let total = |formula: &Formula| formula.cost + self.register_cost(formula.registers + 2);
         Some(if total(&indexed) <= total(&computed) { indexed } else { computed })

@@ -5,7 +5,7 @@ use super::pressure::{Pressure, is_call};
 use super::recurrence::{Recurrences, Test};
 use super::shape::{Body, input};
 use crate::ir::lir::{Flow, Function, Kind, Unroll, Value};
-use crate::model::{Model, Builder};
+use crate::model::{Builder, Model};
 use smallvec::SmallVec;
 use tdl_tables::{Op, Signature};
 
@@ -18,6 +18,16 @@ const MAX_REQUESTED_SIZE: u64 = 16 * 1024;
 const COLD_FREQUENCY: f32 = 0.25;
 /// What an operation that the target lacks is taken to expand to.
 const EXPANDED_SIZE: u32 = 5;
+const MAX_BRANCHING_COPIES: u32 = 4;
+/// Unrolling may add this part of a function's size, and so many times the threshold. More gains under half a percent
+/// of the cycles of real libraries, and makes them over a quarter larger than LLVM's.
+const GROWTH_DIVISOR: usize = 10;
+const GROWTH_THRESHOLDS: usize = 10;
+/// The trips that a loop is taken to make, with a count that is not known and with none.
+const COUNTED_TRIPS: f32 = 16.0;
+const UNCOUNTED_TRIPS: f32 = 4.0;
+/// The power of the frequency of its entry by which a loop's gain is scaled.
+const OUTER_POWER: f32 = 0.3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Plan {
@@ -52,7 +62,8 @@ pub fn is_free(function: &Function, model: &Model, body: &Body, found: &Recurren
 }
 
 fn calls(function: &Function, model: &Model, body: &Body) -> bool {
-    body.nodes(function).any(|value| is_call(function, model, value) || matches!(function[value].kind, Kind::Assembly(_)))
+    body.nodes(function)
+        .any(|value| is_call(function, model, value) || matches!(function[value].kind, Kind::Assembly(_)))
 }
 
 /// For each loop, whether unrolling it and those that gain more for their size keeps the function's growth within bounds.
@@ -60,10 +71,11 @@ pub fn affordable(builder: &mut Builder, flow: &Flow, bodies: &[Body]) -> Vec<bo
     let (function, model) = (&*builder.function, builder.model);
     let (count, threshold) = (usize::from(model.tuning.unroll_count), usize::from(model.tuning.unroll_threshold));
     let size: usize = flow.graph.order.iter().map(|&block| function[block].nodes.len()).sum();
-    let mut room = (size as f32 * crate::knob("ug", 0.1)) as usize + (crate::knob("uk", 8.0) * threshold as f32) as usize;
+    let mut room = size / GROWTH_DIVISOR + GROWTH_THRESHOLDS * threshold;
     let growth = |(index, body): (usize, &Body)| {
         let nodes = body.nodes(function).count();
-        let is_simple = body.exits.len() <= MAX_EXITS && body.blocks.len() <= MAX_BLOCKS && !calls(function, model, body);
+        let is_simple =
+            body.exits.len() <= MAX_EXITS && body.blocks.len() <= MAX_BLOCKS && !calls(function, model, body);
         // The odd trips take nearly as many copies again.
         (is_simple && nodes <= threshold).then_some((index, 2 * (nodes * count.saturating_sub(1)).min(threshold)))
     };
@@ -75,11 +87,11 @@ pub fn affordable(builder: &mut Builder, flow: &Flow, bodies: &[Body]) -> Vec<bo
     growths.sort_by_cached_key(|&(index, growth)| {
         let body = &bodies[index];
         let trips = match Recurrences::find(builder, flow, body, true).test.filter(|_| body.exits.len() == 1) {
-            Some(test) => test.trips().map_or(crate::knob("t1", 16.0), |trips| trips as f32),
-            None => crate::knob("t2", 4.0),
+            Some(test) => test.trips().map_or(COUNTED_TRIPS, |trips| trips as f32),
+            None => UNCOUNTED_TRIPS,
         };
         // Guesses about the loops round it count for less than what is known of itself.
-        let gain = flow.frequency[body.preheader.index()].powf(crate::knob("t3", 0.3)) * trips;
+        let gain = flow.frequency[body.preheader.index()].powf(OUTER_POWER) * trips;
         std::cmp::Reverse((gain / growth.max(1) as f32).to_bits())
     });
     for (index, growth) in growths {
@@ -96,7 +108,7 @@ pub fn plan(
     body: &Body,
     found: &Recurrences,
     demand: Option<&Demand>,
- is_affordable: bool,
+    is_affordable: bool,
 ) -> Result<(Plan, u32), String> {
     let (tuning, hint, test) = (model.tuning, function[body.latch].unroll, found.test.as_ref());
     if matches!(hint, Unroll::Disable | Unroll::Count(..=1)) {
@@ -132,7 +144,7 @@ pub fn plan(
         Some("the description turns unrolling off")
     } else if is_free(function, model, body, found) {
         Some("the processor counts it")
-    } else if body.exits.len() > crate::knob("ue", 2.0) as usize || body.blocks.len() > crate::knob("ub", 4.0) as usize {
+    } else if body.exits.len() > MAX_EXITS || body.blocks.len() > MAX_BLOCKS {
         Some("it has too many branches")
     } else if flow.frequency[body.header.index()] < COLD_FREQUENCY {
         Some("it is cold")
@@ -156,10 +168,8 @@ pub fn plan(
 
     let mut copies = u32::from(tuning.unroll_count);
     // Where the copies keep tests, or their own branches, more of them gain little.
-    if test.is_none() {
-        copies = copies.min(crate::knob("uq", 4.0) as u32);
-    } else if body.blocks.len() > 1 {
-        copies = copies.min(crate::knob("ux", 4.0) as u32);
+    if test.is_none() || body.blocks.len() > 1 {
+        copies = copies.min(MAX_BRANCHING_COPIES);
     }
     if tuning.unroll_live_out_limit {
         let live_outs = live_outs(function, flow, body, found, demand);

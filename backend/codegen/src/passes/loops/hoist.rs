@@ -26,8 +26,9 @@ pub fn hoist(function: &mut Function, model: &Model, flow: &Flow, uses: &Uses, b
             {
                 continue;
             }
-            let is_apart = matches!(function[value].kind, Kind::Lanes(_)) && model.register_type(function[value].ty).float;
-if !is_apart && !operands.iter().any(|&operand| !function[operand].floats() && uses.of(operand) == 1) {
+            let is_apart =
+                matches!(function[value].kind, Kind::Lanes(_)) && model.register_type(function[value].ty).float;
+            if !is_apart && !operands.iter().any(|&operand| !function[operand].floats() && uses.of(operand) == 1) {
                 let spare = spare.get_or_insert_with(|| {
                     let pressure = Pressure::of(function, model, flow, body, |_| false);
                     pressure.available.saturating_sub(pressure.needed())
@@ -59,7 +60,7 @@ fn is_movable(function: &Function, value: Value) -> bool {
         Kind::Op(Op::UDiv | Op::SDiv | Op::URem | Op::SRem) => function.constant(node.operand(1)) > Some(0),
         Kind::Op(op) => !op.is_comparison() && !op.has_two_results() && !function.is_boolean(value),
         Kind::Lanes(_) => true,
-Kind::Memory(op, memory) => {
+        Kind::Memory(op, memory) => {
             op.is_load()
                 && memory.invariant
                 && !memory.volatile

@@ -18,7 +18,7 @@ mod shape;
 mod sum;
 mod unroll;
 
-use crate::ir::{Analyses, };
+use crate::ir::Analyses;
 use crate::ir::graph::Graph;
 use crate::ir::lir::{Block, Flow, Function, Uses};
 use crate::model::{Builder, Model};
@@ -94,7 +94,9 @@ impl<'a> LoopPasses<'a> {
         let mut builder = Builder::new(function, model);
         let (for_speed, plans) = (model.goal == Goal::Speed, self.plans.insert(Vec::new()));
         let affordable = count::affordable(&mut builder, flow, &self.bodies);
-        for (body, is_affordable) in self.bodies.iter_mut().zip(affordable).filter(|_| reducing || unrolling && for_speed) {
+        for (body, is_affordable) in
+            self.bodies.iter_mut().zip(affordable).filter(|_| reducing || unrolling && for_speed)
+        {
             let found = Recurrences::find(&mut builder, flow, body, for_speed);
             let demand = Demand::of(builder.function, flow, uses, body, &found);
             let plan = (unrolling && for_speed)

@@ -22,7 +22,13 @@ impl Problem<'_> {
                 };
                 let (access_cost, registers) = self.present_access(access, each.value);
                 let is_computed = |value: &Value| self.found.get(*value).is_some() && !self.found.phis.contains(value);
-                let wait = if registers.iter().any(is_computed) { 1.0 } else if self.copies > 1 && registers.len() > 1 { 0.5 } else { 0.0 };
+                let wait = if registers.iter().any(is_computed) {
+                    1.0
+                } else if self.copies > 1 && registers.len() > 1 {
+                    0.5
+                } else {
+                    0.0
+                };
                 cost += self.weight(each) * (access_cost + wait * prices.address_wait() / group.uses.len() as f32);
                 wanted.extend(registers);
                 if self.found.phis.contains(&each.value)

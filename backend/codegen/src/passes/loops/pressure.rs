@@ -50,7 +50,8 @@ impl Pressure {
         let mut read = |live: &mut FxHashSet<Value>, operand: Value| {
             let operand = function.resolve(operand);
             let node = &function[operand];
-            if model.register_type(node.ty).float || node.ty.bits == 0
+            if model.register_type(node.ty).float
+                || node.ty.bits == 0
                 || matches!(node.kind, Kind::Constant(_) | Kind::Undefined | Kind::Slot(..))
             {
             } else if !body.defines(function, flow, operand) {

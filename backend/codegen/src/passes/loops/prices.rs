@@ -4,6 +4,9 @@ use crate::ir::lir::{Function, Kind, Value};
 use crate::model::{Fit, Model};
 use tdl_tables::{Op, OperandKind, Reg, RegSet, Shift, Signature, Type};
 
+/// The share of the wait for an address that scheduling is expected to leave unfilled.
+const EXPOSED_WAIT: f32 = 0.5;
+
 /// A load or a store, with the type of its value.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Access(pub Op, pub Type);
@@ -47,7 +50,7 @@ impl Prices<'_> {
     /// What an access is likely to wait for an address that has just been computed.
     pub fn address_wait(self) -> f32 {
         let Some(pipeline) = self.0.pipeline else { return 0.0 };
-        f32::from(pipeline.address_delay() * pipeline.issue_width) * self.0.per_cycle as f32 * crate::knob("aw", 0.5)
+        f32::from(pipeline.address_delay() * pipeline.issue_width) * self.0.per_cycle as f32 * EXPOSED_WAIT
     }
 
     /// An access at a base and an offset, if one instruction does that.

@@ -128,7 +128,7 @@ fn pure_bases(builder: &Builder, body: &Body, found: &Recurrences, plan: Plan) -
         .filter(|exit| dropped.is_none() || found.test.as_ref().is_some_and(|test| test.block != exit.0))
     {
         let passed = function.phis_of(to).iter().filter_map(|&phi| input(function, phi, from));
-        stepping.extend(passed.filter_map(|value| family.get(&value)).map(|entry| entry.0).filter(|_| crate::knob("xs", 1.0) > 0.0));
+        stepping.extend(passed.filter_map(|value| family.get(&value)).map(|entry| entry.0));
     }
     family.iter().filter(|entry| !stepping.contains(&entry.1.0)).map(|entry| *entry.0).collect()
 }

@@ -42,7 +42,10 @@ impl<'a> Merger<'a> {
                     self.indices[value.index()] = self.accesses.len() as u32;
                     self.accesses.push((access, barriers));
                 }
-                _ => barriers += u32::from(!matches!(function[value].kind, Kind::Op(_) | Kind::Lanes(_) | Kind::Result(_))),
+                _ => {
+                    barriers +=
+                        u32::from(!matches!(function[value].kind, Kind::Op(_) | Kind::Lanes(_) | Kind::Result(_)))
+                }
             }
         }
         self.accesses.len() > 1

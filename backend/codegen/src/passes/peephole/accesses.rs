@@ -1,7 +1,7 @@
 //! Merges loads, or stores, of neighbouring addresses into one instruction for a pair or for a register list.
 
-use crate::ir::lir::Object;
 use crate::ir::graph::Graph;
+use crate::ir::lir::Object;
 use crate::ir::physical::{Function, Inst, Liveness};
 use crate::model::{Model, Shape};
 use smallvec::SmallVec;
@@ -165,10 +165,10 @@ impl Merger<'_> {
             if run.iter().all(|(position, access)| others(*position).all(|other| self.passes(*position, access, other)))
             {
                 let mut lowest = self.insts[run[0].0];
- let is_spill = |position: usize| self.insts[position].memory.alias.object == Object::Spill;
- if positions().any(is_spill) && !positions().all(is_spill) {
-     lowest.memory.alias.object = Object::Any;
- }
+                let is_spill = |position: usize| self.insts[position].memory.alias.object == Object::Spill;
+                if positions().any(is_spill) && !positions().all(is_spill) {
+                    lowest.memory.alias.object = Object::Any;
+                }
                 positions().for_each(|position| self.gone[position] = position != place);
                 self.insts[place] = lowest.replaced(model, code);
                 return true;

@@ -73,7 +73,11 @@ fn read(region: &mut Region, insts: &[Inst], after: &[RegSet], frame: RegSet, mo
         };
         for unit in inst.uses.iter() {
             if let Some((writer, theirs, latency)) = writers[unit.index()] {
-                region.follow(writer, theirs.distance(latency, at(info.inputs, unit).unwrap_or(timing.late_of(model.flags.contains(unit)))));
+                region.follow(
+                    writer,
+                    theirs
+                        .distance(latency, at(info.inputs, unit).unwrap_or(timing.late_of(model.flags.contains(unit)))),
+                );
             }
             readers[unit.index()] |= 1 << index;
         }
@@ -91,7 +95,7 @@ fn read(region: &mut Region, insts: &[Inst], after: &[RegSet], frame: RegSet, mo
             let is_spill = object == Object::Spill && plain.is_some();
             let may_hold_spill = matches!(object, Object::Spill | Object::Any)
                 || access.is_none_or(|it| frame.intersects(model.units(code.register(it.base))));
-let alias = Alias {
+            let alias = Alias {
                 object: if is_spill {
                     Object::Spill
                 } else if may_hold_spill {

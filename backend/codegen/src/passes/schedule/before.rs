@@ -46,7 +46,7 @@ pub fn run(function: &mut Function, _: &mut Analyses, model: &Model) -> Kept {
         while start < data.insts.end {
             let end = reader.read(start, data.insts.clone(), data.exit, is_hot);
             reader.region.opening = model.branch_timing().filter(|_| start == data.insts.start + 1);
-if let Some(better) = (reader.groups.len() > 2).then(|| reader.region.improve(pipeline, limits)).flatten() {
+            if let Some(better) = (reader.groups.len() > 2).then(|| reader.region.improve(pipeline, limits)).flatten() {
                 let insts = better.iter().flat_map(|&group| reader.groups[usize::from(group)].clone());
                 order[start as usize..].iter_mut().zip(insts).for_each(|(place, inst)| *place = inst);
             }

@@ -9,6 +9,8 @@ use tdl_tables::{ClassTiming, Clock, Pipeline};
 /// A set of the nodes of a region, which is therefore no longer than this has bits.
 pub type Set = u128;
 pub const MOST: usize = Set::BITS as usize;
+/// The cycles that the second try will wait for an instruction on a longer path.
+const PATIENCE: i32 = 2;
 
 pub fn members(mut set: Set) -> impl Iterator<Item = usize> + Clone {
     std::iter::from_fn(move || (set != 0).then(|| (set.trailing_zeros() as usize, set &= set - 1).0))
@@ -127,7 +129,9 @@ impl Region {
         let count = self.nodes.len();
         for index in (0..count).rev() {
             let node = &self.nodes[index];
-            let own = node.height.max(node.steps.last().map_or(0, |step| (f32::from(if crate::on("ho") { step.in_order.map_or(step.latency / 2, |_| step.latency) } else { step.latency }) * crate::knob("h", 1.0)) as u32));
+            let own = node.height.max(
+                node.steps.last().map_or(0, |step| step.in_order.map_or(step.latency / 2, |_| step.latency).into()),
+            );
             for (earlier, cycles) in node.follows.clone() {
                 let earlier = &mut self.nodes[usize::from(earlier)];
                 earlier.height = earlier.height.max(own + u32::from(cycles));
@@ -145,7 +149,10 @@ impl Region {
         let allowed = [0, 1].map(|file| limits[file].max(present.pressure[file]));
         let mut best = (present.cycles, None);
         // Looking less far ahead keeps fewer values alive.
-        for (window, patience) in [(MOST, 0), (MOST, crate::knob("p1", 2.0) as i32), (24, 0), (12, 0), (6, 0)].into_iter().filter(|&(window, _)| window == MOST || window < count) {
+        for (window, patience) in [(MOST, 0), (MOST, PATIENCE), (24, 0), (12, 0), (6, 0)]
+            .into_iter()
+            .filter(|&(window, _)| window == MOST || window < count)
+        {
             if best.0 <= fewest + u32::from(self.opening.is_some()) {
                 break;
             }
@@ -199,7 +206,13 @@ impl Region {
         progress.most_live = [0, 1].map(|file| progress.most_live[file].max(progress.live[file]));
     }
 
-    fn list(&self, pipeline: &Pipeline, limits: [i32; 2], window: usize, patience: i32) -> (SmallVec<[u8; MOST]>, Outcome) {
+    fn list(
+        &self,
+        pipeline: &Pipeline,
+        limits: [i32; 2],
+        window: usize,
+        patience: i32,
+    ) -> (SmallVec<[u8; MOST]>, Outcome) {
         let (mut progress, mut order) = (self.start(pipeline), SmallVec::new());
         let all = Set::MAX >> (MOST - self.nodes.len());
         while progress.placed != all {
@@ -215,7 +228,16 @@ impl Region {
                 });
                 let ready = self.ready(&progress, index);
                 let cycle = node.steps.first().map_or(ready, |&step| progress.clock.earliest(step, ready));
-                if crowds { (true, 0, Reverse(0), index) } else { (false, if patience > 0 { patience * cycle as i32 - node.height as i32 } else { cycle as i32 }, Reverse(node.height), index) }
+                if crowds {
+                    (true, 0, Reverse(0), index)
+                } else {
+                    (
+                        false,
+                        if patience > 0 { patience * cycle as i32 - node.height as i32 } else { cycle as i32 },
+                        Reverse(node.height),
+                        index,
+                    )
+                }
             };
             let next = free.min_by_key(rank).unwrap_or(first);
             self.place(&mut progress, next);

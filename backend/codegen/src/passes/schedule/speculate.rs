@@ -15,10 +15,16 @@ use smallvec::SmallVec;
 
 /// How far into a successor instructions are looked for.
 const REACH: usize = 8;
+/// How many instructions a core that issues two has room for before a branch, if that waits for a load and if not.
+const SLOTS_AFTER_LOAD: usize = 4;
+const SLOTS: usize = 2;
+/// A way with a smaller chance keeps its instructions.
+const LIKELY: f32 = 0.45;
 
 pub fn run(function: &mut Function, _: &mut Analyses, model: &Model) -> Kept {
     let Some(pipeline) = model.pipeline else { return Kept::All };
-    let (mut definitions, mut feeds_phi) = (vec![u32::MAX; function.virtuals.len()], vec![false; function.virtuals.len()]);
+    let (mut definitions, mut feeds_phi) =
+        (vec![u32::MAX; function.virtuals.len()], vec![false; function.virtuals.len()]);
     for operand in &function.operands {
         feeds_phi[operand.value.index()] |= operand.role == Role::PhiInput;
         if operand.role.defines() {
@@ -33,15 +39,15 @@ pub fn run(function: &mut Function, _: &mut Analyses, model: &Model) -> Kept {
         let Some(test) = data.insts.clone().rfind(|&inst| !function.insts[inst as usize].glued) else { continue };
         let load = hoister.awaited_load(test..data.insts.end, data.insts.start);
         let mut slots = match (pipeline.issue_width, load) {
-            (1, _) => crate::knob("s0", 1.0) as usize * usize::from(load.is_some()),
-            (_, Some(_)) => crate::knob("s1", 4.0) as usize,
-            (_, None) => crate::knob("s2", 2.0) as usize,
+            (1, _) => usize::from(load.is_some()),
+            (_, Some(_)) => SLOTS_AFTER_LOAD,
+            (_, None) => SLOTS,
         };
         let mut ways = [(taken, data.chance), (other, 1.0 - data.chance)];
         ways.sort_by(|left, right| right.1.total_cmp(&left.1));
-        for (to, _) in ways.into_iter().filter(|way| way.1 >= crate::knob("sc", 0.45)) {
+        for (to, _) in ways.into_iter().filter(|way| way.1 >= LIKELY) {
             let flow = &function.flow;
-            if flow.graph.predecessors(to).len() == 1 && flow.loops.of(to) == flow.loops.of(block) && (flow.loops.of(to).is_some() || crate::on("sl")) {
+            if flow.graph.predecessors(to).len() == 1 && flow.loops.of(to) == flow.loops.of(block) {
                 let found = hoister.candidates(to, load, slots);
                 slots -= found.len();
                 moves.extend(found.into_iter().map(|inst| (inst, test)));
@@ -65,12 +71,17 @@ struct Hoister<'a> {
 impl Hoister<'_> {
     /// The load in the block from `first` on whose result these instructions read.
     fn awaited_load(&self, test: std::ops::Range<u32>, first: u32) -> Option<u32> {
-        let operands = test.clone().flat_map(|inst| self.function.operands_of(inst)).filter(|it| it.role.needs_register());
+        let operands =
+            test.clone().flat_map(|inst| self.function.operands_of(inst)).filter(|it| it.role.needs_register());
         let is_load = |&inst: &u32| match self.function.insts[inst as usize].what {
             What::Code { code, .. } => self.model.target[code.instruction].effects.loads,
             what => matches!(what, What::Frame { .. }),
         };
-        operands.map(|it| self.definitions[it.value.index()]).filter(|inst| (first..test.start).contains(inst)).filter(is_load).max()
+        operands
+            .map(|it| self.definitions[it.value.index()])
+            .filter(|inst| (first..test.start).contains(inst))
+            .filter(is_load)
+            .max()
     }
 
     /// At most so many instructions of a block that can run before it, without the result of a `load`.
@@ -85,13 +96,14 @@ impl Hoister<'_> {
                 What::Frame { .. } => false,
                 _ => break,
             };
-            let is_ready = operands.iter().all(|operand| match (operand.role, self.definitions[operand.value.index()]) {
-                (Role::Use, definition) => {
-                    (!range.contains(&definition) || found.contains(&definition)) && (Some(definition) != load || crate::knob("sd", 0.0) > 0.0)
-                }
-                (Role::Def | Role::Destination, _) => !self.feeds_phi[operand.value.index()],
-                _ => false,
-            });
+            let is_ready =
+                operands.iter().all(|operand| match (operand.role, self.definitions[operand.value.index()]) {
+                    (Role::Use, definition) => {
+                        (!range.contains(&definition) || found.contains(&definition)) && Some(definition) != load
+                    }
+                    (Role::Def | Role::Destination, _) => !self.feeds_phi[operand.value.index()],
+                    _ => false,
+                });
             if is_simple && is_ready && found.len() < most && !data.glued && !function.insts[inst as usize + 1].glued {
                 found.push(inst);
             }
@@ -103,7 +115,10 @@ impl Hoister<'_> {
     fn is_simple(&self, code: tdlc_machine::Inst, operands: usize) -> bool {
         let (instruction, info) = (&self.model.target[code.instruction], self.model.info(code.instruction));
         instruction.timing.starts_with("alu")
-            && !(instruction.effects.loads || instruction.effects.stores || instruction.effects.opaque || instruction.effects.jumps)
+            && !(instruction.effects.loads
+                || instruction.effects.stores
+                || instruction.effects.opaque
+                || instruction.effects.jumps)
             && (instruction.reads | instruction.writes).is_empty()
             && (info.inputs | info.outputs).count_ones() as usize == operands
     }

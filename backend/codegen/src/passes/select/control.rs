@@ -260,7 +260,8 @@ impl Emitter<'_> {
         }
         self.extend_last();
         let data = &mut self.out.blocks[block.index()];
- data.is_unrolled = matches!(function[block].unroll, crate::ir::lir::Unroll::Disable | crate::ir::lir::Unroll::Count(_)) && crate::on("lu");
+        data.is_unrolled =
+            matches!(function[block].unroll, crate::ir::lir::Unroll::Disable | crate::ir::lir::Unroll::Count(_));
         (data.exit, data.successors, data.chance, data.symbol) = (exit, successors, chance, function[block].symbol);
         Ok(())
     }

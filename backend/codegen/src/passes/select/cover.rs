@@ -89,7 +89,9 @@ impl<'a> Cover<'a> {
         let (node, model) = (&self.function[value], self.surroundings.model);
         let Some(op) = operation(node) else { return };
         let want = Want::value_of(node.kind);
-if want == Want::Value && (op.is_comparison() || matches!(op, Op::And | Op::Or) && self.function.is_boolean(value)) {
+        if want == Want::Value
+            && (op.is_comparison() || matches!(op, Op::And | Op::Or) && self.function.is_boolean(value))
+        {
             let condition =
                 self.cheapest(value, node.block, candidates(self.function, node, model.variants(op, Want::Condition)));
             let longest = node.operands().iter().map(|operand| self.facts[operand.index()].chain).max().unwrap_or(0);
@@ -202,8 +204,12 @@ if want == Want::Value && (op.is_comparison() || matches!(op, Op::And | Op::Or) 
                 1 << 20
             }
             // Where it is a tie, a vector that a rule can do without is left out.
-_ if matches!(node.kind, Kind::Lanes(_)) && (uses > 1 || self.flow.loops.of(node.block) != self.flow.loops.of(block)) => 1,
-// Each user of a comparison can have it in the flags instead.
+            _ if matches!(node.kind, Kind::Lanes(_))
+                && (uses > 1 || self.flow.loops.of(node.block) != self.flow.loops.of(block)) =>
+            {
+                1
+            }
+            // Each user of a comparison can have it in the flags instead.
             _ if matches!(node.kind, Kind::Op(op) if op.is_comparison()) => facts.value.cost,
             _ if self.flow.loops.of(node.block) != self.flow.loops.of(block) && facts.escapes => 0,
             1 => facts.value.cost,
@@ -266,9 +272,11 @@ _ if matches!(node.kind, Kind::Lanes(_)) && (uses > 1 || self.flow.loops.of(node
         let (Kind::Op(op @ (Op::Trunc | Op::ZExt)) | Kind::Lanes(op @ Op::View)) = node.kind else { return None };
         let (input, from) = (node.operand(0), self.function[node.operand(0)].ty);
         let is_written = || self.value(input).is_some_and(|variant| !variant.rule.steps.is_empty());
-if op == Op::View { return (from.bits >= node.ty.bits || is_written()).then_some(input); }
-// An instruction that writes the narrow register has cleared the rest.
-let cleared = || model.class(from).clears_rest && is_written();
+        if op == Op::View {
+            return (from.bits >= node.ty.bits || is_written()).then_some(input);
+        }
+        // An instruction that writes the narrow register has cleared the rest.
+        let cleared = || model.class(from).clears_rest && is_written();
         (model.shares_registers(from, node.ty) && (op == Op::Trunc || cleared())).then_some(input)
     }
 }

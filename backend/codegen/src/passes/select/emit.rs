@@ -114,7 +114,7 @@ impl Emitter<'_> {
     #[inline]
     pub fn register(&mut self, mut value: Value) -> Virtual {
         let type_of = |value: Value| self.model.register_type(self.cover.function[value].ty);
-let mut ty = type_of(value);
+        let mut ty = type_of(value);
         while let Some(input) = self.cover.same_register(value) {
             value = input;
             ty = ty.max(type_of(value));

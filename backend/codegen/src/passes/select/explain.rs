@@ -28,8 +28,8 @@ pub struct Findings {
     pub source: u32,
     pub subtarget: Subtarget,
     pub goal: Goal,
-/// The one that the function is tuned for.
-pub pipeline: Option<&'static tdl_tables::Pipeline>,
+    /// The one that the function is tuned for.
+    pub pipeline: Option<&'static tdl_tables::Pipeline>,
     /// What a byte and a cycle each add to a cost.
     pub weights: (u32, u32),
     pub decisions: Vec<Decision>,

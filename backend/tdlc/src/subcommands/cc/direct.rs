@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// Flags whose value is the next word.
-const WITH_VALUE: &str = "-o -target -I -D -U -isystem -iquote -idirafter -include -imacros -isysroot --sysroot -MF -MT -MQ -mllvm";
+const WITH_VALUE: &str =
+    "-o -target -I -D -U -isystem -iquote -idirafter -include -imacros -isysroot --sysroot -MF -MT -MQ -mllvm";
 const EXACT: &str = "-c -w -MD -MMD -MP -pipe -ansi -pthread -nostdinc -nostdinc++ -nostdlibinc -nostdlib";
 const STARTS: &str = "-I -D -U -O -W -f -g -m -std= -pedantic --target= --sysroot= --specs= -specs= -isystem";
 /// Of those, the ones that name files after the object, record the command line, or change the steps.
@@ -32,7 +33,10 @@ impl Direct {
         let mut rest = given.iter();
         while let Some(word) = rest.next() {
             let text = word.to_str()?;
-            let (is, starts) = (|list: &str| list.split(' ').any(|it| it == text), |list: &str| list.split_whitespace().any(|it| text.starts_with(it)));
+            let (is, starts) = (
+                |list: &str| list.split(' ').any(|it| it == text),
+                |list: &str| list.split_whitespace().any(|it| text.starts_with(it)),
+            );
             let value = if is(WITH_VALUE) { Some(rest.next()?) } else { None };
             triple = if text == "-target" { value?.to_str() } else { text.strip_prefix("--target=").or(triple) };
             match value {
@@ -70,7 +74,12 @@ impl Direct {
     /// `first` are flags that the user's may overrule, and `last` the reverse.
     pub fn command(&self, first: impl Iterator<Item = OsString>, last: &[&str]) -> Command {
         let mut command = Command::new(&self.job.program);
-        command.args(first).args(&self.job.words).args(last).args(["-Xclang", "-emit-llvm", "-o", "-"]).arg(&self.source);
+        command
+            .args(first)
+            .args(&self.job.words)
+            .args(last)
+            .args(["-Xclang", "-emit-llvm", "-o", "-"])
+            .arg(&self.source);
         command.envs([("CC_PRINT_OPTIONS", "1"), ("CC_PRINT_OPTIONS_FILE", "-")]);
         command
     }
@@ -91,6 +100,9 @@ impl Direct {
             }
         }
         words.retain(|word| word != "-emit-llvm");
-        Some((Job { program: words.remove(0), words }, rest.strip_prefix(b"\n").filter(|ir| ir.starts_with(b"; ModuleID"))?))
+        Some((
+            Job { program: words.remove(0), words },
+            rest.strip_prefix(b"\n").filter(|ir| ir.starts_with(b"; ModuleID"))?,
+        ))
     }
 }

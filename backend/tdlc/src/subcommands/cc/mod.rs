@@ -66,8 +66,12 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
     }
     let clang = clang::find(line.clang.clone())?;
     let mut runner = Runner::new(crate::arguments::compile_flags(line.for_backend.clone())?, has("-v"))?;
-if let Some(direct) = Direct::new(&clang, &line.for_clang) && runner.run_directly(&direct)? { return Ok(()); }
-let folder = crate::temporary_folder()?;
+    if let Some(direct) = Direct::new(&clang, &line.for_clang)
+        && runner.run_directly(&direct)?
+    {
+        return Ok(());
+    }
+    let folder = crate::temporary_folder()?;
     let plan = if has("-###") { None } else { plan::ask(&clang, &line.for_clang, folder.path(), has("-v"))? };
     let Some(mut jobs) = plan else {
         // It was a question, such as `--version` or `-print-file-name`.
@@ -84,8 +88,8 @@ let folder = crate::temporary_folder()?;
         own_link::take_over(&mut jobs, &line.for_clang, runner.request.target_file.as_deref())?;
     } else if is_linking && jobs.last().is_some_and(|link| whole_program::is_wanted(link, &line.for_clang)) {
         runner.merging_clang = Some(clang);
-let triple = line.for_clang.iter().rev().find_map(|word| word.to_str()?.strip_prefix("--target="));
-runner.merges_vectors = triple.is_some_and(|triple| runner.has_vectors(triple));
+        let triple = line.for_clang.iter().rev().find_map(|word| word.to_str()?.strip_prefix("--target="));
+        runner.merges_vectors = triple.is_some_and(|triple| runner.has_vectors(triple));
     }
     runner.run(&jobs)
 }

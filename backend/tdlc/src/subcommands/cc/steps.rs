@@ -75,8 +75,9 @@ pub struct Runner {
     /// The clang that knows where `llvm-dis` is, if the link is to be optimised as a whole.
     pub merging_clang: Option<OsString>,
     pub merges_vectors: bool,
-/// For the files between the steps of a plan.
-pub folder: Option<TempDir>, described: Option<&'static Target>,
+    /// For the files between the steps of a plan.
+    pub folder: Option<TempDir>,
+    described: Option<&'static Target>,
     verbose: bool,
     /// The output of the job before, if that was kept in memory.
     piped: Option<Vec<u8>>,
@@ -85,7 +86,15 @@ pub folder: Option<TempDir>, described: Option<&'static Target>,
 impl Runner {
     pub fn new(request: Compile, verbose: bool) -> Result<Runner, String> {
         let described = request.target_file.as_deref().map(target_file::find).transpose()?;
-        Ok(Runner { request, merging_clang: None, merges_vectors: false, described, folder: None, verbose, piped: None })
+        Ok(Runner {
+            request,
+            merging_clang: None,
+            merges_vectors: false,
+            described,
+            folder: None,
+            verbose,
+            piped: None,
+        })
     }
 
     /// Whether the description is of a machine that no built-in target is, so that other linkers may not know it.
@@ -96,24 +105,24 @@ impl Runner {
     }
 
     pub fn has_vectors(&self, triple: &str) -> bool {
-    self.described.or_else(|| self.serving(triple)).is_some_and(Target::has_wide_vectors)
-}
+        self.described.or_else(|| self.serving(triple)).is_some_and(Target::has_wide_vectors)
+    }
 
-/// Says whether it was done. If not, the plan will tell what is amiss.
-pub fn run_directly(&self, direct: &Direct) -> Result<bool, String> {
-    let Some(target) = self.described.or_else(|| self.serving(&direct.triple)) else { return Ok(false) };
-    spare_inputs(&[direct.files()])?;
-    let macros = target.firmware.macros.iter().map(|definition| format!("-D{definition}").into());
-    let first = macros.chain(for_size(&direct.job)).chain(LEAVE_LOOPS_ROLLED.map(OsString::from));
-    let mut command = direct.command(first, if target.has_wide_vectors() { &[] } else { &NO_VECTORISERS });
-    let output = output_of(&mut command)?;
-    let Some((job, ir)) = direct.read(&output) else { return Ok(false) };
-    self.check(&job)?;
-    let bytes = self.back_end(&job, ir, FileType::Object)?;
-    files::write(job.output(), &bytes).map_err(|error| cannot("write", job.output(), &error)).map(|()| true)
-}
+    /// Says whether it was done. If not, the plan will tell what is amiss.
+    pub fn run_directly(&self, direct: &Direct) -> Result<bool, String> {
+        let Some(target) = self.described.or_else(|| self.serving(&direct.triple)) else { return Ok(false) };
+        spare_inputs(&[direct.files()])?;
+        let macros = target.firmware.macros.iter().map(|definition| format!("-D{definition}").into());
+        let first = macros.chain(for_size(&direct.job)).chain(LEAVE_LOOPS_ROLLED.map(OsString::from));
+        let mut command = direct.command(first, if target.has_wide_vectors() { &[] } else { &NO_VECTORISERS });
+        let output = output_of(&mut command)?;
+        let Some((job, ir)) = direct.read(&output) else { return Ok(false) };
+        self.check(&job)?;
+        let bytes = self.back_end(&job, ir, FileType::Object)?;
+        files::write(job.output(), &bytes).map_err(|error| cannot("write", job.output(), &error)).map(|()| true)
+    }
 
-/// By these a description mends what the front end gets wrong for its CPU.
+    /// By these a description mends what the front end gets wrong for its CPU.
     pub fn define_macros(&self, job: &mut Job) {
         let target = self.described.or_else(|| self.serving(&job.text("-triple")?)).filter(|_| job.has("-cc1"));
         for definition in target.map_or(&[][..], |target| target.firmware.macros) {
@@ -245,14 +254,14 @@ pub fn run_directly(&self, direct: &Direct) -> Result<bool, String> {
     fn compile(&self, job: &Job, file_type: FileType) -> Result<Vec<u8>, String> {
         let mut words = job.with_output("-");
         let unwanted = if self.has_vectors(&job.text("-triple").unwrap_or_default()) { &[][..] } else { &VECTORISERS };
-words.retain(|word| !["-emit-obj", "-S"].iter().chain(unwanted).any(|flag| word == flag));
+        words.retain(|word| !["-emit-obj", "-S"].iter().chain(unwanted).any(|flag| word == flag));
         words.splice(1..1, ["-emit-llvm"].iter().chain(&LEAVE_LOOPS_ROLLED).map(OsString::from));
         words.splice(1..1, for_size(job));
         self.back_end(job, &self.capture(job, &words)?, file_type)
-}
+    }
 
-fn back_end(&self, job: &Job, ir: &[u8], file_type: FileType) -> Result<Vec<u8>, String> {
-let stack_usage = job.values("-stack-usage-file").last().map(Path::new);
+    fn back_end(&self, job: &Job, ir: &[u8], file_type: FileType) -> Result<Vec<u8>, String> {
+        let stack_usage = job.values("-stack-usage-file").last().map(Path::new);
         let files = Included::shared(job.input(), job.folders());
         let mut options =
             Options { file_type, stack_usage: stack_usage.is_some(), files, ..self.request.options.clone() };
@@ -303,7 +312,8 @@ let stack_usage = job.values("-stack-usage-file").last().map(Path::new);
         let printed_by =
             |program: OsString, words: Vec<OsString>| self.capture(&Job { program, words: Vec::new() }, &words);
         let reader = printed_by(clang.clone(), vec!["-print-prog-name=llvm-dis".into()])?;
-        let ir = printed_by(from_bytes(reader.trim_ascii_end().to_vec()), vec![merged.into(), "-o".into(), "-".into()])?;
+        let ir =
+            printed_by(from_bytes(reader.trim_ascii_end().to_vec()), vec![merged.into(), "-o".into(), "-".into()])?;
         whole_program::check_merged(&ir)?;
         let options = Options {
             file_type: FileType::Object,

@@ -37,7 +37,11 @@ pub fn merging(link: &Job, merged: &Path, for_optimiser: &[&str], has_vectors: b
     if !Path::new(&link.program).file_name().is_some_and(|name| name.to_string_lossy().contains("lld")) {
         return Err("tdlc: error: -flto needs lld to merge the modules\nnote: pass -fuse-ld=lld\n".into());
     }
-    let flags = NO_VECTORS.iter().filter(|_| !has_vectors).flat_map(|&flag| ["-mllvm", flag]).chain(for_optimiser.iter().copied());
+    let flags = NO_VECTORS
+        .iter()
+        .filter(|_| !has_vectors)
+        .flat_map(|&flag| ["-mllvm", flag])
+        .chain(for_optimiser.iter().copied());
     let flags = flags.chain(["--lto-emit-llvm", "--trace", "-o"]).map(OsString::from);
     Ok(link.words.iter().cloned().chain(flags).chain([merged.into()]).collect())
 }

@@ -69,8 +69,9 @@ impl View<'_> {
         let mut decisions: Vec<&Decision> = function.findings.iter().flat_map(|it| &it.decisions).collect();
         decisions.sort_by_key(|decision| (decision.source, decision.is_deferred));
         let timed = function.findings.and_then(|it| Some((it.pipeline?, it.subtarget)));
-let headings = ["line", "IR", "assembly", "bytes"].into_iter().chain(timed.map(|_| "latency")).chain(["cost", "rule"]);
-let mut table = Table::new(&headings.collect::<Vec<_>>());
+        let headings =
+            ["line", "IR", "assembly", "bytes"].into_iter().chain(timed.map(|_| "latency")).chain(["cost", "rule"]);
+        let mut table = Table::new(&headings.collect::<Vec<_>>());
         let (mut last_source, mut last_rule, mut is_shown) = (None, None, vec![false; decisions.len()]);
         let blank = |count| std::iter::repeat_n(String::new(), count);
         for &(trace, text) in &function.lines {
@@ -85,8 +86,11 @@ let mut table = Table::new(&headings.collect::<Vec<_>>());
                 let line = self.line(source);
                 (number, ir, last_rule) = (line.0.to_string(), line.1, None);
             }
-            let timing = timed.map(|(pipeline, subtarget)| pipeline.timing(&self.target[instruction], subtarget.cycles(instruction)));
-let start = [number, ir, assembly, bytes.to_string()].into_iter().chain(timing.map(|it| it.class.latency.to_string()));
+            let timing = timed
+                .map(|(pipeline, subtarget)| pipeline.timing(&self.target[instruction], subtarget.cycles(instruction)));
+            let start = [number, ir, assembly, bytes.to_string()]
+                .into_iter()
+                .chain(timing.map(|it| it.class.latency.to_string()));
             let here = decisions.partition_point(|it| it.source < source)..;
             let here = here.take_while(|&at| decisions.get(at).is_some_and(|it| it.source == source));
             let makers = here.filter_map(|at| Some((self.maker(decisions[at], instruction)?, is_shown[at], at)));
@@ -104,7 +108,10 @@ let start = [number, ir, assembly, bytes.to_string()].into_iter().chain(timing.m
             table.push(start.chain([cost.to_string(), self.rule(rule)]));
             let rivals = decision.candidates.iter().enumerate().filter(|rival| rival.0 != index);
             for (_, (rival, cost)) in rivals.take(self.rivals) {
-                table.push(blank(4 + usize::from(timed.is_some())).chain([cost.to_string(), format!("  rival: {}", self.rule(rival))]));
+                table.push(
+                    blank(4 + usize::from(timed.is_some()))
+                        .chain([cost.to_string(), format!("  rival: {}", self.rule(rival))]),
+                );
             }
         }
         table

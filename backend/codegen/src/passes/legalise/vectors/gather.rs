@@ -59,7 +59,11 @@ impl Emitter<'_> {
     }
 
     fn whole_register(&mut self, value: Value) -> Value {
-        if self.build.ty(value).bits < self.carrier().bits { self.view(value, self.integers(1)) } else { self.underlying(value) }
+        if self.build.ty(value).bits < self.carrier().bits {
+            self.view(value, self.integers(1))
+        } else {
+            self.underlying(value)
+        }
     }
 
     pub(super) fn take_lane(&mut self, register: Value, ty: Type, index: u8) -> Value {
@@ -97,7 +101,11 @@ impl Emitter<'_> {
     }
 
     fn first_lane(&mut self, scalar: Value) -> Lane {
-        Lane::At(Origin { bytes: self.build.ty(scalar).bytes() as u8, register: self.whole_register(scalar), offset: 0 })
+        Lane::At(Origin {
+            bytes: self.build.ty(scalar).bytes() as u8,
+            register: self.whole_register(scalar),
+            offset: 0,
+        })
     }
 
     /// The register of one of [`Emitter::vector_type`]'s, given its first lanes.
@@ -144,15 +152,23 @@ impl Emitter<'_> {
         for at in 0..lanes.len() * size {
             match lanes[at / size] {
                 Lane::Constant(bits) => constants[at] = Some(bits.to_le_bytes()[at % size]),
-                Lane::At(Origin { register, offset, bytes }) => wanted[at] = Some((register, offset + (at % size) as u8 % bytes)),
+                Lane::At(Origin { register, offset, bytes }) => {
+                    wanted[at] = Some((register, offset + (at % size) as u8 % bytes))
+                }
                 Lane::Any | Lane::Integer(_) => {}
             }
         }
         if constants.iter().any(Option::is_some) {
             let register = self.constant_vector(&constants)?;
-            (0..).zip(&mut wanted).zip(constants).filter(|it| it.1.is_some()).for_each(|((at, byte), _)| *byte = Some((register, at)));
+            (0..)
+                .zip(&mut wanted)
+                .zip(constants)
+                .filter(|it| it.1.is_some())
+                .for_each(|((at, byte), _)| *byte = Some((register, at)));
         }
-        let integers = (0..).zip(lanes).filter_map(|(index, lane)| if let Lane::Integer(value) = *lane { Some((index, value)) } else { None });
+        let integers = (0..)
+            .zip(lanes)
+            .filter_map(|(index, lane)| if let Lane::Integer(value) = *lane { Some((index, value)) } else { None });
         let first = integers.clone().next().map(|first| first.1);
         (first.is_none() || self.moves_lanes(ty)).then_some(())?;
         let everywhere = first.filter(|_| wanted == Bytes::default());
@@ -167,12 +183,14 @@ impl Emitter<'_> {
     /// A register with these bytes, and any where there is none.
     pub(super) fn constant_vector(&mut self, bytes: &[Option<u8>; 16]) -> Option<Value> {
         let bytes = &bytes[..self.carrier().bytes() as usize];
-        let number = |bytes: &[Option<u8>]| bytes.iter().rfold(0, |number, byte| number << 8 | u64::from(byte.unwrap_or(0)));
+        let number =
+            |bytes: &[Option<u8>]| bytes.iter().rfold(0, |number, byte| number << 8 | u64::from(byte.unwrap_or(0)));
         if !self.carrier().float {
             return Some(self.build.constant(self.carrier(), number(bytes) as i64));
         }
         let repeated = |size: usize| {
-            let lane: SmallVec<[_; 8]> = (0..size).map(|at| bytes[at..].iter().step_by(size).find_map(|&byte| byte)).collect();
+            let lane: SmallVec<[_; 8]> =
+                (0..size).map(|at| bytes[at..].iter().step_by(size).find_map(|&byte| byte)).collect();
             (0..bytes.len()).all(|at| bytes[at].is_none() || bytes[at] == lane[at % size]).then(|| number(&lane))
         };
         let types = [1, 2, 4, 8].into_iter().filter_map(|size| self.vector_type(Scalar::int(8 * size)));
@@ -181,7 +199,9 @@ impl Emitter<'_> {
         // A float may be loaded from a pool straight into its lane.
         let is_loaded = self.model.is_first_lane(float);
         let is_short = is_loaded && bytes[size..].iter().all(Option::is_none);
-        let splat = types.filter(|&ty| ty != widest || !is_short).find_map(|ty| Some((ty, repeated(ty.lane().bytes() as usize)?)));
+        let splat = types
+            .filter(|&ty| ty != widest || !is_short)
+            .find_map(|ty| Some((ty, repeated(ty.lane().bytes() as usize)?)));
         if let Some((ty, constant)) = splat {
             return Some(self.splat(ty, constant));
         }

@@ -20,7 +20,8 @@ impl Emitter<'_> {
         let ty = self.vector_type(member.scalar).filter(|_| member.lanes > 1)?;
         let (left, lanes, size) = (member.lanes - first, u32::from(ty.lanes), member.scalar.bytes());
         // An odd rest is loaded along with the lanes before it.
-        let overlaps = left < lanes && member.lanes > lanes && !left.is_power_of_two() && self.model.tuning.misaligned_access;
+        let overlaps =
+            left < lanes && member.lanes > lanes && !left.is_power_of_two() && self.model.tuning.misaligned_access;
         let again = if overlaps && !start.memory.volatile { lanes - left } else { 0 };
         let place = self.at(start, (first - again) * size);
         let piece = self.piece(ty, (left + again) as usize, place)?;

@@ -65,7 +65,9 @@ impl Emitter<'_> {
     /// Whether rules take the lanes of this type in and out. In an integer register, shifts do otherwise.
     fn moves_lanes(&self, ty: Type) -> bool {
         let container = self.container(ty);
-        [(Op::Splat, ty, container), (Op::Lane, container, ty), (Op::WithLane, ty, ty)].iter().all(|&(op, result, operand)| self.model.has_on_lanes(op, result, operand))
+        [(Op::Splat, ty, container), (Op::Lane, container, ty), (Op::WithLane, ty, ty)]
+            .iter()
+            .all(|&(op, result, operand)| self.model.has_on_lanes(op, result, operand))
     }
 
     fn container(&self, ty: Type) -> Type {

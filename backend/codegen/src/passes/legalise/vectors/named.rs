@@ -19,14 +19,19 @@ impl Translator<'_> {
                 arguments.extend(parts);
                 continue;
             };
-            let ty = self.emit.vector_type(vector.scalar).filter(|ty| members.len() == 1 && vector.lanes <= ty.lanes.into())?;
+            let ty = self
+                .emit
+                .vector_type(vector.scalar)
+                .filter(|ty| members.len() == 1 && vector.lanes <= ty.lanes.into())?;
             let register = self.emit.gather_register(ty, &parts);
             arguments.push(self.emit.view(register, self.emit.carrier()));
             first = first.or(Some(vector));
         }
         let first = first.or_else(|| self.members(body[id].ty).into_iter().find(|member| member.lanes > 0))?;
         self.emit.vector_type(first.scalar)?;
-        arguments.extend([first.lanes, first.scalar.bits].map(|number| self.emit.build.constant(self.emit.word, number.into())));
+        arguments.extend(
+            [first.lanes, first.scalar.bits].map(|number| self.emit.build.constant(self.emit.word, number.into())),
+        );
         Some(arguments)
     }
 
@@ -60,7 +65,8 @@ impl Emitter<'_> {
             let register = self.rewrite(expression, operands, made);
             return std::array::from_fn(|at| (at < size).then(|| (self.underlying(register), at as u8)));
         };
-        let (sources, numbers) = ([a, b].map(|it| self.shuffled_bytes(it, operands, made)), [low, high].map(|it| it.to_le_bytes()));
+        let (sources, numbers) =
+            ([a, b].map(|it| self.shuffled_bytes(it, operands, made)), [low, high].map(|it| it.to_le_bytes()));
         std::array::from_fn(|at| {
             let number = usize::from(numbers[at / 8][at % 8]);
             sources.get(number / size)?[number % size].filter(|_| at < size)

@@ -7,8 +7,14 @@ use tdl_tables::{Op, Type};
 
 impl Emitter<'_> {
     /// Applies something to the registers of vectors that have as many, in turn.
-    pub(super) fn each_register(&mut self, ty: Type, vectors: &[Vector], mut apply: impl FnMut(&mut Self, &[Value]) -> Option<Value>) -> Option<Vector> {
-        let each = (0..vectors[0].registers.len()).map(|at| apply(self, &Parts::from_iter(vectors.iter().map(|it| it.registers[at]))));
+    pub(super) fn each_register(
+        &mut self,
+        ty: Type,
+        vectors: &[Vector],
+        mut apply: impl FnMut(&mut Self, &[Value]) -> Option<Value>,
+    ) -> Option<Vector> {
+        let each = (0..vectors[0].registers.len())
+            .map(|at| apply(self, &Parts::from_iter(vectors.iter().map(|it| it.registers[at]))));
         Some(Vector { ty, count: vectors[0].count, registers: each.collect::<Option<_>>()? })
     }
 
@@ -39,8 +45,13 @@ impl Emitter<'_> {
                 self.complement_lanes(opposite)
             }
             (Op::UMin | Op::UMax | Op::SMin | Op::SMax, &[a, b]) => {
-                let is_greater = self.lanewise(if matches!(op, Op::UMin | Op::UMax) { Op::Ugt } else { Op::Sgt }, ty, operands)?;
-                if matches!(op, Op::UMax | Op::SMax) { self.blend(is_greater, a, b) } else { self.blend(is_greater, b, a) }
+                let is_greater =
+                    self.lanewise(if matches!(op, Op::UMin | Op::UMax) { Op::Ugt } else { Op::Sgt }, ty, operands)?;
+                if matches!(op, Op::UMax | Op::SMax) {
+                    self.blend(is_greater, a, b)
+                } else {
+                    self.blend(is_greater, b, a)
+                }
             }
             (Op::ByteSwap, _) => self.rearrange(operands, usize::MAX, |at| at ^ (ty.lane().bytes() as usize - 1)),
             _ => None,
@@ -59,7 +70,9 @@ impl Emitter<'_> {
     /// The bits of one register where a mask is set, and those of another elsewhere.
     pub(super) fn blend(&mut self, mask: Value, set: Value, clear: Value) -> Option<Value> {
         let bytes = self.integers(1);
-        let byte = |register: Value| self.splat_constant(register).filter(|_| self.build.ty(self.underlying(register)) == bytes);
+        let byte = |register: Value| {
+            self.splat_constant(register).filter(|_| self.build.ty(self.underlying(register)) == bytes)
+        };
         match (byte(set), self.splat_constant(clear)) {
             (Some(0xff), Some(0)) => Some(mask),
             (Some(0xff), _) => self.lanewise(Op::Or, bytes, &[mask, clear]),
@@ -83,14 +96,23 @@ impl Emitter<'_> {
         self.lanewise(op, ty, &[limited, b])
     }
 
-    pub(super) fn funnel_shift_lanes(&mut self, is_left: bool, ty: Type, [high, low, amount]: [Value; 3]) -> Option<Value> {
+    pub(super) fn funnel_shift_lanes(
+        &mut self,
+        is_left: bool,
+        ty: Type,
+        [high, low, amount]: [Value; 3],
+    ) -> Option<Value> {
         let top = u64::from(ty.lane().bits) - 1;
-        let ((forwards, kept), (backwards, other)) = if is_left { ((Op::Shl, high), (Op::LShr, low)) } else { ((Op::LShr, low), (Op::Shl, high)) };
+        let ((forwards, kept), (backwards, other)) =
+            if is_left { ((Op::Shl, high), (Op::LShr, low)) } else { ((Op::LShr, low), (Op::Shl, high)) };
         let parts = match self.splat_constant(amount).map(|amount| amount & top) {
             Some(0) => return Some(kept),
-            Some(by) => [self.lanewise_with(forwards, ty, kept, by)?, self.lanewise_with(backwards, ty, other, top + 1 - by)?],
+            Some(by) => {
+                [self.lanewise_with(forwards, ty, kept, by)?, self.lanewise_with(backwards, ty, other, top + 1 - by)?]
+            }
             None => {
-                let (by, nudged) = (self.lanewise_with(Op::And, ty, amount, top)?, self.lanewise_with(backwards, ty, other, 1)?);
+                let (by, nudged) =
+                    (self.lanewise_with(Op::And, ty, amount, top)?, self.lanewise_with(backwards, ty, other, 1)?);
                 let rest = self.lanewise_with(Op::Xor, ty, by, top)?;
                 [self.lanewise(forwards, ty, &[kept, by])?, self.lanewise(backwards, ty, &[nudged, rest])?]
             }
@@ -109,7 +131,9 @@ impl Emitter<'_> {
         let halves = if signed { [Op::SExt, Op::SExtHigh] } else { [Op::ZExt, Op::ZExtHigh] };
         let registers = (0..count.div_ceil(lanes)).map(|at| match own < bits {
             true => self.by_rule(halves[at % 2], ty, from, &[vector.registers[at / 2]]),
-            false => self.rearrange(&vector.registers[2 * at..], (count - at * lanes) * size, |byte| 2 * byte - byte % size),
+            false => {
+                self.rearrange(&vector.registers[2 * at..], (count - at * lanes) * size, |byte| 2 * byte - byte % size)
+            }
         });
         let registers = registers.collect::<Option<_>>()?;
         self.resize_lanes(Vector { ty, count, registers }, bits, signed)

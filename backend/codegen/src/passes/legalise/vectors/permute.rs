@@ -52,7 +52,9 @@ fn operands(permutation: &Permutation, wanted: &Bytes, size: u8) -> Option<[Byte
 fn lanes(wanted: &Bytes, size: u8) -> Option<Vec<(u8, (Value, u8))>> {
     let mut lanes = Vec::new();
     for (index, bytes) in (0..).zip(wanted.chunks(size.into())) {
-        let mut sources = (0..).zip(bytes).filter_map(|(at, byte)| byte.map(|(register, number)| (number % size == at).then_some((register, number / size))));
+        let mut sources = (0..).zip(bytes).filter_map(|(at, byte)| {
+            byte.map(|(register, number)| (number % size == at).then_some((register, number / size)))
+        });
         if let Some(first) = sources.next() {
             lanes.push((index, first.filter(|_| sources.all(|other| other == first))?));
         }
@@ -73,7 +75,8 @@ impl Emitter<'_> {
         }
 
         let sizes = [8, 4, 2, 1].into_iter().filter(|&lane| lane < size && self.moves_lanes(self.integers(lane)));
-        let moved = sizes.map(|size| (self.integers(size), lanes(wanted, size))).filter_map(|(ty, lanes)| Some((ty, lanes?)));
+        let moved =
+            sizes.map(|size| (self.integers(size), lanes(wanted, size))).filter_map(|(ty, lanes)| Some((ty, lanes?)));
         let moved: Vec<_> = moved.collect();
         if let Some((ty, lanes)) = moved.iter().find(|(_, lanes)| lanes.iter().all(|lane| lane.1 == lanes[0].1)) {
             return Some(self.broadcast(first, *ty, lanes[0].1.1));
@@ -82,7 +85,8 @@ impl Emitter<'_> {
         sources.sort_unstable();
         sources.dedup();
         let insertions = moved.first().and_then(|(ty, lanes)| {
-            let missing = |base: Value| Vec::from_iter(lanes.iter().copied().filter(|&(index, from)| from != (base, index)));
+            let missing =
+                |base: Value| Vec::from_iter(lanes.iter().copied().filter(|&(index, from)| from != (base, index)));
             sources.iter().map(|&base| (*ty, base, missing(base))).min_by_key(|plan| plan.2.len())
         });
         let most = insertions.as_ref().map_or(usize::MAX, |plan| plan.2.len());
@@ -117,14 +121,20 @@ impl Emitter<'_> {
         if let Some(unused) = operands.iter().position(|operand| *operand == Bytes::default()) {
             operands[unused] = operands[1 - unused];
         }
-        let [a, b] = [self.permute(&operands[0])?, self.permute(&operands[1])?].map(|operand| self.view(operand, bytes));
+        let [a, b] =
+            [self.permute(&operands[0])?, self.permute(&operands[1])?].map(|operand| self.view(operand, bytes));
         let numbers = u128::from_le_bytes(last.bytes);
         let [low, high] = [numbers, numbers >> 64].map(|half| self.build.constant(Type::I64, half as i64));
         Some(self.on_vectors(Op::Shuffle, bytes, &[a, b, low, high]))
     }
 
     /// A register whose first `count` bytes come from these places in a run of registers.
-    pub(super) fn rearrange(&mut self, registers: &[Value], count: usize, place: impl Fn(usize) -> usize) -> Option<Value> {
+    pub(super) fn rearrange(
+        &mut self,
+        registers: &[Value],
+        count: usize,
+        place: impl Fn(usize) -> usize,
+    ) -> Option<Value> {
         let size = self.carrier().bytes() as usize;
         let byte = |at: usize| (self.underlying(registers[place(at) / size]), (place(at) % size) as u8);
         self.permute(&std::array::from_fn(|at| (at < count.min(size)).then(|| byte(at))))

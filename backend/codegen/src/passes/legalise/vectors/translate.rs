@@ -74,7 +74,9 @@ impl Translator<'_> {
         let ty = self.emit.mask_type(&booleans)?;
         let masks: Operands = operands.iter().map(|&operand| self.mask(operand, ty, count)).collect::<Option<_>>()?;
         self.emit.each_register(ty, &masks, |emit, masks| match opcode {
-            Opcode::Binary(op) => emit.lanewise(operation_of(op).filter(|op| matches!(op, Op::And | Op::Or | Op::Xor))?, ty, masks),
+            Opcode::Binary(op) => {
+                emit.lanewise(operation_of(op).filter(|op| matches!(op, Op::And | Op::Or | Op::Xor))?, ty, masks)
+            }
             _ => emit.blend(masks[0], masks[1], masks[2]),
         })
     }
@@ -142,7 +144,10 @@ impl Translator<'_> {
         let result = match intrinsic {
             PartialReduceAdd => {
                 let [sums, terms] = self.vectors(operands)?.into_vec().try_into().ok()?;
-                let terms = self.emit.fold_lanes(op, terms, sums.count).filter(|terms| (terms.ty, terms.count) == (ty, sums.count))?;
+                let terms = self
+                    .emit
+                    .fold_lanes(op, terms, sums.count)
+                    .filter(|terms| (terms.ty, terms.count) == (ty, sums.count))?;
                 self.emit.each_register(ty, &[sums, terms], |emit, registers| emit.lanewise(op, ty, registers))?
             }
             _ if intrinsic.name().starts_with("vector.reduce") => {
@@ -151,17 +156,22 @@ impl Translator<'_> {
             }
             Fshl | Fshr => {
                 let vectors = self.vectors(operands)?;
-                self.emit.each_register(ty, &vectors, |emit, it| emit.funnel_shift_lanes(op == Op::Shl, ty, it.try_into().ok()?))?
+                self.emit.each_register(ty, &vectors, |emit, it| {
+                    emit.funnel_shift_lanes(op == Op::Shl, ty, it.try_into().ok()?)
+                })?
             }
             UAddSat | USubSat | SAddSat | SSubSat => {
                 let (vectors, name) = (self.vectors(operands)?, format!("llvm.{}", intrinsic.name()));
                 self.emit.each_register(ty, &vectors, |emit, registers| {
                     let is_unsigned = matches!(intrinsic, UAddSat | USubSat);
-                    is_unsigned.then(|| emit.saturating_unsigned(op, ty, registers[0], registers[1])).flatten().or_else(|| {
-                        let mut arguments: Parts = registers.iter().map(|&it| emit.view(it, emit.carrier())).collect();
-                        arguments.extend([ty.lanes, ty.lane().bits].map(|number| emit.lane_index(number)));
-                        emit.apply(emit.find_rule(&name, None, &arguments)?).first().copied()
-                    })
+                    is_unsigned.then(|| emit.saturating_unsigned(op, ty, registers[0], registers[1])).flatten().or_else(
+                        || {
+                            let mut arguments: Parts =
+                                registers.iter().map(|&it| emit.view(it, emit.carrier())).collect();
+                            arguments.extend([ty.lanes, ty.lane().bits].map(|number| emit.lane_index(number)));
+                            emit.apply(emit.find_rule(&name, None, &arguments)?).first().copied()
+                        },
+                    )
                 })?
             }
             _ => self.lanewise(op, &operands[..op.operand_count()])?,
