@@ -55,9 +55,9 @@ static void intrinsics(void) {
   int16x4x2_t stereo = vld2_s16(samples);
   LANES(16, pixels.val[i % 3], bytes[3 * i + i % 3]);
   LANES(4, stereo.val[1], samples[2 * i + 1]);
-  vst4q_u8(out, (uint8x16x4_t){{pixels.val[2], pixels.val[1], pixels.val[0], a}});
+  vst4q_u8(out, ((uint8x16x4_t){{pixels.val[2], pixels.val[1], pixels.val[0], a}}));
   LANES(64, out, i % 4 == 3 ? a[i / 4] : bytes[i / 4 * 3 + 2 - i % 4]);
-  vst3_u8(out, (uint8x8x3_t){{vget_low_u8(b), vget_high_u8(b), vget_low_u8(a)}});
+  vst3_u8(out, ((uint8x8x3_t){{vget_low_u8(b), vget_high_u8(b), vget_low_u8(a)}}));
   LANES(25, out, i == 24 ? bytes[20] : i % 3 == 2 ? a[i / 3] : b[i % 3 * 8 + i / 3]);
 }
 #else

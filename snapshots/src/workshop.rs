@@ -218,11 +218,8 @@ impl Workshop {
             let ours = freestanding::objects(self.platform).into_iter().map(|object| self.write("o", object));
             return Ok(self.runtime.get_or_init(|| ours.chain([start]).collect()));
         }
-        let ask =
-            |question| self.output(self.gnu("gcc").args(self.platform.gcc_flags.split_whitespace()).arg(question));
-        let library = picolibc(&self.platform).join("lib/release").join(ask("-print-multi-directory")?.trim());
         let start = self.reference_object(&path("runtime/start.c"), &["-O1"])?;
-        let parts = vec![start, library.join("libc.a"), ask("-print-libgcc-file-name")?.trim().into()];
+        let parts = [start].into_iter().chain(self.platform.libraries()?).collect();
         Ok(self.runtime.get_or_init(|| parts))
     }
 }
@@ -236,7 +233,17 @@ impl Platform {
         command
     }
 
-    /// The same for GCC.
+    /// picolibc and libgcc.
+    pub fn libraries(&self) -> Result<[PathBuf; 2], String> {
+        let ask = |question| {
+            let answer = self.gcc().arg(question).output().map_err(|error| format!("{}-gcc: {error}", self.gnu))?;
+            Ok::<_, String>(PathBuf::from(String::from_utf8_lossy(&answer.stdout).trim()))
+        };
+        let folder = picolibc(self).join("lib/release").join(ask("-print-multi-directory")?);
+        Ok([folder.join("libc.a"), ask("-print-libgcc-file-name")?])
+    }
+
+    /// The same as [`Platform::clang`] for GCC.
     pub fn gcc(&self) -> Command {
         let mut command = words(&format!("{}-gcc {} -isystem", self.gnu, self.gcc_flags));
         command.arg(picolibc(self).join("include"));

@@ -38,7 +38,7 @@ pub const LIBRARIES: &[Library] = &[
         package: "gcc-12-source",
         origin: Origin::Gcc,
         sources: "libiberty/cp-demangle.c libiberty/safe-ctype.c libiberty/sha1.c libiberty/md5.c",
-        flags: "-I. -Iinclude -DSTDC_HEADERS -DHAVE_STDLIB_H -DHAVE_STRING_H -DHAVE_LIMITS_H -DHAVE_STDINT_H \
+        flags: "-Iinclude -DSTDC_HEADERS -DHAVE_STDLIB_H -DHAVE_STRING_H -DHAVE_LIMITS_H -DHAVE_STDINT_H \
                 -DHAVE_SYS_TYPES_H -DHAVE_ALLOCA_H -DHAVE_DECL_BASENAME=1",
     },
     Library {
@@ -49,7 +49,7 @@ pub const LIBRARIES: &[Library] = &[
             "/usr/include/stb/stb_image_write.h",
             "/usr/include/stb/stb_sprintf.h",
         ]),
-        sources: "stb_image.h stb_image_write.h stb_sprintf.h",
+        sources: "stb_image.c stb_image_write.c stb_sprintf.c",
         flags: "-DSTB_IMAGE_IMPLEMENTATION -DSTB_IMAGE_WRITE_IMPLEMENTATION -DSTB_SPRINTF_IMPLEMENTATION \
                 -DSTBI_NO_STDIO -DSTBI_WRITE_NO_STDIO -DSTBI_NO_SIMD -DSTBI_NO_THREAD_LOCALS -DSTB_SPRINTF_NOUNALIGNED",
     },
@@ -57,7 +57,7 @@ pub const LIBRARIES: &[Library] = &[
         name: "xxHash",
         package: "libxxhash-dev",
         origin: Origin::Files(&["/usr/include/xxhash.h"]),
-        sources: "xxhash.h",
+        sources: "xxhash.c",
         flags: "-DXXH_IMPLEMENTATION -DXXH_STATIC_LINKING_ONLY -DXXH_VECTOR=0",
     },
     Library {
@@ -76,14 +76,16 @@ pub const LIBRARIES: &[Library] = &[
         name: "jsmn",
         package: "libjsmn-dev",
         origin: Origin::Files(&["/usr/include/jsmn.h"]),
-        sources: "jsmn.h",
+        sources: "jsmn.c",
         flags: "-DJSMN_PARENT_LINKS -DJSMN_STRICT",
     },
 ];
 
 impl Library {
-    pub fn sources(&self) -> impl Iterator<Item = &'static str> + use<> {
-        self.sources.split_whitespace()
+    /// With the driver, which gives it a `main`.
+    pub fn sources(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        let driver = tdlc_snapshots::path(&format!("examples/measure/drivers/{}.c", self.name));
+        self.sources.split_whitespace().map(PathBuf::from).chain([driver])
     }
 
     pub fn folder(&self, cache: &Path) -> PathBuf {
@@ -110,6 +112,10 @@ impl Library {
         } else {
             for file in files.iter().map(Path::new) {
                 fs::copy(file, partial.join(file.file_name().unwrap_or_default())).map_err(failed(file))?;
+            }
+            // A library that is one header is its own source.
+            for source in self.sources.split(' ').map(|name| partial.join(name)).filter(|path| !path.exists()) {
+                fs::copy(source.with_extension("h"), &source).map_err(failed(&source))?;
             }
         }
         fs::rename(&partial, &folder).map_err(failed(&folder))

@@ -1,4 +1,4 @@
-//! Measures code size and compile time on real C libraries, against llc and GCC, for `docs/size.md`.
+//! Measures size, cycles and compile time on real C libraries, against LLVM and GCC, for `docs/size.md`.
 //!
 //! ```sh
 //! cargo run -p tdlc-snapshots --example measure -- --tdlc target/release/tdlc
@@ -9,6 +9,7 @@
 
 mod build;
 mod chart;
+mod cycles;
 mod libraries;
 mod report;
 mod speed;
@@ -24,18 +25,18 @@ use tdlc_snapshots::{Platform, path, platforms};
 const USAGE: &str = "\
 Usage: measure [FLAGS]
   --tdlc PROGRAM    The build to measure [default: target/release/tdlc]
-  --platforms A,B   Of m0, m23, m3, m4f, a64 and rv32 [default: all]
+  --platforms A,B   Of m0, m23, m3, m4f, a64 and rv32; for cycles, of m0, m3, m4f, m7, a53, a55 and e76 [default: all]
   --libraries A,B   Of zlib, libiberty, stb, xxHash, Duktape and jsmn [default: all]
-  --only WHAT       size or time [default: both]
+  --only WHAT       size, cycles or time [default: all]
   --rounds N        Times are the best of this many [default: 1]
   --out FOLDER      Where size.md and the charts go [default: docs]
   --cache FOLDER    For sources, IR and the other compilers' objects [default: target/measure]";
 
-/// The bytes of one library from tdlc, llc and GCC.
-pub struct Size {
+/// What was counted of one library, from tdlc and then from each other compiler.
+pub struct Figures<const N: usize> {
     platform: Platform,
     library: &'static str,
-    bytes: [u64; 3],
+    counts: [u64; N],
 }
 
 fn main() -> ExitCode {
@@ -50,7 +51,7 @@ fn main() -> ExitCode {
 
 fn run() -> Result<(), String> {
     let (mut tdlc, mut out, mut cache) = (path("../target/release/tdlc"), path("../docs"), path("../target/measure"));
-    let (mut platforms, mut libraries) = (platforms(), LIBRARIES.iter().collect::<Vec<&Library>>());
+    let (mut platforms, mut cores, mut libraries) = (platforms(), cycles::CORES.to_vec(), Vec::from_iter(LIBRARIES));
     let (mut only, mut rounds, mut words) = (None, 1, std::env::args().skip(1));
     while let Some(flag) = words.next() {
         let value = words.next().ok_or(USAGE)?;
@@ -58,9 +59,12 @@ fn run() -> Result<(), String> {
             "--tdlc" => tdlc = PathBuf::from(value),
             "--out" => out = PathBuf::from(value),
             "--cache" => cache = PathBuf::from(value),
-            "--platforms" => platforms = picked(&platforms, &value, |platform| platform.name)?,
+            "--platforms" => {
+                let wanted = picked(&[&platforms[..], &cores].concat(), &value, |platform| platform.name)?;
+                [&mut platforms, &mut cores].into_iter().for_each(|all| all.retain(|it| wanted.contains(it)));
+            }
             "--libraries" => libraries = picked(&libraries, &value, |library| library.name)?,
-            "--only" if value == "size" || value == "time" => only = Some(value),
+            "--only" if ["size", "cycles", "time"].contains(&value.as_str()) => only = Some(value),
             "--rounds" => rounds = value.parse().ok().filter(|&rounds| rounds > 0).ok_or(USAGE)?,
             _ => return Err(USAGE.into()),
         }
@@ -70,16 +74,15 @@ fn run() -> Result<(), String> {
     libraries.iter().try_for_each(|library| library.fetch(&bench.cache))?;
     std::fs::create_dir_all(&out).map_err(|error| format!("{}: {error}", out.display()))?;
 
-    let jobs: Vec<_> = platforms.iter().flat_map(|&it| libraries.iter().map(move |&library| (it, library))).collect();
-    if wants("size") {
-        let sizes = in_parallel(&jobs, |&(platform, library)| {
-            let bytes = bench.sizes(platform, library)?;
-            eprintln!("{} {}: {bytes:?} bytes from tdlc, llc and GCC", platform.name, library.name);
-            Ok(Size { platform, library: library.name, bytes })
-        })?;
+    if wants("size") && !platforms.is_empty() {
+        let sizes = count(&platforms, &libraries, |platform, library| bench.sizes(platform, library))?;
         report::sizes(&out, &sizes, &bench.versions(&platforms)?)?;
     }
-    if wants("time") {
+    if wants("cycles") && !cores.is_empty() {
+        report::cycles(&out, &count(&cores, &libraries, |core, library| bench.cycles(core, library))?)?;
+    }
+    if wants("time") && !platforms.is_empty() {
+        let jobs = jobs(&platforms, &libraries);
         for level in speed::LEVELS {
             in_parallel(&jobs, |&(platform, library)| bench.modules(platform, library, level))?;
         }
@@ -89,6 +92,22 @@ fn run() -> Result<(), String> {
         report::times(&out, &times.collect::<Result<Vec<_>, _>>()?, rounds)?;
     }
     Ok(())
+}
+
+fn jobs<'a>(platforms: &[Platform], libraries: &[&'a Library]) -> Vec<(Platform, &'a Library)> {
+    platforms.iter().flat_map(|&it| libraries.iter().map(move |&library| (it, library))).collect()
+}
+
+fn count<const N: usize>(
+    platforms: &[Platform],
+    libraries: &[&Library],
+    counter: impl Fn(Platform, &Library) -> Result<[u64; N], String> + Sync,
+) -> Result<Vec<Figures<N>>, String> {
+    in_parallel(&jobs(platforms, libraries), |&(platform, library)| {
+        let counts = counter(platform, library)?;
+        eprintln!("{} {}: {counts:?}", platform.name, library.name);
+        Ok(Figures { platform, library: library.name, counts })
+    })
 }
 
 fn picked<T: Copy>(all: &[T], list: &str, name: impl Fn(&T) -> &str) -> Result<Vec<T>, String> {

@@ -5,51 +5,57 @@ use std::path::Path;
 
 use crate::build::failed;
 use crate::speed::{LEVELS, Speed};
-use crate::{Size, chart};
+use crate::{Figures, chart};
 
 fn label(platform: tdlc_snapshots::Platform) -> String {
     format!("{} {}", platform.triple.split('-').next().unwrap_or_default(), platform.cpu)
 }
 
 /// The geometric mean, so that the largest library does not decide alone.
-fn mean_ratio(sizes: &[Size], of: usize, to: usize) -> f64 {
-    let logarithms = sizes.iter().map(|size| (size.bytes[of] as f64 / size.bytes[to] as f64).ln());
-    (logarithms.sum::<f64>() / sizes.len() as f64).exp()
+fn mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = ratios.len() as f64;
+    (ratios.map(f64::ln).sum::<f64>() / count).exp()
 }
 
-pub fn sizes(folder: &Path, sizes: &[Size], versions: &str) -> Result<(), String> {
-    let columns = "tdlc | llc | GCC | tdlc ÷ llc | tdlc ÷ GCC |";
-    let mut summary = format!("| Target | {columns}\n|---|--:|--:|--:|--:|--:|\n");
-    let mut details = format!("| Target | Library | {columns}\n|---|---|--:|--:|--:|--:|--:|\n");
-    let cells = |sizes: &[Size]| {
-        let [ours, llc, gcc] = [0, 1, 2].map(|index| sizes.iter().map(|size| size.bytes[index]).sum::<u64>());
-        format!("{ours} | {llc} | {gcc} | {:.3} | {:.3} |\n", mean_ratio(sizes, 0, 1), mean_ratio(sizes, 0, 2))
-    };
-    let mut groups = Vec::new();
-    for sizes in sizes.chunk_by(|one, next| one.platform == next.platform) {
-        let platform = sizes[0].platform;
-        summary += &format!("| {} | {}", label(platform), cells(sizes));
-        details.extend(sizes.chunks(1).map(|one| format!("| {} | {} | {}", platform.name, one[0].library, cells(one))));
-        groups.push((label(platform), [0, 1, 2].map(|index| 100.0 * mean_ratio(sizes, index, 1))));
+/// For each platform, its mean and the ratio of each library.
+fn ratios<const N: usize>(all: &[Figures<N>], heading: &str, ratio: impl Fn([u64; N]) -> f64) -> String {
+    let rows: Vec<_> = all.chunk_by(|one, next| one.platform == next.platform).collect();
+    let names: Vec<_> = rows[0].iter().map(|it| it.library).collect();
+    let mut table =
+        format!("| Target | {heading} | {} |\n|---|{}\n", names.join(" | "), "--:|".repeat(names.len() + 1));
+    for row in rows {
+        let each = row.iter().map(|it| ratio(it.counts));
+        table += &format!("| {} | **{:.3}** |", label(row[0].platform), mean(each.clone()));
+        table.extend(each.map(|ratio| format!(" {ratio:.2} |")).chain(["\n".into()]));
     }
-    let title = "Code size, as a share of llc's (less is better)";
-    let chart = chart::bars(title, ["tdlc", "llc", "GCC"], &groups, |value| format!("{value:.1}%"));
+    table
+}
+
+pub fn sizes(folder: &Path, sizes: &[Figures<3>], versions: &str) -> Result<(), String> {
+    let table = ratios(sizes, "tdlc ÷ better peer", |[ours, clang, gcc]| ours as f64 / clang.min(gcc) as f64);
+    let share = |row: &[Figures<3>], of: usize| mean(row.iter().map(|it| it.counts[of] as f64 / it.counts[1] as f64));
+    let rows = sizes.chunk_by(|one, next| one.platform == next.platform);
+    let groups: Vec<_> = rows.map(|row| (label(row[0].platform), [0, 1, 2].map(|of| 100.0 * share(row, of)))).collect();
+    let title = "Linked image, as a share of clang's (less is better)";
+    let chart = chart::bars(title, ["tdlc", "clang", "GCC"], &groups, |value| format!("{value:.1}%"));
     fs::write(folder.join("size.svg"), chart).map_err(failed(folder))?;
-    let note = format!("Bytes are totals, and ratios are geometric means over the libraries. Against {versions}.");
-    fill(folder, "size", &format!("![{title}](size.svg)\n\n{summary}\n{note}\n"))?;
-    fill(folder, "libraries", &details)
+    fill(folder, "size", &format!("![{title}](size.svg)\n\n{table}\nAgainst {versions}.\n"))
+}
+
+pub fn cycles(folder: &Path, cycles: &[Figures<2>]) -> Result<(), String> {
+    fill(folder, "cycles", &ratios(cycles, "tdlc ÷ clang", |[ours, clang]| ours as f64 / clang as f64))
 }
 
 pub fn times(folder: &Path, speeds: &[Speed], rounds: u32) -> Result<(), String> {
     let mut table =
-        "| Target | Level | Seconds | llc ÷ tdlc, wall | llc ÷ tdlc, CPU | Peak MiB | Start-up ms |\n".to_owned();
-    table += "|---|---|--:|--:|--:|--:|--:|\n";
-    for &Speed { platform, level, libraries: [ours, llc], empty_module } in speeds {
+        "| Target | Level | Seconds | llc ÷ tdlc, wall | llc ÷ tdlc, CPU | Peak MiB | Start-up ms | clang ÷ tdlc cc |\n".to_owned();
+    table += "|---|---|--:|--:|--:|--:|--:|--:|\n";
+    for &Speed { platform, level, libraries: [ours, llc], whole, empty_module } in speeds {
         let ([wall, cpu], [our_start, llc_start]) =
             ([llc.wall / ours.wall, llc.cpu / ours.cpu], empty_module.map(|cost| 1000.0 * cost.wall));
         table += &format!("| {} | {level} | {:.2} / {:.2} ", platform.name, ours.wall, llc.wall);
         table += &format!("| {wall:.1} | {cpu:.1} | {} / {} ", ours.memory >> 20, llc.memory >> 20);
-        table += &format!("| {our_start:.1} / {llc_start:.1} |\n");
+        table += &format!("| {our_start:.1} / {llc_start:.1} | {:.2} |\n", whole[1].wall / whole[0].wall);
     }
     let for_size = speeds.iter().filter(|speed| speed.level == LEVELS[0]);
     let groups: Vec<_> = for_size.map(|it| (label(it.platform), it.libraries.map(|cost| cost.wall))).collect();

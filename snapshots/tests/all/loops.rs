@@ -1,7 +1,7 @@
 //! Strength reduction, unrolling and shrink-wrapping: what they choose, and what they say of it.
 
 use tdlc_codegen::{FileType, Note, Regex};
-use tdlc_snapshots::{Listing, M0, M3, M23, Platform, input, platforms};
+use tdlc_snapshots::{A64, Listing, M0, M3, M4F, M23, Platform, input, platforms};
 
 /// What the passes that match say of a module, made or missed.
 fn remarks(platform: Platform, ir: &str, passes: &str) -> String {
@@ -85,7 +85,7 @@ fn the_values_that_outlive_a_loop_limit_its_unrolling_where_the_description_says
         said.lines().map(count).collect()
     };
     assert_eq!(copies(&said[0]), ["4", "2", "1", "4"]);
-    assert_eq!(copies(&said[1]), ["4", "4", "4", "4"]);
+    assert_eq!(copies(&said[1]), ["8", "8", "8", "4"]);
     // The main loop and the odd trips together hold one copy less than twice the count.
     assert_eq!(loads(M0), [7, 3, 1, 7]);
     assert!(loads(M3)[2] > 1);
@@ -95,8 +95,15 @@ fn the_values_that_outlive_a_loop_limit_its_unrolling_where_the_description_says
 fn the_source_s_requests_are_honoured() {
     for platform in platforms() {
         let said = |count, hint| remarks(platform, &summing("", count, 1, hint), "unroll");
-        assert!(said("%count", NO_HINT).contains("unrolled by 4, with a remainder at run time"));
-        assert!(said("1001", NO_HINT).contains("unrolled by 4, after 1 odd trips"));
+        let copies = if [M3, M4F].contains(&platform) {
+            8
+        } else if platform == A64 {
+            2
+        } else {
+            4
+        };
+        assert!(said("%count", NO_HINT).contains(&format!("unrolled by {copies}, with a remainder at run time")));
+        assert!(said("1001", NO_HINT).contains(&format!("unrolled by {copies}, after 1 odd trips")));
         assert!(said("5", NO_HINT).contains("unrolled fully, 5 trips"));
         assert!(said("%count", "!\"llvm.loop.unroll.disable\"").contains("not unrolled"));
         assert!(said("%count", "!\"llvm.loop.unroll.runtime.disable\"").contains("not unrolled"));

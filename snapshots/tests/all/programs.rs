@@ -45,7 +45,12 @@ impl Case<'_> {
     fn assembles_alike(&self, assembler: Assembler) -> Result<(), String> {
         let ours = self.image(self.object()?)?;
         let theirs = self.image(self.workshop.assemble(assembler, &self.compile(FileType::Assembly)?)?)?;
-        match ours.lines().zip(theirs.lines()).find(|(ours, theirs)| ours != theirs) {
+        // GNU as pads the end of Thumb code to its alignment, where we leave that to the linker's filler.
+        let is_padded = |ours: &str, theirs: &str| {
+            let hex = |line: &str| line.split("  ").next().unwrap_or_default().to_owned();
+            ["c046", "00bf"].iter().any(|nop| hex(ours).replace("d4d4", nop) == hex(theirs))
+        };
+        match ours.lines().zip(theirs.lines()).find(|(ours, theirs)| ours != theirs && !is_padded(ours, theirs)) {
             Some((ours, theirs)) => Err(format!("our object has\n{ours}\nbut our text assembles to\n{theirs}")),
             None if ours.len() != theirs.len() => Err("the programs differ in length".into()),
             None => Ok(()),

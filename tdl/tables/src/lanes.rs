@@ -1,6 +1,6 @@
 //! What an operation on vectors means, in operations on their lanes: one definition for numbers and for formulas.
 
-use crate::{Op, Type, truncate};
+use crate::{Op, Type};
 
 /// Values that scalar operations apply to.
 pub trait Scalars {
@@ -126,7 +126,7 @@ impl<F: Fn(Op, Type, Type, [u128; 4]) -> Option<u128>> Scalars for Numbers<F> {
     }
 
     fn resize(&mut self, value: Option<u128>, bits: u8) -> Option<u128> {
-        Some(truncate(Type::int(bits), value?))
+        Some(value? & u128::MAX >> (128 - bits))
     }
 
     fn apply(&mut self, op: Op, ty: Type, from: Type, operands: &[Option<u128>]) -> Option<u128> {

@@ -70,6 +70,9 @@ pub fn add_sightings(facts: &mut Facts, function: &Function, variables: &Variabl
             && let Some(key) = key(&function[block].insts[index as usize]).filter(|key| counts[key] == 1)
         {
             found.entry(key).or_default().push((sighting.is_after, sighting.register, origin(sighting.name)));
+        } else if let Some(mark) = mark.filter(|mark| sighting.is_after && !all.contains_key(&mark.mention)) {
+            // The definition may have been copied, to where its last result is still about.
+            facts.expiries.entry(mark.mention.source).or_default().push(origin(sighting.name));
         }
     }
     facts.sightings = found;

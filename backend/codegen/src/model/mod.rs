@@ -8,6 +8,7 @@ mod classes;
 mod constants;
 mod forms;
 mod instructions;
+mod lanes;
 mod memo;
 mod moves;
 mod physical;
@@ -23,11 +24,11 @@ pub use builder::Builder;
 pub use classes::Class;
 pub use constants::{Leaf, Second};
 pub use instructions::{Info, members};
+pub use lanes::Permutation;
 pub use roles::{Fit, Roles, Shape};
 pub use saves::SavePrices;
 pub use transfers::LinkedSize;
 pub use variants::{Key, Silhouette, Test, Variant, Want};
-pub use vectors::Permutation;
 
 use memo::Memos;
 use rustc_hash::FxHashMap;
@@ -140,7 +141,7 @@ impl Model {
         let fragile = all_forms.fold(flags, |all, form| all | form.clobbers);
         let transient = fragile - allocatable - flags - target.units(subtarget.reserved());
         let rules = variants::Index::new(subtarget, goal);
-        let carrier = vectors::carrier(&forms, &rules).filter(|&ty| class_of_type[type_index(ty)].is_some());
+        let carrier = lanes::carrier(&forms, &rules).filter(|&ty| class_of_type[type_index(ty)].is_some());
         let (per_byte, per_cycle) = match goal {
             Goal::MinSize => (16, 1),
             Goal::Size => (12, 8),

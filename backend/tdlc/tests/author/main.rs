@@ -2,6 +2,7 @@
 
 mod check;
 mod conventions;
+mod driver;
 mod editor;
 mod firmware;
 mod foreign;

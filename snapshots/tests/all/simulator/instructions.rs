@@ -36,8 +36,9 @@ fn is_comparable(subtarget: Subtarget, instruction: &Instruction) -> bool {
         |kind| matches!(kind, OperandKind::Label | OperandKind::Callee | OperandKind::Table | OperandKind::Literal(_));
     let may_divide_by_zero = meaning.contains("Div") && meaning.contains("SetRegister");
     // For a low word of zero the manual gives 32, but QEMU 7.2 goes on counting in the high word.
-    // A signature has no value that a meaning could state.
-    !["Ctzw", "Pac"].contains(&instruction.name)
+    // A signature has no value that a meaning could state. Nor does one state the least of a number and a signalling NaN,
+    // which some lane among so many is.
+    !["Ctzw", "Pac", "Vfminnm", "Vfmaxnm"].contains(&instruction.name)
         && matches!(instruction.meaning, [first, ..] if *first != Statement::Opaque)
         && (!effects.loads && !effects.stores && !effects.jumps
             || matches!(instruction.role, Role::Access(_) | Role::Multiple(_)))

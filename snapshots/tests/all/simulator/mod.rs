@@ -70,8 +70,8 @@ fn a_disassembled_object_assembles_to_the_same_bytes_and_relocations() {
         for (index, input) in files(&path("inputs"), "ll").iter().enumerate() {
             let options = Options { function_sections: index % 2 == 0, ..platform.options(FileType::Object) };
             let ir = std::fs::read_to_string(input).unwrap();
-            // Each target has its own kinds of handler and of memory.
-            if ir.contains("\"interrupt\"") || ir.contains("addrspace") {
+            // Each target has its own kinds of handler, of memory and of intrinsics.
+            if ["\"interrupt\"", "addrspace", "@llvm.aarch64", "@llvm.arm."].iter().any(|it| ir.contains(it)) {
                 continue;
             }
             let first = compile(&ir, &options).bytes;

@@ -2,28 +2,11 @@
 //!
 //! An integer goes into a lane and comes out of it as compiled code holds it: in the boolean type, if that is wider.
 
-use super::term::Term;
+use super::term::{Term, converts_vectors};
 use super::types::{Reading, Typer, apply, resize};
 use crate::diagnostic::Checked;
 use crate::source::Span;
 use tdl_tables::{Expr, Op, Type};
-
-/// Whether vectors have an operation of scalars.
-pub fn have(op: Op) -> bool {
-    !(Op::UltWide..=Op::Join).contains(&op)
-        && !matches!(op, Op::SExt8 | Op::SExt16 | Op::Bitcast | Op::Store8 | Op::Store16 | Op::Store32)
-}
-
-/// Whether a conversion leads from one vector to the other.
-pub fn convert(op: Op, from: Type, to: Type) -> bool {
-    let (floats, lanes) = match op {
-        Op::ZExt | Op::SExt | Op::ZExtHigh | Op::SExtHigh => ((false, false), 2 * to.lanes),
-        Op::FloatToSigned | Op::FloatToUnsigned => ((true, false), to.lanes),
-        Op::SignedToFloat | Op::UnsignedToFloat => ((false, true), to.lanes),
-        _ => return false,
-    };
-    to.is_vector() && (from.bits, from.lanes, (from.float, to.float)) == (to.bits, lanes, floats)
-}
 
 impl Typer {
     fn container(&self, vector: Type) -> Type {
@@ -66,7 +49,7 @@ impl Typer {
             _ if !from.is_vector() || from.float => false,
             Op::Lane => ty == self.container(from),
             Op::Shuffle | Op::Lookup => ty == from && ty.lane() == Type::I8,
-            Op::ZExtHigh | Op::SExtHigh => convert(op, from, ty),
+            Op::ZExtHigh | Op::SExtHigh => converts_vectors(op, from, ty),
             _ => ty == from,
         };
         if !is_allowed {

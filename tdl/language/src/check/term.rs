@@ -185,3 +185,20 @@ pub fn result_type(op: Op, operand: Option<Type>, word: Type) -> Option<Type> {
         _ => operand,
     }
 }
+
+/// Whether vectors have an operation of scalars.
+pub fn is_for_vectors(op: Op) -> bool {
+    !(Op::UltWide..=Op::Join).contains(&op)
+        && !matches!(op, Op::SExt8 | Op::SExt16 | Op::Bitcast | Op::Store8 | Op::Store16 | Op::Store32)
+}
+
+/// Whether a conversion leads from one vector to the other.
+pub fn converts_vectors(op: Op, from: Type, to: Type) -> bool {
+    let (floats, lanes) = match op {
+        Op::ZExt | Op::SExt | Op::ZExtHigh | Op::SExtHigh => ((false, false), 2 * to.lanes),
+        Op::FloatToSigned | Op::FloatToUnsigned => ((true, false), to.lanes),
+        Op::SignedToFloat | Op::UnsignedToFloat => ((false, true), to.lanes),
+        _ => return false,
+    };
+    to.is_vector() && (from.bits, from.lanes, (from.float, to.float)) == (to.bits, lanes, floats)
+}

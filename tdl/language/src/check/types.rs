@@ -1,7 +1,7 @@
 //! Types a term, from its leaves upwards where they have types and from its context downwards where they do not.
 
-use super::term::{converts, fits, result_type, shared_type};
-use super::{Term, TermKind, lanes};
+use super::term::{converts, converts_vectors, fits, is_for_vectors, result_type, shared_type};
+use super::{Term, TermKind};
 use crate::Span;
 use crate::diagnostic::{Checked, Failed};
 use tdl_tables::{Expr, Op, Type};
@@ -236,7 +236,7 @@ impl Typer {
         let takes_either = matches!(op, Op::Select | Op::Bitcast | Op::Store);
         if shared == Type::NONE
             || !takes_either && shared.float != takes_floats
-            || shared.is_vector() && !lanes::have(op)
+            || shared.is_vector() && !is_for_vectors(op)
         {
             return self.fail(span, format!("`{}` does not apply to {}", op.name(), shown(shared)));
         }
@@ -302,7 +302,7 @@ impl Typer {
         let from = value.ty();
         let (integers, floats) = (!from.float && !to.float, from.float && to.float);
         let allowed = match op {
-            _ if op != Op::Load && (from.is_vector() || to.is_vector()) => lanes::convert(op, from, to),
+            _ if op != Op::Load && (from.is_vector() || to.is_vector()) => converts_vectors(op, from, to),
             Op::ZExt | Op::SExt => integers && from.bits <= to.bits,
             Op::Trunc => integers && from.bits >= to.bits,
             Op::FConvert => floats,

@@ -103,6 +103,8 @@ impl Flow<'_> {
             (&mut paths.current, self.listing.steps[..start].last().map(|step| step.what))
         {
             let joins = self.facts.joins.get(&label).into_iter().flatten();
+            // A copy of a loop's header may be entered only from the trip before, with that trip's values.
+            joins.clone().for_each(|&(_, origin)| state.expire(origin));
             joins.for_each(|&(place, origin)| self.machine.name(state, place, origin));
         }
         for (index, step) in self.listing.steps.iter().enumerate().skip(start) {

@@ -3,11 +3,11 @@
 //! An integer sits in the narrowest class that holds it, or else in words, least significant first. The bits above
 //! its width are arbitrary, except that an `i1` is always 0 or 1. A float that the target cannot add is its bits.
 
-use super::vectors::Vectors;
 use crate::data::Symbols;
 use crate::error::{Error, Result};
-use crate::ir::lir::{Function, Kind, Value};
+use crate::ir::lir::{Block, Function, Kind, Value};
 use crate::model::{Builder, Model};
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use tdl_tables::{Op, Signature, Type};
 
@@ -101,6 +101,32 @@ pub struct SharedCall {
     pub name: &'static str,
     pub arguments: Parts,
     pub results: Parts,
+}
+
+/// The bytes of a register that a lane was taken from.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Origin {
+    pub register: Value,
+    pub offset: u8,
+    pub bytes: u8,
+}
+
+/// What is known of the [vectors](super::vectors) so far.
+#[derive(Default)]
+pub struct Vectors {
+    pub numbers: FxHashMap<Value, Origin>,
+    /// Of booleans, which are lanes of all zeros or all ones there.
+    pub masks: FxHashMap<Value, Origin>,
+    pub made: FxHashMap<(Block, Op, Type, Parts), Value>,
+}
+
+#[derive(Clone)]
+pub struct Vector {
+    /// Of each register.
+    pub ty: Type,
+    /// The lanes that are in use, of all the registers.
+    pub count: usize,
+    pub registers: Parts,
 }
 
 /// Builds operations on numbers. What it cannot build gives undefined values, and an error for [`Emitter::check`].

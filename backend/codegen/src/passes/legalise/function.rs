@@ -3,9 +3,8 @@
 //! One block of the input may become several. So phis get their inputs last, from the edges that were really made.
 
 use super::convention::{Argument, Pieces};
-use super::emitter::{Emitter, Number, Upper};
+use super::emitter::{Emitter, Number, Upper, Vector};
 use super::memory::Address;
-use super::vectors::Vector;
 use crate::data::Symbols;
 use crate::error::{Error, Result};
 use crate::ir::lir::{Block, Function, Terminator, Unroll, Value};

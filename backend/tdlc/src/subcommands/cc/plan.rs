@@ -46,6 +46,13 @@ impl Job {
         self.words.last().filter(|path| *path != "-").map(Path::new)
     }
 
+    /// Takes out the first use of a flag and its value.
+    pub fn remove(&mut self, flag: &[OsString]) {
+        if let Some(at) = self.words.windows(flag.len()).position(|words| words == flag) {
+            self.words.drain(at..at + flag.len());
+        }
+    }
+
     pub fn with_output(&self, output: &str) -> Vec<OsString> {
         let at = self.words.iter().rposition(|word| word == "-o").map(|at| at + 1);
         self.words

@@ -110,23 +110,34 @@ impl Runner {
 
     /// Says whether it was done. If not, the plan will tell what is amiss.
     pub fn run_directly(&self, direct: &Direct) -> Result<bool, String> {
-        let Some(target) = self.described.or_else(|| self.serving(&direct.triple)) else { return Ok(false) };
         spare_inputs(&[direct.files()])?;
-        let macros = target.firmware.macros.iter().map(|definition| format!("-D{definition}").into());
-        let first = macros.chain(for_size(&direct.job)).chain(LEAVE_LOOPS_ROLLED.map(OsString::from));
-        let mut command = direct.command(first, if target.has_wide_vectors() { &[] } else { &NO_VECTORISERS });
+        let needs = |triple: &str| (self.macros(triple).collect::<Vec<_>>(), self.has_vectors(triple));
+        let (macros, has_vectors) = needs(&direct.triple);
+        let added: Vec<_> = for_size(&direct.job).chain(LEAVE_LOOPS_ROLLED.map(OsString::from)).collect();
+        let first = macros.iter().chain(&added).cloned();
+        let mut command = direct.command(first, if has_vectors { &[] } else { &NO_VECTORISERS });
         let output = output_of(&mut command)?;
-        let Some((job, ir)) = direct.read(&output) else { return Ok(false) };
+        let Some((mut job, ir)) = direct.read(&output) else { return Ok(false) };
+        // Only clang knows which target a triple such as `arm-none-eabi` comes to.
+        if needs(&job.text("-triple").unwrap_or_default()) != (macros, has_vectors) {
+            return Ok(false);
+        }
+        added.chunks(2).for_each(|flag| job.remove(flag));
         self.check(&job)?;
         let bytes = self.back_end(&job, ir, FileType::Object)?;
         files::write(job.output(), &bytes).map_err(|error| cannot("write", job.output(), &error)).map(|()| true)
     }
 
     /// By these a description mends what the front end gets wrong for its CPU.
+    fn macros(&self, triple: &str) -> impl Iterator<Item = OsString> + use<> {
+        let target = self.described.or_else(|| self.serving(triple));
+        target.into_iter().flat_map(|it| it.firmware.macros).map(|definition| format!("-D{definition}").into())
+    }
+
     pub fn define_macros(&self, job: &mut Job) {
-        let target = self.described.or_else(|| self.serving(&job.text("-triple")?)).filter(|_| job.has("-cc1"));
-        for definition in target.map_or(&[][..], |target| target.firmware.macros) {
-            job.words.insert(1, format!("-D{definition}").into());
+        if job.has("-cc1") {
+            let macros = self.macros(&job.text("-triple").unwrap_or_default());
+            job.words.splice(1..1, macros);
         }
     }
 

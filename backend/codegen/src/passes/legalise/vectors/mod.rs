@@ -22,35 +22,9 @@ mod operations;
 mod permute;
 mod translate;
 
-use super::emitter::{Emitter, Parts, Scalar};
-use crate::ir::lir::{Block, Kind, Value};
-use rustc_hash::FxHashMap;
+use super::emitter::{Emitter, Origin, Scalar, Vector};
+use crate::ir::lir::{Kind, Value};
 use tdl_tables::{Op, Type};
-
-/// The bytes of a register that a lane was taken from.
-#[derive(Clone, Copy, PartialEq)]
-struct Origin {
-    register: Value,
-    offset: u8,
-    bytes: u8,
-}
-
-#[derive(Default)]
-pub struct Vectors {
-    numbers: FxHashMap<Value, Origin>,
-    /// Of booleans, which are lanes of all zeros or all ones there.
-    masks: FxHashMap<Value, Origin>,
-    made: FxHashMap<(Block, Op, Type, Parts), Value>,
-}
-
-#[derive(Clone)]
-pub struct Vector {
-    /// Of each register.
-    pub ty: Type,
-    /// The lanes that are in use, of all the registers.
-    pub count: usize,
-    pub registers: Parts,
-}
 
 impl Emitter<'_> {
     /// The type of a register of such lanes, if they can be moved in and out of it.
