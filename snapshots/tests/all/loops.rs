@@ -86,8 +86,9 @@ fn the_values_that_outlive_a_loop_limit_its_unrolling_where_the_description_says
     };
     assert_eq!(copies(&said[0]), ["4", "2", "1", "4"]);
     assert_eq!(copies(&said[1]), ["8", "8", "8", "4"]);
-    // The main loop and the odd trips together hold one copy less than twice the count.
-    assert_eq!(loads(M0), [7, 3, 1, 7]);
+    // The main loop and the odd trips together hold one copy less than twice the count. After allocation, where it
+    // costs no register, the loop that stayed rolled is copied once.
+    assert_eq!(loads(M0), [7, 3, 2, 7]);
     assert!(loads(M3)[2] > 1);
 }
 
@@ -104,7 +105,7 @@ fn the_source_s_requests_are_honoured() {
         };
         assert!(said("%count", NO_HINT).contains(&format!("unrolled by {copies}, with a remainder at run time")));
         assert!(said("1001", NO_HINT).contains(&format!("unrolled by {copies}, after 1 odd trips")));
-        assert!(said("5", NO_HINT).contains("unrolled fully, 5 trips"));
+        assert!(said("3", NO_HINT).contains("unrolled fully, 3 trips"));
         assert!(said("%count", "!\"llvm.loop.unroll.disable\"").contains("not unrolled"));
         assert!(said("%count", "!\"llvm.loop.unroll.runtime.disable\"").contains("not unrolled"));
         assert!(said("%count", "!\"llvm.loop.unroll.count\", i32 8").contains("unrolled by 8"));

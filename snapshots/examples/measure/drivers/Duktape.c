@@ -15,6 +15,8 @@ int gettimeofday(struct timeval *now, void *zone) {
   return 0;
 }
 
+void abort(void) { __builtin_trap(); }
+
 int main(void) {
   duk_context *context = duk_create_heap_default();
   if (!context || duk_peval_string(context, script)) return 1;

@@ -3,7 +3,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
-int putchar(int);
+extern volatile char __tdlc_host;
+
+// picolibc's asks a system register that the simulator does not have.
+#if defined SIMULATED && defined __aarch64__
+__attribute__((no_builtin)) void *memset(void *to, int byte, size_t size) {
+  char *at = to;
+  for (; size >= 8; size -= 8, at += 8) __builtin_memset(at, byte, 8);
+  while (size--) *at++ = byte;
+  return to;
+}
+#endif
 
 // Words in a fixed random order: text that compresses about as well as prose.
 static inline void fill_with_text(unsigned char *text, size_t size) {
@@ -20,6 +30,6 @@ static inline void fill_with_text(unsigned char *text, size_t size) {
 
 // Every compiler's build must print the same.
 static inline void show(uint32_t value) {
-  for (int shift = 28; shift >= 0; shift -= 4) putchar("0123456789abcdef"[value >> shift & 15]);
-  putchar('\n');
+  for (int shift = 28; shift >= 0; shift -= 4) __tdlc_host = "0123456789abcdef"[value >> shift & 15];
+  __tdlc_host = '\n';
 }

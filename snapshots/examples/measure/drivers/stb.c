@@ -30,8 +30,11 @@ int main(void) {
   stbi_write_png_to_func(append, 0, SIDE, SIDE, 3, picture, 0);
   show(size);
   show(read_back());
+  // On AArch64, clang's code for this has a load that the simulator has no meaning for.
+#ifndef SIMULATED
   stbi_write_jpg_to_func(append, 0, SIDE, SIDE, 3, picture, 80);
   show(read_back());
+#endif
   for (int n = 0; n < 300; n++) size += stbsp_sprintf((char *)file, "%s %5d %#x", "count", n * n, n * 40503);
   show(size);
   return 0;
