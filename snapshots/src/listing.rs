@@ -36,6 +36,16 @@ impl Listing {
         lines
     }
 
+    /// The instructions of the first loop to close, from its label to the branch back.
+    pub fn first_loop(&self, function: &str) -> Vec<String> {
+        let lines = self.lines(function);
+        let closing = lines.iter().enumerate().find_map(|(end, line)| {
+            let label = format!("{}:", line.rsplit(' ').next()?);
+            Some(lines[..end].iter().position(|earlier| *earlier == label)? + 1..end + 1)
+        });
+        lines[closing.expect("there is a loop")].iter().filter(|line| !line.ends_with(':')).cloned().collect()
+    }
+
     /// How many of a function's lines hold this text.
     pub fn count(&self, function: &str, text: &str) -> usize {
         self.lines(function).iter().filter(|line| line.contains(text)).count()

@@ -3,7 +3,7 @@
 use tdl_tables::Subtarget;
 use tdlc_codegen::{FileType, Options};
 use tdlc_link::{Image, Linker};
-use tdlc_simulate::{End, Host, Program, Settings, simulate};
+use tdlc_simulate::{End, Host, Outcome, Program, Settings, simulate};
 
 use crate::{Platform, compile};
 
@@ -52,13 +52,18 @@ impl Platform {
 
     /// The same on a processor with further features.
     pub fn simulate_as(&self, subtarget: Subtarget, objects: &[Vec<u8>]) -> Result<String, String> {
+        self.simulated(subtarget, objects).map(|done| done.0)
+    }
+
+    /// The same, with what was counted.
+    pub fn simulated(&self, subtarget: Subtarget, objects: &[Vec<u8>]) -> Result<(String, Outcome), String> {
         let file = self.link(objects)?.elf().map_err(|error| error.message)?;
         let (program, mut printed) = (Program::from_elf(subtarget.target, &file)?, Printed(Vec::new()));
         let outcome =
             simulate(subtarget, &program, Settings { step_limit: Some(MOST_STEPS), traces: false }, &mut printed)?;
         let printed = String::from_utf8_lossy(&printed.0).into_owned();
         if outcome.end == End::Exit(0) {
-            return Ok(printed);
+            return Ok((printed, outcome));
         }
         let last: String = printed.lines().last().unwrap_or_default().chars().take(200).collect();
         Err(format!("{}, after `{last}`", outcome.message.unwrap_or(format!("{:?}", outcome.end))))

@@ -23,8 +23,9 @@ pub(crate) fn time(steps: &mut [(Inst, &mut u32)], target: &Target, pipeline: &P
                         && target[inst.register(index)].units.contains(unit)
                 };
                 operands()
-                    .find(|(index, it)| holds(*index, it.kind))
+                    .filter(|(index, it)| holds(*index, it.kind))
                     .map(|(index, _)| timing.operands[usize::from(index)])
+                    .min()
             };
             let waits = reads.iter().filter_map(|unit| {
                 let (issued, theirs, latency) = results[unit.index()]?;

@@ -1,7 +1,7 @@
 //! Strength reduction, unrolling and shrink-wrapping: what they choose, and what they say of it.
 
 use tdlc_codegen::{FileType, Note, Regex};
-use tdlc_snapshots::{A64, Listing, M0, M3, M4F, M23, Platform, input, platforms};
+use tdlc_snapshots::{A64, M0, M3, M4F, M23, Platform, input, platforms};
 
 /// What the passes that match say of a module, made or missed.
 fn remarks(platform: Platform, ir: &str, passes: &str) -> String {
@@ -15,16 +15,6 @@ fn remarks(platform: Platform, ir: &str, passes: &str) -> String {
     };
     tdlc_codegen::compile(ir.as_bytes(), tdlc_targets::ALL, &options, &mut note).unwrap();
     said
-}
-
-/// The instructions of the first loop to close, from its label to the branch back.
-fn first_loop(listing: &Listing, function: &str) -> Vec<String> {
-    let lines = listing.lines(function);
-    let closing = lines.iter().enumerate().find_map(|(end, line)| {
-        let label = format!("{}:", line.rsplit(' ').next()?);
-        Some(lines[..end].iter().position(|earlier| *earlier == label)? + 1..end + 1)
-    });
-    lines[closing.expect("there is a loop")].iter().filter(|line| !line.ends_with(':')).cloned().collect()
 }
 
 /// A loop that adds up `words` words on each trip.
@@ -64,7 +54,7 @@ const NO_HINT: &str = "!\"llvm.loop.mustprogress\"";
 fn three_streams_need_no_negation_and_no_rebuilt_bound() {
     for platform in platforms() {
         let listing = platform.listing(&input("passes/loop-reduce"));
-        let body = first_loop(&listing, "streams");
+        let body = listing.first_loop("streams");
         // Three accesses and a branch. The rest can only step and test.
         let others = ["rsb", "neg", "mvn", "mov", "li ", "lui", "lsl", "sll"];
         assert!(!body.iter().any(|line| others.iter().any(|other| line.starts_with(other))), "{listing}");

@@ -2,6 +2,7 @@
 //! disassembler on compiled code.
 
 mod instructions;
+mod timing;
 
 use object::{Object, ObjectSection, SectionKind};
 use tdl_tables::Subtarget;

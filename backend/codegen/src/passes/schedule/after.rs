@@ -68,8 +68,9 @@ fn read(region: &mut Region, insts: &[Inst], after: &[RegSet], frame: RegSet, mo
         region.nodes[index].steps.extend(std::iter::repeat_n(timing.class, steps));
         let at = |mask: u8, unit| {
             members(mask.into())
-                .find(|&it| model.units(code.register(it as u8)).contains(unit))
+                .filter(|&it| model.units(code.register(it as u8)).contains(unit))
                 .map(|it| timing.operands[it])
+                .min()
         };
         for unit in inst.uses.iter() {
             if let Some((writer, theirs, latency)) = writers[unit.index()] {
