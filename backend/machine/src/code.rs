@@ -119,8 +119,8 @@ pub struct Code {
     pub label_symbols: Vec<(Label, SymbolId)>,
     /// Whether a far branch may go by way of a near one, which is smaller and slower.
     pub relays: bool,
-    /// Whether a jump table takes its quickest format, rather than its smallest.
-    pub quick_tables: bool,
+    /// Whether jump tables and far branches take their quickest forms, rather than their smallest.
+    pub is_quick: bool,
 }
 
 /// In a step of a sequence, the end of its last step.

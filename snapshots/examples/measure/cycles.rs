@@ -8,8 +8,10 @@ use tdlc_snapshots::{A64, M0, M3, M4F, Platform, RV32};
 use crate::build::{Bench, failed, with};
 use crate::libraries::Library;
 
-/// The simulator has no meaning for some of the vector instructions that clang chooses.
 const FLAGS: &str = "-O2 -fno-vectorize -fno-slp-vectorize -DSIMULATED";
+
+/// The simulator has no meaning for some of the NEON instructions that clang chooses.
+const SCALAR: Platform = Platform { clang_flags: "-march=armv8-a+nosimd", ..A64 };
 
 /// Each with the libraries of the platform that it is made from.
 pub const CORES: [Platform; 7] = [
@@ -17,8 +19,8 @@ pub const CORES: [Platform; 7] = [
     M3,
     M4F,
     Platform { name: "m7", cpu: "cortex-m7", ..M4F },
-    Platform { name: "a53", cpu: "cortex-a53", ..A64 },
-    Platform { name: "a55", cpu: "cortex-a55", ..A64 },
+    Platform { name: "a53", cpu: "cortex-a53", ..SCALAR },
+    Platform { name: "a55", cpu: "cortex-a55", ..SCALAR },
     Platform { name: "e76", cpu: "sifive-e76", ..RV32 },
 ];
 

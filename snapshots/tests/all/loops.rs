@@ -143,3 +143,20 @@ fn an_early_return_makes_no_frame() {
         assert!(listing.summary("guarded").frame_bytes > 0);
     }
 }
+
+#[test]
+fn for_speed_a_far_test_of_zero_takes_no_branch_over_a_jump() {
+    let stores = "store volatile i32 %n, ptr %port\n".repeat(200);
+    let jumps = |attributes: &str| {
+        let ir = format!(
+            "define void @f(ptr %port) nounwind {attributes} {{
+             entry: br label %loop
+             loop: %n = load volatile i32, ptr %port
+               {stores} %more = icmp ne i32 %n, 0
+               br i1 %more, label %loop, label %exit
+             exit: ret void }}"
+        );
+        M3.listing(&ir).instructions("f").iter().filter(|line| line.starts_with("b .")).count()
+    };
+    assert_eq!([jumps(""), jumps("optsize")], [0, 1]);
+}

@@ -55,8 +55,8 @@ pub fn emit(function: &Function, liveness: &Liveness, model: &Model) -> Result<(
     let jump: InstructionId = model.roles.jump.ok_or_else(lack)?;
     let label = |block: Block| Referent::Label(Label(block.0));
     let relays = model.optimise && model.goal == tdl_tables::Goal::MinSize && function.frame.calls.exceptions.is_none();
-    let quick_tables = model.goal == tdl_tables::Goal::Speed;
-    let mut code = Code { label_count: function.blocks.len() as u32, relays, quick_tables, ..Code::default() };
+    let is_quick = model.goal == tdl_tables::Goal::Speed;
+    let mut code = Code { label_count: function.blocks.len() as u32, relays, is_quick, ..Code::default() };
     code.items.reserve(order.iter().map(|&block| function[block].insts.len() + 2).sum());
     // A block that nothing reaches may still have its address taken.
     let mut is_placed = vec![false; function.blocks.len()];

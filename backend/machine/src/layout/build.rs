@@ -21,7 +21,8 @@ impl<'a> Layout<'a> {
         self.nodes.reserve(code.items.len() + 8);
         self.leaves.reserve(code.items.len() * 3 / 2 + 8);
         self.flexibles.reserve(code.items.len() / 3);
-        self.tables.extend(code.tables.iter().map(|targets| Table::new(targets, code.quick_tables)));
+        self.is_quick = code.is_quick;
+        self.tables.extend(code.tables.iter().map(|targets| Table::new(targets, code.is_quick)));
         let mut run = Vec::new();
         for (position, item) in code.items.iter().enumerate() {
             if !run.is_empty() && !matches!(item, Item::Inst { inst, .. } if inst.predicate.is_some()) {

@@ -102,7 +102,7 @@ impl Layout<'_> {
             label_count,
             tables,
             label_symbols,
-            quick_tables: false,
+            is_quick: false,
             relays: false,
         };
         let mut copied = 0;

@@ -19,6 +19,8 @@ pub(crate) struct Layout<'a> {
     /// As the [request](crate::Request) has them.
     pub fills_slots: bool,
     pub lists: bool,
+    /// As the [code](crate::Code) has it.
+    pub is_quick: bool,
     pub(super) nodes: Vec<Node>,
     pub(super) leaves: Vec<Leaf>,
     pub(super) flexibles: Vec<Flexible>,
@@ -135,6 +137,7 @@ impl<'a> Layout<'a> {
             executable,
             fills_slots: true,
             lists: false,
+            is_quick: false,
             nodes: Vec::new(),
             leaves: Vec::new(),
             flexibles: Vec::new(),

@@ -61,11 +61,13 @@ impl Layout<'_> {
             (Role::Branch { target, inverse }, Some(Referent::Label(label))) => {
                 let jumps = self.jump_variants(label, inst.operands[usize::from(target)], live);
                 let skips = self.inverted(inst, target, inverse).map(|skip| self.own_variants(&skip, live));
-
+                let own = if self.is_quick { variants.len() } else { 0 };
+                variants.sort_by_key(Variant::bytes);
                 for skip in skips.iter().flatten() {
                     variants.extend(jumps.iter().map(|jump| skip.followed_by(jump)));
                 }
-                variants.sort_by_key(Variant::bytes);
+                // Over a jump, both ways take a branch.
+                variants[own..].sort_by_key(Variant::bytes);
             }
             (Role::Jump { target }, Some(Referent::Label(label))) => {
                 let others = self.forms.jumps.iter().filter(|&&jump| jump != inst.instruction);

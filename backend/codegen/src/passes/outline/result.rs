@@ -48,7 +48,7 @@ impl Outlining {
         let (range, fixed) = (start(index)..start(index + 1), old.map_or(&function.items, |old| &old.items));
         let mut code = Code { label_count: if fixed.is_empty() { 0 } else { MAX_LENGTH + 1 }, ..Code::default() };
         if let Some(old) = old {
-            (code.label_count, code.relays, code.quick_tables) = (old.label_count, old.relays, old.quick_tables);
+            (code.label_count, code.relays, code.is_quick) = (old.label_count, old.relays, old.is_quick);
             (code.tables, code.label_symbols) = (old.tables.clone(), old.label_symbols.clone());
         }
         code.items.reserve(range.len());
