@@ -40,9 +40,8 @@ pub fn run(function: &mut Function, _: &mut Analyses, model: &Model) -> Kept {
         offset += i64::from(model.jump_bytes())
             * if data.exit == Exit::Table { data.successors.len() as i64 } else { (may_run_on && !runs_on).into() };
         spans[block.index()] = start..offset;
-        gaps.extend(
-            (!runs_on && !(data.exit == Exit::Jump && data.successors.is_empty())).then_some((offset, position)),
-        );
+        let is_cut_off = data.exit == Exit::Jump && data.successors.is_empty();
+        gaps.extend((!runs_on && !is_cut_off).then_some((offset, position)));
     }
     let mut relays: FxHashMap<(usize, Block), Block> = FxHashMap::default();
     for pair in order.windows(2) {
