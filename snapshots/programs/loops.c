@@ -42,6 +42,9 @@ APART void touch(uint32_t *word) { *word = *word * 3 + 1; }
   X(calling, for (; i < n; i++) touch(w + 2 * i)) \
   X(one_then_another, for (; i < n && b[i] > 30; i++) s++; for (; i < n + k; i++) h[i] = s) \
   X(nested, for (; i < k; i++) for (int j = i; j < n; j++) w[i * n + j] += b[j] + b[j - k]) \
+  X(rows, for (i = 4; i > -k; i -= 2) for (int j = 0; j < n; j++) s = s * 3 + b[(i + 1) * n + j] + h[i * 7 - j]) \
+  X(rows_left_early, for (; i < k; i++) { int j = 0; while (b[i * n + j] > 60) if (w[j++] % 16 == n) return j * i; s += j; }) \
+  X(two_back_edges, for (;;) { uint32_t t = w[3 * i++]; if (t % 4 == 0) continue; s += t; if (i > n) break; }) \
   X(early_return, if (n < 2) return b[n]; touch(w + n); if (k == 1) return 7; touch(w + k); s = n)
 
 LOOPS(DEFINE)

@@ -1,4 +1,4 @@
-//! The passes on innermost loops: rotation, hoisting, strength reduction and unrolling.
+//! The passes on loops, above all on the innermost: rotation, hoisting, strength reduction and unrolling.
 //!
 //! Reduction comes before unrolling, and is told how many copies to expect. It then works on a small body, and its
 //! result serves the odd trips as well as the main loop.
@@ -8,6 +8,7 @@ mod choose;
 mod count;
 mod demand;
 mod hoist;
+mod outer;
 mod present;
 mod pressure;
 mod prices;
@@ -53,7 +54,11 @@ impl<'a> LoopPasses<'a> {
         (model.optimise && analyses.uses(function).0.has_cycle()).then_some(())?;
         let uses = analyses.take_uses(function);
         let added_preheaders = shape::add_preheaders(function, analyses.graph(function), model.goal == Goal::Speed);
-        let (flow, bodies) = analyse(function, Graph::new(function));
+        let mut flow = Flow::new(function, Graph::new(function));
+        if model.goal == Goal::Speed && shape::add_latches(function, &flow) {
+            flow = Flow::new(function, Graph::new(function));
+        }
+        let bodies = bodies(function, &flow);
         Some(LoopPasses { model, flow, uses, bodies, plans: None, added_preheaders, has_reduced: false })
     }
 
@@ -62,7 +67,8 @@ impl<'a> LoopPasses<'a> {
         if self.bodies.iter().filter(|body| rotate::rotate(&mut builder, &self.flow, &self.uses, body)).count() > 0 {
             let graph = Graph::new(function);
             self.uses = function.clean(&graph);
-            (self.flow, self.bodies) = analyse(function, graph);
+            self.flow = Flow::new(function, graph);
+            self.bodies = bodies(function, &self.flow);
         }
     }
 
@@ -87,6 +93,9 @@ impl<'a> LoopPasses<'a> {
             remarks.missed("loop-reduce", function.source, || format!("left alone: {why}"));
         }
         self.plan_and_reduce(function, !keep_counters && !is_large, unrolling, remarks);
+        if self.model.goal == Goal::Speed {
+            outer::reduce(&mut Builder::new(function, self.model), &self.flow, &self.bodies, remarks);
+        }
     }
 
     fn plan_and_reduce(&mut self, function: &mut Function, reducing: bool, unrolling: bool, remarks: &mut Remarks) {
@@ -168,11 +177,10 @@ impl<'a> LoopPasses<'a> {
     }
 }
 
-fn analyse(function: &mut Function, graph: Graph) -> (Flow, Vec<Body>) {
-    let flow = Flow::new(function, graph);
-    let mut bodies = shape::innermost_bodies(function, &flow, &shape::own_blocks(&flow));
+fn bodies(function: &mut Function, flow: &Flow) -> Vec<Body> {
+    let mut bodies = shape::innermost_bodies(function, flow, &shape::own_blocks(flow));
     if !bodies.is_empty() {
-        shape::close(function, &flow, &mut bodies);
+        shape::close(function, flow, &mut bodies);
     }
-    (flow, bodies)
+    bodies
 }

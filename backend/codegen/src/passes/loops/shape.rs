@@ -5,13 +5,15 @@
 
 use crate::ir::graph::{Graph, Groups, LoopId};
 use crate::ir::lir::{Block, Flow, Function, Kind, Node, Terminator, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use tdl_tables::Type;
+use tdl_tables::{Op, Type};
 
 /// A loop with more exit edges than this, or with more phi inputs behind one, is left alone. That keeps work linear.
 const MAX_EXITS: usize = 16;
 const MAX_EXIT_INPUTS: usize = 512;
+/// One with more back edges is a dispatch, whose arms are better left apart.
+const MAX_LATCHES: usize = 6;
 
 /// A loop with a preheader and one back edge.
 pub struct Body {
@@ -87,25 +89,56 @@ pub fn add_preheaders(function: &mut Function, graph: &Graph, merging: bool) -> 
             [only] => !matches!(function[only].terminator, Terminator::Jump(_)),
             _ => merging,
         };
-        if !needed {
-            continue;
-        }
-        let preheader = block_before(function, header);
-        added.push(preheader);
-        entries.iter().for_each(|&from| retarget(function, from, header, preheader));
-        for phi in function.phis_of(header).to_vec() {
-            let is_entry = |input: &(Block, Value)| graph.rank(input.0) < graph.rank(header);
-            let (entering, mut rest): (Vec<_>, Vec<_>) = function.inputs(phi).iter().copied().partition(is_entry);
-            let mut start = entering[0].1;
-            if entering.iter().any(|input| input.1 != start) {
-                start = new_phi(function, preheader, function[phi].ty, entering);
-                function[preheader].nodes.push(start);
-            }
-            rest.insert(0, (preheader, start));
-            *function.inputs_mut(phi) = rest;
-        }
+        added.extend(needed.then(|| gather_edges(function, entries, header)));
     }
     added
+}
+
+/// Gives one back edge to each innermost loop that has a few, if they all step a counter alike. Says whether it did.
+pub fn add_latches(function: &mut Function, flow: &Flow) -> bool {
+    let before = function.blocks.len();
+    for id in (0..flow.loops.loops.len() as u32).map(LoopId).filter(|&id| flow.loops.is_innermost(id)) {
+        let header = flow.loops[id].header;
+        let [entry, ref latches @ ..] = *flow.graph.predecessors(header) else { continue };
+        let is_plain = |&from: &Block| {
+            flow.loops.contains(id, from) && !matches!(function[from].terminator, Terminator::Indirect { .. })
+        };
+        let is_counter = |&phi: &Value| {
+            let next = input(function, phi, latches[0]);
+            latches.iter().all(|&latch| input(function, phi, latch) == next)
+                && next.is_some_and(|next| function[next].kind == Kind::Op(Op::Add) && function[next].operand(0) == phi)
+        };
+        if (2..=MAX_LATCHES).contains(&latches.len())
+            && preheader(function, flow, id) == Some(entry)
+            && function[header].symbol.is_none()
+            && latches.iter().all(is_plain)
+            && function.phis_of(header).iter().any(is_counter)
+        {
+            let latch = gather_edges(function, latches, header);
+            (function[latch].unroll, function[latch].source) =
+                (function[latches[0]].unroll, function[latches[0]].source);
+        }
+    }
+    function.blocks.len() > before
+}
+
+/// Sends the edges from some blocks through a new one, and returns that.
+fn gather_edges(function: &mut Function, sources: &[Block], to: Block) -> Block {
+    let block = block_before(function, to);
+    sources.iter().for_each(|&from| retarget(function, from, to, block));
+    let sources: FxHashSet<Block> = sources.iter().copied().collect();
+    for phi in function.phis_of(to).to_vec() {
+        let (moved, mut rest): (Vec<_>, Vec<_>) =
+            function.inputs(phi).iter().copied().partition(|input| sources.contains(&input.0));
+        let mut value = moved[0].1;
+        if moved.iter().any(|input| input.1 != value) {
+            value = new_phi(function, block, function[phi].ty, moved);
+            function[block].nodes.push(value);
+        }
+        rest.insert(0, (block, value));
+        *function.inputs_mut(phi) = rest;
+    }
+    block
 }
 
 /// The blocks of each loop that are in no inner one.

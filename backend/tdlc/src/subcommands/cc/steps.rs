@@ -118,7 +118,7 @@ impl Runner {
         let mut command = direct.command(first, if has_vectors { &[] } else { &NO_VECTORISERS });
         let output = output_of(&mut command)?;
         let Some((mut job, ir)) = direct.read(&output) else { return Ok(false) };
-        // Only clang knows which target a triple such as `arm-none-eabi` comes to.
+        // Clang may complete the triple from the CPU, and so come to another target.
         if needs(&job.text("-triple").unwrap_or_default()) != (macros, has_vectors) {
             return Ok(false);
         }
