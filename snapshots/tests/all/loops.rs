@@ -96,6 +96,7 @@ fn the_source_s_requests_are_honoured() {
         assert!(said("%count", NO_HINT).contains(&format!("unrolled by {copies}, with a remainder at run time")));
         assert!(said("1001", NO_HINT).contains(&format!("unrolled by {copies}, after 1 odd trips")));
         assert!(said("3", NO_HINT).contains("unrolled fully, 3 trips"));
+        assert_eq!(said("5", NO_HINT).contains("unrolled fully, 5 trips"), platform != A64, "{}", platform.name);
         assert!(said("%count", "!\"llvm.loop.unroll.disable\"").contains("not unrolled"));
         assert!(said("%count", "!\"llvm.loop.unroll.runtime.disable\"").contains("not unrolled"));
         assert!(said("%count", "!\"llvm.loop.unroll.count\", i32 8").contains("unrolled by 8"));

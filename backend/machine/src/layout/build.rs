@@ -22,7 +22,7 @@ impl<'a> Layout<'a> {
         self.leaves.reserve(code.items.len() * 3 / 2 + 8);
         self.flexibles.reserve(code.items.len() / 3);
         self.is_quick = code.is_quick;
-        self.tables.extend(code.tables.iter().map(|targets| Table::new(targets, code.is_quick)));
+        self.tables.extend(code.tables.iter().map(|targets| Table::new(targets)));
         let mut run = Vec::new();
         for (position, item) in code.items.iter().enumerate() {
             if !run.is_empty() && !matches!(item, Item::Inst { inst, .. } if inst.predicate.is_some()) {

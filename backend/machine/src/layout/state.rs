@@ -89,7 +89,6 @@ pub(super) struct Pools {
 
 pub(super) struct Table<'a> {
     pub targets: &'a [Label],
-    pub is_quick: bool,
     /// The flexible that dispatches through it.
     pub dispatch: u32,
     /// Of an inline table's first entry, and of the end of the dispatch.
@@ -101,16 +100,8 @@ pub(super) struct Table<'a> {
 }
 
 impl Table<'_> {
-    pub fn new(targets: &[Label], is_quick: bool) -> Table<'_> {
-        Table {
-            targets,
-            is_quick,
-            dispatch: NONE,
-            offset: 0,
-            dispatch_end: 0,
-            stubs: Vec::new(),
-            stub_for: FxHashMap::default(),
-        }
+    pub fn new(targets: &[Label]) -> Table<'_> {
+        Table { targets, dispatch: NONE, offset: 0, dispatch_end: 0, stubs: Vec::new(), stub_for: FxHashMap::default() }
     }
 
     /// The offset in the code that entries count from, unless the linker works them out.

@@ -104,8 +104,7 @@ impl Layout<'_> {
             variant.leaves.len() <= flexible.leaves.len() + 1
                 && variant.table.is_some_and(|it| it.signed || table.base(it).is_none() || missed.iter().any(is_ahead))
         });
-        let is_better =
-            |bytes| if table.is_quick { !next_is_quick } else { next_bytes.is_none_or(|next| bytes < next) };
+        let is_better = |bytes| if self.is_quick { !next_is_quick } else { next_bytes.is_none_or(|next| bytes < next) };
         if with_stubs.is_some_and(is_better) {
             for label in missed {
                 let jump = jump_to(self.forms.jumps[0], label, 0);

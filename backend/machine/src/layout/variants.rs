@@ -78,7 +78,7 @@ impl Layout<'_> {
                 let entries = self.tables[table as usize].targets.len() as u32;
                 variants.retain(|variant| variant.table.is_none_or(|format| self.can_write(format)));
                 variants.sort_by_key(|it| {
-                    let steps = if self.tables[table as usize].is_quick { it.leaves.len() } else { 0 };
+                    let steps = if self.is_quick { it.leaves.len() } else { 0 };
                     (steps, it.bytes() + it.table.map_or(0, |format| entries * u32::from(format.entry_bytes)))
                 });
             }

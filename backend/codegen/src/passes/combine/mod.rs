@@ -34,8 +34,7 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
 /// Extends promoted integers where they are made, and drops the extensions that this makes needless.
 pub fn extend_early(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
     let (graph, _) = analyses.uses(function);
-    let changed = halves::extend_at_definitions(function, model, graph);
-    if changed { run(function, analyses, model) } else { Kept::All }
+    if halves::extend_at_definitions(function, model, graph) { run(function, analyses, model) } else { Kept::All }
 }
 
 /// Simplifies and shares operations, and folds branches on constants.

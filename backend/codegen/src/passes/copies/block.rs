@@ -4,6 +4,7 @@ use crate::ir::lir::Block;
 use crate::ir::mir::Exit;
 use crate::ir::physical::{BlockData, Function, Inst};
 use crate::ir::variables::Join;
+use crate::ir::{Analyses, Kept};
 use crate::model::Model;
 use tdl_tables::{Goal, RegSet};
 
@@ -53,8 +54,17 @@ pub fn copy(function: &mut Function, block: Block, frequency: f32) -> Block {
     function.add_block(data)
 }
 
+/// Follows the placing of copies, each paired with its original: drops the blocks that nothing leads to any more.
+pub fn finish(function: &mut Function, analyses: &mut Analyses, copies: Vec<(Block, Block)>) -> Kept {
+    note_copies(function, copies);
+    analyses.keep(Kept::Nothing);
+    let graph = analyses.graph(function);
+    function.order.retain(|&block| graph.is_reachable(block));
+    Kept::All
+}
+
 /// Tells a debugger that each copy starts with the values that its original does.
-pub fn note_copies(function: &mut Function, mut copies: Vec<(Block, Block)>) {
+fn note_copies(function: &mut Function, mut copies: Vec<(Block, Block)>) {
     let Some(variables) = &mut function.frame.variables else { return };
     copies.sort_unstable();
     let of = |block: Block| {

@@ -9,7 +9,7 @@
 //!                                     if c goto top
 //! ```
 
-use super::block::{allowance, bytes, chance, copy, may_copy, note_copies};
+use super::block::{allowance, bytes, chance, copy, finish, may_copy};
 use crate::ir::lir::Block;
 use crate::ir::mir::Exit;
 use crate::ir::physical::Function;
@@ -57,11 +57,7 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
     let with_copies =
         |(&block, own): (&Block, Range<usize>)| [block].into_iter().chain(copies[own].iter().map(|it| it.1));
     function.order = function.order.iter().zip(after).flat_map(with_copies).collect();
-    note_copies(function, copies);
-    analyses.keep(Kept::Nothing);
-    let graph = analyses.graph(function);
-    function.order.retain(|&block| graph.is_reachable(block));
-    Kept::All
+    finish(function, analyses, copies)
 }
 
 fn stretch(function: &Function, model: &Model, last: usize) -> Option<Stretch> {

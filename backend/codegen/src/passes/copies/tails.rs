@@ -11,7 +11,7 @@
 //!   done:                         done:
 //! ```
 
-use super::block::{allowance, bytes, chance, copy, may_copy, note_copies};
+use super::block::{allowance, bytes, chance, copy, finish, may_copy};
 use crate::ir::lir::Block;
 use crate::ir::mir::Exit;
 use crate::ir::physical::Function;
@@ -75,12 +75,8 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
             block = copy;
         }
     }
-    note_copies(function, copies);
-    analyses.keep(Kept::Nothing);
-    let graph = analyses.graph(function);
-    order.retain(|&block| graph.is_reachable(block));
     function.order = order;
-    Kept::All
+    finish(function, analyses, copies)
 }
 
 /// Where the jump at the end of a block goes, if it needs one.

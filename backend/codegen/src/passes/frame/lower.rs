@@ -424,7 +424,7 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    /// A load or store at any offset from a base.
+    /// A load or store of a saved register, which no access of the program's can touch.
     pub fn access_saved(&mut self, op: Op, ty: Type, register: Reg, offset: i64, live: RegSet) -> Result<()> {
         let start = self.out.len();
         self.access(op, ty, register, self.model.stack_pointer(), offset, live)?;
@@ -434,6 +434,7 @@ impl<'a> Lowerer<'a> {
         Ok(())
     }
 
+    /// A load or store at any offset from a base.
     pub fn access(&mut self, op: Op, ty: Type, register: Reg, base: Reg, offset: i64, live: RegSet) -> Result<()> {
         let (model, class) = (self.model, self.model.class(ty));
         let memory = Memory { align_log2: op.access_bytes(ty).ilog2() as u8, ..Memory::default() };

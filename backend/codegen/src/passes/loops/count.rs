@@ -69,6 +69,10 @@ fn calls(function: &Function, model: &Model, body: &Body) -> bool {
 /// For each loop, whether unrolling it and those that gain more for their size keeps the function's growth within bounds.
 pub fn affordable(builder: &mut Builder, flow: &Flow, bodies: &[Body]) -> Vec<bool> {
     let (function, model) = (&*builder.function, builder.model);
+    let mut affordable = vec![true; bodies.len()];
+    if model.goal != tdl_tables::Goal::Speed {
+        return affordable;
+    }
     let (count, threshold) = (usize::from(model.tuning.unroll_count), usize::from(model.tuning.unroll_threshold));
     let size: usize = flow.graph.order.iter().map(|&block| function[block].nodes.len()).sum();
     let mut room = size / GROWTH_DIVISOR + GROWTH_THRESHOLDS * threshold;
@@ -80,8 +84,7 @@ pub fn affordable(builder: &mut Builder, flow: &Flow, bodies: &[Body]) -> Vec<bo
         (is_simple && nodes <= threshold).then_some((index, 2 * (nodes * count.saturating_sub(1)).min(threshold)))
     };
     let mut growths: Vec<(usize, usize)> = bodies.iter().enumerate().filter_map(growth).collect();
-    let mut affordable = vec![true; bodies.len()];
-    if model.goal != tdl_tables::Goal::Speed || growths.iter().map(|entry| entry.1).sum::<usize>() <= room {
+    if growths.iter().map(|entry| entry.1).sum::<usize>() <= room {
         return affordable;
     }
     growths.sort_by_cached_key(|&(index, growth)| {
