@@ -121,11 +121,15 @@ APART int with_assembly(int n) {
   }
 SIMILAR(first, 1) SIMILAR(second, 2) SIMILAR(third, 3) SIMILAR(fourth, 4)
 
+/* Its callers set up an argument in the same way, which moves in front of it. */
+APART static int entered(int n, int by) { return probe(n) * by; }
+APART int enters(int n) { return entered(n, sink) + entered(n, 3) + entered(n, probe(2)); }
+
 APART int root(void) {
   int n = one, words[4] = {n, n, n, n}, (*volatile indirect)(int) = many_values;
   int total = early_return(n + 4) + indirect(n) + leaf_under_pressure() + grows(n + 9) + large() + medium();
   total += aligned() + unnamed(6, n, n, n, n, n, n) + floats() + computed(n - 1) + with_assembly(n);
-  total += first(n) + second(n) + third(n) + fourth(n);
+  total += enters(n) + first(n) + second(n) + third(n) + fourth(n);
   total += first_leaf(words) + second_leaf(words) + third_leaf(words) + fourth_leaf(words);
   for (int which = 0; which < n + 6; which++) total += cases(which);
   return total;

@@ -5,8 +5,9 @@
 
 use crate::fold::sign_extend;
 use crate::{
-    BlockAddressId, BlockId, CallId, CallingConvention, Constant, Constants, FunctionFlags, GlobalId, Instruction,
-    InstructionId, Intrinsic, List, MetadataId, Opcode, ParameterAttributes, Type, TypeId, Types, Value,
+    BlockAddressId, BlockId, CallId, CallingConvention, Constant, Constants, Folded, FunctionFlags, GlobalId,
+    Instruction, InstructionId, Intrinsic, List, MetadataId, Opcode, ParameterAttributes, Symbol, Type, TypeId, Types,
+    Value,
 };
 
 /// A function's code. It borrows nothing from the module.
@@ -307,6 +308,28 @@ impl Body {
                 None => AddressStep::Scaled { index, stride },
             }
         })
+    }
+
+    /// The global that a pointer is made from by a few `getelementptr`s.
+    pub fn pointee(&self, mut pointer: Value) -> Option<GlobalId> {
+        const MOST_STEPS: usize = 8;
+        for _ in 0..MOST_STEPS {
+            match pointer {
+                Value::Instruction(id) if matches!(self[id].opcode, Opcode::GetElementPtr { .. }) => {
+                    pointer = self.operands(id)[0];
+                }
+                Value::Constant(id) if matches!(self.types.get(self.constants.ty(id)), Type::Pointer(_)) => {
+                    let Folded::Address { symbol: Symbol::Global(global), .. } =
+                        self.constants.fold(&self.types, id)?
+                    else {
+                        break;
+                    };
+                    return Some(global);
+                }
+                _ => break,
+            }
+        }
+        None
     }
 
     /// The `!prof` weights of a terminator, one for each successor, or the two of a `select`.

@@ -109,6 +109,19 @@ pub enum Item {
     },
 }
 
+impl Item {
+    /// Whether two do the same, wherever in the input they came from. Inline assembly never does.
+    pub fn is_same(&self, other: &Item) -> bool {
+        match (self, other) {
+            (Item::Label(own), Item::Label(its)) => own == its,
+            (Item::Inst { inst, live, .. }, Item::Inst { inst: its, live: its_live, .. }) => {
+                (inst, live) == (its, its_live)
+            }
+            _ => false,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Code {
     pub items: Vec<Item>,

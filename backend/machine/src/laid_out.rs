@@ -105,6 +105,11 @@ impl LaidOut {
         self.code.alignment
     }
 
+    /// Whether a pool or a table lies among its instructions or after them.
+    pub fn has_data(&self) -> bool {
+        self.mappings.iter().any(|mapping| mapping.1 == Mapping::Data)
+    }
+
     pub fn offset_of(&self, label: Label) -> u32 {
         self.labels[label.0 as usize]
     }

@@ -65,6 +65,7 @@ pub fn command() -> Command {
             value("filetype", "TYPE", "What to write").value_parser(["asm", "obj", "null"]).default_value("asm"),
             switch("function-sections", "Put each function in a section of its own"),
             switch("data-sections", "Put each variable in a section of its own"),
+            switch("thorough", "Compile each `minsize` function in several ways, and keep the smallest"),
             switch("compress-debug-sections", "Compress the debug information with zlib"),
             value("stack-usage", "FILE", "Write each function's stack use [default: the output's name with .su]")
                 .num_args(0..=1)
@@ -173,6 +174,7 @@ pub fn compile_request(matches: &ArgMatches) -> Compile {
         file_type,
         function_sections: is_on(matches, "function-sections"),
         data_sections: is_on(matches, "data-sections"),
+        is_thorough: is_on(matches, "thorough"),
         compress_debug_sections: is_on(matches, "compress-debug-sections"),
         stack_usage: stack_usage.is_some(),
         relocation_model: text("relocation-model").as_deref().and_then(RelocationModel::named),

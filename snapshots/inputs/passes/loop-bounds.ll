@@ -1,6 +1,7 @@
 ; A counter is tested against the limit itself, unless it can pass the clamped one or start beyond it.
 ;> pass: loop-bounds
 ;> targets: a64, rv32
+;> flags: -disable-pass=fold-similar
 ;> shrinks @by_one
 ;> unchanged @by_two
 ;> unchanged @from_five

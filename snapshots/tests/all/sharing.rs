@@ -58,7 +58,8 @@ fn the_body_of_a_tight_loop_is_not_outlined() {
     };
     let is_outlined = |ending| {
         let functions: String = (1..=6).map(|index| function(index, ending)).collect();
-        M0.listing(&format!("declare void @start()\n{functions}")).count("f1", "str ") < 3
+        let apart = |options: &mut tdlc_codegen::Options| options.controls.disabled.push("fold-similar".into());
+        M0.listing_with(&format!("declare void @start()\n{functions}"), apart).count("f1", "str ") < 3
     };
     assert!(is_outlined("br label %done"));
     assert!(!is_outlined("br i1 %again, label %body, label %done"));

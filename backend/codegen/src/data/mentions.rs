@@ -39,7 +39,7 @@ pub fn scan(module: &Module, function: GlobalId) -> Mentions {
 }
 
 /// The name at the start of a text, and what follows it.
-fn split_name(text: &[u8]) -> (&[u8], &[u8]) {
+pub fn split_name(text: &[u8]) -> (&[u8], &[u8]) {
     if let Some(quoted) = text.strip_prefix(b"\"") {
         return memchr::memchr(b'"', quoted).map_or((&[], &[]), |end| (&quoted[..end], &quoted[end + 1..]));
     }

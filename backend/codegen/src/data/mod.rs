@@ -10,6 +10,7 @@ pub mod routines;
 pub mod sections;
 pub mod suffixes;
 pub mod symbols;
+pub mod tables;
 pub mod variables;
 
 pub use symbols::Symbols;

@@ -14,11 +14,26 @@ use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::Mutex;
 use tdl_tables::{Op, Signature};
-use tdlc_ir::{BlockAddressId, Folded, Global, GlobalId, GlobalKind, Linkage, Module, Type};
+use tdlc_ir::{BlockAddressId, Body, Folded, Global, GlobalId, GlobalKind, Linkage, Module, Type};
 use tdlc_machine::{Binding, Definition, Symbol, SymbolId, SymbolKind, Visibility};
 
 /// Set in the provisional number of a symbol of the runtime.
 const RUNTIME: u32 = 1 << 30;
+
+/// The bytes of a table's entries as they are read, and as they are stored.
+#[derive(Clone, Copy)]
+pub struct Narrowing {
+    pub read: u32,
+    pub stored: u32,
+    pub signed: bool,
+}
+
+impl Narrowing {
+    /// What a distance within the table becomes.
+    pub fn scale(self, bytes: i64) -> i64 {
+        bytes / i64::from(self.read / self.stored)
+    }
+}
 
 pub struct Symbols {
     symbols: Vec<Symbol>,
@@ -30,6 +45,7 @@ pub struct Symbols {
     pub relocation_model: RelocationModel,
     /// For each global.
     addresses: Vec<(SymbolId, i32)>,
+    narrowings: FxHashMap<GlobalId, Narrowing>,
     /// The globals that the runtime's names can mean.
     by_name: FxHashMap<Box<[u8]>, SymbolId>,
     runtime: Mutex<BTreeMap<SymbolId, Box<[u8]>>>,
@@ -110,6 +126,11 @@ impl Symbols {
         self.absent.get(symbol.0 as usize) == Some(&true)
     }
 
+    /// Whether the address of a symbol is one that the linker writes, and that leads where a call of it does.
+    pub fn has_fixed_address(&self, symbol: SymbolId) -> bool {
+        self.relocation_model == RelocationModel::Static && !self.may_be_absent(symbol)
+    }
+
     /// Whether a symbol is sure to be typed as a function when the program is linked. Any other may be a bare label.
     pub fn is_local_function(&self, symbol: SymbolId) -> bool {
         let is_local = |it: &Symbol| matches!(it.binding, Binding::Local | Binding::Private);
@@ -140,6 +161,7 @@ impl Symbols {
             absent,
             addresses,
             by_name,
+            narrowings: FxHashMap::default(),
             runtime: Mutex::default(),
         })
     }
@@ -163,6 +185,22 @@ impl Symbols {
             self.reaches[base.0 as usize] = self.reaches[member.index()];
         }
         base
+    }
+
+    pub fn add_narrowing(&mut self, table: GlobalId, narrowing: Narrowing) {
+        self.alignments[table.index()] = narrowing.stored;
+        self.narrowings.insert(table, narrowing);
+    }
+
+    /// How a table is stored, if not as the input has it.
+    pub fn narrowing(&self, table: GlobalId) -> Option<Narrowing> {
+        self.narrowings.get(&table).copied()
+    }
+
+    /// The same for the table that a pointer leads into.
+    #[inline]
+    pub fn narrowing_at(&self, body: &Body, pointer: tdlc_ir::Value) -> Option<Narrowing> {
+        if self.narrowings.is_empty() { None } else { self.narrowing(body.pointee(pointer)?) }
     }
 
     /// Adds a function that the input does not have, under this name or, if that is taken, a longer one.

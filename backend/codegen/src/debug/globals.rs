@@ -3,6 +3,7 @@
 use super::expression::{Operations, compose};
 use super::node::{Node, Result};
 use super::unit::Builder;
+use crate::data::tables::Originals;
 use gimli as dw;
 use gimli::write::{Address, AttributeValue};
 use rustc_hash::FxHashMap;
@@ -11,7 +12,7 @@ use tdlc_machine::THREAD_OFFSET;
 
 impl Builder<'_, '_> {
     /// `listed` are `!DIGlobalVariableExpression`s, each with the global that it is attached to, if any.
-    pub fn add_globals(&mut self, listed: &[(MetadataId, Option<GlobalId>)]) -> Result<()> {
+    pub fn add_globals(&mut self, listed: &[(MetadataId, Option<GlobalId>)], narrowed: &Originals) -> Result<()> {
         let (mut order, mut parts) = (Vec::new(), FxHashMap::<_, Vec<_>>::default());
         for &(id, global) in listed {
             let node = Node::read(self.module, id)?;
@@ -29,13 +30,22 @@ impl Builder<'_, '_> {
             if Node::read(self.module, variable)?.text("name").is_none() {
                 continue;
             }
-            let (entry, parts) = (self.entry(variable)?, parts.remove(&variable).unwrap_or_default());
+            let (entry, mut parts) = (self.entry(variable)?, parts.remove(&variable).unwrap_or_default());
             if let [(operations, _)] = &parts[..]
                 && let Some(value) = operations.constant().filter(|_| operations.fragment.is_none())
             {
                 self.set(entry, dw::DW_AT_const_value, Some(self.integer(value)));
                 continue;
             }
+            // A table that is stored in another form is shown as the source has it.
+            let original = |part: &(Operations, Option<GlobalId>)| narrowed.get(&part.1?);
+            if let [whole] = &parts[..]
+                && let Some(bytes) = original(whole).filter(|_| whole.0.fragment.is_none())
+            {
+                self.set(entry, dw::DW_AT_const_value, Some(AttributeValue::Block(bytes.clone())));
+                continue;
+            }
+            parts.retain(|part| original(part).is_none());
             let location = compose(parts, |global, out| {
                 let Some(global) = *global else { return };
                 let mark = self.module[global].thread_local.map(|_| THREAD_OFFSET);

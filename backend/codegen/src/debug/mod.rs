@@ -22,6 +22,7 @@ pub use record::Record;
 pub use sightings::mark_sightings;
 pub use timeline::Stretch;
 
+use crate::data::tables::Originals;
 use gimli as dw;
 use gimli::write::{Address, AttributeValue, Dwarf, RangeList};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -68,7 +69,7 @@ pub fn describe(
     object: &mut Object,
     version: u16,
     functions: &[Described],
-    has_address: impl Fn(GlobalId) -> bool,
+    (has_address, narrowed): (impl Fn(GlobalId) -> bool, &Originals),
     warn: &mut dyn FnMut(String),
 ) -> Result<()> {
     let address_size = object.subtarget.target.word().bytes() as u8;
@@ -79,7 +80,9 @@ pub fn describe(
         by_unit.entry(Node::read(module, function.neighbour)?.node("unit")).or_default().push(function);
     }
     let mut attached: FxHashMap<MetadataId, Vec<GlobalId>> = FxHashMap::default();
-    for (global, id) in module.debug_attachments().filter(|entry| has_address(entry.0)) {
+    for (global, id) in
+        module.debug_attachments().filter(|entry| has_address(entry.0) || narrowed.contains_key(&entry.0))
+    {
         attached.entry(id).or_default().push(global);
     }
     let is_placed = |symbol: tdlc_machine::SymbolId| {
@@ -108,7 +111,7 @@ pub fn describe(
             globals.push((id, attached.get(&id).and_then(|globals| globals.first()).copied()));
         }
         own.iter().try_for_each(|function| builder.add_function(object, function, &is_placed))?;
-        builder.add_globals(&globals)?;
+        builder.add_globals(&globals, narrowed)?;
         for field in ["enums", "retainedTypes", "imports"] {
             node.list(module, field)?.into_iter().flatten().try_for_each(|id| builder.entry(id).map(drop))?;
         }

@@ -78,6 +78,11 @@ impl Record {
         locations.sort_by_key(|entry| entry.0);
         Record { facts, wants_table: frame.entry.unwinds, exceptions: None, locals, locations }
     }
+
+    /// For a function whose code has gone to another, and its frame and variables with that.
+    pub fn hollow(&mut self) {
+        (self.facts, self.locals) = Default::default();
+    }
 }
 
 fn follow(facts: &mut Facts, variables: &Variables) {

@@ -6,12 +6,29 @@ use regex_lite::Regex;
 use std::sync::Arc;
 
 /// The optional steps that work on a whole module, as `-disable-pass` names them.
-pub const MODULE_PASSES: &[&str] = &[SHARED_BASES, CALLEE_CLOBBERS, SPARE_ARGUMENTS, FOLD, OUTLINE, FILL_SLOTS];
+pub const MODULE_PASSES: &[&str] = &[
+    SHARED_BASES,
+    CALLEE_CLOBBERS,
+    SPARE_ARGUMENTS,
+    FOLD,
+    OUTLINE,
+    FOLD_SIMILAR,
+    OUTLINE_SIMILAR,
+    ENTRANCES,
+    RESULT_FLAGS,
+    NARROW_TABLES,
+    FILL_SLOTS,
+];
 pub const SHARED_BASES: &str = "shared-bases";
 pub const CALLEE_CLOBBERS: &str = "callee-clobbers";
 pub const SPARE_ARGUMENTS: &str = "spare-arguments";
 pub const FOLD: &str = "fold-functions";
 pub const OUTLINE: &str = "outline";
+pub const FOLD_SIMILAR: &str = "fold-similar";
+pub const OUTLINE_SIMILAR: &str = "outline-similar";
+pub const ENTRANCES: &str = "entrances";
+pub const RESULT_FLAGS: &str = "result-flags";
+pub const NARROW_TABLES: &str = "narrow-tables";
 pub const FILL_SLOTS: &str = "fill-slots";
 
 #[derive(Clone, Debug, Default)]

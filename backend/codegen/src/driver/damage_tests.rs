@@ -8,7 +8,7 @@ use crate::ir::lir::{self, Block, Kind};
 use crate::ir::mir::{self, Role};
 use crate::ir::physical::{self, Location, What};
 use crate::model::Model;
-use crate::passes::allocate::{allocate, check};
+use crate::passes::allocate::{Tactics, allocate, check};
 use tdl_tables::{Goal, Op, RegSet, Subtarget, Type};
 
 const SOURCE: &str = "
@@ -44,6 +44,7 @@ fn after<T>(pass: &str, test: impl FnOnce(Form, &Job) -> T) -> T {
         controls: &Controls { verify: true, ..Controls::default() },
         layout_scratch: RegSet::EMPTY,
         keep_counters: true,
+        tactics: Tactics::USUAL,
         described: false,
         has_known_callers: false,
         clobbers_of: &|_| None,
@@ -133,7 +134,7 @@ fn a_damaged_allocation_is_rejected() {
     let rejects = |fault, damage: fn(&mut mir::Function, &mut Vec<check::Event>)| {
         let found = after("select", |form, job| {
             let Form::Mir(mut function) = form else { unreachable!() };
-            let mut trace = allocate(&function, job.model, true).unwrap().1.unwrap();
+            let mut trace = allocate(&function, job.model, Tactics::USUAL, true).unwrap().1.unwrap();
             check::check(&function, job.model, &trace).unwrap();
             damage(&mut function, trace.blocks.get_mut(&Block(1)).unwrap());
             check::check(&function, job.model, &trace).expect_err(fault).message

@@ -2,6 +2,7 @@
 //!
 //! Code is right without either. So what the description or the metadata does not allow is left out with a warning.
 
+use crate::data::tables::Originals;
 use rustc_hash::FxHashMap;
 use tdlc_ir::{FunctionFlags, GlobalId, MetadataId, MetadataValue, Module};
 use tdlc_machine::{Extent, FramePointer, FrameRule, FrameTable, IndexEntry, LaidOut, Listed, Object, SymbolId};
@@ -71,13 +72,14 @@ impl Descriptions {
         let own = finished.iter_mut().enumerate().filter_map(|(task, each)| {
             Some((task, SymbolId(functions.ids[task].0), each.laid_out.as_mut()?, each.record.take()))
         });
-        let tails: Vec<SymbolId> = outlined.iter().filter(|each| each.is_tail).map(|each| each.symbol).collect();
+        let ends: FxHashMap<_, _> = outlined.iter().map(|each| (each.symbol, (each.is_tail, each.runs_into))).collect();
         let made = outlined.iter_mut().map(|each| (each.follows, each.symbol, &mut each.laid_out, None));
         let all: Vec<(usize, SymbolId, &mut LaidOut, Option<Box<Record>>)> = own.chain(made).collect();
         let subjects: Vec<Subject> = (all.iter())
             .map(|(task, symbol, laid_out, record)| Subject {
                 symbol: *symbol,
-                is_tail: tails.binary_search(symbol).is_ok(),
+                is_tail: ends.get(symbol).is_some_and(|end| end.0),
+                runs_into: ends.get(symbol).and_then(|end| end.1),
                 model: functions.model(*task),
                 listing: laid_out.listing.as_ref().expect("layout has been asked for it"),
                 facts: record.as_ref().map(|record| &record.facts),
@@ -170,7 +172,7 @@ impl Descriptions {
         Ok(())
     }
 
-    pub fn add_to(self, object: &mut Object, module: &Module, warn: &mut dyn FnMut(String)) {
+    pub fn add_to(self, object: &mut Object, module: &Module, narrowed: &Originals, warn: &mut dyn FnMut(String)) {
         let target = object.subtarget.target;
         let (name, has_frames) = (target.name, frames::has_numbers(target));
         let mut tabled = self.functions.iter().filter(|function| function.wants_table).peekable();
@@ -225,11 +227,14 @@ impl Descriptions {
             })
         });
         let has_address = |id: GlobalId| {
-            is_emitted(&module[id]) && (module[id].thread_local.is_none() || target.elf.thread_offset.is_some())
+            !narrowed.contains_key(&id)
+                && is_emitted(&module[id])
+                && (module[id].thread_local.is_none() || target.elf.thread_offset.is_some())
         };
         let described: Vec<Described> = described.collect();
-        let done =
-            self.fault.map_or_else(|| debug::describe(module, object, version, &described, has_address, warn), Err);
+        let done = self
+            .fault
+            .map_or_else(|| debug::describe(module, object, version, &described, (has_address, narrowed), warn), Err);
         if let Err(fault) = done {
             warn(format!("the debug information is invalid, and is left out: {fault}"));
         }

@@ -12,7 +12,7 @@
 use super::controls::FILL_SLOTS;
 use super::diagnostic::guarded;
 use super::judge::Judge;
-use super::pipeline::compile_function;
+use super::pipeline::{Compiled, compile_function};
 use super::schedule::{Inputs, Schedule};
 use super::subtargets::{Subtargets, goal};
 use super::table::Job;
@@ -25,13 +25,14 @@ use crate::driver::timing::IDLE;
 use crate::error::{Error, Result};
 use crate::ir::frame::Growth;
 use crate::model::Model;
+use crate::passes::allocate::Tactics;
 use crate::passes::outline::{self, Survey};
 use crate::workers::Workers;
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 use tdl_tables::{Goal, RegSet, Subtarget};
-use tdlc_ir::{Function, FunctionFlags, GlobalId, Module};
+use tdlc_ir::{Body, Function, FunctionFlags, GlobalId, Module};
 use tdlc_machine::{Code, LaidOut, LayoutError, ModuleAssembly, SymbolId};
 
 /// A function with more text is read again in the rare case that it is compiled again. Its later passes can then
@@ -131,6 +132,10 @@ impl<'a> Functions<'a> {
         self.variants[self.variant_of[task]].optimise
     }
 
+    pub fn is_smallest(&self, task: usize) -> bool {
+        self.is_optimised(task) && self.model(task).goal == Goal::MinSize
+    }
+
     /// The outcome for each of [`Functions::ids`].
     pub fn compile(&self, symbols: &Symbols, mentions: &[Mentions], workers: &Workers) -> Vec<Outcome> {
         // Only the functions whose clobbers a caller may rely on have an entry.
@@ -184,20 +189,13 @@ impl<'a> Functions<'a> {
             controls,
             layout_scratch,
             keep_counters: false,
+            tactics: Tactics::USUAL,
             has_known_callers,
             described: self.described,
             clobbers_of,
         };
         loop {
-            let mut compiled = compile_function(&job, body()?)?;
-            // Strength reduction goes by estimates, and for size it must never lose. So both results are measured.
-            if compiled.reduced && model.goal == Goal::MinSize {
-                let plain = compile_function(&Job { keep_counters: true, ..job }, body()?)?;
-                let bytes = |code| self.lay_out(task, code).map_or(usize::MAX, |laid_out| laid_out.code.bytes.len());
-                if bytes(&plain.code) <= bytes(&compiled.code) {
-                    (compiled, job.keep_counters) = (plain, true);
-                }
-            }
+            let compiled = self.smallest(task, &mut job, &body)?;
             *dumps = compiled.dumps;
             let survey = compiled.survey.filter(|_| self.may_share(function));
             let waits = survey.is_some() && outline::surely_lays_out(model, &compiled.code);
@@ -225,6 +223,31 @@ impl<'a> Functions<'a> {
                 Err(error) => return Err(self.layout_error(task, &error)),
             }
         }
+    }
+
+    /// Compiles a function. Where size is all, it tries what estimates cannot settle, and leaves `job` as it was best.
+    fn smallest(&self, task: usize, job: &mut Job, body: &dyn Fn() -> Result<Rc<Body>>) -> Result<Compiled> {
+        let (mut best, mut least) = (compile_function(job, body()?)?, None);
+        if !self.is_smallest(task) {
+            return Ok(best);
+        }
+        let bytes = |it: &Compiled| self.lay_out(task, &it.code).map_or(u32::MAX, |laid_out| laid_out.size());
+        if best.reduced {
+            let plain = compile_function(&Job { keep_counters: true, ..*job }, body()?)?;
+            if bytes(&plain) <= bytes(&best) {
+                (best, job.keep_counters) = (plain, true);
+            }
+        }
+        for change in Tactics::CHANGES.iter().filter(|_| self.options.is_thorough) {
+            let mut trial = *job;
+            change(&mut trial.tactics);
+            let other = compile_function(&trial, body()?)?;
+            let size = bytes(&other);
+            if size < *least.get_or_insert_with(|| bytes(&best)) {
+                (best, least, *job) = (other, Some(size), trial);
+            }
+        }
+        Ok(best)
     }
 
     /// Code that must be in one place, or that a linker may drop for another's copy, stays whole.

@@ -7,6 +7,7 @@ mod describe;
 mod diagnostic;
 mod functions;
 mod judge;
+mod object;
 mod options;
 pub mod pipeline;
 mod promises;
@@ -27,18 +28,21 @@ pub use table::passes;
 use crate::data::mentions::{self, Mentions};
 use crate::data::position::RelocationModel;
 use crate::data::sections::Sections;
-use crate::data::{Symbols, anchors, linkage, routines, suffixes, symbols, variables};
+use crate::data::{Symbols, anchors, routines, suffixes, symbols, tables, variables};
 use crate::driver::timing::IDLE;
-use crate::error::{Error, Result};
+use crate::error::Error;
+use crate::passes::outline::Steps;
 use crate::workers::Workers;
-use controls::{CALLEE_CLOBBERS, FOLD, OUTLINE, SHARED_BASES};
+use controls::{
+    CALLEE_CLOBBERS, ENTRANCES, FOLD, FOLD_SIMILAR, NARROW_TABLES, OUTLINE, OUTLINE_SIMILAR, RESULT_FLAGS, SHARED_BASES,
+};
 use describe::Descriptions;
 use functions::{Finished, Functions};
 use sharing::{Outlined, Sharing};
 use subtargets::Subtargets;
 use tdl_tables::Target;
-use tdlc_ir::{BlockAddressId, Module};
-use tdlc_machine::{Datum, Definition, LaidOut, Object, Remark, Section, SectionFlags, SymbolId};
+use tdlc_ir::Module;
+use tdlc_machine::{LaidOut, Remark};
 
 /// Text for which a thread is worth starting: about a millisecond of work.
 const BYTES_PER_THREAD: u64 = 12_000;
@@ -103,9 +107,15 @@ fn compile_text(
     let sections = Sections::new(module, options.function_sections, options.data_sections, is_pic);
     let mut symbols = Symbols::new(module, relocation_model).map_err(placed)?;
 
-    let variables = variables::define(module, base.target, &symbols, &sections).map_err(placed)?;
+    let mut variables = variables::define(module, base.target, &symbols, &sections).map_err(placed)?;
 
     let runs = |pass| options.optimise && controls.allows(pass);
+    let mut narrowed = Default::default();
+    if runs(NARROW_TABLES) {
+        let ids = functions.ids.iter().enumerate();
+        let users: Vec<_> = ids.map(|(task, &id)| (id, functions.is_smallest(task))).collect();
+        narrowed = tables::narrow(module, base.target, &users, &mut variables, &mut symbols);
+    }
     let mut mentions = scan(module, &functions, &workers);
     let mut groups = Vec::new();
     let may_drop = options.data_sections && !options.is_whole_program;
@@ -134,7 +144,13 @@ fn compile_text(
             .map_err(placed)?;
     }
 
-    let sharing = Sharing { module, functions: &functions, workers: &workers };
+    let steps = Steps {
+        similar_functions: runs(FOLD_SIMILAR),
+        parameters: runs(OUTLINE_SIMILAR),
+        entrances: runs(ENTRANCES),
+        result_flags: runs(RESULT_FLAGS),
+    };
+    let sharing = Sharing { module, functions: &functions, workers: &workers, steps };
     controls.enter(FOLD);
     if runs(FOLD) && !options.function_sections {
         sharing.fold_identical(&mut finished);
@@ -153,7 +169,7 @@ fn compile_text(
     controls.enter("write");
     let summaries = summarise(module, &functions, &finished, &outlined);
     let stack_usage = options.stack_usage.then(|| stack_usage::report(module, &functions.ids, &finished, &outlined));
-    let mut object = object_of(module, &functions, finished, outlined, symbols, &sections).map_err(placed)?;
+    let mut object = object::object_of(module, &functions, finished, outlined, symbols, &sections).map_err(placed)?;
     object.compresses_debug = options.compress_debug_sections;
     let mut variables: Vec<_> = variables.into_iter().map(Some).collect();
     if options.optimise {
@@ -162,7 +178,7 @@ fn compile_text(
     variables::place(&mut object, module, variables, &groups, options.optimise);
     routines::add_routines(&mut object, module, &sections).map_err(placed)?;
     descriptions.add_exception_tables(&mut object, module, &sections, options).map_err(placed)?;
-    descriptions.add_to(&mut object, module, &mut |message| note(Note::Warning(message)));
+    descriptions.add_to(&mut object, module, &narrowed, &mut |message| note(Note::Warning(message)));
     if let Some((before, after)) = base.target.assembly.around_inline
         && options.file_type == FileType::Assembly
         && !object.assembly.is_empty()
@@ -211,78 +227,4 @@ fn summarise(
         own.map(|(&id, each)| summary(symbols::symbol_name(&module[id]), each.laid_out.as_ref(), each.frame_bytes));
     let made = outlined.iter().map(|each| summary(each.name.clone().into(), Some(&each.laid_out), each.frame_bytes));
     own.chain(made).collect()
-}
-
-/// An object with the module's symbols, assembly and functions.
-fn object_of(
-    module: &Module,
-    functions: &Functions,
-    finished: Vec<Finished>,
-    mut outlined: Vec<Outlined>,
-    symbols: Symbols,
-    sections: &Sections,
-) -> Result<Object> {
-    let mut object = Object::new(functions.subtarget);
-    object.source_name = module.source_filename.clone().unwrap_or_default();
-    (object.assembly, object.read_assembly) = (module.assembly.clone(), Some(functions.assembly.clone()));
-    let integer = |(name, value): &(String, tdlc_ir::MetadataValue)| Some((name.clone(), value.integer()? as u32));
-    object.module_flags = module.flags.iter().filter_map(integer).collect();
-
-    let blocks: Vec<SymbolId> =
-        (0..module.block_addresses.len() as u32).map(|index| symbols.block_address(BlockAddressId(index))).collect();
-    let renumber;
-    (object.symbols, renumber) = symbols.finish();
-    object.symbols.extend(routines::start_up_symbols(object.subtarget.target, module));
-    // A block that nothing reaches has no code, so any address will do for it.
-    for (symbol, block) in blocks.iter().zip(&module.block_addresses) {
-        if linkage::is_emitted(&module[block.function]) {
-            object.symbols[symbol.0 as usize].definition =
-                Definition::Alias { of: SymbolId(block.function.0), offset: 0 };
-        }
-    }
-    outlined.sort_by_key(|each| each.follows);
-    let mut outlined = outlined.into_iter().peekable();
-    for (task, (function, &id)) in finished.into_iter().zip(&functions.ids).enumerate() {
-        for symbol in function.label_symbols {
-            object.symbols[symbol.0 as usize].definition = Definition::Contents;
-        }
-        let attribute = |key: &str| module[id].function()?.attributes.string(key);
-        if let Some(prefix) = functions.subtarget.guard(attribute).symbol_prefix {
-            let own = &object.symbols[id.index()];
-            let (name, size) =
-                ([prefix.as_bytes(), &own.name].concat().into(), function.laid_out.as_ref().map(|it| it.size().into()));
-            let definition = Definition::Alias { of: SymbolId(id.0), offset: 0 };
-            object.symbols.push(tdlc_machine::Symbol { name, size, definition, ..own.clone() });
-        }
-        let guard = functions.subtarget.guard(attribute);
-        if let Some((name, value)) = guard.vector_section.zip(guard.attributes.first().and_then(|key| attribute(key))) {
-            let flags = SectionFlags::ALLOCATE | SectionFlags::EXECUTE;
-            let section = object.section(Section {
-                name: name.replace("{}", value).into_bytes().into(),
-                flags,
-                ..Section::default()
-            });
-            let bytes = functions.subtarget.target.word_bits / 8;
-            object.add_data(
-                section,
-                None,
-                bytes.into(),
-                vec![Datum::Address { symbol: SymbolId(id.0), addend: 0, bytes, is_code: true }],
-            );
-        }
-        if let Some(other) = function.same_as {
-            object.symbols[id.index()].definition = Definition::Alias { of: SymbolId(other.0), offset: 0 };
-        }
-        if let Some(mut laid_out) = function.laid_out {
-            laid_out.rename_symbols(&renumber);
-            let section = object.section(sections.of_function(id)?);
-            object.add_function(section, SymbolId(id.0), module[id].align.unwrap_or(1), laid_out);
-        }
-        while let Some(mut each) = outlined.next_if(|each| each.follows == task) {
-            each.laid_out.rename_symbols(&renumber);
-            let section = object.section(sections.of_outlined(each.name.as_bytes()));
-            object.add_function(section, each.symbol, 1, each.laid_out);
-        }
-    }
-    Ok(object)
 }

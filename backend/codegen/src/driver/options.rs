@@ -44,6 +44,8 @@ pub struct Options {
     pub compress_debug_sections: bool,
     /// An optimiser has merged the modules of a program and dropped what is unused, so the linker will drop no more.
     pub is_whole_program: bool,
+    /// Compiles each `minsize` function in several ways, and keeps the smallest.
+    pub is_thorough: bool,
     /// If none, a module is position-independent if its flags say so.
     pub relocation_model: Option<RelocationModel>,
     /// Fills in [`Output::stack_usage`].
@@ -74,6 +76,7 @@ impl Default for Options {
             data_sections: false,
             compress_debug_sections: false,
             is_whole_program: false,
+            is_thorough: false,
             stack_usage: false,
             relocation_model: None,
             threads: None,

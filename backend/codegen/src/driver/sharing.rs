@@ -7,22 +7,24 @@
 //! same symbols, so `--wrap` and interposition still see every call.
 
 use std::hash::{Hash, Hasher};
+use tdl_tables::RegSet;
 
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use tdlc_ir::{Global, Linkage, Module, UnnamedAddress};
 use tdlc_machine::{Code, Item, LaidOut, LayoutError, SymbolId};
 
 use super::functions::{Finished, Functions};
-use crate::data::linkage::is_final;
+use crate::data::linkage::{is_final, is_local};
 use crate::data::{Symbols, lists};
 use crate::error::Result;
-use crate::passes::outline::{Input, outline};
+use crate::passes::outline::{Input, Steps, outline};
 use crate::workers::Workers;
 
 pub struct Sharing<'a> {
     pub module: &'a Module<'a>,
     pub functions: &'a Functions<'a>,
     pub workers: &'a Workers,
+    pub steps: Steps,
 }
 
 /// A function that outlining has made.
@@ -35,6 +37,8 @@ pub struct Outlined {
     pub frame_bytes: u64,
     /// Whether it finishes the functions that enter it.
     pub is_tail: bool,
+    /// The function that it must lie just before, since it has no end of its own.
+    pub runs_into: Option<SymbolId>,
 }
 
 /// Whether no program can tell its address from that of another function.
@@ -45,16 +49,9 @@ fn is_anonymous(global: &Global) -> bool {
 
 /// Whether two functions do the same, wherever in the input they came from.
 fn is_same_code(left: &Code, right: &Code) -> bool {
-    let same = |pair: (&Item, &Item)| match pair {
-        (Item::Label(left), Item::Label(right)) => left == right,
-        (Item::Inst { inst, live, .. }, Item::Inst { inst: other, live: other_live, .. }) => {
-            inst == other && live == other_live
-        }
-        _ => false,
-    };
     left.items.len() == right.items.len()
         && left.tables == right.tables
-        && left.items.iter().zip(&right.items).all(same)
+        && left.items.iter().zip(&right.items).all(|(own, its)| own.is_same(its))
 }
 
 fn fingerprint(code: &Code) -> u64 {
@@ -113,16 +110,21 @@ impl Sharing<'_> {
         symbols: &mut Symbols,
         outlined: &mut Vec<Outlined>,
     ) -> Result<()> {
+        let model = self.functions.model(tasks[0]);
+        let stand_ins: FxHashSet<_> = finished.iter().filter_map(|each| each.same_as).collect();
         let inputs = tasks.iter().filter_map(|&task| {
             let (code, survey) = finished[task].shareable.as_ref()?;
-            Some(Input { code, survey, clobbers: finished[task].clobbers })
+            let id = self.functions.ids[task];
+            let local = is_local(&self.module[id]).then(|| (SymbolId(id.0), self.module[id].align.unwrap_or(1)));
+            // Only the callers of a local function count on what it leaves alone.
+            let is_trusted = local.is_some() || stand_ins.contains(&id);
+            let clobbers = finished[task].clobbers | if is_trusted { RegSet::EMPTY } else { model.volatile };
+            Some(Input { code, survey, clobbers, local })
         });
-        let may_be_absent = |symbol: SymbolId| {
-            self.module.globals.get(symbol.0 as usize).is_some_and(|global| global.linkage == Linkage::ExternWeak)
-        };
-        let model = self.functions.model(tasks[0]);
+
         let inputs: Vec<Input> = inputs.collect();
-        let Some(outlining) = outline(model, &inputs, symbols.next(), &may_be_absent, self.workers) else {
+        let first_symbol = symbols.next();
+        let Some(outlining) = outline(model, &inputs, symbols, self.steps, self.workers) else {
             return Ok(());
         };
 
@@ -134,18 +136,35 @@ impl Sharing<'_> {
             }
         });
         let mut changed = changed.into_iter().collect::<Result<Vec<_>>>()?;
+        let is_unfit = |(index, changed): (usize, &Option<(LaidOut, u32)>)| match changed {
+            Some((laid_out, _)) => outlining.runs_into(index).is_some() && laid_out.has_data(),
+            None => outlining.is_relied_on(index),
+        };
+        if changed.iter().enumerate().any(is_unfit) {
+            return Ok(());
+        }
+        let symbol_of = |index: usize| match tasks.get(index) {
+            Some(&task) => SymbolId(self.functions.ids[task].0),
+            None => SymbolId(first_symbol.0 + (index - tasks.len()) as u32),
+        };
         let made: Option<Vec<(LaidOut, u32)>> = changed.split_off(tasks.len()).into_iter().collect();
         let Some(made) = made else { return Ok(()) };
         for (index, (laid_out, stack_bytes)) in (tasks.len()..).zip(made) {
             let (symbol, name) = symbols.add_local_function(format!("OUTLINED_FUNCTION_{}", outlined.len()));
             let (follows, frame_bytes) = (tasks[outlining.neighbour(index)], stack_bytes.into());
-            outlined.push(Outlined { symbol, name, follows, laid_out, frame_bytes, is_tail: outlining.is_tail(index) });
+            let (is_tail, runs_into) = (outlining.is_tail(index), outlining.runs_into(index).map(symbol_of));
+            outlined.push(Outlined { symbol, name, follows, laid_out, frame_bytes, is_tail, runs_into });
         }
         // If its pools have so moved that a branch no longer reaches, a function keeps the code that it had.
-        for (&task, changed) in tasks.iter().zip(changed) {
+        for (index, (&task, changed)) in tasks.iter().zip(changed).enumerate() {
             if let Some((laid_out, stack_bytes)) = changed {
                 finished[task].laid_out = Some(laid_out);
                 finished[task].frame_bytes += u64::from(stack_bytes);
+                finished[task]
+                    .record
+                    .iter_mut()
+                    .filter(|_| outlining.is_hollow(index))
+                    .for_each(|record| record.hollow());
             }
         }
         Ok(())

@@ -29,6 +29,7 @@ pub const PIPELINE: &[Pass] = &[
     optional("loop-unroll", Loops(|loops, function, _, remarks| loops.unroll(function, remarks))),
     required("loop-finish", LirWith(|function, it| it.finish_loops(function))),
     optional("loop-bounds", Lir(loops::bounds::run)),
+    optional("count-down", Lir(loops::countdown::run)),
     optional("extend-early", Lir(combine::extend_early)),
     required("expand", LirWith(|function, it| it.expand(function))),
     optional("fuse", Lir(combine::fuse::run)),
@@ -48,9 +49,9 @@ pub const PIPELINE: &[Pass] = &[
     optional("speculate", Mir(schedule::speculate)),
     optional("schedule", Mir(schedule::before_allocation)),
     required("allocate", Allocate(|function, job| {
-        let mut function = allocate::run(function, job.model, job.layout_scratch, job.controls.verify)?;
-crate::debug::mark_sightings(&mut function, job.model);
-Ok(function)
+        let mut function = allocate::run(function, job.model, job.layout_scratch, job.tactics, job.controls.verify)?;
+        crate::debug::mark_sightings(&mut function, job.model);
+        Ok(function)
     })),
     optional("reuse-values", Physical(reuse_values::run)),
     optional("dead-code", Physical(dead_code::run)),
@@ -114,6 +115,7 @@ const fn optional(name: &'static str, run: Run) -> Pass {
 }
 
 /// One function to compile, and all that it is compiled against.
+#[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub module: &'a Module<'a>,
     pub function: GlobalId,
@@ -124,6 +126,7 @@ pub struct Job<'a> {
     pub layout_scratch: RegSet,
     /// Loops keep their counters, because other ones have proved no smaller.
     pub keep_counters: bool,
+    pub tactics: allocate::Tactics,
     /// Some call of it will be compiled with what it really changes.
     pub has_known_callers: bool,
     /// Whether to make a [`Record`].

@@ -49,6 +49,8 @@ pub struct Frame {
 pub struct Entry {
     /// It has no prologue or epilogue.
     pub naked: bool,
+    /// It reads its return address or its caller's stack, or promises to add no frame to that.
+    pub sees_caller: bool,
     /// Its callers will know which registers it gives back unchanged.
     pub may_spare: bool,
     /// What it leaves as it found it, if that is more than C's convention promises.

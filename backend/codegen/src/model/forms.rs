@@ -179,18 +179,19 @@ impl Model {
         Some(quarter_bytes * self.per_byte / 4 + info.cycles * self.per_cycle + info.delay_cost + copies)
     }
 
-    /// The instruction, or the same with its commuting operands exchanged if that has a smaller form.
+    /// The instruction, or the same with its commuting operands exchanged if that has a smaller form. Where neither
+    /// has, the lower register comes first, so that equal instructions look alike.
     #[inline]
     pub fn best_commutation(&self, inst: Inst) -> Inst {
         let Some((a, b)) = self.target[inst.instruction].commutes else { return inst };
         let bytes = |inst: &Inst| self.forms.smallest(inst, RegSet::EMPTY).map_or(u8::MAX, |form| form.bytes);
         let (straight, mut exchanged) = (bytes(&inst), inst);
         exchanged.operands.swap(a.into(), b.into());
-        if straight > self.forms.of(inst.instruction)[0].bytes && bytes(&exchanged) < straight {
-            exchanged
-        } else {
-            inst
-        }
+        let is_better = match inst.operands[usize::from(a)] > inst.operands[usize::from(b)] {
+            true => bytes(&exchanged) <= straight.min(u8::MAX - 1),
+            false => straight > self.forms.of(inst.instruction)[0].bytes && bytes(&exchanged) < straight,
+        };
+        if is_better { exchanged } else { inst }
     }
 
     /// The mask of register numbers that a list operand holds for these registers.

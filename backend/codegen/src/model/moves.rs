@@ -116,8 +116,8 @@ impl Model {
         Some(self.cost(fit(op).or_else(|| fit(plain))?.bytes, 1))
     }
 
-    /// Whether one instruction for two neighbouring accesses is smaller than one for each.
-    pub fn pair_pays(&self, op: Op, ty: Type, offset: i64) -> bool {
+    /// The size of one instruction for two neighbouring accesses.
+    pub fn pair_bytes(&self, op: Op, ty: Type, offset: i64) -> Option<u32> {
         let pair = |shape: &Shape| {
             let second = shape.access.second.filter(|_| shape.performs(op, ty) && shape.access.update.is_none())?;
             let (&[low, high, ..], &[base, ..]) = (&self.class(ty).order[..], &self.class(self.word).order[..]) else {
@@ -125,12 +125,15 @@ impl Model {
             };
             let mut inst = shape.make(low, base, offset)?;
             inst.operands[usize::from(second)] = high.0.into();
-            Some(
-                self.cost(self.fit(inst, RegSet::EMPTY)?.bytes, 1) + self.cost(0, 1)
-                    < 2 * self.offset_cost(op, ty, offset)?,
-            )
+            Some(self.fit(inst, RegSet::EMPTY)?.bytes)
         };
-        self.roles.accesses.iter().any(|shape| pair(shape) == Some(true))
+        self.roles.accesses.iter().filter_map(pair).min()
+    }
+
+    /// Whether that is smaller than one for each.
+    pub fn pair_pays(&self, op: Op, ty: Type, offset: i64) -> bool {
+        let is_less = |bytes| self.offset_cost(op, ty, offset).is_some_and(|each| self.cost(bytes, 2) < 2 * each);
+        self.pair_bytes(op, ty, offset).is_some_and(is_less)
     }
 
     pub fn has_indexed_access(&self, op: Op, ty: Type) -> bool {

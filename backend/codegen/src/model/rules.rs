@@ -5,6 +5,9 @@ use super::{Bindings, Model};
 use tdl_tables::{Argument, Expr, Op, OperandKind, Rule, Step, Type};
 use tdlc_machine::{Inst, Reference, Referent};
 
+/// A symbol in the place of a label is known to be in reach, but not what lies much further from it than this.
+const MAX_LABEL_OFFSET: u64 = 1 << 14;
+
 impl Model {
     /// The variants whose root is this operation.
     #[inline]
@@ -177,6 +180,9 @@ impl Model {
                     reference.into_iter().for_each(|reference| inst.refer(reference));
                     match kind {
                         OperandKind::Immediate(ty) if reference.is_none() => ty.wrap(value),
+                        OperandKind::Label if reference.is_some() && value.unsigned_abs() > MAX_LABEL_OFFSET => {
+                            return None;
+                        }
                         _ => value,
                     }
                 }

@@ -2,8 +2,10 @@
 //!
 //! A relaxing linker shortens the long form that the compiler writes, so its size says little about what it costs.
 
-use super::Model;
-use tdl_tables::{Accepts, Form, Immediate, InstructionId, RegSet, Role};
+use super::{Model, members};
+use std::ops::RangeInclusive;
+use tdl_tables::{Accepts, Body, Form, Immediate, InstructionId, RegSet, Role};
+use tdlc_machine::Inst;
 
 /// Programs whose size matters are taken to be no larger than this.
 const PROGRAM_BYTES: i64 = 1 << 18;
@@ -49,6 +51,19 @@ impl Model {
         let forms = self.roles.jump.iter().flat_map(|&jump| self.forms.of(jump));
         let harmless = forms.filter(|form| form.clobbers.is_empty());
         harmless.filter_map(|form| self.distance(form)).map(|distance| distance.max as u64).max().unwrap_or(0)
+    }
+
+    /// The distances that each single instruction for a branch or a jump can go, the smallest instruction first.
+    pub fn reaches(&self, inst: &Inst) -> impl Iterator<Item = RangeInclusive<i64>> {
+        let (label, forms) = match self.target[inst.instruction].role {
+            Role::Branch { target, .. } | Role::Jump { target } => (target, self.possible_forms(inst, 0)),
+            _ => (0, 0),
+        };
+        let forms = members(forms).map(|index| self.info(inst.instruction).forms[index].form);
+        forms.filter_map(move |form| match (form.body, form.accepts[usize::from(label)]) {
+            (Body::Encoded(_), Accepts::Immediate(id)) => Some(self.target[id].min..=self.target[id].max),
+            _ => None,
+        })
     }
 
     /// The units that some form of the jump destroys.

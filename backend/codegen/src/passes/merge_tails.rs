@@ -51,7 +51,15 @@ fn merge_once(function: &mut Function, graph: &Graph, model: &Model) {
         let data = &function[block];
         !matches!(data.exit, Exit::Table | Exit::Indirect) && (model.goal != Goal::Speed || data.frequency < COLD)
     };
-    let mut pending: Vec<Vec<Block>> = vec![graph.order.iter().copied().filter(may_merge).collect()];
+    let rare: Vec<Block> = graph.order.iter().copied().filter(may_merge).collect();
+    // What every way into a block ends with is shared without any new jump.
+    for ways in graph.order.iter().map(|&block| graph.predecessors(block)).filter(|_| model.goal == Goal::Speed) {
+        let jumps = |&from: &Block| function[from].exit == Exit::Jump && function[from].frequency >= COLD;
+        if ways.len() > 1 && ways.iter().all(jumps) {
+            merge_group(function, model, ways.to_vec());
+        }
+    }
+    let mut pending: Vec<Vec<Block>> = vec![rare];
     let mut keyed = Vec::new();
     while let Some(blocks) = pending.pop() {
         keyed.clear();

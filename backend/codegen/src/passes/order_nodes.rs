@@ -12,7 +12,6 @@ use crate::ir::lir::{Access, Base, Function, Kind, Uses, Value};
 use crate::ir::{Analyses, Kept};
 use crate::model::Model;
 use smallvec::SmallVec;
-use tdl_tables::Goal;
 
 /// A set of the nodes of a stretch, which is therefore no longer than this has bits.
 type Set = u64;
@@ -23,7 +22,8 @@ fn members(mut set: Set) -> impl Iterator<Item = usize> + Clone {
 }
 
 pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
-    if model.goal == Goal::Speed {
+    // The scheduler then minds the pressure.
+    if model.pipeline.is_some() {
         return Kept::All;
     }
     let (graph, uses) = analyses.uses(function);
@@ -62,6 +62,8 @@ struct Item {
     need: u32,
     /// The access that it may become one instruction with.
     partner: Option<usize>,
+    /// The access that takes it as an offset.
+    folds_into: Option<usize>,
     is_root: bool,
     is_second_result: bool,
 }
@@ -106,6 +108,13 @@ impl Stretch {
                 self.items[index].follows = conflicts.fold(0, |set, earlier| set | 1 << earlier.0);
                 self.items[index].is_root = access.op.is_store() || access.memory.volatile;
                 accesses.push((index, access));
+                let address = function[value].operands()[function[value].operands().len() - 1];
+                let is_offset = matches!(access.base, Base::Value(base) if base != address) && uses.of(address) == 1;
+                if let Some(item) =
+                    self.items[..self.length].get_mut(self.slots[address.index()] as usize).filter(|_| is_offset)
+                {
+                    item.folds_into = Some(index);
+                }
             }
         }
         accesses.retain(|entry| !entry.1.memory.volatile);
@@ -182,6 +191,9 @@ impl Stretch {
     fn cost(&self, order: impl Iterator<Item = usize>) -> i32 {
         let mut position = [0; MOST];
         order.enumerate().for_each(|(at, index)| position[index] = at);
+        for (index, item) in self.items[..self.length].iter().enumerate() {
+            position[index] = position[item.folds_into.unwrap_or(index)];
+        }
         let (mut changes, mut pairs) = ([0i32; MOST + 1], 0);
         for (index, item) in self.items.iter().enumerate() {
             let start = if index < self.length { position[index] } else { 0 };

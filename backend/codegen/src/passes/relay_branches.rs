@@ -16,7 +16,7 @@ use crate::ir::{Analyses, Kept};
 use crate::model::Model;
 use rustc_hash::FxHashMap;
 use std::ops::RangeInclusive;
-use tdl_tables::{Accepts, Body, Goal, RegSet, Role};
+use tdl_tables::{Body, Goal, RegSet};
 
 /// The share of a branch's reach that is counted on, since literal pools and longer forms are still to come.
 const SURE_REACH: f32 = 0.8;
@@ -82,15 +82,9 @@ fn rare_edge(data: &BlockData, next: Block, model: &Model) -> Option<(Block, Ran
         _ if next == taken => (other, 1.0 - data.chance, model.opposite_branch(&branch)?),
         _ => return None,
     };
-    let Role::Branch { target, .. } = model.target[branch.instruction].role else { return None };
     let forms = &model.info(branch.instruction).forms;
     let has_sequence = forms.iter().any(|it| matches!(it.form.body, Body::Sequence(_)));
     (chance < if has_sequence { WORTH_A_JUMP / f32::from(1 + model.tuning.taken_branch) } else { UNLIKELY })
         .then_some(())?;
-    let single = crate::model::members(model.possible_forms(&branch, 0)).map(|index| forms[index].form);
-    let reaches = single.filter_map(|form| match (form.body, form.accepts[usize::from(target)]) {
-        (Body::Encoded(_), Accepts::Immediate(id)) => Some(model.target[id].min..=model.target[id].max),
-        _ => None,
-    });
-    Some((to, reaches.max_by_key(|reach| *reach.end())?))
+    Some((to, model.reaches(&branch).max_by_key(|reach| *reach.end())?))
 }

@@ -89,6 +89,8 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
             if let Some((_, register, ty, constant)) = proof.filter(|proof| proof.0 == to) {
                 proved.reset(&known.facts, known.units);
                 proved.prove(model, register, ty, constant);
+                let parts = (constant == 0).then(|| or_ed(model, &function[block].insts, register, ty)).flatten();
+                parts.into_iter().flatten().for_each(|part| proved.prove(model, part, ty, 0));
                 known = &proved;
             }
             if let Some((range, _)) = &mut entering[to.index()] {
@@ -106,6 +108,27 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
         }
     }
     Kept::Graph
+}
+
+/// The registers that are zero if this one is, because it has just been made as their `or`.
+fn or_ed(model: &Model, insts: &[Inst], register: Reg, ty: Type) -> Option<[Reg; 2]> {
+    /// The branch, perhaps a comparison, and the operation.
+    const REACH: usize = 3;
+    let near = &insts[insts.len().saturating_sub(REACH)..];
+    let made = near.iter().rposition(|inst| inst.defs.intersects(model.units(register)))?;
+    let changed = near[made + 1..].iter().fold(RegSet::EMPTY, |all, inst| all | inst.defs);
+    let code = near[made].code().filter(|code| code.predicate.is_none())?;
+    let [Statement::SetOperand(output, Expr::Apply(own, Op::Or, [Expr::Operand(_, a), Expr::Operand(_, b)])), ..] =
+        *model.target[code.instruction].meaning
+    else {
+        return None;
+    };
+    let is_intact = |operand: u8| {
+        model.info(code.instruction).inputs >> operand & 1 != 0
+            && !model.units(code.register(operand)).intersects(changed)
+    };
+    (own == ty && code.register(output) == register && is_intact(*a) && is_intact(*b))
+        .then(|| [code.register(*a), code.register(*b)])
 }
 
 fn holder(place: Location) -> Option<Holder> {

@@ -12,6 +12,9 @@ use tdl_tables::Goal;
 /// A block is much colder than another, or colder at all, below these shares of its frequency.
 const MUCH_COLDER: f32 = 0.7;
 const COLDER: f32 = 0.99;
+/// With no more than this, what the optimiser has taken out of a loop is more often spilled than kept. For size it
+/// goes back in, if its operand is needed anyway.
+const FEW_REGISTERS: usize = 16;
 /// A place before a node of a block, by the node's index; or at its end.
 type Spot = (Block, u32);
 const END: u32 = u32::MAX;
@@ -67,6 +70,7 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
     }
     let users = Groups::new(function.nodes.len(), users.iter().copied());
 
+    let is_short_of_registers = model.goal == Goal::MinSize && model.class(model.word).order.len() <= FEW_REGISTERS;
     // Users come last, and so have moved before their operands do.
     let mut moved: Vec<(Spot, Value)> = Vec::new();
     for &block in flow.graph.order.iter().rev() {
@@ -81,16 +85,17 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
             let Some(mut target) = spots.clone().map(|spot| spot.0).reduce(|a, b| flow.dominators.common(a, b)) else {
                 continue;
             };
-            while let Some(id) = flow.loops.of(target).filter(|&id| !flow.loops.contains(id, block)) {
+            let inputs = function[value].operands().iter().filter(|&&operand| !function[operand].floats());
+            let shared = inputs.clone().filter(|&&operand| uses.of(operand) > 1).count();
+            let may_enter = is_short_of_registers && shared == 1 && inputs.clone().count() == 1;
+            while let Some(id) = flow.loops.of(target).filter(|&id| !flow.loops.contains(id, block) && !may_enter) {
                 target = flow.dominators.parent(flow.loops[id].header);
             }
             let index = spots.filter(|spot| spot.0 == target).map(|spot| spot.1).min().unwrap_or(END);
-            let inputs = function[value].operands().iter().filter(|&&operand| !function[operand].floats());
-            let shared = inputs.clone().filter(|&&operand| uses.of(operand) > 1).count();
             let is_colder = model.goal == Goal::Speed
                 && flow.frequency[target.index()] < MUCH_COLDER * flow.frequency[block.index()];
             // Out of a loop, the operand would have to survive beside its own successor.
-            let leaves_loop = flow.loops.of(target) != flow.loops.of(block);
+            let leaves_loop = flow.loops.of(block).is_some_and(|id| !flow.loops.contains(id, target));
             // Next to its comparison, it may set the flags itself.
             let is_tested = users.of(value.index()).iter().any(|&user| matches!(user, User::Node(user) if spot[user.index()] == (target, index) && matches!(function[user].kind, Kind::Op(op) if op.is_comparison())));
             let pays = match inputs.count() {

@@ -25,12 +25,10 @@ fn the_file_tests_hold() {
 fn without_any_one_optional_pass_the_test_of_its_name_fails() {
     let optional = tdlc_codegen::passes().filter(|pass| pass.1).map(|pass| pass.0);
     for pass in optional.chain(tdlc_codegen::MODULE_PASSES.iter().copied()) {
-        let file = format!("{INPUTS}/passes/{pass}.ll");
+        let [in_c, in_ir] = ["c", "ll"].map(|kind| format!("{INPUTS}/passes/{pass}.{kind}"));
+        let file = if std::path::Path::new(&in_c).exists() { in_c } else { in_ir };
         let source = std::fs::read_to_string(&file).unwrap_or_else(|_| panic!("write {file}"));
-        assert!(
-            [";> unchanged", ";> count"].iter().any(|it| source.contains(it)),
-            "{pass} needs a case to leave alone"
-        );
+        assert!(["> unchanged", "> count"].iter().any(|it| source.contains(it)), "{pass} needs a case to leave alone");
         let (passes, report) = test(&[&file, "--flags", &format!("-disable-pass={pass}")]);
         assert!(!passes && report.contains("does not hold"), "{pass}: {report}");
     }

@@ -82,6 +82,8 @@ pub struct Subject<'a> {
     pub symbol: SymbolId,
     /// Whether it is an outlined function that finishes those which enter it.
     pub is_tail: bool,
+    /// The function that its last instruction runs on into.
+    pub runs_into: Option<SymbolId>,
     pub model: &'a Model,
     pub listing: &'a Listing,
     /// None for an outlined function. Those come last, in the order of their symbols.

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use tdl_tables::{ConditionId, Reg, RegSet, Role};
-use tdlc_machine::{Inst, Label, Listed, Listing, Referent};
+use tdlc_machine::{Inst, Label, Listed, Listing, Referent, SymbolId};
 
 use super::state::{Machine, State};
 use super::{Facts, Subject};
@@ -38,6 +38,8 @@ pub enum Event<'s> {
     /// A jump into an outlined function, which finishes this one.
     Continues(usize, &'s State),
     Leaves(&'s State),
+    /// Control passes the last instruction.
+    RunsOn(&'s State),
 }
 
 /// In a run of predicated instructions, the two paths: where a condition holds, and where it does not.
@@ -52,6 +54,10 @@ impl Paths {
             merge(&mut self.current, &other);
         }
     }
+}
+
+pub fn index_of(outlines: &[Subject], symbol: SymbolId) -> Option<usize> {
+    outlines.binary_search_by_key(&symbol, |each| each.symbol).ok()
 }
 
 pub fn merge(into: &mut Option<State>, state: &State) -> bool {
@@ -160,6 +166,8 @@ impl Flow<'_> {
                 }
             }
         }
+        paths.merge();
+        paths.current.iter().for_each(|state| visit(Event::RunsOn(state)));
     }
 
     fn sight(&self, state: &mut State, source: u32, inst: &Inst, is_after: bool) {
@@ -190,7 +198,7 @@ impl Flow<'_> {
 
     fn outline(&self, inst: &Inst) -> Option<usize> {
         let Referent::Symbol(symbol) = inst.reference?.to else { return None };
-        self.outlines.binary_search_by_key(&symbol, |each| each.symbol).ok()
+        index_of(self.outlines, symbol)
     }
 
     fn transfer(&self, index: usize, state: &mut State, inst: &Inst, ends: bool, visit: &mut dyn FnMut(Event)) {
@@ -247,11 +255,16 @@ impl Flow<'_> {
             let (machine, listing) = (Machine { floor, ..self.machine }, self.outlines[outline].listing);
             let inner =
                 Flow { machine, listing, facts: &Facts::default(), outlines: self.outlines, depth: self.depth + 1 };
-            inner.walk(state.clone(), &mut |event| {
-                if let Event::Leaves(state) = event {
-                    merge(&mut after, state);
-                }
+            let mut onward = None;
+            inner.walk(state.clone(), &mut |event| match event {
+                Event::Leaves(state) => _ = merge(&mut after, state),
+                Event::RunsOn(state) => _ = merge(&mut onward, state),
+                _ => {}
             });
+            if let Some((mut state, next)) = onward.zip(self.outlines[outline].runs_into) {
+                Flow { machine, ..*self }.call(&mut state, index_of(self.outlines, next));
+                merge(&mut after, &state);
+            }
         }
         let model = self.machine.model;
         match after {

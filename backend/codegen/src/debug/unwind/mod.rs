@@ -130,7 +130,14 @@ fn simulate(subject: &Subject, outlines: &[Subject], entry: Option<State>) -> Un
     let flow = Flow { machine, listing: subject.listing, facts, outlines, depth: 0 };
     flow.walk(entry.unwrap_or_else(|| State::on_entry(followed, link)), &mut |event| match event {
         Event::Before(index, state) => {
-            let (offset, rules) = (steps[index].offset, rules(&machine, state, kept, facts));
+            let (offset, mut rules) = (steps[index].offset, rules(&machine, state, kept, facts));
+            // The rules at a call also serve while it runs, when only a copy of the return address is left.
+            if matches!(steps[index].what, Listed::Inst(inst) if model.target[inst.instruction].writes.intersects(model.units(link)))
+                && rules.moved.iter().all(|entry| entry.0 != link)
+                && let Some(copy) = state.values.iter().find(|entry| entry.0 != link && entry.1 == Value::From(Origin::Entry(link), 0))
+            {
+                rules.moved.insert(rules.moved.partition_point(|entry| entry.0 < link), (link, Rule::In(copy.0)));
+            }
             out.rows.pop_if(|last| last.0 == offset);
             if out.rows.last().is_none_or(|last| last.1 != rules) {
                 out.rows.push((offset, rules));
@@ -145,6 +152,10 @@ fn simulate(subject: &Subject, outlines: &[Subject], entry: Option<State>) -> Un
         }
         Event::Returned(index, state) => finder.look(Point { offset: steps[index].offset, early: true }, state),
         Event::Continues(outline, state) => out.entries.push((outline, state.clone())),
+        Event::RunsOn(state) => {
+            let next = subject.runs_into.and_then(|symbol| flow::index_of(outlines, symbol));
+            out.entries.extend(next.map(|outline| (outline, state.clone())));
+        }
         _ => {}
     });
     Unwinding { found: finder.changes, ..out }

@@ -61,8 +61,15 @@ impl Function {
     pub fn access(&self, node: Value) -> Option<Access> {
         let (Kind::Memory(op, memory), &[.., address]) = (self[node].kind, self[node].operands()) else { return None };
         let ty = self[if op.is_store() { self[node].operand(0) } else { node }].ty;
+        let (base, offset) = self.base_of(address);
+        Some(Access { node, op, ty, memory, base, offset })
+    }
+
+    /// An address as a base and a constant distance from it.
+    #[inline]
+    pub fn base_of(&self, address: Value) -> (Base, i64) {
         let address = self.resolve(address);
-        let (base, offset) = match self[address].kind {
+        match self[address].kind {
             Kind::Slot(slot, offset) => (Base::Slot(slot), offset.into()),
             Kind::Symbol(symbol, offset) => (Base::Symbol(symbol), offset.into()),
             Kind::Constant(constant) => (Base::Absolute, constant),
@@ -71,7 +78,6 @@ impl Function {
                 None => (Base::Value(address), 0),
             },
             _ => (Base::Value(address), 0),
-        };
-        Some(Access { node, op, ty, memory, base, offset })
+        }
     }
 }

@@ -19,8 +19,6 @@ const SAVE_SLACK: f32 = 0.25;
 const SAVE_SLACK_FOR_SPEED: f32 = 0.5;
 /// For speed, a bundle does not evict one that spares so many times as much.
 const MAX_EVICTED_BENEFIT: f32 = 16.0;
-/// A bundle within one block is short if it has fewer points than this.
-const SHORT_POINTS: u32 = 16;
 /// The widths of the two lower fields of a priority.
 const ID_FIELD: u32 = 30;
 const FIELD: u32 = 31;
@@ -55,7 +53,7 @@ impl Allocator<'_> {
     fn priority(&self, id: BundleId) -> u64 {
         let bundle = self.bundle(id);
         let is_short = |life: Segment| {
-            life.end - life.start < SHORT_POINTS
+            life.end - life.start < self.tactics.short_points
                 && self.blocks[life.start as usize / 2] == self.blocks[(life.end as usize - 1) / 2]
         };
 

@@ -2,6 +2,7 @@
 
 use super::bundle::{BundleId, NO_BUNDLE, Segment, Segments, Stage, append, extent};
 use super::state::Allocator;
+use super::tactics::Tactics;
 use crate::ir::mir::{NO_PARTNER, Role};
 use tdl_tables::Goal;
 
@@ -31,6 +32,8 @@ impl Allocator<'_> {
         }
         // After a second return, a slot must hold what it held at the first, whatever a phi has become since.
         copies.retain(|_| !self.frame.calls.returns_twice);
+        let Tactics { joins_phis, joins_ties, .. } = self.tactics;
+        copies.retain(|&(_, site)| if self.operand(site).role == Role::PhiInput { joins_phis } else { joins_ties });
         copies.sort_by(|left, right| right.0.total_cmp(&left.0));
         for (_, site) in copies {
             let (from, to) = (self.find(self.root_at(site)), self.find(self.root_at(self.operand(site).partner)));

@@ -37,7 +37,10 @@ mod slots;
 mod spills;
 mod split;
 mod state;
+mod tactics;
 mod transitions;
+
+pub use tactics::Tactics;
 
 use crate::error::Result;
 use crate::ir::mir::Function;
@@ -47,13 +50,19 @@ use state::Allocator;
 use tdl_tables::{Goal, RegSet};
 
 /// `scratch` are units that layout has asked to be able to destroy. With `verify`, the result is checked.
-pub fn run(mut function: Function, model: &Model, scratch: RegSet, verify: bool) -> Result<physical::Function> {
+pub fn run(
+    mut function: Function,
+    model: &Model,
+    scratch: RegSet,
+    tactics: Tactics,
+    verify: bool,
+) -> Result<physical::Function> {
     function.frame.scratch |= scratch | foreseen_scratch(&function, model);
     function.frame.first_spill = function.frame.slots.len();
-    let (mut result, mut trace) = allocate(&function, model, verify)?;
+    let (mut result, mut trace) = allocate(&function, model, tactics, verify)?;
     if model.needs_base_pointer() && function.frame.base_pointer.is_none() && result.has_slots() {
         function.frame.base_pointer = Some(model.roles.slot_base);
-        (result, trace) = allocate(&function, model, verify)?;
+        (result, trace) = allocate(&function, model, tactics, verify)?;
     }
     trace.map_or(Ok(()), |trace| check::check(&function, model, &trace)).map(|()| result)
 }
@@ -61,9 +70,10 @@ pub fn run(mut function: Function, model: &Model, scratch: RegSet, verify: bool)
 pub fn allocate(
     function: &Function,
     model: &Model,
+    tactics: Tactics,
     traced: bool,
 ) -> Result<(physical::Function, Option<check::Trace>)> {
-    let mut allocator = Allocator::new(function, model, function.frame.withheld(model.target));
+    let mut allocator = Allocator::new(function, model, tactics, function.frame.withheld(model.target));
     allocator.make_bundles();
     allocator.assign_all()?;
     if model.optimise {

@@ -13,8 +13,6 @@ use tdl_tables::{MAX_OPERANDS, Reg, RegSet};
 
 // These were chosen by the size of real libraries at -Oz, which is flat around each value.
 
-/// Added to a bundle's length for its density, so that among short ones the number of uses decides.
-const LENGTH_BIAS: f32 = 60.0;
 /// The share of moves to or from a fixed register that turn out to need no instruction.
 const FREE_MOVES: f32 = 0.25;
 /// A copy on a critical edge may need a block and a jump; it costs this many plain ones.
@@ -126,9 +124,9 @@ impl Allocator<'_> {
                 && bundle.remat.is_none()
                 && bundle.sites.iter().all(|&site| self.operand(site).role.needs_register());
         bundle.sites.iter().for_each(|&site| self.owner[site as usize] = id);
-        let bundle = self.bundle_mut(id);
+        let (length_bias, bundle) = (self.tactics.length_bias, self.bundle_mut(id));
         (bundle.allowed, bundle.benefit) = (allowed, benefit);
-        bundle.density = if is_minimal { f32::INFINITY } else { benefit / (length as f32 + LENGTH_BIAS) };
+        bundle.density = if is_minimal { f32::INFINITY } else { benefit / (length as f32 + length_bias) };
     }
 
     /// Replaces `hints` by those of a bundle. One list serves them all in turn.

@@ -5,9 +5,10 @@
 
 use super::bundle::{Bundle, BundleId};
 use super::hints::Hints;
+use super::saves::Saves;
 use super::state::Allocator;
 use smallvec::SmallVec;
-use tdl_tables::{Reg, RegSet};
+use tdl_tables::{Goal, Reg, RegSet};
 
 /// How many bundles may be moved out of the way, and how many registers are tried so.
 const MAX_DISPLACED: usize = 3;
@@ -30,14 +31,47 @@ fn is_movable(Bundle { sites, segments, .. }: &Bundle) -> bool {
 impl Allocator<'_> {
     pub(super) fn recolour(&mut self) {
         let mut lists = Default::default();
-        (0..self.bundles.len() as u32).for_each(|id| self.improve(id, &mut lists));
+        (0..self.bundles.len() as u32).for_each(|id| self.improve(id, false, &mut lists));
+        if self.model.goal != Goal::Speed {
+            self.spare_saves(&mut lists);
+        }
     }
 
-    fn improve(&mut self, id: BundleId, [own, trial]: &mut [Hints; 2]) {
+    /// Offers other registers to each bundle that alone makes the function save one.
+    fn spare_saves(&mut self, lists: &mut [Hints; 2]) {
+        let (model, mut alone, mut shared) = (self.model, SmallVec::<[(BundleId, Reg); 16]>::new(), RegSet::EMPTY);
+        let held = (0..).zip(&self.registers).filter_map(|(id, register)| Some((id, (*register)?)));
+        for (id, register) in held.filter(|entry| model.units(entry.1).intersects(model.preserved)) {
+            if !shared.intersects(model.units(register)) {
+                alone.push((id, register));
+                shared |= model.units(register);
+            } else {
+                alone.retain(|entry| !model.units(entry.1).intersects(model.units(register)));
+            }
+        }
+        for (id, register) in alone {
+            let without = Saves::new(model, self.saves.units - model.units(register));
+            if without.costly.contains(register) && self.is_alone_in(id, register) {
+                self.saves = without;
+                self.improve(id, true, lists);
+                self.register_of(id).into_iter().for_each(|register| self.saves.note_use(model, register));
+                if self.registers.contains(&Some(register)) {
+                    self.saves.note_use(model, register);
+                }
+            }
+        }
+    }
+
+    fn is_alone_in(&self, id: BundleId, register: Reg) -> bool {
+        (0..).zip(&self.registers).all(|(other, held)| (*held == Some(register)) == (other == id))
+    }
+
+    /// With `anywhere`, it may go to a register that no hint names.
+    fn improve(&mut self, id: BundleId, anywhere: bool, [own, trial]: &mut [Hints; 2]) {
         let Some(current) = self.register_of(id) else { return };
         let hints = self.find_hints(id, own);
         let limit = self.price(hints, current) - NEGLIGIBLE;
-        let costly = self.model.target[current].cost_per_use > 0;
+        let costly = anywhere || self.model.target[current].cost_per_use > 0;
         let others = if costly { RegSet::ALL } else { hints.unmet(current) } & self.bundle(id).allowed;
         let better: RegSet = others.iter().filter(|&register| self.price(hints, register) < limit).collect();
         if better.is_empty() {

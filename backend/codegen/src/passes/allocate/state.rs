@@ -1,20 +1,22 @@
 //! What the phases of allocation share.
 
 use super::bundle::{Bundle, BundleId, NO_BUNDLE, Segment, Split};
-use super::hints::Brief;
+use super::hints::{Brief, free_pairs};
 use super::links::Links;
 use super::occupancy::Occupancy;
 use super::saves::Saves;
+use super::tactics::Tactics;
 use crate::ir::graph::Groups;
 use crate::ir::lir::Block;
 use crate::ir::mir::{Function, Operand, Role, What};
 use crate::ir::physical::Location;
 use crate::model::{Class, Model};
-use tdl_tables::{Reg, RegSet};
+use tdl_tables::{Goal, Reg, RegSet};
 
 pub struct Allocator<'a> {
     pub function: &'a Function,
     pub model: &'a Model,
+    pub tactics: Tactics,
     /// Registers that this function may not allocate.
     pub withheld: RegSet,
     pub bundles: Vec<Bundle>,
@@ -38,7 +40,7 @@ pub struct Allocator<'a> {
 }
 
 impl<'a> Allocator<'a> {
-    pub fn new(function: &'a Function, model: &'a Model, withheld: RegSet) -> Allocator<'a> {
+    pub fn new(function: &'a Function, model: &'a Model, tactics: Tactics, withheld: RegSet) -> Allocator<'a> {
         let mut occupancy = Occupancy::new(model, 2 * function.insts.len());
         let (mut blocks, mut briefs) =
             (Vec::with_capacity(function.insts.len()), Vec::with_capacity(function.insts.len()));
@@ -57,12 +59,17 @@ impl<'a> Allocator<'a> {
             };
             occupancy.block(clobbers & model.allocatable, 2 * index as u32 + 1);
         }
+        // Where it calls, the registers that this spares are wanted anyway.
+        if model.goal == Goal::MinSize && !function.calls {
+            free_pairs(function, model, &mut briefs);
+        }
         let inputs = function.operands.iter().enumerate().filter(|(_, operand)| operand.role == Role::PhiInput);
         let inputs: Vec<_> = inputs.map(|(index, input)| (input.partner as usize, index as u32)).collect();
         let link = model.link;
         Allocator {
             function,
             model,
+            tactics,
             withheld: withheld.iter().fold(RegSet::EMPTY, |all, unit| all | model.target[unit].overlaps),
             bundles: Vec::new(),
             splits: Vec::new(),

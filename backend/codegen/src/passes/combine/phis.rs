@@ -1,7 +1,4 @@
-//! Computes an address after the paths meet, if each of them has computed the same one.
-//!
-//! The optimiser leaves such phis behind when it moves a load into predecessors. As a sum again, the address can fold
-//! into its accesses, and needs no register of its own.
+//! Undoes what the optimiser has made of phis, where that would cost registers, copies or extensions.
 
 use super::demanded::{demands, note_changes, remember};
 use crate::ir::graph::Graph;
@@ -9,6 +6,8 @@ use crate::ir::lir::{Extension, Function, Kind, Value};
 use crate::model::Model;
 use tdl_tables::{Op, Signature};
 
+/// Computes an address after the paths meet, if each of them has computed the same one. The optimiser leaves such phis
+/// behind when it moves a load into predecessors. As a sum again, the address can fold into its accesses.
 pub fn sink_equal_sums(function: &mut Function, graph: &Graph) {
     for &block in &graph.order {
         let mut count = function.phis_of(block).len();

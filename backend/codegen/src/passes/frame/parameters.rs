@@ -16,7 +16,7 @@ impl Saves<'_> {
     /// Takes from the entry block the stores that the first push can do. The frame's slots have about `slot_bytes`.
     pub(super) fn take_spills(&mut self, function: &mut Function, graph: &Graph, slot_bytes: u64) {
         let (model, frame, word) = (self.model, &function.frame, u64::from(self.model.word.bytes()));
-        let is_usual = !frame.entry.unwinds && frame.entry.kept.is_none() && frame.guard.is_none();
+        let is_usual = frame.entry.kept.is_none() && frame.guard.is_none();
         if model.goal != Goal::MinSize || !model.optimise || !is_usual || !graph.predecessors(Block(0)).is_empty() {
             return;
         }
@@ -25,6 +25,7 @@ impl Saves<'_> {
         for data in graph.order.iter().map(|&block| &function[block]).filter(|data| data.exit == Exit::Leave) {
             unfit |= data.insts.last().filter(|last| last.what == What::Return).map_or(RegSet::ALL, |last| last.uses);
         }
+        let results = unfit;
         let (mut taken, mut written): (Vec<(usize, Reg, SlotId)>, Vec<SlotId>) = Default::default();
         for (position, inst) in function[Block(0)].insts.iter().enumerate().take_while(|it| !it.1.is_call(model)) {
             if let What::Move(Move { to: Location::Slot(slot), from, ty }) = inst.what {
@@ -41,8 +42,12 @@ impl Saves<'_> {
             }
             unfit |= inst.defs;
         }
-        // A small frame is made by pushing registers that hold nothing, and these would be in their way.
-        if taken.len() as u64 * word < slot_bytes && slot_bytes <= FILLER_WORDS * word {
+        // A small frame is made by pushing registers that hold nothing, for which there must be room below these.
+        let lowest = taken.iter().map(|it| it.1).min();
+        let fillers =
+            (model.class(model.word).allocatable - results).iter().filter(|&each| Some(each) < lowest).count();
+        let left = slot_bytes.saturating_sub(taken.len() as u64 * word);
+        if left > 0 && slot_bytes <= FILLER_WORDS * word && left + word > fillers as u64 * word {
             return;
         }
         for &(position, register, slot) in taken.iter().rev() {

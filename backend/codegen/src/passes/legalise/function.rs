@@ -7,10 +7,10 @@ use super::emitter::{Emitter, Number, Upper, Vector};
 use super::memory::Address;
 use crate::data::Symbols;
 use crate::error::{Error, Result};
-use crate::ir::lir::{Block, Function, Terminator, Unroll, Value};
+use crate::ir::lir::{Block, BlockData, Function, INCOMING, Kind, Node, Terminator, Unroll, Value};
 use crate::model::Model;
 use rustc_hash::FxHashMap;
-use tdl_tables::{Convention, Op, Reg};
+use tdl_tables::{Convention, Goal, Op, Reg};
 use tdlc_ir as ir;
 use tdlc_ir::{BlockId, Body, CastOp, Flags, GlobalId, InstructionId, Module, Opcode};
 
@@ -113,7 +113,19 @@ pub fn legalise(module: &Module, id: GlobalId, body: &Body, model: &Model, symbo
     translator.connect_landing_pads();
     translator.note_variables();
     translator.emit.check()?;
+    function.frame.entry.sees_caller = model.goal != Goal::MinSize || sees_caller(&function, model);
     Ok(function)
+}
+
+fn sees_caller(function: &Function, model: &Model) -> bool {
+    let looks = |node: &Node| match node.kind {
+        Kind::Slot(slot, _) => slot == INCOMING,
+        Kind::Parameter(register) => model.units(register).intersects(model.link | model.preserved),
+        Kind::ReadRegister(_) | Kind::WriteRegister(_) => true,
+        _ => false,
+    };
+    let must_jump = |data: &BlockData| matches!(data.terminator, Terminator::TailCall { required: true, .. });
+    function.nodes.iter().any(looks) || function.blocks.iter().any(must_jump)
 }
 
 impl<'a> Translator<'a> {

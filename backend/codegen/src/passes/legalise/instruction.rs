@@ -29,6 +29,12 @@ impl<'a> Translator<'a> {
                 self.access_other_space(space, operands[1], body.type_of(operands[0]), Some(&parts));
                 return;
             }
+            Opcode::Load(_) if let Some(table) = self.emit.symbols.narrowing_at(body, operands[0]) => {
+                let place = Address::new(self.value(operands[0]), table.stored).within(self.alias(id, operands[0]));
+                let stored = self.emit.load(Scalar::int(8 * table.stored), place);
+                let entry = self.emit.resize(&stored, 8 * table.read, table.signed);
+                return self.define_number(id, &entry);
+            }
             Opcode::Load(access) => {
                 let address = self.value(operands[0]);
                 let alias = self.alias(id, operands[0]);
@@ -207,12 +213,14 @@ impl<'a> Translator<'a> {
         let mut addresses = self.parts_of(operands[0]);
         addresses.resize(body.types.lanes(ty).unwrap_or(1) as usize, addresses[0]);
         let mut offset = 0i64;
+        let narrowing = self.emit.symbols.narrowing_at(body, operands[0]);
+        let scaled = |bytes: i64| narrowing.map_or(bytes, |table| table.scale(bytes));
         for step in body.address_steps(source, &operands[1..]) {
             match step {
-                AddressStep::Offset(bytes) => offset = offset.wrapping_add(bytes),
+                AddressStep::Offset(bytes) => offset = offset.wrapping_add(scaled(bytes)),
                 AddressStep::Scaled { stride: 0, .. } => {}
                 AddressStep::Scaled { index, stride } => {
-                    let indices = self.lanes(index);
+                    let (indices, stride) = (self.lanes(index), scaled(stride as i64) as u64);
                     for (address, index) in addresses.iter_mut().zip(indices.iter().cycle()) {
                         let index = self.emit.word_from(index, true);
                         let build = &mut self.emit.build;

@@ -129,6 +129,9 @@ impl Translator<'_> {
         let bytes = self.emit.word_from(&bytes, false);
         let always_inline = matches!(intrinsic, Intrinsic::MemcpyInline | Intrinsic::MemsetInline);
         let remaining = match intrinsic {
+            Intrinsic::Memmove if self.emit.are_apart(to, from, bytes) => {
+                self.emit.copy(Op::MemCopy, to, from, bytes, false)
+            }
             Intrinsic::Memmove => self.emit.copy(Op::MemMove, to, from, bytes, false),
             Intrinsic::Memcpy | Intrinsic::MemcpyInline => self.emit.copy(Op::MemCopy, to, from, bytes, always_inline),
             _ => {

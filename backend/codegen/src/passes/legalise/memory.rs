@@ -2,7 +2,7 @@
 
 use super::convention::{Argument, Member};
 use super::emitter::{Emitter, Number, Parts, Scalar};
-use crate::ir::lir::{Alias, Extension, Kind, Memory, Slot, Value};
+use crate::ir::lir::{Alias, Base, Extension, Kind, Memory, Slot, Value};
 use crate::model::Shape;
 use smallvec::SmallVec;
 use tdl_tables::{Goal, How, Libcall, Op, Signature, Type};
@@ -298,6 +298,21 @@ impl Emitter<'_> {
         (bytes / widest <= most)
             .then(|| self.chunks(bytes, place.align(), !place.memory.volatile))
             .filter(|chunks| chunks.len() as u32 <= most)
+    }
+
+    /// Whether two blocks at a constant distance cannot overlap, by what is known of their length or by the end of
+    /// their slot.
+    pub fn are_apart(&self, to: Address, from: Address, bytes: Value) -> bool {
+        let function = &*self.build.function;
+        let ((base, first), (same, second)) = (function.base_of(to.address), function.base_of(from.address));
+        let room = match base {
+            Base::Slot(slot) if let Slot::Local { bytes, .. } = function.frame.slots[slot.index()] => {
+                bytes.saturating_sub(first.max(second).max(0) as u64)
+            }
+            _ => u64::MAX,
+        };
+        let distance = self.word.wrap(first.wrapping_sub(second)).unsigned_abs();
+        base == same && room.min(self.build.known(bytes).max(self.word)) <= distance
     }
 
     /// `memcpy` or `memmove`: done in line, or else the call that remains to be made.

@@ -61,9 +61,14 @@ impl Emitter<'_> {
 
     /// Whether shifts and additions multiply one register by this constant at no greater cost.
     pub fn prefers_terms(&self, ty: Type, multiplier: i64) -> bool {
-        let steps = steps(&terms((multiplier as u64).into(), ty.bits.into()));
-        let (by_terms, direct) =
-            (steps * self.model.plain_cost(), self.cost(Op::Mul, ty) + self.model.constant_cost(ty, multiplier));
+        let (terms, plain) = (terms((multiplier as u64).into(), ty.bits.into()), self.model.plain_cost());
+        let (steps, direct) = (steps(&terms), self.cost(Op::Mul, ty) + self.model.constant_cost(ty, multiplier));
+        let mut by_terms = steps * plain;
+        // A shift that must spare its operand may have no short form.
+        if self.model.goal == Goal::MinSize && steps > 2 {
+            by_terms +=
+                (steps + 1 - terms.len() as u32) * self.model.cost_with_constant(Op::Shl, ty, 1).saturating_sub(plain);
+        }
         // The constant is often shared or hoisted, so a tie goes to the shorter sequences only.
         steps <= 1 || (self.model.optimise && (by_terms < direct || (by_terms == direct && steps == 2)))
     }

@@ -194,10 +194,11 @@ impl Translator<'_> {
 
     fn address(&mut self, symbol: ir::Symbol, offset: i64) -> Value {
         let emit = &mut self.emit;
-        let (base, within) = match symbol {
-            ir::Symbol::Global(global) => emit.symbols.address(global),
-            ir::Symbol::Block(block) => (emit.symbols.block_address(block), 0),
+        let ((base, within), narrowing) = match symbol {
+            ir::Symbol::Global(global) => (emit.symbols.address(global), emit.symbols.narrowing(global)),
+            ir::Symbol::Block(block) => ((emit.symbols.block_address(block), 0), None),
         };
+        let offset = narrowing.map_or(offset, |table| table.scale(emit.word.wrap(offset)));
         let offset = emit.word.wrap(offset.wrapping_add(within.into()));
         let reach = if emit.model.target.code_shift() > 0 && is_code(self.module, symbol) {
             Reach::Code

@@ -45,6 +45,9 @@ impl Translator<'_> {
     fn debug_parts(&self, operand: DebugOperand, out: &mut Variables) -> Option<Parts> {
         let (body, function, word) = (self.body, &*self.emit.build.function, self.emit.word);
         let value = match operand {
+            // What it points to is not laid out as its type says.
+            DebugOperand::Value(value) if self.emit.symbols.narrowing_at(body, value).is_some() => return None,
+            DebugOperand::Global(id) if self.emit.symbols.narrowing(id).is_some() => return None,
             DebugOperand::Value(value) => value,
             DebugOperand::Constant(width, bits) => {
                 let part = |low: u8| (out.add_term(Term::Constant((bits >> low) as i64)), word.bits.min(width - low));

@@ -148,7 +148,11 @@ impl Problem<'_> {
         let scaling = prices.with_constant(Op::Mul, ty, if base.is_zero() { scale } else { scale.wrapping_abs() });
         let (adding, setup, registers) = match base.as_constant() {
             Some(constant) if scale > 0 || constant == 0 => (prices.with_constant(Op::Add, ty, constant), 0.0, 0),
-            _ => (prices.operation(Op::Add, ty), self.setup(&base), u32::from(self.takes_register(&base))),
+            _ => {
+                // A counter that starts as the base needs a copy of that.
+                let copy = if base.terms == counter.start.terms { prices.plain() } else { 0.0 };
+                (prices.operation(Op::Add, ty), self.setup(&base) + copy, u32::from(self.takes_register(&base)))
+            }
         };
         let from_lowest = *memo.from_lowest.get_or_insert_with(|| self.offset_cost(group, lowest.wrapping_neg(), 0));
         let wait = if group.addresses { heaviest * prices.address_wait() } else { 0.0 };

@@ -6,6 +6,7 @@
 pub mod bounds;
 mod choose;
 mod count;
+pub mod countdown;
 mod demand;
 mod hoist;
 mod outer;
@@ -64,7 +65,7 @@ impl<'a> LoopPasses<'a> {
 
     pub fn rotate(&mut self, function: &mut Function) {
         let mut builder = Builder::new(function, self.model);
-        if self.bodies.iter().filter(|body| rotate::rotate(&mut builder, &self.flow, &self.uses, body)).count() > 0 {
+        if rotate::rotate(&mut builder, &self.flow, &self.uses) {
             let graph = Graph::new(function);
             self.uses = function.clean(&graph);
             self.flow = Flow::new(function, graph);

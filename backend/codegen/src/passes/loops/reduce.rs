@@ -34,6 +34,9 @@ const MOST_TRIPS: f32 = 256.0;
 /// For size, a changed function is compiled twice to check the gain, so a larger one must promise more.
 const NODES_PER_INSTRUCTION_SAVED: f32 = 400.0;
 
+/// How far into the block after a loop the ends of its counters are looked for.
+const MAX_NODES_AFTER: usize = 16;
+
 /// `copies` is how many times the loop is expected to be unrolled. Returns whether it changed the loop.
 pub fn reduce(
     builder: &mut Builder,
@@ -99,6 +102,7 @@ pub fn reduce(
         };
         format!("counters that step by {} {}", members(choice.set).map(step).collect::<Vec<_>>().join(", "), costs())
     });
+    let exit_before = body.exits.first().map_or(body.header, |exit| exit.1);
     let mut rewriter = Rewriter {
         entry: body.entry_source(builder.function, flow),
         builder,
@@ -109,7 +113,13 @@ pub fn reduce(
         built: Vec::new(),
         computed: Vec::new(),
     };
-    rewriter.rewrite(uses, found, demand);
+    let stepped = rewriter.rewrite(uses, found, demand);
+    if let &[(from, exit)] = &rewriter.body.exits[..]
+        && from == rewriter.body.latch
+        && flow.graph.predecessors(exit_before).len() == 1
+    {
+        rewriter.reuse_ends(exit, &stepped);
+    }
     if is_free {
         builder.function.frame.scratch |= model.loop_counter();
     }
@@ -218,7 +228,8 @@ impl Rewriter<'_, '_> {
         values[usize::from(self.choice.counter_of[group])]
     }
 
-    fn rewrite(&mut self, uses: &Uses, found: &Recurrences, demand: &Demand) {
+    /// Gives each counter after its step.
+    fn rewrite(&mut self, uses: &Uses, found: &Recurrences, demand: &Demand) -> Vec<Value> {
         let Body { header, latch, preheader, .. } = *self.body;
         self.phis = vec![Value(0); self.counters.len()];
         for index in members(self.choice.set) {
@@ -274,6 +285,24 @@ impl Rewriter<'_, '_> {
         }
         (0..self.body.exits.len()).for_each(|exit| self.rewrite_exit(exit, &demand.groups, &stepped));
         definitions.into_iter().for_each(|(old, new)| self.builder.function.replace(old, new));
+        stepped
+    }
+
+    /// Where the block after the loop works out what a counter has come to, such as the next row, takes the counter.
+    fn reuse_ends(&mut self, exit: Block, stepped: &[Value]) {
+        let function = &mut *self.builder.function;
+        for value in function[exit].nodes.clone().into_iter().take(MAX_NODES_AFTER) {
+            let (Kind::Op(Op::Add), &[left, right]) = (function[value].kind, function[value].operands()) else {
+                continue;
+            };
+            let sum = Sum::of(function, left).plus(&Sum::of(function, right), 1);
+            let ends_there = |&index: &usize| self.counters[index].end.as_ref().is_some_and(|end| end.0 == sum);
+            if let Some(index) = members(self.choice.set).find(ends_there) {
+                let passed = new_phi(function, exit, sum.ty, vec![(self.body.latch, stepped[index])]);
+                function[exit].nodes.insert(0, passed);
+                function.replace(value, passed);
+            }
+        }
     }
 
     /// Lets a debugger work out each old counter from a new one.

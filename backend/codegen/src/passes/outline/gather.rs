@@ -10,24 +10,19 @@
 //!
 //! An instruction only ever moves down, past others that it is independent of, so the chains need not know each other.
 
+use super::mobility::{MAX_GATHERED, Mobility, Offers};
 use super::repeats::PLACES_PER_BATCH;
 use super::text::{Slot, Text};
 use super::token::{FIXED, Kind, Token};
 use crate::queue::Queue;
 use crate::workers::Workers;
-use smallvec::SmallVec;
-use std::ops::Range;
-use tdl_tables::{Reg, RegSet, Role};
-
-/// How many instructions a chain may pass over, and how many it may hold.
-const MAX_PASSED: usize = 5;
-const MAX_LENGTH: usize = 12;
+use tdl_tables::RegSet;
 
 /// One place of a chain: where it ends, and how far before that each of its instructions stands, the last first.
 #[derive(Clone, Copy)]
 struct Site {
     end: u32,
-    distances: [u8; MAX_LENGTH],
+    distances: [u8; MAX_GATHERED],
 }
 
 impl Site {
@@ -54,52 +49,21 @@ impl Chain {
     }
 }
 
-/// What an instruction does to memory.
-#[derive(Clone)]
-struct Touch {
-    stores: bool,
-    /// The bytes from a register, if they are known.
-    bytes: Option<(Reg, Range<i64>)>,
-}
-
-impl Touch {
-    fn of(text: &Text, Token { inst, literal_bytes, .. }: &Token) -> Option<Touch> {
-        let instruction = &text.model.target[inst.instruction];
-        let bytes = match instruction.role {
-            Role::Access(it) if it.index.is_none() && it.update.is_none() && inst.reference.is_none() => {
-                let start = it.offset.map_or(0, |offset| inst.operands[usize::from(offset)]);
-                Some((inst.register(it.base), start..start + (i64::from(it.bytes) << u8::from(it.second.is_some()))))
-            }
-            _ => None,
-        };
-        let stores = instruction.effects.stores;
-        (stores || instruction.effects.loads && *literal_bytes == 0).then_some(Touch { stores, bytes })
-    }
-
-    fn commutes(&self, other: &Touch) -> bool {
-        let both = self.bytes.as_ref().zip(other.bytes.as_ref());
-        !self.stores && !other.stores
-            || both.is_some_and(|(a, b)| a.0 == b.0 && (a.1.end <= b.1.start || b.1.end <= a.1.start))
-    }
-}
-
 struct Finder<'a, 'b> {
     text: &'b Text<'a>,
-    /// For each token.
-    touches: Vec<Option<Touch>>,
-    /// For each slot, a bit for each of the next few that it cannot move past.
+    /// For each slot.
     obstacles: Vec<u32>,
 }
 
 pub fn gather(text: &mut Text, workers: &Workers) {
-    let touches = text.tokens.iter().map(|token| Touch::of(text, token)).collect();
-    let mut finder = Finder { text, touches, obstacles: Vec::new() };
     let count = text.slots.len();
     let batches = count.div_ceil(PLACES_PER_BATCH);
     let some = |batch: usize| -> Vec<u32> {
-        (batch * PLACES_PER_BATCH..count.min((batch + 1) * PLACES_PER_BATCH)).map(|it| finder.obstacles(it)).collect()
+        (batch * PLACES_PER_BATCH..count.min((batch + 1) * PLACES_PER_BATCH))
+            .map(|it| Mobility { text }.obstacles(it))
+            .collect()
     };
-    finder.obstacles = workers.map(batches, some).concat();
+    let finder = Finder { text, obstacles: workers.map(batches, some).concat() };
 
     let mut ends: Vec<u64> = (0..count)
         .filter(|&place| finder.may_end(place))
@@ -115,28 +79,6 @@ pub fn gather(text: &mut Text, workers: &Workers) {
 }
 
 impl Finder<'_, '_> {
-    /// Its token, if it may change places with others. What writes a register that is always live does not.
-    fn loose(&self, place: usize) -> Option<&Token> {
-        let token = self.text.token(*self.text.letters.get(place)?)?;
-        let kept = (self.text.slots[place].before - token.uses) | self.text.linkage.stack;
-        (token.kind == Kind::Plain && token.inst.predicate.is_none() && !token.defs.intersects(kept)).then_some(token)
-    }
-
-    fn obstacles(&self, place: usize) -> u32 {
-        let Some(own) = self.loose(place) else { return u32::MAX };
-        let (text, mut passable) = (self.text, 0u32);
-        let touch = |place: usize| self.touches[text.letters[place] as usize].as_ref();
-        for distance in 1..MAX_LENGTH + MAX_PASSED {
-            let Some(other) = self.loose(place + distance) else { break };
-            let Slot { after, is_ordered, .. } = text.slots[place + distance];
-            let written = other.defs - (text.model.flags - after);
-            let shares = own.defs.intersects(other.uses | written) || own.uses.intersects(other.defs);
-            let touches = touch(place).zip(touch(place + distance));
-            passable |= u32::from(!shares && touches.is_none_or(|(a, b)| !is_ordered && a.commutes(b))) << distance;
-        }
-        !passable
-    }
-
     /// A call with arguments on the stack can only become a jump, for a frame would move them.
     fn may_call(&self, token: &Token) -> bool {
         token.kind == Kind::Call && (token.as_jump.is_some() || !token.uses.intersects(self.text.linkage.stack))
@@ -151,30 +93,10 @@ impl Finder<'_, '_> {
     }
 
     /// The letters that a site could take next, each with its distance.
-    fn offers(&self, site: &Site, length: u8) -> SmallVec<[(u32, u8); MAX_PASSED + 1]> {
+    fn offers(&self, site: &Site, length: u8) -> Offers {
         let held = site.distances[..length.into()].iter().fold(0u32, |all, distance| all | 1 << distance);
-        let (mut offers, mut passed) = (SmallVec::new(), 0u32);
-        for distance in 1..=(MAX_LENGTH + MAX_PASSED - 1).min(site.end as usize) {
-            passed <<= 1;
-            if held >> distance & 1 != 0 {
-                continue;
-            }
-            let place = site.end as usize - distance;
-            let (letter, obstacles) = (self.text.letters[place], self.obstacles[place]);
-            let is_loose = obstacles != u32::MAX;
-            let is_straight = |it: &Token| it.kind == Kind::Plain && it.inst.predicate.is_none() || self.may_call(it);
-            if !is_loose && !self.text.token(letter).is_some_and(is_straight) {
-                break;
-            }
-            if passed & obstacles == 0 && offers.iter().all(|offer: &(u32, u8)| offer.0 != letter) {
-                offers.push((letter, distance as u8));
-            }
-            passed |= 1;
-            if passed.count_ones() as usize > MAX_PASSED || self.text.tokens[letter as usize].kind == Kind::Call {
-                break;
-            }
-        }
-        offers
+        let is_straight = |it: &Token| it.kind == Kind::Plain && it.inst.predicate.is_none() || self.may_call(it);
+        Mobility { text: self.text }.offers((site.end, held), |place| self.obstacles[place], is_straight)
     }
 
     /// The chains that end in each group of equal instructions, and their sites.
@@ -182,14 +104,14 @@ impl Finder<'_, '_> {
         let (mut chains, mut sites, mut pending) = (Vec::new(), Vec::new(), Vec::new());
         for group in groups {
             pending.push((sites.len()..sites.len() + group.len(), 1));
-            sites.extend(group.iter().map(|&key| Site { end: key as u32, distances: [0; MAX_LENGTH] }));
+            sites.extend(group.iter().map(|&key| Site { end: key as u32, distances: [0; MAX_GATHERED] }));
         }
         let (mut votes, mut offered, mut chosen) = (vec![0u32; self.text.tokens.len()], Vec::new(), Vec::new());
         while let Some((range, length)) = pending.pop() {
             let (saving, cost) = self.price(&sites[range.start], length);
             let chain = Chain { saving, cost, length, batch, first: range.start as u32, count: range.len() as u32 };
             chains.extend((chain.gain(range.len()) > 0).then_some(chain));
-            if usize::from(length) == MAX_LENGTH {
+            if usize::from(length) == MAX_GATHERED {
                 continue;
             }
             offered.clear();

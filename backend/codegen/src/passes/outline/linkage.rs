@@ -20,10 +20,11 @@ pub struct Link {
     pub back: Fit,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Steps(pub SmallVec<[Fit; 3]>);
 
 /// A way to keep the link register on the stack, which moves by [`Linkage::frame_bytes`].
+#[derive(Clone)]
 pub struct Frame {
     /// Saved and restored as well, to keep the stack aligned. What lies between must not write it.
     pub filler: RegSet,
@@ -87,6 +88,21 @@ impl Linkage {
 
     pub fn link(&self) -> RegSet {
         self.links[0].units
+    }
+
+    /// A frame that also keeps these units, which are those of one register or none.
+    pub fn frame_keeping(&self, model: &Model, units: RegSet) -> Option<Frame> {
+        if let Some(frame) = self.frames.iter().find(|frame| units.is_subset(frame.filler)) {
+            return Some(frame.clone());
+        }
+        let register = model.class(model.word).allocatable.iter().find(|&each| model.units(each) == units)?;
+        let has_room = model.return_bytes() == 0 && self.frame_bytes >= 2 * model.word.bytes();
+        let mut frame = self.frames.iter().find(|frame| frame.filler.is_empty() && has_room)?.clone();
+        let beside =
+            |op| model.access(op, model.word, register, model.stack_pointer(), model.word.bytes().into(), RegSet::ALL);
+        frame.save.0.push(beside(Op::Store)?);
+        frame.leave.0.insert(0, beside(Op::Load)?);
+        Some(Frame { filler: units, restore: None, ..frame })
     }
 
     /// The jump that goes where a call goes.

@@ -11,13 +11,19 @@
 //!   b: ...; load; add; store    =>    b: ...; call shared
 //! ```
 
+mod entrances;
+mod folding;
 mod gather;
 mod labels;
 mod linkage;
+mod mobility;
+mod outcome;
+mod parameters;
 mod plan;
 mod repeats;
-mod result;
+mod results;
 mod rewrite;
+mod similar;
 mod spellings;
 mod survey;
 mod text;
@@ -25,13 +31,14 @@ mod token;
 
 pub use survey::{Input, Survey};
 
+use crate::data::Symbols;
 use crate::model::Model;
 use crate::workers::Workers;
 use linkage::Linkage;
+use outcome::Outlining;
 use plan::Planner;
-use result::Outlining;
 use tdl_tables::RegSet;
-use tdlc_machine::{Code, Item, Referent, SymbolId};
+use tdlc_machine::{Code, Item, Referent};
 use text::Text;
 
 /// The first round makes nearly all of the gain, and a fourth has been seen to make none.
@@ -39,32 +46,57 @@ const MAX_ROUNDS: usize = 3;
 /// After a round that saves less than this, which is about 0.4%, the next would save next to nothing.
 const SLOTS_PER_BYTE_SAVED: usize = 100;
 
-/// `may_be_absent` tells the symbols that a call can name, but a jump cannot.
+/// The steps that can be turned off.
+#[derive(Clone, Copy)]
+pub struct Steps {
+    pub similar_functions: bool,
+    pub parameters: bool,
+    pub entrances: bool,
+    pub result_flags: bool,
+}
+
+/// The new functions have the next symbols.
 pub fn outline(
     model: &Model,
     inputs: &[Input],
-    first_symbol: SymbolId,
-    may_be_absent: &(dyn Fn(SymbolId) -> bool + Sync),
+    symbols: &Symbols,
+    steps: Steps,
     workers: &Workers,
 ) -> Option<Outlining> {
     let linkage = Linkage::new(model)?;
-    let mut text = Text::new(model, &linkage, inputs, may_be_absent);
+    let mut text = Text::new(model, &linkage, inputs, symbols);
+    if steps.similar_functions {
+        folding::fold_similar(&mut text, inputs);
+    }
+    if steps.result_flags {
+        results::test_in_callees(&mut text);
+    }
+    if steps.entrances {
+        entrances::make_entrances(&mut text, inputs.len() as u32);
+    }
     gather::gather(&mut text, workers);
-    for round in 0..MAX_ROUNDS {
-        let plans = Planner::new(&mut text).choose(workers);
-        if plans.is_empty() {
-            break;
-        }
-        let made = text.functions.len() - inputs.len();
-        rewrite::apply(&mut text, &plans, SymbolId(first_symbol.0 + made as u32));
-        if round == 0 {
-            text.fix_branches();
-        }
-        if plans.iter().map(|plan| plan.gain as usize).sum::<usize>() < text.slots.len() / SLOTS_PER_BYTE_SAVED {
+    if steps.parameters {
+        similar::add_parameters(&mut text);
+    }
+    for _ in 0..MAX_ROUNDS {
+        if outline_repeats(&mut text, workers) <= text.slots.len() / SLOTS_PER_BYTE_SAVED {
             break;
         }
     }
+    if steps.entrances {
+        entrances::make_entrances(&mut text, inputs.len() as u32);
+    }
     Some(Outlining::new(text))
+}
+
+/// One round. Gives the bytes that it saves.
+fn outline_repeats(text: &mut Text, workers: &Workers) -> usize {
+    let plans = Planner::new(text).choose(workers);
+    if !plans.is_empty() {
+        rewrite::apply(text, &plans);
+    }
+    text.fix_branches();
+    plans.iter().map(|plan| plan.gain as usize).sum()
 }
 
 /// What a call of an outlined function may change beyond what any call does.

@@ -3,7 +3,7 @@
 use super::labels::leading_to;
 use super::linkage::Steps;
 use super::plan::{Entry, Plan, Way};
-use super::text::{Function, Slot, Text};
+use super::text::{Front, Function, Slot, Text};
 use super::token::{FIXED, Kind, Token};
 use crate::model::Model;
 use tdl_tables::RegSet;
@@ -15,14 +15,14 @@ struct Old {
     slots: Vec<Slot>,
 }
 
-/// The plans' functions get the symbols from `first_symbol` on.
-pub fn apply(text: &mut Text, plans: &[Plan], first_symbol: SymbolId) {
+pub fn apply(text: &mut Text, plans: &[Plan]) {
     let room = text.slots.len();
     let letters = std::mem::replace(&mut text.letters, Vec::with_capacity(room));
     let old = Old { letters, slots: std::mem::replace(&mut text.slots, Vec::with_capacity(room)) };
     let mut sites = Vec::new();
-    for (symbol, plan) in (first_symbol.0..).zip(plans) {
-        let call = add_call_token(text, plan, SymbolId(symbol));
+    for (function, plan) in (text.functions.len() as u32..).zip(plans) {
+        let symbol = text.new_symbol(function);
+        let call = add_call_token(text, plan, symbol);
         sites.extend(plan.sites.iter().map(|site| (site.place as usize, plan, site.entry, call)));
     }
     sites.sort_unstable_by_key(|site| site.0);
@@ -101,7 +101,7 @@ fn add_function(text: &mut Text, old: &Old, plan: &Plan) {
     let budget = sites().map(|place| text.budgets[old.slots[place].region as usize] / old.slots[place].frequency);
     text.budgets.push(budget.fold(f32::MAX, f32::min));
     let (function, region) = (text.functions.len() as u32, text.budgets.len() as u32 - 1);
-    let common = Slot { function, region, frequency: 1.0, offset: end, ..old.slots[first] };
+    let common = Slot { function, region, frequency: 1.0, offset: end, is_ordered: true, ..old.slots[first] };
 
     // What holds a return address on the way is live throughout.
     let (held, frame) = match plan.way {
@@ -155,8 +155,10 @@ fn add_function(text: &mut Text, old: &Old, plan: &Plan) {
     let is_called = !matches!(plan.way, Way::Tail);
     let stack_bytes = frame.map_or(text.model.return_bytes() as u32 * u32::from(is_called), |_| linkage.frame_bytes);
     let is_tail = matches!(plan.way, Way::Tail);
+    let has_pool = (0..=last).any(|position| text.tokens[old.letters[first + position] as usize].literal_bytes > 0);
+    let front = Some(Front::of(text.model, has_pool, 1));
     text.end_function(
         common,
-        Function { spare: RegSet::EMPTY, neighbour, end, changed: true, items, stack_bytes, is_tail },
+        Function { neighbour, end, changed: true, items, stack_bytes, is_tail, front, ..Function::default() },
     );
 }

@@ -5,10 +5,12 @@ use super::labels::{Labels, leading_to};
 use super::linkage::Linkage;
 use super::spellings::{Spelling, Spellings};
 use super::token::{FIXED, Kind, Token};
+use crate::data::Symbols;
 use crate::ir::physical;
 use crate::model::Model;
 use rustc_hash::FxHashMap;
-use tdl_tables::{Body, Expr, OperandKind, RegSet, Role, Statement};
+use std::ops::Range;
+use tdl_tables::{Body, Expr, InstructionId, OperandKind, RegSet, Role, Statement};
 use tdlc_machine::{Inst, Item, Label, Referent, SymbolId};
 
 /// The item of a slot that only marks the end of a function.
@@ -46,6 +48,7 @@ pub struct Slot {
     pub is_ordered: bool,
 }
 
+#[derive(Default)]
 pub struct Function {
     /// The units that it may change where they are dead.
     pub spare: RegSet,
@@ -58,10 +61,46 @@ pub struct Function {
     pub items: Vec<Item>,
     pub stack_bytes: u32,
     pub is_tail: bool,
+    /// The input whose labels, branches and tables it has; or else it has `items`.
+    pub input: Option<u32>,
+    /// The function that it runs on into, for want of an end of its own.
+    pub runs_into: Option<u32>,
+    /// If something may still be put in front of it.
+    pub front: Option<Front>,
+    /// Whether all of its ways out are tokens.
+    pub has_known_exits: bool,
+    /// Whether its callers count on what it has become.
+    pub is_relied_on: bool,
 }
+
+/// The start of a function, which lies so many bytes before a place that must be aligned.
+#[derive(Clone, Copy)]
+pub struct Front {
+    pub lead: u32,
+    pub alignment: u32,
+}
+
+impl Front {
+    pub fn of(model: &Model, has_pool: bool, alignment: u32) -> Front {
+        Front { lead: 0, alignment: alignment.max(if has_pool { model.word.bytes().min(4) } else { 1 }) }
+    }
+
+    /// The same once so many bytes have been put in front.
+    pub fn behind(self, bytes: u32) -> Front {
+        Front { lead: self.lead + bytes, ..self }
+    }
+
+    pub fn padding(self) -> u32 {
+        self.lead.next_multiple_of(self.alignment) - self.lead
+    }
+}
+
+/// A place, and the letter and slot that go before it; or none, to take it out.
+pub type Edit = (u32, Option<(u32, Slot)>);
 
 pub struct Text<'a> {
     pub model: &'a Model,
+    pub symbols: &'a Symbols,
     pub linkage: &'a Linkage,
     /// For each slot, an index into `tokens`, or [`FIXED`]. Every function ends in the latter.
     pub letters: Vec<u32>,
@@ -69,17 +108,21 @@ pub struct Text<'a> {
     pub tokens: Vec<Token>,
     /// The inputs, and then the outlined functions.
     pub functions: Vec<Function>,
+    /// The functions that a call is sure to reach, by their symbols.
+    callees: FxHashMap<SymbolId, u32>,
+    next_symbol: SymbolId,
+    /// Whether branches and labels are still letters.
+    has_branches: bool,
     /// For each loop, and for the rest of each function, the cycles that may still be added to it.
     pub budgets: Vec<f32>,
     /// How often a function loads a literal.
     pub literal_uses: Vec<u32>,
     literals: FxHashMap<(u32, i64, Option<Referent>), u32>,
     spellings: Spellings,
-    /// For each instruction, the units whose being live bears on its form; none if it cannot move at all.
-    sensitive: Vec<Option<Option<RegSet>>>,
+    /// For each instruction, whether it can always move, and the units whose being live bears on its form.
+    sensitive: Vec<Option<(bool, RegSet)>>,
     /// The token of a label, by the number of branches to it.
     labels: FxHashMap<u32, u32>,
-    may_be_absent: &'a (dyn Fn(SymbolId) -> bool + Sync),
 }
 
 fn depends_on_place(statement: &Statement) -> bool {
@@ -101,17 +144,48 @@ fn depends_on_place(statement: &Statement) -> bool {
     }
 }
 
+fn is_movable(model: &Model, id: InstructionId) -> bool {
+    let is_call = matches!(model.target[id].role, Role::Call { .. } | Role::CallIndirect { .. });
+    !model.info(id).has_label && (is_call || !model.target[id].meaning.iter().any(depends_on_place))
+}
+
+/// Whether it only makes a symbol's address, or its page, which the linker sees to wherever the instruction lies.
+fn is_relocated(model: &Model, inst: &Inst) -> bool {
+    let (instruction, is_bare) =
+        (&model.target[inst.instruction], inst.reference.is_some_and(|it| it.modifier.is_none()));
+    is_bare
+        && symbol_of(inst).is_some()
+        && matches!(instruction.meaning, [Statement::SetOperand(..)])
+        && model.info(inst.instruction).inputs == 0
+        && !instruction.effects.loads
+}
+
+/// Whether an instruction may take control out of its function.
+fn may_leave(model: &Model, inst: &Inst) -> bool {
+    let is_local = inst.reference.is_some() && symbol_of(inst).is_none();
+    let writes = |counter| physical::Inst::new(model, *inst, 0).defs.intersects(model.units(counter));
+    !is_local
+        && (model.target[inst.instruction].effects.jumps || model.target.frame.program_counter.is_some_and(writes))
+}
+
+/// Does the edits of [`Text::edit`], which are in order.
+fn splice<T: Copy>(items: &mut Vec<T>, edits: impl Iterator<Item = (u32, Option<T>)>) {
+    let (mut edited, mut copied) = (Vec::with_capacity(items.capacity()), 0);
+    for (place, new) in edits {
+        edited.extend_from_slice(&items[copied..place as usize]);
+        edited.extend(new);
+        copied = place as usize + usize::from(new.is_none());
+    }
+    edited.extend_from_slice(&items[copied..]);
+    *items = edited;
+}
+
 fn symbol_of(inst: &Inst) -> Option<SymbolId> {
     if let Referent::Symbol(symbol) = inst.reference?.to { Some(symbol) } else { None }
 }
 
 impl<'a> Text<'a> {
-    pub fn new(
-        model: &'a Model,
-        linkage: &'a Linkage,
-        inputs: &[Input],
-        may_be_absent: &'a (dyn Fn(SymbolId) -> bool + Sync),
-    ) -> Text<'a> {
+    pub fn new(model: &'a Model, linkage: &'a Linkage, inputs: &[Input], symbols: &'a Symbols) -> Text<'a> {
         let length = inputs.iter().map(|input| input.code.items.len() + 1).sum();
         let mut text = Text {
             model,
@@ -120,19 +194,22 @@ impl<'a> Text<'a> {
             slots: Vec::with_capacity(length),
             tokens: Vec::with_capacity(length / 2),
             functions: Vec::with_capacity(inputs.len()),
+            callees: FxHashMap::default(),
+            next_symbol: symbols.next(),
+            has_branches: true,
             budgets: Vec::new(),
             literal_uses: Vec::new(),
             literals: FxHashMap::default(),
             spellings: Spellings::default(),
             sensitive: vec![None; model.target.instructions.len()],
             labels: FxHashMap::default(),
-            may_be_absent,
+            symbols,
         };
         inputs.iter().for_each(|input| text.add_input(input));
         text
     }
 
-    fn add_input(&mut self, Input { code, survey, clobbers }: &Input) {
+    fn add_input(&mut self, Input { code, survey, clobbers, local }: &Input) {
         let (model, function, regions) = (self.model, self.functions.len() as u32, self.budgets.len() as u32);
         self.budgets.resize((regions + 1 + survey.loop_count) as usize, 0.0);
         self.budgets[regions as usize] = FREE_CYCLES;
@@ -153,6 +230,7 @@ impl<'a> Text<'a> {
         let (labels, first_slot) = (Labels::new(code), self.slots.len());
         // A call between an exclusive load and its store could keep that from ever succeeding.
         let mut exclusive = false;
+        let (mut has_known_exits, mut has_pool) = (true, false);
         for (index, item) in (0..).zip(&code.items) {
             (slot.before, slot.after, slot.item) = (slot.after, RegSet::ALL, index);
             let mut letter = FIXED;
@@ -181,26 +259,90 @@ impl<'a> Text<'a> {
                     }
                     let (bytes, cycles) =
                         self.token(letter).map_or((model.roles.plain_bytes, 2), |it| (it.bytes, it.cycles));
+                    has_known_exits &= letter != FIXED || !may_leave(model, inst);
+                    has_pool |= model.info(inst.instruction).literal_bytes > 0;
                     let cycles = if is_call { CALL_CYCLES } else { cycles as f32 };
                     let share = if slot.region == regions { FUNCTION_SLOWDOWN } else { LOOP_SLOWDOWN };
                     self.budgets[slot.region as usize] += share * cycles * slot.frequency;
                     (slot.after, slot.source, slot.offset) = (live, source, slot.offset.saturating_add(bytes));
                 }
-                Item::Assembly { .. } => {}
+                Item::Assembly { .. } => has_known_exits = false,
             }
             self.push(letter, slot);
         }
         let (spare, end) = (*clobbers | model.preserved, slot.offset);
-        let function = Function {
-            spare,
-            neighbour: function,
-            end,
-            changed: false,
-            items: Vec::new(),
-            stack_bytes: 0,
-            is_tail: false,
+        let front = local.map(|(_, alignment)| Front::of(model, has_pool, alignment));
+        self.callees.extend(local.map(|(symbol, _)| (symbol, function)));
+        self.end_function(
+            slot,
+            Function {
+                spare,
+                neighbour: function,
+                end,
+                front,
+                has_known_exits,
+                input: Some(function),
+                ..Function::default()
+            },
+        );
+    }
+
+    /// The symbol of a function that is to be added. Functions are added in the order of their symbols.
+    pub fn new_symbol(&mut self, function: u32) -> SymbolId {
+        self.callees.insert(self.next_symbol, function);
+        self.next_symbol.0 += 1;
+        SymbolId(self.next_symbol.0 - 1)
+    }
+
+    /// Each call of a function of the text, and each jump to one: that function and the place, in order.
+    pub fn calls(&self) -> Vec<(u32, u32)> {
+        let callee = |token: &Token| {
+            let symbol = symbol_of(&token.inst).filter(|_| matches!(token.kind, Kind::Call | Kind::Leave));
+            self.callees.get(&symbol?).copied().filter(|_| token.inst.operands.iter().all(|&addend| addend == 0))
         };
-        self.end_function(slot, function);
+        let callees: Vec<Option<u32>> = self.tokens.iter().map(callee).collect();
+        let call = |(place, &letter): (u32, &u32)| Some(((*callees.get(letter as usize)?)?, place));
+        let mut calls: Vec<_> = (0..).zip(&self.letters).filter_map(call).collect();
+        calls.sort_unstable();
+        calls
+    }
+
+    /// The places of a function, without the one that ends it.
+    pub fn places(&self, function: u32) -> Range<usize> {
+        let start = |function: u32| self.slots.partition_point(|slot| slot.function < function);
+        start(function)..start(function + 1) - 1
+    }
+
+    /// No edit may part a branch from its label.
+    pub fn edit(&mut self, mut edits: Vec<Edit>) {
+        if edits.is_empty() {
+            return;
+        }
+        edits.sort_by_key(|edit| (edit.0, edit.1.is_none()));
+        edits
+            .iter_mut()
+            .filter_map(|edit| edit.1.as_mut())
+            .for_each(|(letter, slot)| self.count_literal(*letter, slot));
+        let growth = |edit: &(u32, Option<_>)| if edit.1.is_some() { 1 } else { -1 };
+        let mut next = 0;
+        for place in 0..self.letters.len() as u32 {
+            next += edits[next..].iter().take_while(|edit| edit.0 <= place).count();
+            let Some(&Token { kind: Kind::Branch { distance, .. }, inst, .. }) =
+                self.token(self.letters[place as usize])
+            else {
+                continue;
+            };
+            let goal = place.wrapping_add_signed(distance);
+            let ahead: i32 = edits[next..].iter().take_while(|edit| edit.0 < goal).map(growth).sum();
+            let behind: i32 = edits[..next].iter().rev().take_while(|edit| edit.0 > goal).map(growth).sum();
+            if ahead != behind {
+                let live = self.slots[place as usize].after;
+                self.letters[place as usize] = self.branch_letter(&inst, live, distance + ahead - behind);
+            }
+        }
+        edits.iter().for_each(|edit| self.functions[self.slots[edit.0 as usize].function as usize].changed = true);
+        splice(&mut self.letters, edits.iter().map(|(place, new)| (*place, new.map(|new| new.0))));
+        splice(&mut self.slots, edits.iter().map(|(place, new)| (*place, new.map(|new| new.1))));
     }
 
     fn label_letter(&mut self, references: u32) -> u32 {
@@ -232,6 +374,9 @@ impl<'a> Text<'a> {
 
     /// Once slots have come or gone, the distances of branches no longer hold.
     pub fn fix_branches(&mut self) {
+        if !std::mem::take(&mut self.has_branches) {
+            return;
+        }
         let is_fixed = |token: &Token| matches!(token.kind, Kind::Branch { .. } | Kind::Label { .. });
         let fixed: Vec<bool> = self.tokens.iter().map(is_fixed).collect();
         self.letters.iter_mut().filter(|letter| fixed.get(**letter as usize) == Some(&true)).for_each(|it| *it = FIXED);
@@ -241,8 +386,13 @@ impl<'a> Text<'a> {
         self.tokens.get(letter as usize)
     }
 
-    /// Appends a slot, and counts its literal.
     pub fn push(&mut self, letter: u32, mut slot: Slot) {
+        self.count_literal(letter, &mut slot);
+        self.letters.push(letter);
+        self.slots.push(slot);
+    }
+
+    fn count_literal(&mut self, letter: u32, slot: &mut Slot) {
         if let Some(Token { inst, .. }) = self.token(letter).filter(|token| token.literal_bytes > 0) {
             let mut operands = self.model.target[inst.instruction].operands.iter().zip(inst.operands);
             let value = operands.find(|(operand, _)| matches!(operand.kind, OperandKind::Literal(_)));
@@ -251,8 +401,6 @@ impl<'a> Text<'a> {
             self.literal_uses.resize(self.literals.len(), 0);
             self.literal_uses[slot.literal as usize] += 1;
         }
-        self.letters.push(letter);
-        self.slots.push(slot);
     }
 
     pub fn end_function(&mut self, last: Slot, function: Function) {
@@ -263,14 +411,13 @@ impl<'a> Text<'a> {
     /// The token for an instruction after which `live` is live.
     pub fn letter(&mut self, inst: &Inst, live: RegSet, stack_arguments: bool) -> u32 {
         let (model, id) = (self.model, inst.instruction);
-        let sensitive = *self.sensitive[id.index()].get_or_insert_with(|| {
-            let (instruction, info) = (&model.target[id], model.info(id));
-            let is_call = matches!(instruction.role, Role::Call { .. } | Role::CallIndirect { .. });
+        let (is_movable, sensitive) = *self.sensitive[id.index()].get_or_insert_with(|| {
             let has_steps = model.forms.of(id).iter().any(|form| matches!(form.body, Body::Sequence(_)));
-            let movable = !info.has_label && (is_call || !instruction.meaning.iter().any(depends_on_place));
-            movable.then_some(info.may_clobber | if has_steps { model.flags } else { RegSet::EMPTY })
+            (is_movable(model, id), model.info(id).may_clobber | if has_steps { model.flags } else { RegSet::EMPTY })
         });
-        let Some(sensitive) = sensitive else { return FIXED };
+        if !is_movable && !is_relocated(model, inst) {
+            return FIXED;
+        }
         let live = live & sensitive;
         let in_context = |known: &Spelling, _: &Token| known.live == live && known.stack_arguments == stack_arguments;
         if let Some(known) = self.spellings.find(inst, &self.tokens, in_context) {
@@ -286,6 +433,12 @@ impl<'a> Text<'a> {
         });
         self.spellings.add(inst, Spelling { live, destroys, stack_arguments, letter });
         letter
+    }
+
+    /// Whether an instruction has a [letter](Text::letter), whose form destroys no more than flags.
+    pub fn can_spell(&self, inst: &Inst, live: RegSet) -> bool {
+        (is_movable(self.model, inst.instruction) || is_relocated(self.model, inst))
+            && self.describe(inst, live, false).is_some_and(|found| found.1.is_subset(self.model.flags))
     }
 
     /// Also gives what its form destroys.
@@ -320,14 +473,30 @@ impl<'a> Text<'a> {
         if kind == Kind::Call {
             (uses, defs) = (uses - linkage.stack, (defs | model.volatile) - linkage.link() - linkage.stack);
             uses |= if stack_arguments { linkage.stack } else { RegSet::EMPTY };
-            as_jump =
-                linkage.as_jump(model, inst).filter(|_| !symbol_of(inst).is_some_and(self.may_be_absent)).map(Box::new);
+            as_jump = linkage
+                .as_jump(model, inst)
+                .filter(|_| !symbol_of(inst).is_some_and(|it| self.symbols.may_be_absent(it)))
+                .map(Box::new);
         }
         let under_frame =
             uses.intersects(linkage.stack).then(|| linkage.under_frame(model, inst)).flatten().map(Box::new);
         let (cycles, literal_bytes) = (info.cycles.max(1), info.literal_bytes);
+        let (is_single, is_transfer) =
+            (literal_bytes == 0 && matches!(form.body, Body::Encoded(_)), instruction.effects.jumps);
         Some((
-            Token { inst: *inst, kind, bytes, cycles, literal_bytes, uses, defs, as_jump, under_frame },
+            Token {
+                inst: *inst,
+                kind,
+                bytes,
+                cycles,
+                literal_bytes,
+                is_single,
+                is_transfer,
+                uses,
+                defs,
+                as_jump,
+                under_frame,
+            },
             form.clobbers,
         ))
     }

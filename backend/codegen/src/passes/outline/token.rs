@@ -34,6 +34,10 @@ pub struct Token {
     pub cycles: u32,
     /// The size of its entry in a literal pool.
     pub literal_bytes: u32,
+    /// Whether its form is one encoding, and so needs nothing to lie after its function.
+    pub is_single: bool,
+    /// Whether it jumps, even if control comes back as from a plain instruction.
+    pub is_transfer: bool,
     pub uses: RegSet,
     pub defs: RegSet,
     /// For a call, the jump to the same place.
@@ -43,9 +47,22 @@ pub struct Token {
 }
 
 impl Token {
-    /// One that touches no register.
+    /// A transfer that touches no register.
     pub fn new(inst: Inst, kind: Kind, bytes: u32) -> Token {
         let (uses, defs) = (RegSet::EMPTY, RegSet::EMPTY);
-        Token { inst, kind, bytes, cycles: 1, literal_bytes: 0, uses, defs, as_jump: None, under_frame: None }
+        let (is_single, is_transfer, as_jump, under_frame) = (true, true, None, None);
+        Token {
+            inst,
+            kind,
+            bytes,
+            cycles: 1,
+            literal_bytes: 0,
+            is_single,
+            is_transfer,
+            uses,
+            defs,
+            as_jump,
+            under_frame,
+        }
     }
 }

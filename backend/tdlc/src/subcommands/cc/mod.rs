@@ -7,6 +7,7 @@
 mod backend_flags;
 pub mod clang;
 mod direct;
+mod merged_link;
 mod own_link;
 mod plan;
 mod steps;
@@ -87,9 +88,11 @@ fn run(matches: &ArgMatches) -> Result<(), String> {
     if is_linking && (line.links_itself || runner.is_new_cpu() && !line.for_clang.iter().any(names_linker)) {
         own_link::take_over(&mut jobs, &line.for_clang, runner.request.target_file.as_deref())?;
     } else if is_linking && jobs.last().is_some_and(|link| whole_program::is_wanted(link, &line.for_clang)) {
-        runner.merging_clang = Some(clang);
         let triple = line.for_clang.iter().rev().find_map(|word| word.to_str()?.strip_prefix("--target="));
-        runner.merges_vectors = triple.is_some_and(|triple| runner.has_vectors(triple));
+        let has_vectors = triple.is_some_and(|triple| runner.has_vectors(triple));
+        let level = line.for_clang.iter().rfind(|word| word.as_encoded_bytes().starts_with(b"-O"));
+        runner.merging =
+            Some(whole_program::Merging { clang, has_vectors, is_for_size: level.is_some_and(|it| it == "-Oz") });
     }
     runner.run(&jobs)
 }

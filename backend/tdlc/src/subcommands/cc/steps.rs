@@ -3,7 +3,7 @@
 //! IR and preprocessed assembly come through pipes, so only the objects of a link are ever temporary files.
 
 use super::direct::Direct;
-use crate::outside::{cannot_run, from_bytes, outcome, run_program};
+use crate::outside::{cannot_run, outcome, run_program};
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
 use std::path::Path;
@@ -15,8 +15,9 @@ use tdl_tables::Target;
 use tdlc_codegen::{FileType, Options, RelocationModel};
 use tempfile::TempDir;
 
+use super::backend_flags;
 use super::plan::Job;
-use super::{backend_flags, whole_program};
+use super::whole_program::Merging;
 use crate::arguments::Compile;
 use crate::assembler::Assembler;
 use crate::included::Included;
@@ -24,10 +25,13 @@ use crate::subcommands::assemble::IMPLIED_PREFIXES;
 use crate::{cannot, files, target_file};
 
 /// The backend unrolls by the description's own figures.
-const LEAVE_LOOPS_ROLLED: [&str; 4] = ["-mllvm", "-unroll-runtime=false", "-mllvm", "-unroll-allow-partial=false"];
-/// What the optimiser does for speed even at -Oz: it counts a call as dear, widens counters, and works out
-/// their last values.
-const FOR_SIZE: [&str; 3] = ["-inline-call-penalty=10", "-indvars-widen-indvars=false", "-replexitval=never"];
+pub const LEAVE_LOOPS_ROLLED: [&str; 4] = ["-mllvm", "-unroll-runtime=false", "-mllvm", "-unroll-allow-partial=false"];
+/// What the optimiser does for speed even at -Oz: it widens counters, works out their last values, and computes on
+/// one path what another has computed.
+pub const FOR_SIZE: [&str; 4] =
+    ["-indvars-widen-indvars=false", "-replexitval=never", "-enable-pre=false", "-enable-load-pre=false"];
+/// It also counts a call as dear.
+const CHEAP_CALLS: &str = "-inline-call-penalty=10";
 /// They are off where the backend would only take vectors apart again: by leaving out a job's flags, or by the driver's.
 const VECTORISERS: [&str; 2] = ["-vectorize-loops", "-vectorize-slp"];
 const NO_VECTORISERS: [&str; 2] = ["-fno-vectorize", "-fno-slp-vectorize"];
@@ -62,7 +66,12 @@ fn step_of(job: &Job) -> Step {
 /// The words to put before a job's own, which can so overrule them.
 fn for_size(job: &Job) -> impl Iterator<Item = OsString> {
     let is_smallest = job.joined("-O").last() == Some("z");
-    FOR_SIZE.iter().filter(move |_| is_smallest).flat_map(|&flag| ["-mllvm", flag]).map(OsString::from)
+    FOR_SIZE
+        .into_iter()
+        .chain([CHEAP_CALLS])
+        .filter(move |_| is_smallest)
+        .flat_map(|flag| ["-mllvm", flag])
+        .map(OsString::from)
 }
 
 pub fn is_outside(job: &Job) -> bool {
@@ -72,9 +81,8 @@ pub fn is_outside(job: &Job) -> bool {
 pub struct Runner {
     /// What `-Xtdlc` and `--target-file` ask for.
     pub request: Compile,
-    /// The clang that knows where `llvm-dis` is, if the link is to be optimised as a whole.
-    pub merging_clang: Option<OsString>,
-    pub merges_vectors: bool,
+    /// If the link is to be optimised as a whole.
+    pub merging: Option<Merging>,
     /// For the files between the steps of a plan.
     pub folder: Option<TempDir>,
     described: Option<&'static Target>,
@@ -86,15 +94,7 @@ pub struct Runner {
 impl Runner {
     pub fn new(request: Compile, verbose: bool) -> Result<Runner, String> {
         let described = request.target_file.as_deref().map(target_file::find).transpose()?;
-        Ok(Runner {
-            request,
-            merging_clang: None,
-            merges_vectors: false,
-            described,
-            folder: None,
-            verbose,
-            piped: None,
-        })
+        Ok(Runner { request, merging: None, described, folder: None, verbose, piped: None })
     }
 
     /// Whether the description is of a machine that no built-in target is, so that other linkers may not know it.
@@ -212,18 +212,17 @@ impl Runner {
             Step::Assemble => self.assemble(job)?,
             Step::FrontEnd if is_piped => self.capture(job, &job.with_output("-"))?,
             Step::FrontEnd | Step::Bitcode | Step::Other => {
-                let whole = match step {
-                    Step::Other => self.compile_whole_program(job)?,
-                    Step::Bitcode => Some(
-                        job.words[..1].iter().cloned().chain(for_size(job)).chain(job.words[1..].to_vec()).collect(),
-                    ),
-                    _ => None,
-                };
-                let words = whole.as_ref().unwrap_or(&job.words);
-                self.show(&job.program, words);
                 let old = job.output().and_then(files::Kept::new);
-                return run_program(&job.program, words)
-                    .inspect_err(|_| old.into_iter().for_each(files::Kept::restore));
+                let result = match step {
+                    Step::Other if let Some((merging, folder)) = self.merging.as_ref().zip(self.folder.as_ref()) => {
+                        self.link_whole(job, merging, folder.path())
+                    }
+                    Step::Bitcode => {
+                        self.run_as(job, &[&job.words[..1], &Vec::from_iter(for_size(job)), &job.words[1..]].concat())
+                    }
+                    _ => self.run_as(job, &job.words),
+                };
+                return result.inspect_err(|_| old.into_iter().for_each(files::Kept::restore));
             }
         };
         if is_piped {
@@ -236,12 +235,12 @@ impl Runner {
         files::write(job.output(), &bytes).map_err(|error| cannot("write", job.output(), &error))
     }
 
-    fn targets(&self) -> &[&'static Target] {
+    pub(super) fn targets(&self) -> &[&'static Target] {
         if self.described.is_some() { self.described.as_slice() } else { target_file::baked() }
     }
 
     /// None if the triple only stands in for a description.
-    fn serving(&self, triple: &str) -> Option<&'static Target> {
+    pub(super) fn serving(&self, triple: &str) -> Option<&'static Target> {
         self.targets().iter().copied().find(|target| target.for_triple(&triple.to_ascii_lowercase()).is_some())
     }
 
@@ -287,7 +286,7 @@ impl Runner {
         self.generate(ir, &options, &name, stack_usage)
     }
 
-    fn generate(
+    pub(super) fn generate(
         &self,
         ir: &[u8],
         options: &Options,
@@ -307,35 +306,9 @@ impl Runner {
         Ok(compiled.bytes)
     }
 
-    /// Makes one object of a link's bitcode, and gives the words that link it.
-    fn compile_whole_program(&self, link: &Job) -> Result<Option<Vec<OsString>>, String> {
-        let (Some(clang), Some(folder)) = (&self.merging_clang, &self.folder) else { return Ok(None) };
-        let (merged, object) = (folder.path().join("merged.bc"), folder.path().join("merged.o"));
-        let words = whole_program::merging(link, &merged, &LEAVE_LOOPS_ROLLED, self.merges_vectors)?;
-        self.show(&link.program, &words);
-        let first =
-            Command::new(&link.program).args(words).output().map_err(|error| cannot_run(&link.program, &error))?;
-        // The second run repeats the warnings.
-        outcome(&link.program, first.status)
-            .map_err(|report| String::from_utf8_lossy(&first.stderr).into_owned() + &report)?;
-        let Some(words) = whole_program::linking(link, &first.stdout, &object, folder.path())? else { return Ok(None) };
-
-        let printed_by =
-            |program: OsString, words: Vec<OsString>| self.capture(&Job { program, words: Vec::new() }, &words);
-        let reader = printed_by(clang.clone(), vec!["-print-prog-name=llvm-dis".into()])?;
-        let ir =
-            printed_by(from_bytes(reader.trim_ascii_end().to_vec()), vec![merged.into(), "-o".into(), "-".into()])?;
-        whole_program::check_merged(&ir)?;
-        let options = Options {
-            file_type: FileType::Object,
-            function_sections: true,
-            data_sections: true,
-            is_whole_program: !link.has("-r"),
-            ..self.request.options.clone()
-        };
-        let bytes = self.generate(&ir, &options, "the merged program", None)?;
-        files::write(Some(&object), &bytes).map_err(|error| cannot("write", Some(&object), &error))?;
-        Ok(Some(words))
+    pub(super) fn run_as(&self, job: &Job, words: &[OsString]) -> Result<(), String> {
+        self.show(&job.program, words);
+        run_program(&job.program, words)
     }
 
     fn assemble(&mut self, job: &Job) -> Result<Vec<u8>, String> {
@@ -357,13 +330,13 @@ impl Runner {
     }
 
     /// What a job of clang's writes to standard output.
-    fn capture(&self, job: &Job, words: &[OsString]) -> Result<Vec<u8>, String> {
+    pub(super) fn capture(&self, job: &Job, words: &[OsString]) -> Result<Vec<u8>, String> {
         self.show(&job.program, words);
         output_of(Command::new(&job.program).args(words))
     }
 
     /// Build systems read the search paths from these lines.
-    fn show(&self, program: &OsStr, words: &[OsString]) {
+    pub(super) fn show(&self, program: &OsStr, words: &[OsString]) {
         if self.verbose {
             let words = words.iter().map(|word| word.to_string_lossy());
             let quoted = words

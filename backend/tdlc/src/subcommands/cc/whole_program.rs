@@ -21,7 +21,16 @@ const NO_VECTORS: [&str; 3] = ["-force-vector-width=1", "-force-vector-interleav
 /// The name that lld gives the merged module. One that was optimised apart keeps its own.
 const MERGED: &str = "source_filename = \"ld-temp.o\"";
 
-fn holds_bitcode(path: &Path) -> bool {
+/// How a link is to be optimised as a whole.
+pub struct Merging {
+    /// The clang that knows where `llvm-dis` is.
+    pub clang: OsString,
+    pub has_vectors: bool,
+    /// Whether the link itself has `-Oz`.
+    pub is_for_size: bool,
+}
+
+pub fn holds_bitcode(path: &Path) -> bool {
     let mut start = [0; 4];
     path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && is_bitcode(&start)
 }

@@ -1,7 +1,10 @@
 //! The order of blocks.
 //!
 //! Edges are taken by what falling through them saves, each joining two chains of blocks end to start. The chains then
-//! keep the order of the source, so that branches stay short, except that cold ones go last.
+//! keep the order of the source, so that branches stay short, except that for speed cold ones go last, and for size
+//! they [move](distances) to where more branches reach.
+
+mod distances;
 
 use crate::ir::graph::Graph;
 use crate::ir::lir::Block;
@@ -89,6 +92,10 @@ fn order_blocks(function: &Function, graph: &Graph, model: &Model) -> Vec<Block>
     source_order.retain(|block| is_head[block.index()]);
     if model.goal == Goal::Speed {
         source_order[1..].sort_by_cached_key(|&head| chain(head).all(|block| function[block].frequency < COLD));
+    }
+    if model.goal == Goal::MinSize {
+        let chains: Vec<Vec<Block>> = source_order.into_iter().map(|head| chain(head).collect()).collect();
+        return distances::shorten_branches(function, model, chains);
     }
     source_order.into_iter().flat_map(chain).collect()
 }

@@ -40,10 +40,25 @@ impl Outlining {
         self.functions[index].is_tail
     }
 
+    /// The function that a new one must lie just before.
+    pub fn runs_into(&self, index: usize) -> Option<usize> {
+        self.functions[index].runs_into.map(|function| function as usize)
+    }
+
+    /// Whether an input has been left with only a way into a new function.
+    pub fn is_hollow(&self, index: usize) -> bool {
+        self.functions[index].input.is_none()
+    }
+
+    /// Whether the others are right only with what this one has become.
+    pub fn is_relied_on(&self, index: usize) -> bool {
+        self.functions[index].is_relied_on
+    }
+
     /// What a function has become, unless it is the same.
     pub fn changed(&self, index: usize, inputs: &[Input]) -> Option<Changed> {
         let function = Some(&self.functions[index]).filter(|function| function.changed)?;
-        let old = inputs.get(index).map(|input| input.code);
+        let old = function.input.map(|input| inputs[input as usize].code);
         let start = |index: usize| self.slots.partition_point(|slot| (slot.function as usize) < index);
         let (range, fixed) = (start(index)..start(index + 1), old.map_or(&function.items, |old| &old.items));
         let mut code = Code { label_count: if fixed.is_empty() { 0 } else { MAX_LENGTH + 1 }, ..Code::default() };
