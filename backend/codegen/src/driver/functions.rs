@@ -132,6 +132,10 @@ impl<'a> Functions<'a> {
         self.variants[self.variant_of[task]].optimise
     }
 
+    pub fn verifies(&self) -> bool {
+        self.options.controls.verify
+    }
+
     pub fn is_smallest(&self, task: usize) -> bool {
         self.is_optimised(task) && self.model(task).goal == Goal::MinSize
     }

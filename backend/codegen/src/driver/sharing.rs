@@ -131,8 +131,10 @@ impl Sharing<'_> {
         let changed = self.workers.map(outlining.function_count(), |index| {
             let Some(changed) = outlining.changed(index, &inputs) else { return Ok(None) };
             match self.functions.lay_out(tasks[0], &changed.code) {
-                Err(error @ LayoutError::Broken { .. }) => Err(self.functions.layout_error(tasks[0], &error)),
-                result => Ok(result.ok().map(|laid_out| (laid_out, changed.stack_bytes))),
+                Ok(laid_out) => Ok(Some((laid_out, changed.stack_bytes))),
+                Err(LayoutError::NeedsRegisters { .. }) => Ok(None),
+                Err(LayoutError::Invalid { .. }) if !self.functions.verifies() => Ok(None),
+                Err(error) => Err(self.functions.layout_error(tasks[0], &error)),
             }
         });
         let mut changed = changed.into_iter().collect::<Result<Vec<_>>>()?;

@@ -218,7 +218,8 @@ impl Folder<'_, '_> {
         for inst in save.chain(arguments.iter().copied().map(Some)).chain([None]).chain(leave) {
             let letter = inst.map_or(call, |inst| text.letter(&inst, closed.after, false));
             assert_ne!(letter, FIXED, "it has been seen to fit");
-            self.edits.push((places.start as u32, Some((letter, slot))));
+            let after = if inst.is_none() { text.model.preserved } else { slot.after };
+            self.edits.push((places.start as u32, Some((letter, Slot { after, ..slot }))));
             // The way out can be shared with others.
             if inst.is_none() {
                 slot.before -= text.linkage.fragile;
