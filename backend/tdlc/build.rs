@@ -2,7 +2,8 @@
 //!
 //! The built-in tables hold tens of thousands of pointers. In a position-independent executable the loader would
 //! adjust every one of them at each start, which takes longer than compiling a small module. Loading the unwinder as a
-//! shared library would take a further quarter of the time for an empty module.
+//! shared library would take a further quarter of the time for an empty module. Where addresses and places in the file
+//! agree within a huge page, the kernel maps the file's cached runs of pages whole.
 
 use std::env::var;
 use std::path::PathBuf;
@@ -14,6 +15,7 @@ fn main() {
     let is_static = var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|features| features.contains("crt-static"));
     if is("OS", "linux") && is("ENV", "gnu") && !is_static {
         println!("cargo::rustc-link-arg-bins=-no-pie");
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,max-page-size=0x200000");
         if let Some(archive) = static_unwinder() {
             for argument in ["-Wl,--whole-archive", &archive.to_string_lossy(), "-Wl,--no-whole-archive"] {
                 println!("cargo::rustc-link-arg-bins={argument}");

@@ -3,9 +3,13 @@
 //! Tables repeat themselves: many forms accept the same registers, and many meanings share a formula. So each
 //! distinct slice is written once, as a `static` of its own. That shrinks the binary, and it keeps every item small,
 //! which matters because rustc's time grows faster than the size of an item.
+//!
+//! rustc lays statics out in the order of their names. So a name starts with its owner and its type: a compilation then
+//! reads a few runs of pages, and not some of every page of every target.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::fmt::Write;
+use std::hash::BuildHasher;
 
 pub trait Bake {
     fn type_name() -> String;
@@ -14,16 +18,21 @@ pub trait Bake {
 
 #[derive(Default)]
 pub struct Statics {
+    owner: u32,
     source: String,
-    /// The number of each static, by its type and value.
-    numbers: FxHashMap<String, usize>,
+    /// The name of each static, by its type and value.
+    names: FxHashMap<String, String>,
 }
 
 /// A block whose value is a static reference to a copy of `value`.
-pub fn bake<T: Bake>(value: &T) -> String {
-    let (mut statics, mut root) = (Statics::default(), String::new());
+pub fn bake<T: Bake>(value: &T, owner: &str) -> String {
+    let (mut statics, mut root) = (Statics { owner: tag(owner), ..Statics::default() }, String::new());
     value.bake(&mut statics, &mut root);
     format!("{{ use tdl_tables::*; {} static ROOT: {} = {root}; &ROOT }}", statics.source, T::type_name())
+}
+
+fn tag(name: &str) -> u32 {
+    FxBuildHasher.hash_one(name) as u32
 }
 
 impl<T: Bake> Bake for &'static [T] {
@@ -40,12 +49,13 @@ impl<T: Bake> Bake for &'static [T] {
             item.bake(statics, &mut definition);
             definition.push(',');
         }
-        let next = statics.numbers.len();
-        let number = statics.numbers.entry(definition).or_insert_with_key(|definition| {
-            let _ = write!(statics.source, "static S{next}: {definition}];");
-            next
+        let (owner, number) = (statics.owner, statics.names.len());
+        let name = statics.names.entry(definition).or_insert_with_key(|definition| {
+            let name = format!("S{owner:08X}{:08X}{number:06X}", tag(&T::type_name()));
+            let _ = write!(statics.source, "static {name}: {definition}];");
+            name
         });
-        let _ = write!(out, "&S{number}");
+        let _ = write!(out, "&{name}");
     }
 }
 

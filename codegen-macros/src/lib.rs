@@ -50,7 +50,7 @@ fn expand_target(file: &LitStr) -> Result<TokenStream, String> {
     let root = read(file.value()).map_err(|reason| format!("cannot read `{}`: {reason}", file.value()))?;
     let loaded = tdl_language::load(root, &mut |from, name| read(from.beside(name)).or_else(|_| read(name.into())));
     let value = match loaded {
-        Ok(target) => bake::bake(target).parse().map_err(|error| format!("{error}"))?,
+        Ok(target) => bake::bake(target, &file.value()).parse().map_err(|error| format!("{error}"))?,
         Err(mistakes) => compile_errors(&mistakes, file.span()),
     };
     // Including a file is what tells cargo to watch it.

@@ -7,11 +7,13 @@
 mod freestanding;
 mod listing;
 mod platform;
+mod shapes;
 mod simulator;
 mod workshop;
 
 pub use listing::Listing;
 pub use platform::*;
+pub use shapes::{SHAPES, Shape};
 pub use workshop::{Assembler, Halted, Linker, Workshop, on_every_platform, on_every_running_platform};
 
 use std::path::{Path, PathBuf};

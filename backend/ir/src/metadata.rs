@@ -21,7 +21,7 @@ pub struct Metadata<'t> {
     /// `DIFile` and the like; empty for a tuple.
     pub kind: &'t str,
     /// Names and values. The names are empty in a tuple and in a `DIExpression`.
-    pub fields: Vec<(&'t str, MetadataValue<'t>)>,
+    pub fields: Vec<(&'t [u8], MetadataValue<'t>)>,
 }
 
 /// An element of a tuple, or the value of a field.
@@ -43,8 +43,9 @@ pub enum MetadataValue<'t> {
 
 impl<'t> Metadata<'t> {
     /// The value of a named field.
+    #[inline]
     pub fn field(&self, name: &str) -> Option<&MetadataValue<'t>> {
-        self.fields.iter().find(|field| field.0 == name).map(|field| &field.1)
+        self.fields.iter().find(|field| field.0 == name.as_bytes()).map(|field| &field.1)
     }
 
     /// The values, in order.

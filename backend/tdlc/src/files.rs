@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use tempfile::TempPath;
 #[cfg(target_os = "linux")]
 use {
-    rustix::fs::{AtFlags, CWD, OFlags},
+    rustix::fs::{AtFlags, CWD, OFlags, RenameFlags},
     std::os::fd::AsRawFd,
 };
 
@@ -82,7 +82,13 @@ pub fn is_stream(path: &Path) -> bool {
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    Ok(written_beside(path, bytes)?.persist(path)?)
+    let written = written_beside(path, bytes)?;
+    // Renaming over a file makes ext4 write the new one to disk first. After an exchange, the old one is dropped instead.
+    #[cfg(target_os = "linux")]
+    if rustix::fs::renameat_with(CWD, &*written, CWD, path, RenameFlags::EXCHANGE).is_ok() {
+        return Ok(());
+    }
+    Ok(written.persist(path)?)
 }
 
 /// A temporary file in the folder of `path`. Where the system allows, it has no name until it is whole, so that not

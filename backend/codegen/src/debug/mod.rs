@@ -9,6 +9,7 @@ mod globals;
 mod lines;
 mod node;
 mod record;
+mod scopes;
 mod sightings;
 mod sites;
 mod timeline;
@@ -30,7 +31,9 @@ use tdlc_ir::{GlobalId, MetadataId, MetadataValue, Module};
 use tdlc_machine::{Extent, Object, add_dwarf};
 
 use crate::debug::unwind::Unwinding;
+use crate::workers::Workers;
 use node::{Location, Node, Result};
+use scopes::Tree;
 use unit::{Builder, MAX_NESTING};
 
 pub struct Described<'a> {
@@ -69,10 +72,12 @@ pub fn describe(
     object: &mut Object,
     version: u16,
     functions: &[Described],
-    (has_address, narrowed): (impl Fn(GlobalId) -> bool, &Originals),
+    (has_address, narrowed): (impl Fn(GlobalId) -> bool + Sync, &Originals),
+    workers: &Workers,
     warn: &mut dyn FnMut(String),
 ) -> Result<()> {
-    let address_size = object.subtarget.target.word().bytes() as u8;
+    let target = object.subtarget.target;
+    let address_size = target.word().bytes() as u8;
     let encoding = dw::Encoding { format: dw::Format::Dwarf32, version, address_size };
     let inlined = inlined_subprograms(module, functions)?;
     let mut by_unit: FxHashMap<Option<MetadataId>, Vec<&Described>> = FxHashMap::default();
@@ -110,7 +115,8 @@ pub fn describe(
         for id in node.list(module, "globals")?.into_iter().flatten() {
             globals.push((id, attached.get(&id).and_then(|globals| globals.first()).copied()));
         }
-        own.iter().try_for_each(|function| builder.add_function(object, function, &is_placed))?;
+        let trees = workers.map(own.len(), |index| Tree::new(module, target, own[index], &is_placed));
+        own.iter().zip(trees).try_for_each(|(function, tree)| builder.add_function(object, function, tree?))?;
         builder.add_globals(&globals, narrowed)?;
         for field in ["enums", "retainedTypes", "imports"] {
             node.list(module, field)?.into_iter().flatten().try_for_each(|id| builder.entry(id).map(drop))?;

@@ -8,6 +8,7 @@ use tdlc_ir::{Metadata, MetadataId, MetadataValue, Module};
 /// Says what is wrong with the metadata.
 pub type Result<T> = std::result::Result<T, String>;
 
+#[derive(Clone)]
 pub struct Node<'t>(pub Metadata<'t>);
 
 impl<'t> Node<'t> {
@@ -15,6 +16,7 @@ impl<'t> Node<'t> {
         module.metadata(id).map(Node).map_err(|error| error.message().to_owned())
     }
 
+    #[inline]
     pub fn node(&self, field: &str) -> Option<MetadataId> {
         self.0.field(field)?.node()
     }
@@ -24,10 +26,12 @@ impl<'t> Node<'t> {
         self.0.field(field)?.string()?.split(|&byte| byte == 0).next().filter(|text| !text.is_empty())
     }
 
+    #[inline]
     pub fn integer(&self, field: &str) -> Option<i128> {
         self.0.field(field)?.integer()
     }
 
+    #[inline]
     pub fn number(&self, field: &str) -> Option<u64> {
         self.integer(field)?.try_into().ok()
     }

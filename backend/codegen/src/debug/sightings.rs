@@ -10,7 +10,7 @@ use crate::ir::variables::{Mark, Mention, Name, Sighting, Variables};
 use crate::model::Model;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use tdl_tables::Reg;
+use tdl_tables::{Reg, RegSet};
 
 type Places = SmallVec<[(Block, u32); 1]>;
 
@@ -18,13 +18,20 @@ fn mention(inst: &Inst, unit: Reg, writes: bool, model: &Model) -> Mention {
     Mention { source: inst.source, unit, writes, loads: inst.reads_memory(model), calls: inst.is_call(model) }
 }
 
-/// The instructions that make each mention, if they lie in one block.
-fn mentions(function: &Function, blocks: impl Iterator<Item = Block>, model: &Model) -> FxHashMap<Mention, Places> {
-    let mut all: FxHashMap<Mention, Places> = FxHashMap::default();
+/// The instructions that make each of the wanted mentions, if there are any and they lie in one block.
+fn mentions(
+    function: &Function,
+    blocks: impl Iterator<Item = Block>,
+    wanted: impl Iterator<Item = Mention>,
+    model: &Model,
+) -> FxHashMap<Mention, Places> {
+    let (mut all, mut by_source) = (FxHashMap::<Mention, Places>::default(), FxHashMap::<u32, [RegSet; 2]>::default());
+    wanted.for_each(|it| by_source.entry(it.source).or_default()[usize::from(it.writes)].insert(it.unit));
     for block in blocks {
         for (index, inst) in (0..).zip(&function[block].insts) {
+            let Some(&[read, written]) = by_source.get(&inst.source) else { continue };
             let common = mention(inst, Reg(0), false, model);
-            for (writes, units) in [(false, inst.uses), (true, inst.defs)] {
+            for (writes, units) in [(false, inst.uses & read), (true, inst.defs & written)] {
                 let own = (units & model.allocatable).iter().map(|unit| Mention { unit, writes, ..common });
                 own.for_each(|mention| all.entry(mention).or_default().push((block, index)));
             }
@@ -37,9 +44,17 @@ fn mentions(function: &Function, blocks: impl Iterator<Item = Block>, model: &Mo
 /// Runs right after allocation.
 pub fn mark_sightings(function: &mut Function, model: &Model) {
     let Some(mut variables) = function.frame.variables.take() else { return };
-    let all = mentions(function, (0..function.blocks.len() as u32).map(Block), model);
-    let mark = |&Sighting { block, index, is_after, register, .. }: &Sighting| {
-        let mention = mention(&function[block].insts[index as usize], model.units(register).first()?, is_after, model);
+    let mention_of = |&Sighting { block, index, is_after, register, .. }: &Sighting| {
+        Some(mention(&function[block].insts[index as usize], model.units(register).first()?, is_after, model))
+    };
+    let all = mentions(
+        function,
+        (0..function.blocks.len() as u32).map(Block),
+        variables.sightings.iter().filter_map(mention_of),
+        model,
+    );
+    let mark = |sighting @ &Sighting { block, index, .. }: &Sighting| {
+        let mention = mention_of(sighting)?;
         let places = all.get(&mention)?;
         Some(Mark { mention, rank: places.binary_search(&(block, index)).ok()? as u32, count: places.len() as u32 })
     };
@@ -53,7 +68,12 @@ pub fn mark_sightings(function: &mut Function, model: &Model) {
 
 /// Gives the simulation the sightings that still hold.
 pub fn add_sightings(facts: &mut Facts, function: &Function, variables: &Variables, model: &Model) {
-    let all = mentions(function, function.order.iter().copied(), model);
+    let all = mentions(
+        function,
+        function.order.iter().copied(),
+        variables.marks.iter().flatten().map(|mark| mark.mention),
+        model,
+    );
     let merged: FxHashSet<u32> = variables.merged.iter().map(|pair| pair[0]).collect();
     let mut counts: FxHashMap<_, u32> = FxHashMap::default();
     let key = |inst: &Inst| Some(Facts::key(inst.source, inst.code().filter(|code| code.predicate.is_none())?));

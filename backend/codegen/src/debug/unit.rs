@@ -21,7 +21,7 @@ pub struct Builder<'a, 't> {
     pub inlined: &'a FxHashSet<MetadataId>,
     pub entries: FxHashMap<MetadataId, UnitEntryId>,
     pub queue: Vec<(UnitEntryId, Node<'t>)>,
-    pub scopes: FxHashMap<MetadataId, Scope>,
+
     /// The type of an array's index.
     pub index_type: Option<UnitEntryId>,
     /// Whether functions without prototypes exist in its language.
@@ -32,16 +32,6 @@ pub struct Builder<'a, 't> {
     /// Nodes may split one path differently between directory and name.
     paths: FxHashMap<Vec<u8>, FileId>,
     directory: Vec<u8>,
-}
-
-/// A subprogram or a lexical block, as a location names it.
-#[derive(Clone, Copy)]
-pub struct Scope {
-    /// Itself, unless it only changes the file.
-    pub id: MetadataId,
-    /// None for a subprogram.
-    pub parent: Option<MetadataId>,
-    pub file: Option<MetadataId>,
 }
 
 fn checksum(file: &Node) -> Option<FileInfo> {
@@ -85,7 +75,7 @@ impl<'a, 't> Builder<'a, 't> {
             inlined,
             entries: FxHashMap::default(),
             queue: Vec::new(),
-            scopes: FxHashMap::default(),
+
             index_type: None,
             is_c: language.is_some_and(|language| c.contains(&dw::DwLang(language))),
             first_file,
@@ -148,27 +138,6 @@ impl<'a, 't> Builder<'a, 't> {
         self.paths.insert(path, file);
         self.files.insert(id, file);
         Ok(file)
-    }
-
-    pub fn scope(&mut self, id: MetadataId) -> Result<Scope> {
-        if let Some(&known) = self.scopes.get(&id) {
-            return Ok(known);
-        }
-        let (mut node, mut own) = (Node::read(self.module, id)?, id);
-        let file = node.node("file");
-        for _ in 0..MAX_NESTING {
-            let parent = match (node.0.kind, node.node("scope")) {
-                ("DILexicalBlockFile", Some(parent)) => {
-                    (node, own) = (Node::read(self.module, parent)?, parent);
-                    continue;
-                }
-                ("DILexicalBlock", Some(parent)) => Some(parent),
-                ("DISubprogram", _) => None,
-                _ => break,
-            };
-            return Ok(*self.scopes.entry(id).or_insert(Scope { id: own, parent, file }));
-        }
-        Err("the scope of a location or a variable is not in a function".into())
     }
 
     /// The entry for a type, a namespace, a variable or a subprogram; the unit's own for a file.

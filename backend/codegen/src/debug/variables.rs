@@ -11,11 +11,12 @@ use super::unit::MAX_NESTING;
 use super::unwind::Point;
 use super::values::Writer;
 use crate::ir::variables::{Assignment, Parts, When};
-use gimli::write::{Address, AttributeValue, Location, LocationList, Unit};
+use gimli::write::Expression;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
+use tdl_tables::Target;
 use tdlc_ir::{MetadataId, Module};
-use tdlc_machine::{Object, SymbolId};
+use tdlc_machine::SymbolId;
 
 /// A variable with more is described only where it is at home.
 const MOST_ATOMS: usize = 64;
@@ -27,11 +28,18 @@ const WHOLE: Range<u64> = 0..u64::MAX;
 
 pub struct Locator<'a> {
     pub module: &'a Module<'a>,
-    pub object: &'a mut Object,
+    pub target: &'static Target,
     pub function: &'a Described<'a>,
     pub has_address: &'a dyn Fn(SymbolId) -> bool,
     /// What is left of [`MOST_VISITS`].
-    pub visits: &'a mut usize,
+    pub visits: usize,
+}
+
+#[derive(Clone)]
+pub enum Whereabouts {
+    Unknown,
+    Always(Expression),
+    Between(Vec<(Point, Point, Expression)>),
 }
 
 /// Where some bits of a variable are, or what they are.
@@ -52,29 +60,24 @@ struct Variable<'a> {
 
 impl Locator<'_> {
     /// `scope` is the code in which the variable can be seen.
-    pub fn locate(
-        &mut self,
-        unit: &mut Unit,
-        assignments: &[&Assignment],
-        scope: &[(u32, u32)],
-    ) -> Result<Option<AttributeValue>> {
+    pub fn locate(&mut self, node: &Node, assignments: &[&Assignment], scope: &[(u32, u32)]) -> Result<Whereabouts> {
         let function = self.function;
         let Some(locals) =
             function.record.map(|record| &record.locals).filter(|_| function.has_frames && !assignments.is_empty())
         else {
-            return Ok(None);
+            return Ok(Whereabouts::Unknown);
         };
         let from = |offset: u32| function.stretches.partition_point(|stretch| stretch.0 <= offset) - 1;
         let within = scope.iter().flat_map(|&(start, end)| &function.stretches[from(start)..=from(end.max(1) - 1)]);
         let last_block =
             || within.flat_map(|stretch| &stretch.1.positions).map(|position| position.0).max().unwrap_or(0);
         let visits: usize = scope.iter().map(|&(start, end)| from(end) + 1 - from(start)).sum();
-        *self.visits = self.visits.saturating_sub(visits);
-        let variable = self.read(assignments, last_block)?;
+        self.visits = self.visits.saturating_sub(visits);
+        let variable = self.read(node, assignments, last_block)?;
 
         let point = |offset| Point { offset, early: false };
         let (target, unwinding, has_address, asks_caller) =
-            (self.object.subtarget.target, function.unwinding, self.has_address, function.asks_caller);
+            (self.target, function.unwinding, self.has_address, function.asks_caller);
         let mut writer = Writer {
             target,
             locals,
@@ -113,37 +116,29 @@ impl Locator<'_> {
             }
         }
         if let [(_, _, codes)] = &list[..] {
-            return Ok((!codes.is_empty()).then(|| AttributeValue::Exprloc(expression(codes))));
+            return Ok(if codes.is_empty() { Whereabouts::Unknown } else { Whereabouts::Always(expression(codes)) });
         }
         let is_empty =
             |start: Point, end: Point| start.offset - u32::from(start.early) == end.offset - u32::from(end.early);
         let list = list.iter().filter(|entry| !entry.2.is_empty() && !is_empty(entry.0, entry.1));
-        let list: Vec<_> = list
-            .map(|(start, end, codes)| Location::StartEnd {
-                begin: self.address(*start),
-                end: self.address(*end),
-                data: expression(codes),
-            })
-            .collect();
-        Ok((!list.is_empty()).then(|| AttributeValue::LocationListRef(unit.locations.add(LocationList(list)))))
-    }
-
-    fn address(&mut self, point: Point) -> Address {
-        match self.function.extent.address(self.object, point.offset) {
-            Address::Symbol { symbol, addend } => Address::Symbol { symbol, addend: addend - i64::from(point.early) },
-            constant => constant,
-        }
+        let list: Vec<_> = list.map(|(start, end, codes)| (*start, *end, expression(codes))).collect();
+        Ok(if list.is_empty() { Whereabouts::Unknown } else { Whereabouts::Between(list) })
     }
 
     /// That of a variable's type, in bits.
-    fn size(&self, variable: MetadataId) -> Option<u64> {
+    fn size(&self, variable: &Node) -> Option<u64> {
         let read = |id: MetadataId| Node::read(self.module, id).ok();
-        let types = std::iter::successors(read(read(variable)?.node("type")?), |ty| read(ty.node("baseType")?));
+        let types = std::iter::successors(read(variable.node("type")?), |ty| read(ty.node("baseType")?));
         types.take(MAX_NESTING).find_map(|ty| ty.number("size"))
     }
 
-    fn read<'v>(&self, assignments: &[&'v Assignment], last_block: impl FnOnce() -> u32) -> Result<Variable<'v>> {
-        let bits = self.size(assignments[0].variable).unwrap_or(0);
+    fn read<'v>(
+        &self,
+        node: &Node,
+        assignments: &[&'v Assignment],
+        last_block: impl FnOnce() -> u32,
+    ) -> Result<Variable<'v>> {
+        let bits = self.size(node).unwrap_or(0);
         let (mut variable, mut numbers, mut events) =
             (Variable { bits, ..Variable::default() }, FxHashMap::default(), Vec::new());
         for assignment in assignments {
@@ -171,7 +166,7 @@ impl Locator<'_> {
             cuts
         };
         let mut all = cuts(&[&variable.homes, &variable.values]);
-        if all.len() > MOST_ATOMS || *self.visits == 0 {
+        if all.len() > MOST_ATOMS || self.visits == 0 {
             (all, variable.values) = (cuts(&[&variable.homes]), Vec::new());
         }
         let Some(program) = self.function.record.map(|record| &record.locals.program) else { return Ok(variable) };

@@ -172,7 +172,14 @@ impl Descriptions {
         Ok(())
     }
 
-    pub fn add_to(self, object: &mut Object, module: &Module, narrowed: &Originals, warn: &mut dyn FnMut(String)) {
+    pub fn add_to(
+        self,
+        object: &mut Object,
+        module: &Module,
+        narrowed: &Originals,
+        workers: &Workers,
+        warn: &mut dyn FnMut(String),
+    ) {
         let target = object.subtarget.target;
         let (name, has_frames) = (target.name, frames::has_numbers(target));
         let mut tabled = self.functions.iter().filter(|function| function.wants_table).peekable();
@@ -232,9 +239,10 @@ impl Descriptions {
                 && (module[id].thread_local.is_none() || target.elf.thread_offset.is_some())
         };
         let described: Vec<Described> = described.collect();
-        let done = self
-            .fault
-            .map_or_else(|| debug::describe(module, object, version, &described, (has_address, narrowed), warn), Err);
+        let done = self.fault.map_or_else(
+            || debug::describe(module, object, version, &described, (has_address, narrowed), workers, warn),
+            Err,
+        );
         if let Err(fault) = done {
             warn(format!("the debug information is invalid, and is left out: {fault}"));
         }

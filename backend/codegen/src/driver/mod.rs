@@ -178,7 +178,7 @@ fn compile_text(
     variables::place(&mut object, module, variables, &groups, options.optimise);
     routines::add_routines(&mut object, module, &sections).map_err(placed)?;
     descriptions.add_exception_tables(&mut object, module, &sections, options).map_err(placed)?;
-    descriptions.add_to(&mut object, module, &narrowed, &mut |message| note(Note::Warning(message)));
+    descriptions.add_to(&mut object, module, &narrowed, &workers, &mut |message| note(Note::Warning(message)));
     if let Some((before, after)) = base.target.assembly.around_inline
         && options.file_type == FileType::Assembly
         && !object.assembly.is_empty()

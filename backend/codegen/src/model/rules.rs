@@ -1,7 +1,11 @@
 //! The variants that cover an operation, and what each costs with given constants.
 
-use super::variants::{ANY_CONDITION, Check, Filed, Key, LEAF, Silhouette, Test, Variant, Want, spell, subject};
+use super::variants::{
+    ANY_CONDITION, Check, Filed, Key, LEAF, Silhouette, Test, Variant, Want, has_too_many_variants, spell, subject,
+};
 use super::{Bindings, Model};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use tdl_tables::{Argument, Expr, Op, OperandKind, Rule, Step, Type};
 use tdlc_machine::{Inst, Reference, Referent};
 
@@ -38,25 +42,27 @@ impl Model {
     }
 
     fn file(&self, root: usize, want: Want) -> Filed {
-        let (mut variants, mut checks): (Vec<Variant>, Vec<Check>) = Default::default();
+        let (mut variants, mut checks, mut pending): (Vec<Variant>, Vec<Check>, Vec<_>) = Default::default();
+        let mut alike = FxHashMap::<_, SmallVec<[u32; 4]>>::default();
         for &rule in &self.rules.rules[root][want as usize] {
-            if rule.steps.iter().any(|step| self.forms.of(step.instruction).is_empty()) {
+            if rule.steps.iter().any(|step| self.forms.of(step.instruction).is_empty()) || has_too_many_variants(rule) {
                 continue;
             }
             let Some((cost, cost_is_fixed)) = self.least_cost(rule) else { continue };
             for inverted in [false, true].into_iter().take(if want.may_invert() && root <= LEAF { 2 } else { 1 }) {
-                spell(root, &mut vec![(subject(rule).1, 0, 0, inverted)], &mut checks, &mut |checks| {
+                pending.clear();
+                pending.push((subject(rule).1, 0, 0, inverted));
+                spell(root, &mut pending, &mut checks, &mut |checks| {
                     let variant = self.variant(rule, checks, inverted, cost, cost_is_fixed);
                     // An inverted condition is most often also there in its own right.
-                    let same = |other: &Variant| {
-                        (other.cost, other.keys, other.types) == (cost, variant.keys, variant.types)
-                            && other.rule.steps.first().map(|step| step.instruction)
-                                == rule.steps.first().map(|step| step.instruction)
-                            && *other.checks == *checks
-                            && other.rule.steps == rule.steps
-                            && other.rule.guard == rule.guard
+                    let is_same = |other: &Variant| {
+                        *other.checks == *checks && other.rule.steps == rule.steps && other.rule.guard == rule.guard
                     };
-                    if !variants.iter().any(same) {
+                    let others = alike
+                        .entry((variant.silhouette, checks.len(), rule.steps.first().map(|step| step.instruction)))
+                        .or_default();
+                    if !others.iter().any(|&other| is_same(&variants[other as usize])) {
+                        others.push(variants.len() as u32);
                         variants.push(variant);
                     }
                 });

@@ -47,7 +47,7 @@ impl Key {
 }
 
 /// The keys and the types of a node or of a variant, packed so that one comparison rules most variants out.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Silhouette(u64);
 
 impl Silhouette {
@@ -144,6 +144,10 @@ pub(super) fn subject(rule: &'static Rule) -> (Want, &'static Pattern) {
 /// rule may have dozens, and no program spells one so.
 const MAX_TURNING_POINTS: usize = 12;
 
+pub(super) fn has_too_many_variants(rule: &'static Rule) -> bool {
+    turning_points(subject(rule).1) > MAX_TURNING_POINTS
+}
+
 fn turning_points(pattern: &Pattern) -> usize {
     let Pattern::Node(_, op, operands) = *pattern else { return 0 };
     let is_fixed = matches!(operands, [_, Pattern::Constant(..) | Pattern::Immediate(_)]);
@@ -159,9 +163,7 @@ impl Index {
                 continue;
             }
             let (want, pattern) = subject(rule);
-            if turning_points(pattern) > MAX_TURNING_POINTS {
-                continue;
-            }
+
             let mut roots: SmallVec<[usize; 4]> = match *pattern {
                 Pattern::Node(_, op, _) => {
                     let inverse = op.inverse().filter(|_| want.may_invert());

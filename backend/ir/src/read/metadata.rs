@@ -73,6 +73,12 @@ impl<'t> Cursor<'t> {
     }
 
     fn metadata_value(&mut self, module: &Module<'t>) -> Result<MetadataValue<'t>> {
+        if let Some((number, end)) = self.digits_at(self.position)
+            && matches!(self.byte(end), b',' | b')')
+        {
+            self.position = end;
+            return Ok(MetadataValue::Integer(number.into()));
+        }
         if self.rest().starts_with(b"!\"") {
             self.position += 1;
         }
@@ -120,7 +126,7 @@ pub(super) fn read<'t>(module: &Module<'t>, id: MetadataId) -> Result<Metadata<'
     let mut cursor = Cursor::new(module.text, module.index.nodes.check(id, 0)? as usize);
     let kind = cursor.node_kind()?;
     cursor.advance(1);
-    let mut fields = Vec::with_capacity(8);
+    let mut fields = Vec::with_capacity(if cursor.peek() == b')' { 0 } else { 8 });
     while cursor.next_item(fields.is_empty(), if kind.is_empty() { b'}' } else { b')' })? {
         let mut name = cursor.peek_word();
         if cursor.byte(cursor.position + name.len()) == b':' {
@@ -128,7 +134,7 @@ pub(super) fn read<'t>(module: &Module<'t>, id: MetadataId) -> Result<Metadata<'
         } else {
             name = b"";
         }
-        fields.push((ascii(name), cursor.metadata_value(module)?));
+        fields.push((name, cursor.metadata_value(module)?));
     }
     Ok(Metadata { kind, fields })
 }

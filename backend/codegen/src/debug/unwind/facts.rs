@@ -7,6 +7,7 @@ use crate::ir::physical::{Function, What};
 use crate::model::Model;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use std::hash::{Hash, Hasher};
 use tdl_tables::{Guard, Reg, RegSet, Role};
 use tdlc_machine::{Inst, Label, Listing, SymbolId};
 
@@ -34,19 +35,32 @@ pub struct Facts {
     /// The sources of the allocations among those, in order.
     pub allocations: Vec<u32>,
     /// By an instruction's [key](Facts::key): a register holds a value before it, or (if true) after it.
-    pub sightings: FxHashMap<(u32, Inst), Sightings>,
+    pub sightings: FxHashMap<Key, Sightings>,
     /// By the same key, the registers with the arguments of a call.
-    pub passed: FxHashMap<(u32, Inst), RegSet>,
+    pub passed: FxHashMap<Key, RegSet>,
     /// What is held at a label.
     pub joins: FxHashMap<Label, Vec<(Holder, Origin)>>,
     /// The values that are out of date from an instruction with this source on.
     pub expiries: FxHashMap<u32, Vec<Origin>>,
 }
 
+/// A final instruction, with its source.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Key(u32, Inst);
+
+impl Hash for Key {
+    /// Few instructions of one source are alike in so much.
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let Key(source, inst) = self;
+        (source, inst.instruction, inst.operands[0] ^ inst.operands[1] << 8 ^ inst.operands[2] << 16).hash(hasher);
+    }
+}
+
 impl Facts {
     /// Symbols and labels get other numbers on the way.
-    pub fn key(source: u32, inst: &Inst) -> (u32, Inst) {
-        (source, Inst { reference: None, second: None, ..*inst })
+    pub fn key(source: u32, inst: &Inst) -> Key {
+        Key(source, Inst { reference: None, second: None, ..*inst })
     }
 
     pub fn new(function: &Function, order: &[Block], written: RegSet, frame_bytes: u64, model: &Model) -> Facts {

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use tdl_tables::{ConditionId, Reg, RegSet, Role};
 use tdlc_machine::{Inst, Label, Listed, Listing, Referent, SymbolId};
 
-use super::state::{Machine, State};
+use super::state::{Machine, Origin, State};
 use super::{Facts, Subject};
 
 /// Outlined functions call each other, but each round of outlining adds only one level.
@@ -132,7 +132,8 @@ impl Flow<'_> {
                 Listed::Inst(inst) => {
                     self.assume(&mut paths, inst);
                     let Some(state) = &mut paths.current else { continue };
-                    self.sight(state, step.source, inst, false);
+                    let sightings = self.sightings(step.source, inst);
+                    self.sight(state, sightings, false);
                     self.facts
                         .expiries
                         .get(&step.source)
@@ -143,7 +144,7 @@ impl Flow<'_> {
                     let allocates = self.facts.allocations.binary_search(&step.source).is_ok();
                     self.machine.execute(state, inst, allocates.then_some(step.source));
                     if !model.target[inst.instruction].effects.jumps {
-                        self.sight(state, step.source, inst, true);
+                        self.sight(state, sightings, true);
                     }
                     if let Some((sign, check)) = self.facts.guard.signing {
                         state.is_signed = inst.instruction == sign || state.is_signed && inst.instruction != check;
@@ -159,7 +160,7 @@ impl Flow<'_> {
                         Some(outline) => visit(Event::Continues(outline, state)),
                         None => self.transfer(index, state, inst, *ends, visit),
                     }
-                    self.sight(state, step.source, inst, true);
+                    self.sight(state, self.sightings(step.source, inst), true);
                     if (*ends || tail.is_some()) && (inst.predicate.is_none() || paths.other.is_some()) {
                         paths.current = None;
                     }
@@ -170,11 +171,15 @@ impl Flow<'_> {
         paths.current.iter().for_each(|state| visit(Event::RunsOn(state)));
     }
 
-    fn sight(&self, state: &mut State, source: u32, inst: &Inst, is_after: bool) {
-        if !self.facts.sightings.is_empty() {
-            let all = self.facts.sightings.get(&Facts::key(source, inst)).into_iter().flatten();
-            all.filter(|each| each.0 == is_after).for_each(|each| self.machine.name(state, Ok(each.1), each.2));
-        }
+    fn sightings(&self, source: u32, inst: &Inst) -> &[(bool, Reg, Origin)] {
+        self.facts.sightings.get(&Facts::key(source, inst)).map_or(&[], |all| all)
+    }
+
+    fn sight(&self, state: &mut State, sightings: &[(bool, Reg, Origin)], is_after: bool) {
+        sightings
+            .iter()
+            .filter(|each| each.0 == is_after)
+            .for_each(|each| self.machine.name(state, Ok(each.1), each.2));
     }
 
     /// Makes current the path on which an instruction runs.

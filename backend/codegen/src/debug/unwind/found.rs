@@ -1,10 +1,10 @@
 //! Reads from each state where the values are that variables need.
 
 use super::Facts;
-use super::state::{Machine, Origin, State, Value};
+use super::state::{Holder, Machine, Origin, State, Value};
 use crate::model::Model;
 use rustc_hash::FxHashMap;
-use tdl_tables::Reg;
+use tdl_tables::{Reg, RegSet};
 use tdlc_machine::{Listed, Referent, Step, SymbolId};
 
 /// How to get a followed value: from a register or a spill slot, less an offset.
@@ -93,21 +93,29 @@ pub struct Finder<'a> {
     model: &'a Model,
     /// The names of the origins that do not say theirs.
     names: FxHashMap<Origin, u32>,
-    /// Where each value was last found, and is now, in the order of the names.
-    last: Vec<(u32, Found)>,
-    now: Vec<(u32, Found)>,
-    /// For each name.
+    /// The registers whose values on entry are among those.
+    entries: RegSet,
+    /// The names that were last found, and those that are now.
+    last: Vec<u32>,
+    now: Vec<u32>,
+    /// For each name: the best place so far at this point, after its rank.
+    best: Vec<Option<(u8, Found)>>,
     pub changes: Vec<Vec<(Point, Option<Found>)>>,
 }
 
 impl<'a> Finder<'a> {
     pub fn new(model: &'a Model, followed: &[(Origin, u8)]) -> Finder<'a> {
         let names = followed.iter().map(|entry| entry.0).zip(0..).filter(|entry| !matches!(entry.0, Origin::Named(..)));
+        let entries = followed
+            .iter()
+            .filter_map(|entry| if let Origin::Entry(register) = entry.0 { Some(register) } else { None });
         Finder {
             model,
             names: names.collect(),
+            entries: entries.collect(),
             last: Vec::new(),
             now: Vec::new(),
+            best: vec![None; followed.len()],
             changes: vec![Vec::new(); followed.len()],
         }
     }
@@ -117,37 +125,46 @@ impl<'a> Finder<'a> {
         if self.changes.is_empty() {
             return;
         }
-        let Finder { model, names, last, now, changes } = self;
-        let named = |value: Value| match value {
-            Value::From(Origin::Named(name, _), excess) => Some((name, excess)),
-            Value::From(origin, excess) => Some((*names.get(&origin)?, excess)),
-            Value::Constant(_) => None,
-        };
-        let intact = state.intact.iter().map(|register| (register, Value::From(Origin::Entry(register), 0)));
-        for (register, value) in intact.chain(state.values.iter().copied()) {
-            now.extend(named(value).map(|(name, excess)| (name, Found::Register(register, excess))));
+        for register in (state.intact & self.entries).iter() {
+            self.offer(Ok(register), Value::From(Origin::Entry(register), 0));
         }
-        for &(slot, value) in &state.memory {
-            now.extend(named(value).map(|(name, excess)| (name, Found::Spilled(slot, excess))));
-        }
-        // The place that is likely to last longest comes first.
-        now.sort_by_key(|&(name, found)| match found {
-            Found::Spilled(_, excess) => (name, excess != 0, 0),
-            Found::Register(register, excess) => {
-                (name, excess != 0, 1 + u8::from(!model.preserved.intersects(model.units(register))))
-            }
-        });
-        now.dedup_by_key(|entry| entry.0);
-        let find =
-            |list: &[(u32, Found)], name: u32| Some(list[list.binary_search_by_key(&name, |entry| entry.0).ok()?].1);
-        for &(name, _) in last.iter().chain(&*now).filter(|_| last != now) {
-            let (list, place) = (&mut changes[name as usize], find(now, name));
+        state.values.iter().for_each(|&(register, value)| self.offer(Ok(register), value));
+        state.memory.iter().for_each(|&(slot, value)| self.offer(Err(slot), value));
+        let lost = self.last.iter().filter(|&&name| self.best[name as usize].is_none());
+        for &name in lost.chain(&self.now) {
+            let (list, place) = (&mut self.changes[name as usize], self.best[name as usize].map(|best| best.1));
             if list.last().and_then(|change| change.1) != place {
                 list.pop_if(|change| change.0 == point);
                 list.push((point, place));
             }
         }
-        std::mem::swap(last, now);
-        now.clear();
+        self.now.iter().for_each(|&name| self.best[name as usize] = None);
+        std::mem::swap(&mut self.last, &mut self.now);
+        self.now.clear();
+    }
+
+    /// An exact copy is best, and then the place that is likely to last longest.
+    #[inline]
+    fn offer(&mut self, holder: Holder, value: Value) {
+        let (name, excess) = match value {
+            Value::From(Origin::Named(name, _), excess) => (name, excess),
+            Value::From(Origin::Entry(register), _) if !self.entries.contains(register) => return,
+            Value::From(origin, excess) if let Some(&name) = self.names.get(&origin) => (name, excess),
+            _ => return,
+        };
+        let (fleeting, found) = match holder {
+            Err(slot) => (0, Found::Spilled(slot, excess)),
+            Ok(register) => (
+                1 + u8::from(!self.model.preserved.intersects(self.model.units(register))),
+                Found::Register(register, excess),
+            ),
+        };
+        let (best, rank) = (&mut self.best[name as usize], u8::from(excess != 0) << 2 | fleeting);
+        if best.is_none() {
+            self.now.push(name);
+        }
+        if best.is_none_or(|best| rank < best.0) {
+            *best = Some((rank, found));
+        }
     }
 }

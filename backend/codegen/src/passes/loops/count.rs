@@ -26,8 +26,6 @@ const GROWTH_THRESHOLDS: usize = 10;
 /// The trips that a loop is taken to make, with a count that is not known and with none.
 const COUNTED_TRIPS: f32 = 16.0;
 const UNCOUNTED_TRIPS: f32 = 4.0;
-/// The power of the frequency of its entry by which a loop's gain is scaled.
-const OUTER_POWER: f32 = 0.3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Plan {
@@ -93,8 +91,10 @@ pub fn affordable(builder: &mut Builder, flow: &Flow, bodies: &[Body]) -> Vec<bo
             Some(test) => test.trips().map_or(COUNTED_TRIPS, |trips| trips as f32),
             None => UNCOUNTED_TRIPS,
         };
-        // Guesses about the loops round it count for less than what is known of itself.
-        let gain = flow.frequency[body.preheader.index()].powf(OUTER_POWER) * trips;
+        // Guesses about the loops round it count for less than what is known of itself: by the power 5/16, made of
+        // roots, since those are the same on every host.
+        let fourth_root = flow.frequency[body.preheader.index()].sqrt().sqrt();
+        let gain = fourth_root * fourth_root.sqrt().sqrt() * trips;
         std::cmp::Reverse((gain / growth.max(1) as f32).to_bits())
     });
     for (index, growth) in growths {

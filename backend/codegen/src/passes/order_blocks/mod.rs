@@ -60,7 +60,7 @@ fn order_blocks(function: &Function, graph: &Graph, model: &Model) -> Vec<Block>
                 // Either edge of a branch spares its jump, so the one that no other block competes for is best.
                 let is_contested = graph.predecessors(to).len() > 1;
                 // Of edges that spare as much, a loop's own go first.
-                let often = (data.frequency * share).clamp(1.0, 64.0).log2().floor();
+                let often = ((data.frequency * share) as u32).clamp(1, 64).ilog2() as f32;
                 let tie = FREQUENCY_BIAS * if is_contested { often } else { f32::from(share > LIKELY) };
                 jump * if !is_contested {
                     SOLE_EDGE

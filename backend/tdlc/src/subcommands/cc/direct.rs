@@ -24,7 +24,7 @@ pub struct Direct {
     pub job: Job,
     pub triple: String,
     source: PathBuf,
-    object: PathBuf,
+    pub object: PathBuf,
 }
 
 impl Direct {

@@ -7,6 +7,7 @@
 mod backend_flags;
 pub mod clang;
 mod direct;
+mod front_end;
 mod merged_link;
 mod own_link;
 mod plan;

@@ -3,11 +3,12 @@
 //! IR and preprocessed assembly come through pipes, so only the objects of a link are ever temporary files.
 
 use super::direct::Direct;
-use crate::outside::{cannot_run, outcome, run_program};
+use super::front_end::{output_of, with_module};
+use crate::outside::run_program;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, IsTerminal};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -116,16 +117,17 @@ impl Runner {
         let added: Vec<_> = for_size(&direct.job).chain(LEAVE_LOOPS_ROLLED.map(OsString::from)).collect();
         let first = macros.iter().chain(&added).cloned();
         let mut command = direct.command(first, if has_vectors { &[] } else { &NO_VECTORISERS });
-        let output = output_of(&mut command)?;
-        let Some((mut job, ir)) = direct.read(&output) else { return Ok(false) };
-        // Clang may complete the triple from the CPU, and so come to another target.
-        if needs(&job.text("-triple").unwrap_or_default()) != (macros, has_vectors) {
-            return Ok(false);
-        }
-        added.chunks(2).for_each(|flag| job.remove(flag));
-        self.check(&job)?;
-        let bytes = self.back_end(&job, ir, FileType::Object)?;
-        files::write(job.output(), &bytes).map_err(|error| cannot("write", job.output(), &error)).map(|()| true)
+        let compile = |output: &[u8]| {
+            let (mut job, ir) = direct.read(output)?;
+            // Clang may complete the triple from the CPU, and so come to another target.
+            (needs(&job.text("-triple").unwrap_or_default()) == needs(&direct.triple)).then(|| {
+                added.chunks(2).for_each(|flag| job.remove(flag));
+                self.check(&job).and_then(|()| self.back_end(&job, ir, FileType::Object))
+            })
+        };
+        let Some(bytes) = with_module(&mut command, compile)?.transpose()? else { return Ok(false) };
+        let object = Some(direct.object.as_path());
+        files::write(object, &bytes).map_err(|error| cannot("write", object, &error)).map(|()| true)
     }
 
     /// By these a description mends what the front end gets wrong for its CPU.
@@ -278,8 +280,7 @@ impl Runner {
         options.relocation_model = job.text("-mrelocation-model").as_deref().and_then(RelocationModel::named);
         backend_flags::apply(job, job.text("-triple").and_then(|triple| self.serving(&triple)), &mut options)?;
         // Functions state their own processor, which flags would override.
-        const STATED: &[u8] = b"\"target-features\"=";
-        if !ir.windows(STATED.len()).rev().any(|window| window == STATED) {
+        if memchr::memmem::find(ir, b"\"target-features\"=").is_none() {
             options = self.with_processor(job, options);
         }
         let name = job.input().map_or("<stdin>".into(), Path::to_string_lossy);
@@ -344,12 +345,6 @@ impl Runner {
             crate::say(&format!(" \"{}\"{}\n", program.display(), quoted.collect::<String>()));
         }
     }
-}
-
-fn output_of(command: &mut Command) -> Result<Vec<u8>, String> {
-    let output = command.stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
-    let output = output.map_err(|error| cannot_run(command.get_program(), &error))?;
-    outcome(command.get_program(), output.status).map(|()| output.stdout)
 }
 
 /// Other programs read and write most of the files, so this is checked before any of them runs.
