@@ -53,11 +53,16 @@ pub fn read_at_most(path: Option<&Path>, limit: usize) -> io::Result<Vec<u8>> {
 
 /// Writes a file that is not an input, or standard output.
 pub fn write(path: Option<&Path>, bytes: &[u8]) -> io::Result<()> {
-    path.map_or(Ok(()), check_output).and_then(|()| rewrite(path, bytes))
+    path.map_or(Ok(()), check_output).and_then(|()| store(path, bytes, replace_quickly))
 }
 
-/// Also writes a file that was read. A reader that has closed its pipe has all that it wants, so that is no error.
+/// Also writes a file that was read.
 pub fn rewrite(path: Option<&Path>, bytes: &[u8]) -> io::Result<()> {
+    store(path, bytes, replace)
+}
+
+/// A reader that has closed its pipe has all that it wants, so that is no error.
+fn store(path: Option<&Path>, bytes: &[u8], replace: fn(&Path, &[u8]) -> io::Result<()>) -> io::Result<()> {
     let written = match path {
         None => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
         Some(path) if is_stream(path) => fs::write(path, bytes),
@@ -82,8 +87,12 @@ pub fn is_stream(path: &Path) -> bool {
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    Ok(written_beside(path, bytes)?.persist(path)?)
+}
+
+/// For a file that can be made again. Renaming over a file makes ext4 write the new one to disk first, and an exchange does not.
+fn replace_quickly(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let written = written_beside(path, bytes)?;
-    // Renaming over a file makes ext4 write the new one to disk first. After an exchange, the old one is dropped instead.
     #[cfg(target_os = "linux")]
     if rustix::fs::renameat_with(CWD, &*written, CWD, path, RenameFlags::EXCHANGE).is_ok() {
         return Ok(());

@@ -1,7 +1,7 @@
 //! Adds one function to its unit: its rows of the line table, and an entry for each of its [scopes](super::scopes) and
 //! variables.
 
-use super::Described;
+use super::described::Described;
 use super::expression::add_offset;
 use super::lines::Row;
 use super::node::Result;

@@ -3,6 +3,7 @@
 //! Each `!DICompileUnit` becomes a unit that refers to no other: a type that two of them use is described in both.
 
 mod attributes;
+mod described;
 mod expression;
 mod function;
 mod globals;
@@ -18,6 +19,7 @@ pub mod unwind;
 mod values;
 mod variables;
 
+pub use described::Described;
 pub use lines::{Row, outlined_rows, rows};
 pub use record::Record;
 pub use sightings::mark_sightings;
@@ -28,31 +30,12 @@ use gimli as dw;
 use gimli::write::{Address, AttributeValue, Dwarf, RangeList};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tdlc_ir::{GlobalId, MetadataId, MetadataValue, Module};
-use tdlc_machine::{Extent, Object, add_dwarf};
+use tdlc_machine::{Object, add_dwarf};
 
-use crate::debug::unwind::Unwinding;
 use crate::workers::Workers;
 use node::{Location, Node, Result};
 use scopes::Tree;
 use unit::{Builder, MAX_NESTING};
-
-pub struct Described<'a> {
-    pub extent: Extent,
-    /// The subprogram whose unit it is in: its own, or for an outlined function that of the one which it follows.
-    pub neighbour: MetadataId,
-    /// None for an outlined function, as is its record.
-    pub subprogram: Option<MetadataId>,
-    pub record: Option<&'a Record>,
-    /// The subprograms of the functions that have been folded into it.
-    pub folded: &'a [MetadataId],
-    pub rows: &'a [Row],
-    pub stretches: &'a [Stretch],
-    /// Whether its arguments may be described as what its caller has passed.
-    pub asks_caller: bool,
-    pub unwinding: &'a Unwinding,
-    /// Whether call-frame information gives its frame's address.
-    pub has_frames: bool,
-}
 
 /// The version of DWARF that a module asks for, if it asks for any.
 pub fn version(module: &Module) -> Option<u16> {

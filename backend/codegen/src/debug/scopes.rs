@@ -3,10 +3,11 @@
 //! Each row names a scope and the call at which that was inlined. Such a pair is one *instance* of the scope, which
 //! covers its own rows and those of all within it.
 
+use super::described::Described;
 use super::node::{Location, Node, Result};
+use super::record::Record;
 use super::unit::{MAX_NESTING, tag};
 use super::variables::{Locator, MOST_VISITS, Whereabouts};
-use super::{Described, Record};
 use crate::ir::variables::Assignment;
 use gimli as dw;
 use rustc_hash::FxHashMap;

@@ -1,6 +1,6 @@
 //! Describes calls, so that a debugger can ask the caller for an argument that the callee has overwritten.
 
-use super::Described;
+use super::described::Described;
 use super::expression::{Code, add_offset, expression};
 use super::unit::Builder;
 use super::unwind::{Argument, Found};

@@ -5,6 +5,7 @@ use super::record::Locals;
 use super::unwind::{Found, Point, Unwinding};
 use crate::ir::variables::{CopyId, Name, Parts, Term, TermId};
 use gimli as dw;
+use std::ops::Range;
 use tdl_tables::{Op, Target};
 use tdlc_machine::SymbolId;
 
@@ -22,6 +23,15 @@ pub struct Writer<'a> {
     pub out: Vec<Code>,
 }
 
+/// The least range that holds both.
+pub fn hull(one: Range<u32>, other: Range<u32>) -> Range<u32> {
+    match (one.is_empty(), other.is_empty()) {
+        (true, _) => other,
+        (_, true) => one,
+        _ => one.start.min(other.start)..one.end.max(other.end),
+    }
+}
+
 impl Writer<'_> {
     /// Takes back what a step has written if it fails.
     pub fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
@@ -37,6 +47,21 @@ impl Writer<'_> {
         let next = changes.partition_point(|change| change.0 <= self.at);
         self.until = changes.get(next).map_or(self.until, |change| change.0.min(self.until));
         changes[..next].last()?.1
+    }
+
+    /// The offsets outside which a value surely cannot be had.
+    pub fn extent(&self, term: TermId) -> Range<u32> {
+        match self.locals.terms[term as usize] {
+            Term::Unknown | Term::Node(..) => 0..0,
+            Term::Held(name) | Term::Allocated(name) => match &self.unwinding.found[name as usize][..] {
+                [] => 0..0,
+                [(first, _), .., (last, None)] => first.offset.saturating_sub(1)..last.offset,
+                [(first, _), ..] => first.offset.saturating_sub(1)..u32::MAX,
+            },
+            Term::Op(_, _, [term, _]) | Term::InCopy(_, term) => self.extent(term),
+            Term::Either(first, second) => hull(self.extent(first), self.extent(second)),
+            _ => 0..u32::MAX,
+        }
     }
 
     fn ops(&mut self, ops: &[dw::DwOp]) {

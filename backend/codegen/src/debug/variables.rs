@@ -3,13 +3,13 @@
 //! The variable is cut wherever one of its fragments starts or ends. At each point of its scope, each such *atom* has
 //! what its [timeline](super::timeline) says was last assigned, or else lies in the variable's home.
 
-use super::Described;
+use super::described::Described;
 use super::expression::{Code, Operations, expression};
 use super::node::{Node, Result};
 use super::timeline::{IN_DOUBT, Last, NOTHING, Timeline};
 use super::unit::MAX_NESTING;
 use super::unwind::Point;
-use super::values::Writer;
+use super::values::{Writer, hull};
 use crate::ir::variables::{Assignment, Parts, When};
 use gimli::write::Expression;
 use rustc_hash::FxHashMap;
@@ -67,14 +67,6 @@ impl Locator<'_> {
         else {
             return Ok(Whereabouts::Unknown);
         };
-        let from = |offset: u32| function.stretches.partition_point(|stretch| stretch.0 <= offset) - 1;
-        let within = scope.iter().flat_map(|&(start, end)| &function.stretches[from(start)..=from(end.max(1) - 1)]);
-        let last_block =
-            || within.flat_map(|stretch| &stretch.1.positions).map(|position| position.0).max().unwrap_or(0);
-        let visits: usize = scope.iter().map(|&(start, end)| from(end) + 1 - from(start)).sum();
-        self.visits = self.visits.saturating_sub(visits);
-        let variable = self.read(node, assignments, last_block)?;
-
         let point = |offset| Point { offset, early: false };
         let (target, unwinding, has_address, asks_caller) =
             (self.target, function.unwinding, self.has_address, function.asks_caller);
@@ -89,9 +81,23 @@ impl Locator<'_> {
             until: point(0),
             out: Vec::new(),
         };
+        // Most values are about for a small part of their scope, and only that is worth a visit.
+        let terms = assignments.iter().flat_map(|assignment| assignment.operands.iter().flatten());
+        let extent = terms.fold(0..0, |all, part| hull(all, writer.extent(part.0)));
+        let visited = scope
+            .iter()
+            .map(|&(start, end)| (start.max(extent.start), end.min(extent.end)))
+            .filter(|(start, end)| start < end);
+        let from = |offset: u32| function.stretches.partition_point(|stretch| stretch.0 <= offset) - 1;
+        let within = visited.clone().flat_map(|(start, end)| &function.stretches[from(start)..=from(end - 1)]);
+        let last_block =
+            || within.flat_map(|stretch| &stretch.1.positions).map(|position| position.0).max().unwrap_or(0);
+        self.visits = self.visits.saturating_sub(visited.clone().map(|(start, end)| from(end) + 1 - from(start)).sum());
+        let variable = self.read(node, assignments, last_block)?;
+
         // Each location starts where the one before ends, since what lies outside the scope does not matter.
         let (mut list, mut lasts) = (Vec::<(Point, Point, Vec<Code>)>::new(), Vec::new());
-        for &(start, end) in scope {
+        for (start, end) in visited.clone() {
             let (mut at, mut index) = (point(start), from(start));
             while at < point(end) {
                 let places = &function.stretches[index].1;
@@ -115,7 +121,9 @@ impl Locator<'_> {
                 (at, index) = (until, index + usize::from(until == next && until < point(end)));
             }
         }
-        if let [(_, _, codes)] = &list[..] {
+        if let [(_, _, codes)] = &list[..]
+            && visited.eq(scope.iter().copied())
+        {
             return Ok(if codes.is_empty() { Whereabouts::Unknown } else { Whereabouts::Always(expression(codes)) });
         }
         let is_empty =

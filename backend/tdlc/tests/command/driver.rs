@@ -106,6 +106,18 @@ fn cc_makes_the_code_of_a_whole_program() {
 }
 
 #[test]
+fn a_link_for_size_takes_the_tiny_code_model_only_if_all_is_in_reach() {
+    let Some(folder) = project() else { return };
+    folder.write("near.c", "volatile int seen = 1;\nint main(void) { return seen; }\n");
+    let link = "cc --target=aarch64-none-elf -Oz -flto -nostdlib -fuse-ld=lld -Wl,-e,main near.c -o out.elf";
+    for (placing, has_pages) in [("", false), (" -Wl,-Ttext=0x400000,-Tdata=0x10000000", true)] {
+        folder.succeeds(&format!("{link}{placing}"));
+        let code = folder.succeeds("dis out.elf");
+        assert!(code.contains("\tldr\t") && code.contains("adrp") == has_pages, "{code}");
+    }
+}
+
+#[test]
 fn cc_compresses_debug_sections() {
     let Some(folder) = project() else { return };
     folder.write("many.c", &(0..200).map(|index| format!("int variable_{index};\n")).collect::<String>());

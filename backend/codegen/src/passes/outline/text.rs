@@ -4,13 +4,13 @@ use super::Input;
 use super::labels::{Labels, leading_to};
 use super::linkage::Linkage;
 use super::spellings::{Spelling, Spellings};
-use super::token::{FIXED, Kind, Token};
+use super::token::{FIXED, Kind, Token, is_movable, is_relocated, may_leave, symbol_of};
 use crate::data::Symbols;
 use crate::ir::physical;
 use crate::model::Model;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
-use tdl_tables::{Body, Expr, InstructionId, OperandKind, RegSet, Role, Statement};
+use tdl_tables::{Body, OperandKind, RegSet, Role};
 use tdlc_machine::{Inst, Item, Label, Referent, SymbolId};
 
 /// The item of a slot that only marks the end of a function.
@@ -125,49 +125,6 @@ pub struct Text<'a> {
     labels: FxHashMap<u32, u32>,
 }
 
-fn depends_on_place(statement: &Statement) -> bool {
-    fn names_place(expr: &Expr) -> bool {
-        match expr {
-            Expr::Here(_) | Expr::Next(_) => true,
-            Expr::Apply(_, _, operands) => operands.iter().any(names_place),
-            _ => false,
-        }
-    }
-    match statement {
-        Statement::SetOperand(_, value) | Statement::SetRegister(_, value) | Statement::Jump(value) => {
-            names_place(value)
-        }
-        Statement::LoadList { address, .. } | Statement::StoreList { address, .. } => names_place(address),
-        Statement::Store { address, value } => names_place(address) || names_place(value),
-        Statement::If(condition, statements) => names_place(condition) || statements.iter().any(depends_on_place),
-        Statement::Trap | Statement::Opaque => true,
-    }
-}
-
-fn is_movable(model: &Model, id: InstructionId) -> bool {
-    let is_call = matches!(model.target[id].role, Role::Call { .. } | Role::CallIndirect { .. });
-    !model.info(id).has_label && (is_call || !model.target[id].meaning.iter().any(depends_on_place))
-}
-
-/// Whether it only makes a symbol's address, or its page, which the linker sees to wherever the instruction lies.
-fn is_relocated(model: &Model, inst: &Inst) -> bool {
-    let (instruction, is_bare) =
-        (&model.target[inst.instruction], inst.reference.is_some_and(|it| it.modifier.is_none()));
-    is_bare
-        && symbol_of(inst).is_some()
-        && matches!(instruction.meaning, [Statement::SetOperand(..)])
-        && model.info(inst.instruction).inputs == 0
-        && !instruction.effects.loads
-}
-
-/// Whether an instruction may take control out of its function.
-fn may_leave(model: &Model, inst: &Inst) -> bool {
-    let is_local = inst.reference.is_some() && symbol_of(inst).is_none();
-    let writes = |counter| physical::Inst::new(model, *inst, 0).defs.intersects(model.units(counter));
-    !is_local
-        && (model.target[inst.instruction].effects.jumps || model.target.frame.program_counter.is_some_and(writes))
-}
-
 /// Does the edits of [`Text::edit`], which are in order.
 fn splice<T: Copy>(items: &mut Vec<T>, edits: impl Iterator<Item = (u32, Option<T>)>) {
     let (mut edited, mut copied) = (Vec::with_capacity(items.capacity()), 0);
@@ -178,10 +135,6 @@ fn splice<T: Copy>(items: &mut Vec<T>, edits: impl Iterator<Item = (u32, Option<
     }
     edited.extend_from_slice(&items[copied..]);
     *items = edited;
-}
-
-fn symbol_of(inst: &Inst) -> Option<SymbolId> {
-    if let Referent::Symbol(symbol) = inst.reference?.to { Some(symbol) } else { None }
 }
 
 impl<'a> Text<'a> {
@@ -423,7 +376,10 @@ impl<'a> Text<'a> {
         if let Some(known) = self.spellings.find(inst, &self.tokens, in_context) {
             return known;
         }
-        let Some((token, destroys)) = self.describe(inst, live, stack_arguments) else { return FIXED };
+        let Some((token, destroys)) = Token::of(self.model, self.linkage, self.symbols, inst, live, stack_arguments)
+        else {
+            return FIXED;
+        };
         let in_form = |known: &Spelling, its: &Token| {
             (its.bytes, known.destroys, known.stack_arguments) == (token.bytes, destroys, stack_arguments)
         };
@@ -438,66 +394,7 @@ impl<'a> Text<'a> {
     /// Whether an instruction has a [letter](Text::letter), whose form destroys no more than flags.
     pub fn can_spell(&self, inst: &Inst, live: RegSet) -> bool {
         (is_movable(self.model, inst.instruction) || is_relocated(self.model, inst))
-            && self.describe(inst, live, false).is_some_and(|found| found.1.is_subset(self.model.flags))
-    }
-
-    /// Also gives what its form destroys.
-    fn describe(&self, inst: &Inst, live: RegSet, stack_arguments: bool) -> Option<(Token, RegSet)> {
-        let (model, linkage) = (self.model, self.linkage);
-        let (instruction, info) = (&model.target[inst.instruction], model.info(inst.instruction));
-        let form = model.forms.smallest(inst, live)?;
-        let physical::Inst { mut uses, mut defs, .. } = physical::Inst::new(model, *inst, 0);
-        let counter = model.target.frame.program_counter.map_or(RegSet::EMPTY, |counter| model.units(counter));
-        let kind = match instruction.role {
-            Role::Call { .. } | Role::CallIndirect { .. } => Kind::Call,
-            Role::Return | Role::TailCall { .. } | Role::JumpIndirect { .. } => Kind::Leave,
-            Role::Group(group) if group.returns => Kind::Leave,
-            _ if instruction.routine.is_some() => return None,
-            _ if instruction.effects.jumps || uses.intersects(counter) => return None,
-            _ if defs.intersects(counter) => Kind::Leave,
-            _ => Kind::Plain,
-        };
-        let is_local = inst.reference.is_some() && symbol_of(inst).is_none();
-        if is_local || model.forms.shares_addend(inst) || kind != Kind::Plain && inst.predicate.is_some() {
-            return None;
-        }
-        let bytes = match (instruction.role, form.body) {
-            (Role::Call { .. }, _) => linkage.links[0].call.size.bytes,
-            (Role::TailCall { .. }, _) => linkage.jump?.size.bytes,
-            (Role::Group(_), _) => model.group_bytes(inst.instruction),
-            (_, Body::Encoded(_)) => u32::from(form.bytes) + model.forms.delay_bytes(inst.instruction),
-            _ => model.forms.bytes(inst, live)?,
-        };
-        defs |= form.clobbers;
-        let mut as_jump = None;
-        if kind == Kind::Call {
-            (uses, defs) = (uses - linkage.stack, (defs | model.volatile) - linkage.link() - linkage.stack);
-            uses |= if stack_arguments { linkage.stack } else { RegSet::EMPTY };
-            as_jump = linkage
-                .as_jump(model, inst)
-                .filter(|_| !symbol_of(inst).is_some_and(|it| self.symbols.may_be_absent(it)))
-                .map(Box::new);
-        }
-        let under_frame =
-            uses.intersects(linkage.stack).then(|| linkage.under_frame(model, inst)).flatten().map(Box::new);
-        let (cycles, literal_bytes) = (info.cycles.max(1), info.literal_bytes);
-        let (is_single, is_transfer) =
-            (literal_bytes == 0 && matches!(form.body, Body::Encoded(_)), instruction.effects.jumps);
-        Some((
-            Token {
-                inst: *inst,
-                kind,
-                bytes,
-                cycles,
-                literal_bytes,
-                is_single,
-                is_transfer,
-                uses,
-                defs,
-                as_jump,
-                under_frame,
-            },
-            form.clobbers,
-        ))
+            && Token::of(self.model, self.linkage, self.symbols, inst, live, false)
+                .is_some_and(|found| found.1.is_subset(self.model.flags))
     }
 }

@@ -215,31 +215,36 @@ impl Region {
     ) -> (SmallVec<[u8; MOST]>, Outcome) {
         let (mut progress, mut order) = (self.start(pipeline), SmallVec::new());
         let all = Set::MAX >> (MOST - self.nodes.len());
+        // The nodes that follow no unplaced one, and the cycle from which each may issue.
+        let (mut free, mut ready): (Set, _) = (0, [0; MOST]);
         while progress.placed != all {
-            let waiting = members(all & !progress.placed);
             let first = progress.placed.trailing_ones() as usize;
-            let free = waiting
-                .take_while(|&index| index < first + window)
-                .filter(|&index| self.nodes[index].before & !progress.placed == 0);
-            let rank = |&index: &usize| {
-                let (node, change) = (&self.nodes[index], self.change(&progress, index));
-                let crowds = (0..2).any(|file| {
+            let seen = (all & Set::MAX >> (MOST - (first + window).min(MOST))) & !progress.placed;
+            for index in members(seen & !free).filter(|&index| self.nodes[index].before & !progress.placed == 0) {
+                (free, ready[index]) = (free | 1 << index, self.ready(&progress, index));
+            }
+            let crowds = |index: usize| {
+                let change = self.change(&progress, index);
+                (0..2).any(|file| {
                     change[file] > 0 && progress.live[file] + change[file] > limits[file] - i32::from(index != first)
-                });
-                let ready = self.ready(&progress, index);
-                let cycle = node.steps.first().map_or(ready, |&step| progress.clock.earliest(step, ready));
-                if crowds {
-                    (true, 0, Reverse(0), index)
-                } else {
-                    (
-                        false,
-                        if patience > 0 { patience * cycle as i32 - node.height as i32 } else { cycle as i32 },
-                        Reverse(node.height),
-                        index,
-                    )
-                }
+                })
             };
-            let next = free.min_by_key(rank).unwrap_or(first);
+            let mut best = None;
+            for index in members(seen & free) {
+                let node = &self.nodes[index];
+                let cycle =
+                    node.steps.first().map_or(ready[index], |&step| progress.clock.earliest(step, ready[index])) as i32;
+                let rank = (
+                    if patience > 0 { patience * cycle - node.height as i32 } else { cycle },
+                    Reverse(node.height),
+                    index,
+                );
+                if best.is_none_or(|best| rank < best) && !crowds(index) {
+                    best = Some(rank);
+                }
+            }
+            // The first is always free, and is taken if all would crowd the registers.
+            let next = best.map_or(first, |best| best.2);
             self.place(&mut progress, next);
             order.push(next as u8);
         }
