@@ -40,5 +40,5 @@ pub use module::{
     BlockAddress, Comdat, ComdatKind, Function, Global, GlobalKind, Linkage, Module, ThreadLocal, UnnamedAddress,
     Variable, Visibility,
 };
-pub use read::{decode_text, target_triple};
+pub use read::{Merged, Merger, Need, decode_text, target_triple};
 pub use types::{FloatKind, Type, Types};

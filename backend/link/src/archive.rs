@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use tdlc_machine::Binding;
 use tdlc_machine::elf_file::{Definition, File};
 
+#[derive(Clone)]
 pub struct Archive {
     /// The name of each, as `library.a(member.o)`, and its contents.
     pub members: Vec<(String, Vec<u8>)>,

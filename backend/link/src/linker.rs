@@ -12,7 +12,7 @@ use crate::image::{self, Image};
 use crate::inputs::{Inputs, Kind, Result, Symbol, Value, fail};
 use crate::options::Options;
 use crate::{gather, got, live, place, read, relocate, symbols, unwind};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tdl_tables::Subtarget;
 use tdlc_machine::{Binding, Decoder};
 
@@ -86,6 +86,22 @@ impl Linker {
     pub fn undefined(&mut self) -> Result<Vec<Box<[u8]>>> {
         self.extract()?;
         Ok(live::find(&self.inputs).missing.into_iter().map(|missing| missing.name).collect())
+    }
+
+    /// The symbols, other than local ones, that lie in sections which the program will have.
+    pub fn used(&self) -> FxHashSet<Box<[u8]>> {
+        let live = live::find(&self.inputs);
+        let is_used = |symbol: &&Symbol| {
+            symbol.binding != Binding::Local
+                && !matches!(symbol.value, Value::At(section, _) if !live.sections[section as usize])
+        };
+        self.inputs
+            .symbols
+            .iter()
+            .filter(|symbol| symbol.value != Value::Undefined)
+            .filter(is_used)
+            .map(|symbol| symbol.name.clone())
+            .collect()
     }
 
     pub fn link(mut self) -> Result<Image> {

@@ -28,6 +28,7 @@ mod linking;
 mod listing;
 mod llc_flags;
 mod llvm_tools;
+mod merging;
 mod outside;
 mod panics;
 mod parallel;

@@ -18,11 +18,14 @@ use crate::error::Error;
 use crate::{bitcode, cannot, files, say};
 
 /// A file to be linked.
+#[derive(Clone)]
 pub struct Input {
     path: Option<PathBuf>,
     pub(crate) name: String,
     /// The file, and in the end the object that it becomes.
     pub(crate) bytes: Vec<u8>,
+    /// Its text, if it was IR and has become an object.
+    pub(crate) ir: Option<Vec<u8>>,
     is_object: bool,
     is_assembly: bool,
     pub(crate) declarations: Declarations,
@@ -74,6 +77,7 @@ impl Input {
             path: None,
             name,
             bytes,
+            ir: None,
             is_object: true,
             is_assembly: false,
             declarations: Declarations::default(),
@@ -116,7 +120,7 @@ pub fn translate(targets: &[&'static Target], options: &Options, inputs: &mut [I
         input.declarations = Declarations::of(&input.name, &input.bytes);
         let output = compile_text(&input.bytes, targets, options, &|it| it.render(&input.name))?;
         compiled.push((output.functions.is_empty(), output.subtarget));
-        (input.bytes, input.is_object) = (output.bytes, true);
+        (input.ir, input.is_object) = (Some(std::mem::replace(&mut input.bytes, output.bytes)), true);
     }
     let subtarget = match compiled.into_iter().min_by_key(|(has_no_code, _)| *has_no_code) {
         Some((_, subtarget)) => subtarget,
@@ -195,6 +199,7 @@ pub fn add_runtime(
     mut subtarget: Subtarget,
     options: &Options,
     declarations: &Declarations,
+    warnings: &mut Vec<String>,
 ) -> Result<Vec<Vec<u8>>, String> {
     let mut added = Vec::new();
     subtarget.features.0 |= subtarget.target.elf.linking.runtime_features.0;
@@ -236,7 +241,7 @@ pub fn add_runtime(
         };
         let module = tdlc_runtime::module(&program, wanted).map_err(|message| format!("tdlc: error: {message}\n"))?;
         let Some(module) = module else { return Ok(added) };
-        module.warnings.iter().for_each(|warning| say(&format!("tdlc: warning: {warning}\n")));
+        warnings.extend(module.warnings);
         let own = Subtarget { features: Features(subtarget.features.0 | module.features.0), ..subtarget };
         let options = Options { optimise: true, function_sections: true, data_sections: true, ..exactly(own, options) };
         let compiled =

@@ -61,6 +61,7 @@ pub fn arguments() -> Vec<Arg> {
         flag("keep-unused", "Keep every section"),
         flag("strip-debug", "Leave out debug information"),
         flag("strip-unwind", "Leave out unwind tables"),
+        flag("no-merge", "Compile each module of IR by itself"),
         flag("no-runtime", "Add no start-up code and no routines"),
     ];
     all.extend(libraries::arguments());
@@ -92,7 +93,7 @@ pub fn link(matches: &ArgMatches) -> Result<Program, String> {
 
 /// The objects that linking the inputs would add to them. The error is ready to print.
 pub fn runtime(matches: &ArgMatches) -> Result<Vec<Vec<u8>>, String> {
-    Ok(Toolchain { adds_runtime: true, ..toolchain(matches)? }.gather(read_inputs(matches)?)?.2)
+    Toolchain { adds_runtime: true, ..toolchain(matches)? }.runtime(read_inputs(matches)?)
 }
 
 pub fn read_inputs(matches: &ArgMatches) -> Result<Vec<Input>, String> {
@@ -112,6 +113,7 @@ pub fn toolchain(matches: &ArgMatches) -> Result<Toolchain, String> {
         layout: linker_options(matches),
         symbols: matches.get_many("defsym").into_iter().flatten().cloned().collect(),
         adds_runtime: !crate::llc_flags::is_on(matches, "no-runtime"),
+        merges: !crate::llc_flags::is_on(matches, "no-merge"),
     })
 }
 

@@ -1,6 +1,7 @@
 //! The top level of a module, in one pass. Names that are used before their definitions are resolved at the end.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use memchr::memmem::Finder;
@@ -38,7 +39,12 @@ pub(super) struct Indexer<'m, 't> {
 
 layer!(Indexer<'m, 't>, parser: Parser<'m, 't>);
 
-pub(super) fn read<'t>(text: &'t [u8], default_layout: &str) -> Result<Module<'t>> {
+/// `visit` is shown the text of each item.
+pub(super) fn read<'t>(
+    text: &'t [u8],
+    default_layout: &str,
+    visit: &mut dyn FnMut(Range<usize>),
+) -> Result<Module<'t>> {
     let types = Types::new(DataLayout::parse(default_layout).map_err(at(0))?);
     let module = Module {
         text,
@@ -68,7 +74,9 @@ pub(super) fn read<'t>(text: &'t [u8], default_layout: &str) -> Result<Module<'t
         intrinsic_finder: Finder::new(b"@llvm."),
     };
     while !indexer.at_end() {
+        let start = indexer.position;
         indexer.entity()?;
+        visit(start..indexer.position);
     }
     indexer.finish()
 }

@@ -16,6 +16,7 @@ mod harmless;
 mod index;
 mod instructions;
 mod memory;
+mod merge;
 mod metadata;
 mod numbers;
 mod parser;
@@ -23,6 +24,7 @@ mod skip;
 mod types;
 
 pub use self::encoding::{decode_text, target_triple};
+pub use self::merge::{Merged, Merger, Need};
 use crate::error::Result;
 use crate::names::Name;
 use crate::{Body, FunctionAttributes, GlobalId, Metadata, MetadataId, Module, TypeId};
@@ -36,7 +38,7 @@ impl<'t> Module<'t> {
     /// Indexes a module, which has `default_layout` unless it states its own.
     pub fn read_with_layout(text: &'t [u8], default_layout: &str) -> Result<Module<'t>> {
         encoding::check_is_text(text)?;
-        index::read(text, default_layout).map_err(|error| encoding::explain_if_source(text, error))
+        index::read(text, default_layout, &mut drop).map_err(|error| encoding::explain_if_source(text, error))
     }
 
     /// Parses and verifies the body of a function.

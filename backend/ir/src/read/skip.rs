@@ -10,13 +10,18 @@ impl Cursor<'_> {
         if self.at_end() {
             return Err(self.expected("more"));
         }
+        self.move_to(self.token_end()?);
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn token_end(&self) -> Result<usize> {
         let start = self.position + usize::from(b"%@!#".contains(&self.peek()));
         let end = match self.byte(start) {
             b'"' => self.string_end(start)?,
             _ => start + self.word_at(start).len(),
         };
-        self.move_to(end.max(self.position + 1));
-        Ok(())
+        Ok(end.max(self.position + 1))
     }
 
     /// Passes a bracket with all that it holds, or else one token.

@@ -29,6 +29,7 @@ fn arguments(command: Command) -> Command {
         "strip-debug",
         "strip-unwind",
         "no-runtime",
+        "no-merge",
     ];
     let taken = program::arguments().into_iter().filter(|it| !places.contains(&it.get_id().as_str()));
     command.args_override_self(true).arg(output).args(taken)

@@ -108,6 +108,55 @@ fn symbols_resolve_and_start_up_does_its_work_on_every_target() {
     }
 }
 
+/// Two of these clash in every kind of name. Each mixes its own counter into a value, in the same long way.
+fn small_module(own: &str, step: u32, field: &str) -> String {
+    let mixing: String =
+        (1..=12).map(|at| format!("%v{at} = {} i32 %v{}, {}\n", ["mul", "xor"][at % 2], at - 1, 37 * at + 1)).collect();
+    format!(
+        "%pair = type {{ {field}, i32 }}\n@0 = private constant i32 {step}\n@count = internal global %pair zeroinitializer
+         @{own}_seen = dso_local global i32 0
+         define internal i32 @memset(i32 %v0) #0 {{\n{mixing}ret i32 %v12\n}}
+         define hidden i32 @{own}() #0 {{ ; @count
+           %at = getelementptr %pair, ptr @count, i32 0, i32 1\n%old = load i32, ptr %at\n%step = load i32, ptr @0, !range !0
+           %new = add i32 %old, %step\nstore i32 %new, ptr %at\nstore volatile i32 %new, ptr @{own}_seen
+           %mixed = call i32 @memset(i32 %new)\nret i32 %mixed\n}}
+         define void @{own}_unused() #0 {{ call void @nowhere()  ret void }}\ndeclare void @nowhere()
+         attributes #0 = {{ minsize optsize nounwind }}\n!0 = !{{i32 {step}, i32 100}}\n"
+    )
+}
+
+#[test]
+fn modules_for_size_share_code_and_keep_their_symbols() {
+    let folder = Folder::new();
+    folder.write("one.ll", &small_module("one", 3, "i8"));
+    folder.write("two.ll", &small_module("two", 50, "[5 x i64]"));
+    let main = "declare i32 @one()\ndeclare i32 @two()\ndefine i32 @main() minsize {
+        %a = call i32 @one()\n%b = call i32 @two()\n%c = call i32 @one()\n%d = sub i32 %a, %b\n%e = xor i32 %d, %c
+        %f = urem i32 %e, 101\nret i32 %f\n}\n";
+    folder.write("main.ll", main);
+    // Its assembly keeps it apart, so what it names must stay in sight.
+    folder.write("apart.ll", &format!("module asm \"\"\n{main}"));
+    for target in TARGETS[..7].iter().step_by(2) {
+        let link = |words: &str| {
+            folder.succeeds(&format!("link one.ll two.ll {words} {target} -verify-machineinstrs -o a.elf --map a.map"));
+            let size = symbol(&folder, "a.elf", "__data_load").unwrap().0;
+            (size, folder.run(&format!("run a.elf {target}")), folder.read("a.map").contains("<merged>"))
+        };
+        let apart = link("main.ll --no-merge");
+        for merged in ["apart.ll", "main.ll"].map(link) {
+            assert!(
+                merged.0 < apart.0 && merged.1 == apart.1 && merged.2 && !apart.2,
+                "{target}: {merged:?}, {apart:?}"
+            );
+        }
+        let bytes = fs::read(folder.path("a.elf")).unwrap();
+        let file = object::File::parse(&*bytes).unwrap();
+        assert!(["one", "two_seen"].iter().all(|name| file.symbol_by_name(name).unwrap().is_global()), "{target}");
+    }
+    let report = folder.fails(&format!("link main.ll one.ll {}", TARGETS[0]));
+    assert!(report.contains("`two`") && report.contains("main.ll"), "{report}");
+}
+
 #[test]
 fn the_stack_keeps_clear_of_the_code_and_of_the_hosts_device() {
     let folder = program();
