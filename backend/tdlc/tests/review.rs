@@ -207,13 +207,18 @@ fn verify_passes_every_target() {
         "avr -mcpu=atmega2560",
         "msp430",
     ]);
-    for (processor, triple) in processors.into_iter().zip(triples).filter(|_| has_assembler()) {
+    let verify = |processor: &str, triple: &str| {
         let assembler = format!("llvm-mc-22 -triple={triple} -filetype=obj");
         holds(
             &folder.succeeds(&format!("verify {processor} --samples 2 -- {assembler}")),
             &["forms agree, 0 wrong", "relocations agree, 0 wrong"],
         );
-    }
+    };
+    std::thread::scope(|scope| {
+        for (processor, triple) in processors.into_iter().zip(triples).filter(|_| has_assembler()) {
+            scope.spawn(move || verify(processor, triple));
+        }
+    });
 }
 
 #[test]

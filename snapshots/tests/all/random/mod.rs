@@ -71,7 +71,7 @@ fn wrong_results<'a>(
     functions: &[&'a Function],
     object: PathBuf,
 ) -> Result<Vec<(&'a Function, String)>, String> {
-    let runner = workshop.reference_object(&workshop.write("c", runner(functions)), &["-O1"])?;
+    let runner = workshop.reference_object(&workshop.write("c", runner(functions)), &["-O1", "-fno-inline"])?;
     let printed = match workshop.run(&workshop.link(Linker::Lld, &[runner, object])?) {
         Ok(printed) => printed,
         Err(failure) => {
