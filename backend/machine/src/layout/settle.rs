@@ -21,6 +21,8 @@ use tdl_tables::TableFormat;
 
 /// After this many rounds, what barely reaches grows too. Otherwise each round might push out just one more branch.
 const EXACT_ROUNDS: u32 = 8;
+/// With more instructions of several sizes than this, every round pushes out some, so the later rules apply from the second.
+const MAX_EXACT_FLEXIBLES: usize = 20_000;
 
 /// The bytes that must then be to spare. They double with each round, up to more than any branch reaches.
 const FIRST_MARGIN: i64 = 16;
@@ -38,9 +40,10 @@ impl Layout<'_> {
     pub fn settle(&mut self, symbols: &[(Label, crate::SymbolId)]) -> Result<(), LayoutError> {
         self.check_labels(symbols)?;
         self.link_literal_uses();
+        let exact = if self.flexibles.len() > MAX_EXACT_FLEXIBLES { 1 } else { EXACT_ROUNDS };
         for round in 0u32.. {
             self.place()?;
-            let margin = round.checked_sub(EXACT_ROUNDS).map_or(0, |late| FIRST_MARGIN << late.min(MOST_DOUBLINGS));
+            let margin = round.checked_sub(exact).map_or(0, |late| FIRST_MARGIN << late.min(MOST_DOUBLINGS));
             if !self.grow(0)? {
                 break;
             }
