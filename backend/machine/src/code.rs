@@ -44,12 +44,17 @@ impl Inst {
         Inst { instruction, operands: [0; MAX_OPERANDS], reference: None, second: None, predicate: None }
     }
 
-    /// The flags that its condition operand and its predicate read.
+    /// The flags that its result depends on: those that its conditions test, or else those that its meaning reads.
     pub fn flags_tested(&self, target: &Target) -> RegSet {
-        let operands = target[self.instruction].operands.iter().zip(self.operands);
+        let instruction = &target[self.instruction];
+        let operands = instruction.operands.iter().zip(self.operands);
         let tested = operands.filter(|(operand, _)| operand.kind == OperandKind::Condition);
         let conditions = tested.map(|(_, number)| ConditionId(number as u8)).chain(self.predicate);
-        conditions.fold(RegSet::EMPTY, |all, condition| all | target[condition].reads)
+        conditions.map(|condition| target[condition].reads).reduce(|all, more| all | more).unwrap_or_else(|| {
+            // What saves the status register takes the flags as they happen to be.
+            let is_flag = |&unit: &Reg| target[unit].bits == 1 && !instruction.effects.opaque;
+            instruction.reads.iter().filter(is_flag).collect()
+        })
     }
 
     #[inline]

@@ -4,6 +4,7 @@
 ;> instructions @neighbours [a64]: 2
 ;> fires @tests_a_difference [m0, m3]
 ;> unchanged @volatile_neighbours
+;> unchanged @borrow_outlasts_a_move [m0]
 
 define void @neighbours(ptr %to, i32 %a, i32 %b) nounwind {
   %next = getelementptr i32, ptr %to, i32 1
@@ -30,4 +31,19 @@ define void @volatile_neighbours(ptr %to, i32 %a, i32 %b) nounwind {
   store volatile i32 %a, ptr %to
   store volatile i32 %b, ptr %next
   ret void
+}
+
+; The borrow of the low words' comparison is read after a move has changed other flags, and `and` does not make it.
+define i1 @borrow_outlasts_a_move(i32 %a, i32 %b) nounwind {
+entry:
+  %never = icmp ugt i32 %a, %a
+  br i1 %never, label %other, label %join
+other:
+  br label %join
+join:
+  %limit = phi i64 [ -8796093022208, %entry ], [ 5, %other ]
+  %low = and i32 %a, %b
+  %wide = zext i32 %low to i64
+  %is_below = icmp ult i64 %wide, %limit
+  ret i1 %is_below
 }

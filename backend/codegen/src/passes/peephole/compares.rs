@@ -9,26 +9,28 @@ use tdl_tables::{ConditionId, FlagSetter, OperandKind, RegSet, Role};
 
 /// How far before a comparison its replacement is looked for.
 const REACH: usize = 8;
+/// How far after it the end of its flags' life is looked for.
+const LONGEST_SEARCH: usize = 128;
 
 pub fn reuse_flags(function: &mut Function, graph: &Graph, liveness: &Liveness, model: &Model) {
     if model.flags.is_empty() {
         return;
     }
     for &block in &graph.order {
-        let flags_outlive = liveness.live_out(function, block).intersects(model.flags);
+        let live_out = liveness.live_out(function, block);
         let data = &mut function[block];
         let fused = data.insts.last().copied().filter(|_| data.exit == Exit::Branch);
         if let Some((fused, [compare, branch])) = fused.and_then(|fused| Some((fused, model.spelled_out(&fused)?))) {
             // A branch that compares for itself may need two instructions to reach; one on flags reaches further.
             let position = data.insts.len() - 1;
             data.insts.splice(position.., [compare, branch]);
-            if !absorb(&mut data.insts, position, flags_outlive, model) {
+            if !absorb(&mut data.insts, position, live_out, model) {
                 data.insts.splice(position.., [fused]);
             }
         }
         for position in (0..data.insts.len()).rev() {
             if position < data.insts.len() && only_sets_flags(&data.insts[position], model) {
-                absorb(&mut data.insts, position, flags_outlive, model);
+                absorb(&mut data.insts, position, live_out, model);
             }
         }
     }
@@ -44,7 +46,7 @@ pub(super) fn only_sets_flags(inst: &Inst, model: &Model) -> bool {
 }
 
 /// Tries to let an earlier instruction set the flags that the one at `position` sets.
-fn absorb(insts: &mut Vec<Inst>, position: usize, flags_outlive: bool, model: &Model) -> bool {
+fn absorb(insts: &mut Vec<Inst>, position: usize, live_out: RegSet, model: &Model) -> bool {
     let (compare, target) = (insts[position], model.target);
     let Some(&code) = compare.code() else { return false };
     let inputs = |code: &tdlc_machine::Inst| {
@@ -85,7 +87,7 @@ fn absorb(insts: &mut Vec<Inst>, position: usize, flags_outlive: bool, model: &M
             } else {
                 tested
                     .filter(|&tested| gives(tested))
-                    .and_then(|_| retest(&insts[position + 1..], &setter, flags_outlive, model))
+                    .and_then(|_| retest(&insts[position + 1..], &setter, live_out, model))
             };
             if let Some(renamed) = renamed
                 && replace(
@@ -112,14 +114,15 @@ fn absorb(insts: &mut Vec<Inst>, position: usize, flags_outlive: bool, model: &M
 fn retest(
     after: &[Inst],
     setter: &FlagSetter,
-    flags_outlive: bool,
+    live_out: RegSet,
     model: &Model,
 ) -> Option<SmallVec<[(usize, Inst); 2]>> {
-    let mut renamed = SmallVec::new();
-    let mut standing = model.flags;
-    for (offset, inst) in after.iter().enumerate().take(REACH) {
+    // What changes some flags leaves the others to be read.
+    let (mut renamed, mut standing) = (SmallVec::new(), model.flags);
+    for (offset, inst) in after.iter().enumerate() {
+        (offset < LONGEST_SEARCH).then_some(())?;
         if inst.uses.intersects(standing) {
-            let mut code = *inst.code()?;
+            let mut code = *inst.code().filter(|_| offset < REACH && (inst.uses & model.flags).is_subset(standing))?;
             let operand = model.condition_operand(&code)?;
             let (_, same) =
                 setter.zero_tests.iter().find(|pair| pair.0 == ConditionId(code.operands[operand] as u8))?;
@@ -127,17 +130,11 @@ fn retest(
             renamed.push((offset, inst.replaced(model, code)));
         }
         standing -= inst.defs;
-        if !inst.uses.intersects(model.flags) && inst.defs.intersects(model.flags) || standing.is_empty() {
-            return Some(renamed);
+        if standing.is_empty() {
+            break;
         }
     }
-    // Selection keeps the readers of flags close behind what sets them.
-    let later = after
-        .iter()
-        .skip(REACH)
-        .take(8 * REACH)
-        .take_while(|inst| !inst.defs.intersects(model.flags) || inst.uses.intersects(model.flags));
-    (!flags_outlive && !later.clone().any(|inst| inst.uses.intersects(model.flags))).then_some(renamed)
+    (!standing.intersects(live_out)).then_some(renamed)
 }
 
 /// Puts `setter` in the place of both the instruction at `earlier` and the comparison at `position`.
