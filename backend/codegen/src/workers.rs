@@ -20,7 +20,11 @@ impl Workers {
     /// The caller works alone if no more threads can be had.
     pub fn new(threads: usize) -> Workers {
         let start = || ThreadPoolBuilder::new().num_threads(threads - 1).stack_size(STACK_BYTES).build().ok();
-        Workers { helpers: (threads > 1).then(start).flatten() }
+        let helpers = (threads > 1).then(start).flatten();
+        // A new thread is often queued behind its maker for a whole tick, though another core is idle. One that has
+        // waited is woken on an idle core.
+        helpers.iter().for_each(|helpers| drop(helpers.broadcast(|_| ())));
+        Workers { helpers }
     }
 
     pub fn is_alone(&self) -> bool {

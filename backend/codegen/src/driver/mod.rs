@@ -44,8 +44,8 @@ use tdl_tables::Target;
 use tdlc_ir::Module;
 use tdlc_machine::{LaidOut, Remark};
 
-/// Text for which a thread is worth starting: about a millisecond of work.
-const BYTES_PER_THREAD: u64 = 12_000;
+/// Text for which a thread is worth starting: about a third of a millisecond of work.
+const BYTES_PER_THREAD: u64 = 4_000;
 
 /// Less text is scanned in the time that the other threads take to start.
 const MIN_BYTES_SCANNED_TOGETHER: usize = 200_000;
