@@ -1,6 +1,6 @@
 //! A function as the code generator hands it over: real instructions on real registers, with no form chosen yet.
 
-use tdl_tables::{ConditionId, InstructionId, MAX_OPERANDS, ModifierId, OperandKind, Reg, RegSet, Target};
+use tdl_tables::{ConditionId, InstructionId, MAX_OPERANDS, ModifierId, OperandKind, Reg, RegSet, Target, Timing};
 
 /// A symbol of the module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -78,6 +78,27 @@ impl Inst {
             }
         }
         (reads, writes)
+    }
+
+    /// The cycles after its issue at which it needs a unit that it reads.
+    pub fn needs_at(&self, target: &Target, timing: &Timing, unit: Reg) -> i8 {
+        self.operand_timing(target, timing, unit, false).unwrap_or(timing.late_of(target[unit].bits == 1))
+    }
+
+    /// The cycles after its issue at which it gives a unit, if that is part of an output operand.
+    pub fn gives_at(&self, target: &Target, timing: &Timing, unit: Reg) -> Option<i8> {
+        self.operand_timing(target, timing, unit, true)
+    }
+
+    #[inline]
+    fn operand_timing(&self, target: &Target, timing: &Timing, unit: Reg, is_output: bool) -> Option<i8> {
+        let operands = (0..).zip(target[self.instruction].operands);
+        let holding = operands.filter(|&(index, operand)| {
+            operand.kind.class().is_some()
+                && operand.kind.is_output() == is_output
+                && target[self.register(index)].units.contains(unit)
+        });
+        holding.map(|(index, _)| timing.operands[usize::from(index)]).min()
     }
 
     pub fn reference_at(&self, operand: u8) -> Option<Reference> {

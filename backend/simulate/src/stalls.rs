@@ -12,33 +12,18 @@ pub(crate) fn time(steps: &mut [(Inst, &mut u32)], target: &Target, pipeline: &P
     for _ in 0..=u8::from(repeats) {
         for ((inst, timed), &cycles) in steps.iter_mut().zip(&declared) {
             let (instruction, (reads, writes)) = (&target[inst.instruction], inst.units(target));
-            let operands = || (0..).zip(instruction.operands);
-            let lists = operands().filter(|(_, it)| matches!(it.kind, OperandKind::List(_)));
+            let lists = (0u8..).zip(instruction.operands).filter(|(_, it)| matches!(it.kind, OperandKind::List(_)));
             let listed: u32 = lists.map(|(index, _)| inst.operands[usize::from(index)].count_ones()).sum();
             let timing = pipeline.timing(instruction, cycles - listed).with_list(listed, pipeline);
-            let at = |is_output: bool, unit| {
-                let holds = |index: u8, kind: OperandKind| {
-                    kind.class().is_some()
-                        && kind.is_output() == is_output
-                        && target[inst.register(index)].units.contains(unit)
-                };
-                operands()
-                    .filter(|(index, it)| holds(*index, it.kind))
-                    .map(|(index, _)| timing.operands[usize::from(index)])
-                    .min()
-            };
             let waits = reads.iter().filter_map(|unit| {
                 let (issued, theirs, latency) = results[unit.index()]?;
-                Some(
-                    issued
-                        + u32::from(
-                            theirs.distance(latency, at(false, unit).unwrap_or(timing.late_of(target[unit].bits == 1))),
-                        ),
-                )
+                Some(issued + u32::from(theirs.distance(latency, inst.needs_at(target, &timing, unit))))
             });
             let issued = clock.issue(timing.class, waits.max().unwrap_or(0));
-            for unit in writes.iter().filter(|&unit| listed == 0 || at(true, unit).is_some()) {
-                results[unit.index()] = Some((issued, timing, at(true, unit).unwrap_or(timing.class.latency as i8)));
+            for unit in writes.iter() {
+                let latency =
+                    inst.gives_at(target, &timing, unit).or((listed == 0).then_some(timing.class.latency as i8));
+                results[unit.index()] = latency.map(|latency| (issued, timing, latency)).or(results[unit.index()]);
             }
             **timed = issued + 1 - std::mem::replace(&mut elapsed, issued + 1);
         }

@@ -143,13 +143,38 @@ fn with_two_dashes(command: &Command, words: impl Iterator<Item = OsString>) -> 
     words.map(respell).collect()
 }
 
+fn list(matches: &ArgMatches, name: &str) -> Vec<String> {
+    matches.get_many::<String>(name).into_iter().flatten().filter(|entry| !entry.is_empty()).cloned().collect()
+}
+
+/// What the flags say that every command which compiles has.
+pub fn common_options(matches: &ArgMatches) -> Options {
+    let text = |name| matches.get_one::<String>(name).cloned();
+    Options {
+        triple: text("mtriple"),
+        cpu: text("mcpu"),
+        features: list(matches, "mattr"),
+        abi: text("target-abi"),
+        harmless: list(matches, "harmless"),
+        optimise: text("level").as_deref() != Some("0"),
+        goal: match text("level").as_deref() {
+            Some("s") => Goal::Size,
+            Some("z") => Goal::MinSize,
+            _ => Goal::Speed,
+        },
+        threads: matches.get_one::<u16>("threads").map(|&threads| threads.into()),
+        controls: Controls {
+            disabled: list(matches, "disable-pass"),
+            verify: is_on(matches, "verify-machineinstrs"),
+            ..Controls::default()
+        },
+        ..Options::default()
+    }
+}
+
 pub fn compile_request(matches: &ArgMatches) -> Compile {
     let text = |name| matches.get_one::<String>(name).cloned();
     let path = |name| matches.get_one::<PathBuf>(name).cloned();
-    let list = |name| {
-        let entries = matches.get_many::<String>(name).into_iter().flatten();
-        entries.filter(|entry| !entry.is_empty()).cloned().collect()
-    };
     let file_type = if text("filetype").as_deref() == Some("asm") { FileType::Assembly } else { FileType::Object };
     let discards = text("filetype").as_deref() == Some("null");
     let is_file = |path: &PathBuf| path.as_os_str() != "-";
@@ -159,18 +184,8 @@ pub fn compile_request(matches: &ArgMatches) -> Compile {
         let beside = output.clone().filter(|path| is_file(path) && !crate::files::is_stream(path)).or(input.clone());
         path("stack-usage").unwrap_or_else(|| beside.unwrap_or("stdin".into()).with_extension("su"))
     });
+    let common = common_options(matches);
     let mut options = Options {
-        triple: text("mtriple"),
-        cpu: text("mcpu"),
-        features: list("mattr"),
-        abi: text("target-abi"),
-        harmless: list("harmless"),
-        optimise: text("level").as_deref() != Some("0"),
-        goal: match text("level").as_deref() {
-            Some("s") => Goal::Size,
-            Some("z") => Goal::MinSize,
-            _ => Goal::Speed,
-        },
         file_type,
         function_sections: is_on(matches, "function-sections"),
         data_sections: is_on(matches, "data-sections"),
@@ -178,19 +193,18 @@ pub fn compile_request(matches: &ArgMatches) -> Compile {
         compress_debug_sections: is_on(matches, "compress-debug-sections"),
         stack_usage: stack_usage.is_some(),
         relocation_model: text("relocation-model").as_deref().and_then(RelocationModel::named),
-        threads: matches.get_one::<u16>("threads").map(|&threads| threads.into()),
         files: crate::included::Included::shared(input.as_deref(), Vec::new()),
         controls: Controls {
-            print_after: list("print-after"),
+            print_after: list(matches, "print-after"),
             print_after_all: is_on(matches, "print-after-all"),
-            disabled: list("disable-pass"),
+
             remarks: matches.get_one("pass-remarks").cloned(),
             remarks_missed: matches.get_one("pass-remarks-missed").cloned(),
-            verify: is_on(matches, "verify-machineinstrs"),
-            inquiry: None,
+
             timings: is_on(matches, "time-passes").then(Default::default),
+            ..common.controls
         },
-        ..Options::default()
+        ..common
     };
     llc_flags::apply(matches, &mut options);
     let (target_file, statistics) = (path("target-file"), path("stats-file"));

@@ -51,6 +51,21 @@ pub fn translate(request: &Compile) -> Result<(Vec<u8>, Output), String> {
     Ok((text, compiled))
 }
 
+/// Compiles IR that a front end made from the file `name`. The user never sees it, so errors give no place in it, and
+/// where they advise a flag, it follows `to_pass`.
+pub fn compile_unseen(
+    text: &[u8],
+    targets: &[&'static tdl_tables::Target],
+    options: &tdlc_codegen::Options,
+    name: &str,
+    to_pass: &str,
+) -> Result<Output, String> {
+    compile_text(text, targets, options, &|mut diagnostic| {
+        diagnostic.place = None;
+        diagnostic.render(name).replace("pass -harmless=", &format!("{to_pass}-harmless="))
+    })
+}
+
 pub fn compile_text(
     text: &[u8],
     targets: &[&'static tdl_tables::Target],

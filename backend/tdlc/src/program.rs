@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, value_parser};
 use tdl_tables::Subtarget;
-use tdlc_codegen::{Controls, FileType, Options};
+use tdlc_codegen::{FileType, Options};
 use tdlc_link::{self as link, Region};
 
 use crate::linking::{Input, without_ir};
@@ -118,29 +118,14 @@ pub fn toolchain(matches: &ArgMatches) -> Result<Toolchain, String> {
 }
 
 fn compiler_options(matches: &ArgMatches) -> Options {
-    let text = |name| matches.get_one::<String>(name).cloned();
-    let list =
-        |name| matches.get_many::<String>(name).into_iter().flatten().filter(|it| !it.is_empty()).cloned().collect();
     // Only whole sections can be dropped.
     let apart = !matches.get_flag("keep-unused");
     Options {
-        triple: text("mtriple"),
-        cpu: text("mcpu"),
-        features: list("mattr"),
-        abi: text("target-abi"),
-        harmless: list("harmless"),
-        optimise: text("level").as_deref() != Some("0"),
         file_type: FileType::Object,
         function_sections: apart,
         data_sections: apart,
-        threads: matches.get_one::<u16>("threads").map(|&threads| threads.into()),
-        controls: Controls {
-            disabled: list("disable-pass"),
-            verify: crate::llc_flags::is_on(matches, "verify-machineinstrs"),
-            ..Controls::default()
-        },
         files: crate::included::Included::shared(None, Vec::new()),
-        ..Options::default()
+        ..arguments::common_options(matches)
     }
 }
 

@@ -48,10 +48,12 @@ impl Bench {
         })
     }
 
-    /// The output of a command. If it `is_kept`, the command is run only if it has not been before.
+    /// The output of a command. If it `is_kept`, the command is run only if it has not been before on the same files.
     fn made(&self, extension: &str, is_kept: bool, command: &mut Command) -> Result<PathBuf, String> {
         let mut hasher = DefaultHasher::new();
         format!("{command:?}").hash(&mut hasher);
+        let folder = command.get_current_dir().unwrap_or(&self.cache);
+        command.get_args().for_each(|word| fs::read(folder.join(word)).ok().hash(&mut hasher));
         let path = self.cache.join(format!("{:016x}.{extension}", hasher.finish()));
         if !is_kept || !path.exists() {
             let partial = path.with_extension("partial");

@@ -18,7 +18,7 @@ pub enum Kept {
 
 #[derive(Default)]
 pub struct Analyses {
-    /// A stale graph stays, since it is most often still right.
+    /// A stale graph stays with its dominators, since it is most often still right.
     graph: Graph,
     graph_is_current: bool,
     dominators: Option<Dominators>,
@@ -32,14 +32,12 @@ impl Analyses {
         if kept < Kept::All {
             (self.uses, self.flow, self.liveness) = (None, None, None);
         }
-        if kept < Kept::Graph {
-            (self.graph_is_current, self.dominators) = (false, None);
-        }
+        self.graph_is_current &= kept >= Kept::Graph;
     }
 
     pub fn graph(&mut self, function: &impl ControlFlow) -> &Graph {
-        if !std::mem::replace(&mut self.graph_is_current, true) {
-            self.graph.update(function);
+        if !std::mem::replace(&mut self.graph_is_current, true) && !self.graph.describes(function) {
+            (self.graph, self.dominators) = (Graph::new(function), None);
         }
         &self.graph
     }
@@ -61,16 +59,25 @@ impl Analyses {
         self.uses.take().unwrap_or_else(|| function.clean(&self.graph))
     }
 
-    pub fn flow(&mut self, function: &mut lir::Function) -> (&Flow, &Uses) {
+    pub fn dominators_and_uses(&mut self, function: &mut lir::Function) -> (&Graph, &Dominators, &Uses) {
         self.graph(function);
         let uses = self.uses.get_or_insert_with(|| function.clean(&self.graph));
-        (self.flow.get_or_insert_with(|| Flow::new(function, self.graph.clone())), uses)
+        (&self.graph, self.dominators.get_or_insert_with(|| Dominators::new(&self.graph)), uses)
+    }
+
+    pub fn flow(&mut self, function: &mut lir::Function) -> (&Flow, &Uses) {
+        let (flow, uses) = self.take_flow(function);
+        (self.flow.insert(flow), self.uses.insert(uses))
     }
 
     /// The same, to go with the function's next form.
     pub fn take_flow(&mut self, function: &mut lir::Function) -> (Flow, Uses) {
         let uses = self.take_uses(function);
-        (self.flow.take().unwrap_or_else(|| Flow::new(function, self.graph.clone())), uses)
+        let flow = self.flow.take().unwrap_or_else(|| {
+            let dominators = self.dominators.take().unwrap_or_else(|| Dominators::new(&self.graph));
+            Flow::with_dominators(function, self.graph.clone(), dominators)
+        });
+        (flow, uses)
     }
 
     /// The units in `always` count as live everywhere. A pass may bring the result up to date as it goes.

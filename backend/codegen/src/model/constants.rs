@@ -90,7 +90,7 @@ impl Model {
         let candidates = self.leaf_variants().iter().filter_map(|variant| {
             let [step] = variant.rule.steps else { return None };
             let (mut inst, unassigned) = self.instantiate(step, &self.match_leaf(variant, self.word, leaf)?)?;
-            members(unassigned.into()).for_each(|operand| inst.operands[operand] = register.0.into());
+            members(unassigned).for_each(|operand| inst.operands[operand] = register.0.into());
             (self.info(step.instruction).literal_bytes > 0).then_some(inst)
         });
         self.smallest(candidates, live)
@@ -115,7 +115,7 @@ impl Model {
             let [step] = variant.rule.steps else { return None };
             (variant.types == (ty, self.word) && variant.keys[0] == Key::ANY).then_some(())?;
             let (mut inst, unassigned) = self.instantiate(step, &Bindings::default())?;
-            for operand in members(unassigned.into()) {
+            for operand in members(unassigned) {
                 let is_output = self.info(step.instruction).outputs >> operand & 1 != 0;
                 inst.operands[operand] = if is_output { to } else { from }.0.into();
             }
@@ -130,7 +130,7 @@ impl Model {
         let candidates = simple.filter_map(|variant| {
             let [step] = variant.rule.steps else { return None };
             let (mut inst, unassigned) = self.instantiate(step, &Bindings::default())?;
-            members(unassigned.into()).for_each(|operand| inst.operands[operand] = register.0.into());
+            members(unassigned).for_each(|operand| inst.operands[operand] = register.0.into());
             Some(inst)
         });
         self.smallest(candidates, live)
@@ -154,7 +154,7 @@ impl Model {
             };
             let (mut inst, unassigned) =
                 self.instantiate(step, &bindings).filter(|_| bindings.satisfy(variant.rule))?;
-            for operand in members(unassigned.into()) {
+            for operand in members(unassigned) {
                 let other = other.filter(|other| other.0 == step.arguments[operand]);
                 inst.operands[operand] = other.map_or(register, |other| other.1).0.into();
             }
@@ -188,7 +188,7 @@ impl Model {
             let mut cost = 0;
             let steps = variant.rule.steps.iter().map(|step| {
                 let (mut inst, unassigned) = self.instantiate(step, &bindings)?;
-                members(unassigned.into()).for_each(|operand| inst.operands[operand] = register.0.into());
+                members(unassigned).for_each(|operand| inst.operands[operand] = register.0.into());
                 let info = self.info(step.instruction);
                 cost +=
                     self.cost(self.fit(inst, live)?.bytes, info.cycles) + self.cost(info.literal_bytes, 0) / sharers;

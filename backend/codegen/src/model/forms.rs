@@ -135,9 +135,8 @@ impl Model {
         for (index, each) in info.forms.iter().enumerate() {
             let form = each.form;
             let fits = unassigned & !each.open == 0
-                && members(info.immediates.into()).all(|operand| self.takes_immediate(form, inst, operand))
-                && members(fixed.into())
-                    .all(|operand| form.registers(operand).contains(Reg(inst.operands[operand] as u8)))
+                && members(info.immediates).all(|operand| self.takes_immediate(form, inst, operand))
+                && members(fixed).all(|operand| form.registers(operand).contains(Reg(inst.operands[operand] as u8)))
                 && form.ties.iter().all(|&(output, input)| match (fixed >> output & 1, fixed >> input & 1) {
                     (0, 0) => true,
                     (1, 1) => inst.register(output) == inst.register(input),

@@ -39,10 +39,13 @@ pub struct FormInfo {
 
 /// The indices of the bits that are set.
 #[inline]
-pub fn members(mut mask: u32) -> impl Iterator<Item = usize> + Clone {
+pub fn members<Mask>(mut mask: Mask) -> impl Iterator<Item = usize> + Clone
+where
+    Mask: Copy + From<u8> + Into<u128> + std::ops::Sub<Output = Mask> + std::ops::BitAndAssign,
+{
     std::iter::from_fn(move || {
-        let index = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
-        mask &= mask - 1;
+        let index = (mask.into() != 0).then(|| mask.into().trailing_zeros() as usize)?;
+        mask &= mask - Mask::from(1);
         Some(index)
     })
 }

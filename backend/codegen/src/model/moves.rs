@@ -92,8 +92,7 @@ impl Model {
         let twins =
             self.target.instructions.iter().flat_map(|it| it.in_memory).filter(|it| it.instruction == inst.instruction);
         let (info, mut moved) = (self.info(inst.instruction), *inst);
-        for operand in super::members((info.inputs | info.outputs).into()).filter(|&at| inst.register(at as u8) == base)
-        {
+        for operand in super::members(info.inputs | info.outputs).filter(|&at| inst.register(at as u8) == base) {
             moved.operands[usize::from(twins.clone().find(|it| usize::from(it.base) == operand)?.offset)] += bytes;
         }
         self.fit(moved, RegSet::ALL)

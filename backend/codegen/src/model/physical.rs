@@ -12,9 +12,8 @@ impl Inst {
     #[inline]
     pub fn new(model: &Model, code: tdlc_machine::Inst, source: u32) -> Inst {
         let (instruction, info) = (&model.target[code.instruction], model.info(code.instruction));
-        let units = |mask: u8| {
-            members(mask.into()).fold(RegSet::EMPTY, |all, index| all | model.units(code.register(index as u8)))
-        };
+        let units =
+            |mask: u8| members(mask).fold(RegSet::EMPTY, |all, index| all | model.units(code.register(index as u8)));
         let (mut uses, mut defs) = (instruction.reads | units(info.inputs), instruction.writes | units(info.outputs));
         if let Some(operand) = info.condition {
             uses = (uses - model.flags) | model.target.conditions[code.operands[usize::from(operand)] as usize].reads;

@@ -215,7 +215,7 @@ impl Model {
         if variant.cost_is_fixed && variant.rule.guard.is_none() {
             return Some(variant.cost);
         }
-        let mut bound = super::members(bindings.bound.into()).map(|variable| bindings.values[variable]);
+        let mut bound = super::members(bindings.bound).map(|variable| bindings.values[variable]);
         let values = [bound.next().unwrap_or(0), bound.next().unwrap_or(0)];
         if bound.next().is_some() {
             return self.find_price(variant, bindings);

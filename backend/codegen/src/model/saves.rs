@@ -68,7 +68,7 @@ impl Model {
         let rules = target.rules.iter().filter(|rule| rule.requires.holds(self.subtarget.features));
         let steps = rules.flat_map(|rule| rule.steps).filter(|step| !self.forms.of(step.instruction).is_empty());
         let written = steps.fold(RegSet::EMPTY, |all, step| {
-            let outputs = members(self.info(step.instruction).outputs.into()).map(|operand| step.arguments[operand]);
+            let outputs = members(self.info(step.instruction).outputs).map(|operand| step.arguments[operand]);
             let named =
                 outputs.filter_map(|to| if let Argument::Register(register) = to { Some(register) } else { None });
             all | target[step.instruction].writes | target.units(named.collect())

@@ -81,7 +81,7 @@ impl Copy<'_> {
             _ => return None,
         };
         let (info, mut changed) = (model.info(code.instruction), code);
-        for operand in members(if outputs { info.outputs } else { info.inputs }.into())
+        for operand in members(if outputs { info.outputs } else { info.inputs })
             .filter(|&operand| code.register(operand as u8) == old)
         {
             let kind = model.target[code.instruction].operands[operand].kind;

@@ -66,7 +66,7 @@ impl Folder<'_> {
         let register = code.register(twin.input.or(twin.output)?);
         let (info, units) = (model.info(code.instruction), model.units(register));
         let is_other = |index: &usize| ![twin.input, twin.output].contains(&Some(*index as u8));
-        let mut others = members((info.inputs | info.outputs).into()).filter(is_other);
+        let mut others = members(info.inputs | info.outputs).filter(is_other);
         if others.any(|index| model.units(code.register(index as u8)).intersects(units))
             || twin.output.is_some_and(|output| code.register(output) != register)
         {

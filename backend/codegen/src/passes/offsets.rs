@@ -6,17 +6,17 @@ use crate::model::{Builder, Model};
 use tdl_tables::{Goal, Op};
 
 pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
-    let (flow, uses) = analyses.flow(function);
+    let (graph, dominators, uses) = analyses.dominators_and_uses(function);
     let mut builder = Builder { native_only: true, ..Builder::new(function, model) };
     let mut is_address = vec![false; builder.function.nodes.len()];
-    for &value in flow.graph.order.iter().flat_map(|&block| &builder.function[block].nodes) {
+    for &value in graph.order.iter().flat_map(|&block| &builder.function[block].nodes) {
         if let (Kind::Memory(..), &[.., address]) = (builder.function[value].kind, builder.function[value].operands()) {
             is_address[address.index()] = true;
             is_address[builder.matching_constant(address, Op::Add).map_or(address, |sum| sum.0).index()] = true;
         }
     }
     let (mut old, mut seen) = (Vec::new(), Shared::default());
-    for &block in &flow.graph.order {
+    for &block in &graph.order {
         builder.block = block;
         std::mem::swap(&mut old, &mut builder.function[block].nodes);
         for value in old.drain(..) {
@@ -30,7 +30,7 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
             for position in (start..builder.function[block].nodes.len()).filter(|_| is_address[value.index()]) {
                 let made = builder.function[block].nodes[position];
                 if builder.matching_constant(made, Op::Add).is_none() {
-                    seen.share(builder.function, &flow.dominators, made);
+                    seen.share(builder.function, dominators, made);
                 }
             }
         }

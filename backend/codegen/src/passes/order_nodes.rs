@@ -10,16 +10,12 @@
 
 use crate::ir::lir::{Access, Base, Function, Kind, Uses, Value};
 use crate::ir::{Analyses, Kept};
-use crate::model::Model;
+use crate::model::{Model, members};
 use smallvec::SmallVec;
 
 /// A set of the nodes of a stretch, which is therefore no longer than this has bits.
 type Set = u64;
 const MOST: usize = Set::BITS as usize;
-
-fn members(mut set: Set) -> impl Iterator<Item = usize> + Clone {
-    std::iter::from_fn(move || (set != 0).then(|| (set.trailing_zeros() as usize, set &= set - 1).0))
-}
 
 pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> Kept {
     // The scheduler then minds the pressure.

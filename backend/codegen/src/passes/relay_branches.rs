@@ -77,14 +77,15 @@ pub fn run(function: &mut Function, _: &mut Analyses, model: &Model) -> Kept {
 fn rare_edge(data: &BlockData, next: Block, model: &Model) -> Option<(Block, RangeInclusive<i64>)> {
     let (&[taken, other], Exit::Branch) = (&data.successors[..], data.exit) else { return None };
     let branch = *data.insts.last()?.code()?;
-    let (to, chance, branch) = match next {
-        _ if next == other => (taken, data.chance, branch),
-        _ if next == taken => (other, 1.0 - data.chance, model.opposite_branch(&branch)?),
+    let (to, branch) = match next {
+        _ if next == other => (taken, branch),
+        _ if next == taken => (other, model.opposite_branch(&branch)?),
         _ => return None,
     };
     let forms = &model.info(branch.instruction).forms;
     let has_sequence = forms.iter().any(|it| matches!(it.form.body, Body::Sequence(_)));
-    (chance < if has_sequence { WORTH_A_JUMP / f32::from(1 + model.tuning.taken_branch) } else { UNLIKELY })
-        .then_some(())?;
+    (data.chance_of(to)
+        < if has_sequence { WORTH_A_JUMP / f32::from(1 + model.tuning.taken_branch) } else { UNLIKELY })
+    .then_some(())?;
     Some((to, model.reaches(&branch).max_by_key(|reach| *reach.end())?))
 }

@@ -102,8 +102,8 @@ impl Graph {
         Graph { order, rank, successors, predecessors }
     }
 
-    /// Brings it up to date. Most passes change no edge, and seeing that is far quicker than building it again.
-    pub fn update(&mut self, function: &impl ControlFlow) {
+    /// Whether it still holds. Most passes change no edge, and seeing that is far quicker than building it again.
+    pub fn describes(&self, function: &impl ControlFlow) -> bool {
         let (count, mut last_source) = (function.block_count(), Vec::new());
         let is_same = |&block: &Block| match (function.successors(block), self.successors(block)) {
             ([], []) => true,
@@ -115,9 +115,7 @@ impl Graph {
                 new.iter().filter(|to| last_source[to.index()].replace(block) != Some(block)).eq(old)
             }
         };
-        if count != self.len() || !self.order.iter().all(is_same) {
-            *self = Graph::new(function);
-        }
+        count == self.len() && self.order.iter().all(is_same)
     }
 
     /// The number of blocks, reachable or not.

@@ -29,6 +29,10 @@ pub struct Flow {
 impl Flow {
     pub fn new(function: &Function, graph: Graph) -> Flow {
         let dominators = Dominators::new(&graph);
+        Flow::with_dominators(function, graph, dominators)
+    }
+
+    pub fn with_dominators(function: &Function, graph: Graph, dominators: Dominators) -> Flow {
         let loops = Loops::new(&graph, &dominators);
         let mut cold = vec![false; graph.len()];
         let mut chance = vec![1.0; graph.len()];

@@ -153,6 +153,15 @@ impl BlockData {
         self.insts.len() - usize::from(self.exit != Exit::Jump)
     }
 
+    /// The chance that it goes on to one of its successors.
+    pub fn chance_of(&self, to: Block) -> f32 {
+        match self.exit {
+            Exit::Branch if self.successors[0] == to => self.chance,
+            Exit::Branch => 1.0 - self.chance,
+            _ => 1.0 / self.successors.len() as f32,
+        }
+    }
+
     pub fn redirect(&mut self, old: Block, new: Block) {
         self.successors.iter_mut().filter(|to| **to == old).for_each(|to| *to = new);
     }

@@ -33,20 +33,6 @@ pub fn allowance(function: &Function, model: &Model) -> f32 {
     share * (count + LEAST_INSTRUCTIONS) as f32 * model.roles.plain_bytes as f32
 }
 
-/// The chance that a block goes on to another.
-pub fn chance(data: &BlockData, to: Block) -> f32 {
-    match data.successors[..] {
-        [taken, _] if data.exit == Exit::Branch => {
-            if taken == to {
-                data.chance
-            } else {
-                1.0 - data.chance
-            }
-        }
-        _ => 1.0,
-    }
-}
-
 /// Adds a copy that takes over some of a block's runs. Nothing leads to it yet.
 pub fn copy(function: &mut Function, block: Block, frequency: f32) -> Block {
     let data = BlockData { symbol: None, frequency, ..function[block].clone() };

@@ -9,7 +9,7 @@
 //!                                     if c goto top
 //! ```
 
-use super::block::{allowance, bytes, chance, copy, finish, may_copy};
+use super::block::{allowance, bytes, copy, finish, may_copy};
 use crate::ir::lir::Block;
 use crate::ir::mir::Exit;
 use crate::ir::physical::Function;
@@ -72,7 +72,7 @@ fn stretch(function: &Function, model: &Model, last: usize) -> Option<Stretch> {
         (count <= MOST_INSTRUCTIONS && !data.is_unrolled && data.exit != Exit::Indirect).then_some(())?;
         size += bytes(data, model)?;
         if latch.successors.contains(&block) {
-            let (taken, again) = (f32::from(model.tuning.taken_branch), chance(latch, block));
+            let (taken, again) = (f32::from(model.tuning.taken_branch), latch.chance_of(block));
             let each = if latch.exit == Exit::Jump { 1.0 + taken } else { taken * (2.0 * again - 1.0) };
             let stretch =
                 Stretch { positions: first..last + 1, bytes: size as f32, saving: latch.frequency * each / 2.0 };

@@ -11,7 +11,7 @@
 //!   done:                         done:
 //! ```
 
-use super::block::{allowance, bytes, chance, copy, finish, may_copy};
+use super::block::{allowance, bytes, copy, finish, may_copy};
 use crate::ir::lir::Block;
 use crate::ir::mir::Exit;
 use crate::ir::physical::Function;
@@ -99,7 +99,7 @@ fn jump(function: &Function, next: &[Option<Block>], from: Block) -> Option<Bloc
 /// The best copy for the jump at the end of a block. It follows the edges by which the originals fall through.
 fn trace(function: &Function, model: &Model, next: &[Option<Block>], from: Block) -> Option<Trace> {
     let (mut block, taken) = (jump(function, next, from)?, f32::from(model.tuning.taken_branch));
-    let frequency = function[from].frequency * chance(&function[from], block);
+    let frequency = function[from].frequency * function[from].chance_of(block);
     let worth = |trace: &Trace| trace.saving - CYCLES_PER_COPY * trace.bytes / model.roles.plain_bytes as f32;
     // The share of the runs that are still on the trace, and what those that have left it are spared.
     let (mut share, mut spared) = (1.0, 0.0);
@@ -116,7 +116,7 @@ fn trace(function: &Function, model: &Model, next: &[Option<Block>], from: Block
         let (saving, closing) = match (data.exit, onward) {
             (Exit::Jump, Some(_)) => (0.0, model.jump_bytes()),
             (Exit::Branch, Some(to)) => {
-                (data.chance.max(1.0 - data.chance) + taken * (1.0 - chance(data, to)), model.jump_bytes())
+                (data.chance.max(1.0 - data.chance) + taken * (1.0 - data.chance_of(to)), model.jump_bytes())
             }
             (Exit::Jump | Exit::Branch, None) => (1.0 + taken, model.jump_bytes()),
             _ => (1.0 + taken, 0),
@@ -127,8 +127,8 @@ fn trace(function: &Function, model: &Model, next: &[Option<Block>], from: Block
             best = Some(trace);
         }
         let Some(to) = onward else { break };
-        spared += share * (1.0 - chance(data, to)) * (1.0 + taken);
-        (share, block) = (share * chance(data, to), to);
+        spared += share * (1.0 - data.chance_of(to)) * (1.0 + taken);
+        (share, block) = (share * data.chance_of(to), to);
     }
     best
 }

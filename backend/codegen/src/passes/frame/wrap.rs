@@ -75,13 +75,7 @@ fn block_before(function: &mut Function, to: Block, frequency: f32) -> Block {
 }
 
 fn edge_frequency(function: &Function, from: Block, to: Block) -> f32 {
-    let data = &function[from];
-    data.frequency
-        * match data.exit {
-            Exit::Branch if data.successors[0] == to => data.chance,
-            Exit::Branch => 1.0 - data.chance,
-            _ => 1.0 / data.successors.len() as f32,
-        }
+    function[from].frequency * function[from].chance_of(to)
 }
 
 impl Wrapper<'_> {
@@ -106,7 +100,7 @@ impl Wrapper<'_> {
                 Some(Inst::of_move(model, Move { from: Location::Register(from), ..each }, inst.source))
             }
             What::Code(mut code) if !inst.is_call(model) => {
-                for operand in members(model.info(code.instruction).inputs.into()) {
+                for operand in members(model.info(code.instruction).inputs) {
                     if code.register(operand as u8) == to {
                         code.operands[operand] = from.0.into();
                     }

@@ -67,7 +67,7 @@ impl Emitter<'_> {
         for (step, (inst, open)) in rule.steps.iter().zip(steps) {
             let info = self.model.info(step.instruction);
             let variables = |mask: u8| {
-                members((mask & open).into()).filter_map(|operand| match step.arguments[operand] {
+                members(mask & open).filter_map(|operand| match step.arguments[operand] {
                     Argument::Variable(variable) => Some(usize::from(variable)),
                     _ => None,
                 })

@@ -25,10 +25,9 @@ pub fn run(function: &mut Function, analyses: &mut Analyses, model: &Model) -> K
     if !function.nodes.iter().any(|node| matches!(node.kind, Kind::Op(Op::SMax | Op::UMax))) {
         return Kept::All;
     }
-    let (graph, uses) = analyses.uses(function);
-    let dominators = Dominators::new(graph);
-    let (loops, builder) = (Loops::new(graph, &dominators), Builder::new(function, model));
-    let tests = graph.order.iter().filter_map(|&block| test(&builder, &dominators, &loops, block));
+    let (graph, dominators, uses) = analyses.dominators_and_uses(function);
+    let (loops, builder) = (Loops::new(graph, dominators), Builder::new(function, model));
+    let tests = graph.order.iter().filter_map(|&block| test(&builder, dominators, &loops, block));
     let mut tests: Vec<Test> = tests.filter(|test| uses.of(test.comparison) == 1).collect();
     tests.sort_by_key(|test| test.limit);
     let mut narrowed = Vec::new();

@@ -170,7 +170,9 @@ impl<'a> LoopPasses<'a> {
     /// The function needs cleaning afterwards.
     pub fn finish(self, function: &mut Function) {
         let mut graph = self.flow.graph;
-        graph.update(function);
+        if !graph.describes(function) {
+            graph = Graph::new(function);
+        }
         function.clean(&graph);
         // For speed, an empty preheader is still the place for the constants that the loop needs.
         let spare = if self.model.goal == Goal::Speed { &[][..] } else { &self.added_preheaders };

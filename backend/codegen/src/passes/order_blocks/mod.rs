@@ -44,16 +44,8 @@ fn order_blocks(function: &Function, graph: &Graph, model: &Model) -> Vec<Block>
     let mut edges: Vec<(f32, i64, Block, Block)> = Vec::new();
     for &from in &graph.order {
         let data = &function[from];
-        for (side, &to) in data.successors.iter().enumerate().filter(|_| matches!(data.exit, Exit::Jump | Exit::Branch))
-        {
-            let is_branch = data.exit == Exit::Branch;
-            let share = if !is_branch {
-                1.0
-            } else if side == 0 {
-                data.chance
-            } else {
-                1.0 - data.chance
-            };
+        for &to in data.successors.iter().filter(|_| matches!(data.exit, Exit::Jump | Exit::Branch)) {
+            let (is_branch, share) = (data.exit == Exit::Branch, data.chance_of(to));
             let saving = if model.goal == Goal::Speed {
                 model.weigh(0.0, if is_branch { taken + BRANCH_BIAS } else { taken + 1.0 }, data.frequency * share)
             } else {

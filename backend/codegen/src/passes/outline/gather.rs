@@ -18,6 +18,9 @@ use crate::queue::Queue;
 use crate::workers::Workers;
 use tdl_tables::RegSet;
 
+/// Each batch of chains has a table as long as the tokens, so their number must not grow with the text.
+const MAX_CHAIN_BATCHES: usize = 32;
+
 /// One place of a chain: where it ends, and how far before that each of its instructions stands, the last first.
 #[derive(Clone, Copy)]
 struct Site {
@@ -73,6 +76,7 @@ pub fn gather(text: &mut Text, workers: &Workers) {
     let groups: Vec<&[u64]> =
         ends.chunk_by(|left, right| left >> 32 == right >> 32).filter(|it| it.len() > 1).collect();
 
+    let batches = batches.min(MAX_CHAIN_BATCHES);
     let found = workers.map(batches, |batch| finder.chains(batch as u32, groups.iter().skip(batch).step_by(batches)));
     let keys = choose(count, &found);
     reorder(text, &keys);

@@ -123,7 +123,7 @@ impl Linkage {
     pub fn under_frame(&self, model: &Model, inst: &Inst) -> Option<Fit> {
         let (stack, shift) = (model.stack_pointer(), i64::from(self.frame_bytes));
         let registers = model.info(inst.instruction).inputs | model.info(inst.instruction).outputs;
-        let naming = crate::model::members(registers.into()).filter(|&index| inst.register(index as u8) == stack);
+        let naming = crate::model::members(registers).filter(|&index| inst.register(index as u8) == stack);
         if model.target[inst.instruction].role == Role::Other
             && !model.target[inst.instruction].reads.intersects(self.stack)
         {

@@ -51,9 +51,7 @@ fn absorb(insts: &mut Vec<Inst>, position: usize, live_out: RegSet, model: &Mode
     let Some(&code) = compare.code() else { return false };
     let inputs = |code: &tdlc_machine::Inst| {
         let info = model.info(code.instruction);
-        members((info.inputs | info.immediates).into())
-            .map(|operand| code.operands[operand])
-            .collect::<SmallVec<[i64; 4]>>()
+        members(info.inputs | info.immediates).map(|operand| code.operands[operand]).collect::<SmallVec<[i64; 4]>>()
     };
     let tested = match target[code.instruction].role {
         Role::Compare { left, right } => {
@@ -73,7 +71,7 @@ fn absorb(insts: &mut Vec<Inst>, position: usize, live_out: RegSet, model: &Mode
             .filter(|own| own.reference.is_none())
             .and_then(|own| Some((*own, target[own.instruction].flag_setter?)));
         if let Some((own, setter)) = setter {
-            let output = members(model.info(own.instruction).outputs.into()).next();
+            let output = members(model.info(own.instruction).outputs).next();
             let gives = |(register, kind): (_, OperandKind)| {
                 let widths = (kind, output.map(|output| target[own.instruction].operands[output].kind));
                 matches!(widths, (OperandKind::Input(a), Some(OperandKind::Output(b))) if target[a].ty == target[b].ty)

@@ -66,19 +66,9 @@ fn read(region: &mut Region, insts: &[Inst], after: &[RegSet], frame: RegSet, mo
             _ => 1,
         };
         region.nodes[index].steps.extend(std::iter::repeat_n(timing.class, steps));
-        let at = |mask: u8, unit| {
-            members(mask.into())
-                .filter(|&it| model.units(code.register(it as u8)).contains(unit))
-                .map(|it| timing.operands[it])
-                .min()
-        };
         for unit in inst.uses.iter() {
             if let Some((writer, theirs, latency)) = writers[unit.index()] {
-                region.follow(
-                    writer,
-                    theirs
-                        .distance(latency, at(info.inputs, unit).unwrap_or(timing.late_of(model.flags.contains(unit)))),
-                );
+                region.follow(writer, theirs.distance(latency, code.needs_at(model.target, &timing, unit)));
             }
             readers[unit.index()] |= 1 << index;
         }
@@ -114,10 +104,11 @@ fn read(region: &mut Region, insts: &[Inst], after: &[RegSet], frame: RegSet, mo
         }
         for unit in inst.defs.iter() {
             let earlier = std::mem::take(&mut readers[unit.index()]);
-            super::list::members(earlier)
+            members(earlier)
                 .chain(writers[unit.index()].map(|writer| writer.0))
                 .for_each(|other| region.follow(other, 0));
-            writers[unit.index()] = Some((index, timing, at(info.outputs, unit).unwrap_or(timing.class.latency as i8)));
+            let latency = code.gives_at(model.target, &timing, unit).unwrap_or(timing.class.latency as i8);
+            writers[unit.index()] = Some((index, timing, latency));
             model.target[unit].overlaps.iter().for_each(|register| versions[register.index()] += 1);
         }
     }

@@ -1,9 +1,9 @@
 //! Scheduling on virtual registers.
 
-use super::list::{MOST, Region, Touch, Value, members};
+use super::list::{MOST, Region, Touch, Value};
 use crate::ir::mir::{Exit, Function, NO_PARTNER, Role, Virtual, What};
 use crate::ir::{Analyses, Kept};
-use crate::model::Model;
+use crate::model::{Model, members};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use tdl_tables::Timing;
@@ -87,7 +87,7 @@ impl Reader<'_> {
             What::Code { code, .. } => {
                 let (instruction, info) = (&model.target[code.instruction], model.info(code.instruction));
                 let is_given = |place: &usize| operands.iter().any(|it| usize::from(it.place) == *place);
-                let named = crate::model::members(info.inputs.into())
+                let named = members(info.inputs)
                     .filter(|place| !is_given(place))
                     .any(|place| Some(code.register(place as u8)) != model.zero);
                 let (reads, writes) = (instruction.reads - model.flags, instruction.writes - model.flags);

@@ -2,6 +2,7 @@
 //! those the one with the longest way to the end.
 
 use crate::ir::lir::Memory;
+use crate::model::members;
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 use tdl_tables::{ClassTiming, Clock, Pipeline};
@@ -11,10 +12,6 @@ pub type Set = u128;
 pub const MOST: usize = Set::BITS as usize;
 /// The cycles that the second try will wait for an instruction on a longer path.
 const PATIENCE: i32 = 2;
-
-pub fn members(mut set: Set) -> impl Iterator<Item = usize> + Clone {
-    std::iter::from_fn(move || (set != 0).then(|| (set.trailing_zeros() as usize, set &= set - 1).0))
-}
 
 /// What an instruction does to memory.
 #[derive(Clone, Copy)]

@@ -124,7 +124,7 @@ impl Brancher<'_> {
                 |inner: Value| function[inner].block == node.block && matches!(function[inner].kind, Kind::Op(_));
             let found = try_match(function, self.surroundings, variant, value, local)?;
             let test = found.condition.map_or(Some(0), |it| in_flags(it.1).then_some(model.plain_cost()))?;
-            let constants = members(found.registers.into()).map(|variable| self.constant_cost(found.values[variable]));
+            let constants = members(found.registers).map(|variable| self.constant_cost(found.values[variable]));
             Some(model.price(variant, &found.bindings)? + test + constants.sum::<u32>())
         })
     }

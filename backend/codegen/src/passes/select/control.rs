@@ -194,10 +194,10 @@ impl Emitter<'_> {
         let (code, open) = function.instructions[index as usize];
         let (info, results) = (self.model.info(code.instruction), self.results(rest));
         let mut registers = [Register::Fixed; MAX_OPERANDS];
-        for (operand, &input) in members((info.inputs & open).into()).zip(function[value].operands()) {
+        for (operand, &input) in members(info.inputs & open).zip(function[value].operands()) {
             registers[operand] = Register::Value(input);
         }
-        for (number, operand) in members(info.outputs.into()).enumerate() {
+        for (number, operand) in members(info.outputs).enumerate() {
             let (OperandKind::Output(class) | OperandKind::EarlyOutput(class)) =
                 target[code.instruction].operands[operand].kind
             else {
@@ -269,8 +269,8 @@ impl Emitter<'_> {
     /// An instruction with one input, whose outputs are temporaries.
     fn jump_through(&mut self, instruction: InstructionId, input: Value) -> Result<()> {
         let (info, mut registers) = (self.model.info(instruction), [Register::Fixed; MAX_OPERANDS]);
-        members(info.inputs.into()).for_each(|index| registers[index] = Register::Value(input));
-        for index in members(info.outputs.into()) {
+        members(info.inputs).for_each(|index| registers[index] = Register::Value(input));
+        for index in members(info.outputs) {
             registers[index] = Register::Virtual(self.temporary(self.model.word));
         }
         self.code(Inst::new(instruction), registers)

@@ -175,7 +175,7 @@ impl<'a> Cover<'a> {
 
     #[inline]
     pub fn cost_of_inputs(&self, found: &Match, block: Block) -> Option<u32> {
-        let registers = crate::model::members(found.registers.into());
+        let registers = crate::model::members(found.registers);
         let mut cost: u32 = registers.map(|variable| self.cost_in_register(found.values[variable], block)).sum();
         if let Some((_, boolean, _)) = found.condition {
             cost += self.condition(boolean)?.1.cost;

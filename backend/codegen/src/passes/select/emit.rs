@@ -279,8 +279,7 @@ impl Emitter<'_> {
         }
 
         let mut variables = [Register::Fixed; MAX_VARIABLES];
-        members(found.registers.into())
-            .for_each(|variable| variables[variable] = Register::Value(found.values[variable]));
+        members(found.registers).for_each(|variable| variables[variable] = Register::Value(found.values[variable]));
         let results = match variant.rule.gives {
             Gives::Value(variable) => {
                 let rider = self.riders.iter().position(|it| it.0 == root).map(|at| self.riders.swap_remove(at));
@@ -333,7 +332,7 @@ impl Emitter<'_> {
         let (model, info) = (self.model, self.model.info(code.instruction));
         let given = registers.iter().enumerate().filter(|(_, register)| !matches!(register, Register::Fixed));
         let mut unassigned = given.fold(0u8, |mask, (index, _)| mask | 1 << index) & (info.inputs | info.outputs);
-        for index in members((unassigned & info.inputs).into()) {
+        for index in members(unassigned & info.inputs) {
             let Register::Value(value) = registers[index] else { continue };
             let Some(zero) = self.zero_for(value) else { continue };
             code.operands[index] = zero.0.into();
@@ -359,7 +358,7 @@ impl Emitter<'_> {
         let ties = ties.unwrap_or(ensured.form.ties);
 
         // Inputs come first.
-        let places = members((unassigned & info.inputs).into()).chain(members((unassigned & info.outputs).into()));
+        let places = members(unassigned & info.inputs).chain(members(unassigned & info.outputs));
         let position = |place: u8| places.clone().position(|other| other == usize::from(place)).unwrap_or(0) as u32;
         let commutes = model.target[code.instruction].commutes.filter(|&(a, b)| {
             ties.len() == 1 && (ties[0].1 == a || ties[0].1 == b) && unassigned >> a & unassigned >> b & 1 != 0

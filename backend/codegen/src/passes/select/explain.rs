@@ -204,7 +204,7 @@ impl<'a> Walk<'a> {
         else {
             return;
         };
-        members(found.registers.into()).for_each(|variable| self.need(found.values[variable], block));
+        members(found.registers).for_each(|variable| self.need(found.values[variable], block));
         // The length of a chain of conditions is bounded, and so is this recursion.
         if let Some((tested, choice)) = found.condition.and_then(|(_, boolean, _)| cover.condition(boolean)) {
             self.decide(tested, block, Want::Condition, choice.variant);

@@ -30,7 +30,7 @@ struct Placer<'a> {
 }
 
 pub fn finish(mut out: Emitted, function: lir::Function, flow: Flow, model: &Model) -> Function {
-    // The copy below can reuse the memory of the rest.
+    // The copy of the operands can reuse the memory of the rest.
     let lir::Function { assemblies, frame, source, .. } = { function };
     for (index, inst) in out.insts.iter().enumerate() {
         let (index, range) = (index as u32, &mut out.blocks[inst.block.index()].insts);
@@ -39,62 +39,52 @@ pub fn finish(mut out: Emitted, function: lir::Function, flow: Flow, model: &Mod
     }
     let mut placer = Placer { out, flow: &flow, model, definitions: Vec::new() };
     placer.place_all(frame.growth.dynamic);
-    let Placer { out, mut definitions, .. } = placer;
-    definitions.sort_unstable();
-
-    let mut result = Function {
-        insts: Vec::with_capacity(out.insts.len() + definitions.len()),
-        operands: Vec::with_capacity(out.operands.len() + definitions.len()),
-        virtuals: out.virtuals,
-        blocks: out.blocks,
-        flow,
-        assemblies,
-        frame,
-        calls: out.calls,
-        source,
-    };
-    let mut definitions = definitions.into_iter().peekable();
-    let mut phi_operand = vec![NO_PARTNER; result.virtuals.len()];
-    for (index, inst) in out.insts.into_iter().enumerate() {
-        while let Some((_, value)) = definitions.next_if(|definition| definition.0 == index as u32) {
-            let operand = Operand {
-                allowed: RegSet::EMPTY,
-                value,
-                inst: 0,
-                partner: NO_PARTNER,
-                role: Role::Destination,
-                place: 0,
-            };
-            append(
-                &mut result,
-                Inst { what: What::Moves, memory: Memory::default(), glued: false, ..inst.clone() },
-                &[operand],
-            );
-        }
-        let operands = &out.operands[inst.operands.start as usize..inst.operands.end as usize];
-        if matches!(inst.what, What::Label) {
-            for (offset, phi) in operands.iter().enumerate() {
-                phi_operand[phi.value.index()] = (result.operands.len() + offset) as u32;
-            }
-        }
-        append(&mut result, inst, operands);
-    }
-    for input in result.operands.iter_mut().filter(|operand| operand.role == Role::PhiInput) {
-        input.partner = phi_operand[input.partner as usize];
-    }
-    result
+    let Placer { mut out, definitions, .. } = placer;
+    insert_definitions(&mut out, definitions);
+    let operands = ordered_operands(&mut out);
+    let Emitted { insts, virtuals, blocks, calls, .. } = out;
+    Function { insts, operands, virtuals, blocks, flow, assemblies, frame, calls, source }
 }
 
-#[inline]
-fn append(function: &mut Function, inst: Inst, operands: &[Operand]) {
-    let (index, first) = (function.insts.len() as u32, function.operands.len() as u32);
-    function.operands.extend(operands.iter().map(|operand| {
-        let relative = operand.partner != NO_PARTNER && operand.role != Role::PhiInput;
-        Operand { inst: index, partner: if relative { first + operand.partner } else { operand.partner }, ..*operand }
-    }));
-    let range = &mut function.blocks[inst.block.index()].insts;
-    *range = if matches!(inst.what, What::Label) { index } else { range.start }..index + 1;
-    function.insts.push(Inst { operands: first..function.operands.len() as u32, ..inst });
+/// Opens the gaps from the end, so that the instructions of a huge function are not held twice.
+fn insert_definitions(out: &mut Emitted, mut definitions: Vec<(u32, Virtual)>) {
+    definitions.sort_unstable();
+    let mut unmoved = out.insts.len();
+    out.insts.resize(unmoved + definitions.len(), out.insts[0].clone());
+    for (earlier, &(before, value)) in definitions.iter().enumerate().rev() {
+        let (before, first) = (before as usize, out.operands.len() as u32);
+        (before..unmoved).rev().for_each(|index| out.insts[index + earlier + 1] = out.insts[index].clone());
+        let (allowed, role) = (RegSet::EMPTY, Role::Destination);
+        out.operands.push(Operand { allowed, value, inst: 0, partner: NO_PARTNER, role, place: 0 });
+        let Inst { block, source, .. } = out.insts[before + earlier + 1];
+        let (what, operands) = (What::Moves, first..first + 1);
+        out.insts[before + earlier] = Inst { what, operands, block, source, memory: Memory::default(), glued: false };
+        unmoved = before;
+    }
+}
+
+/// The operands in the order of their instructions, which then refer to these, as their partners do.
+fn ordered_operands(out: &mut Emitted) -> Vec<Operand> {
+    let mut ordered: Vec<Operand> = Vec::with_capacity(out.operands.len());
+    let mut phi_operand = vec![NO_PARTNER; out.virtuals.len()];
+    for (index, inst) in (0..).zip(&mut out.insts) {
+        let (first, is_label) = (ordered.len() as u32, matches!(inst.what, What::Label));
+        for &operand in &out.operands[inst.operands.start as usize..inst.operands.end as usize] {
+            if is_label {
+                phi_operand[operand.value.index()] = ordered.len() as u32;
+            }
+            let is_relative = operand.partner != NO_PARTNER && operand.role != Role::PhiInput;
+            let partner = if is_relative { first + operand.partner } else { operand.partner };
+            ordered.push(Operand { inst: index, partner, ..operand });
+        }
+        inst.operands = first..ordered.len() as u32;
+        let range = &mut out.blocks[inst.block.index()].insts;
+        *range = if is_label { index } else { range.start }..index + 1;
+    }
+    for input in ordered.iter_mut().filter(|operand| operand.role == Role::PhiInput) {
+        input.partner = phi_operand[input.partner as usize];
+    }
+    ordered
 }
 
 impl Placer<'_> {

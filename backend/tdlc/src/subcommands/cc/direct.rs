@@ -4,7 +4,7 @@
 //! command line is plainly of this kind, it is told to write that log and the IR to a pipe. It is then not given the name
 //! of the object, so no flag may take a name from that unless this knows how.
 
-use super::plan::{Job, next_word};
+use super::plan::Job;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -88,10 +88,7 @@ impl Direct {
     pub fn read<'a>(&self, output: &'a [u8]) -> Option<(Job, &'a [u8])> {
         let start = output.strip_prefix(b"[Logging clang options]")?;
         let mut rest = &start[start.windows(2).position(|pair| pair == b" \"")?..];
-        let mut words = Vec::new();
-        while rest.starts_with(b" \"") {
-            words.extend(next_word(&mut rest));
-        }
+        let Job { program, mut words } = Job::read(&mut rest)?;
         for at in 1..words.len() {
             match words[at - 1].to_str() {
                 Some("-o") => words[at] = self.object.clone().into(),
@@ -100,9 +97,6 @@ impl Direct {
             }
         }
         words.retain(|word| word != "-emit-llvm");
-        Some((
-            Job { program: words.remove(0), words },
-            rest.strip_prefix(b"\n").filter(|ir| ir.starts_with(b"; ModuleID"))?,
-        ))
+        Some((Job { program, words }, rest.strip_prefix(b"\n").filter(|ir| ir.starts_with(b"; ModuleID"))?))
     }
 }

@@ -12,6 +12,12 @@ pub struct Job {
 }
 
 impl Job {
+    /// Takes one from the start of a line of clang's plan or log.
+    pub fn read(text: &mut &[u8]) -> Option<Job> {
+        let mut words = std::iter::from_fn(|| text.starts_with(b" \"").then(|| next_word(text))?);
+        Some(Job { program: words.next()?, words: words.collect() })
+    }
+
     pub fn has(&self, flag: &str) -> bool {
         self.words.iter().any(|word| word == flag)
     }
@@ -72,14 +78,11 @@ pub fn ask(clang: &OsStr, words: &[OsString], folder: &Path, verbose: bool) -> R
     let (mut rest, mut jobs, mut said) = (&answer.stderr[..], Vec::new(), String::new());
     let mut has_failed = !answer.status.success();
     while !rest.is_empty() {
-        let mut words = Vec::new();
-        while rest.starts_with(b" \"") {
-            words.extend(next_word(&mut rest));
-        }
+        let job = Job::read(&mut rest);
         let line = rest.split_off(..rest.iter().position(|&byte| byte == b'\n').map_or(rest.len(), |end| end + 1));
         let line = String::from_utf8_lossy(line.unwrap_or_default());
-        if !words.is_empty() {
-            jobs.push(Job { program: words.remove(0), words });
+        if let Some(job) = job {
+            jobs.push(job);
         } else if verbose && line.trim() != "(in-process)"
             || ["error: ", "warning: ", "note: "].iter().any(|it| line.contains(it))
         {

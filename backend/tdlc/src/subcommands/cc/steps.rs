@@ -294,11 +294,7 @@ impl Runner {
         name: &str,
         stack_usage: Option<&Path>,
     ) -> Result<Vec<u8>, String> {
-        let compiled = crate::compile::compile_text(ir, self.targets(), options, &|mut diagnostic| {
-            // That is a place in IR which the user never sees.
-            diagnostic.place = None;
-            diagnostic.render(name).replace("pass -harmless=", "pass -Xtdlc -harmless=")
-        })?;
+        let compiled = crate::compile::compile_unseen(ir, self.targets(), options, name, "pass -Xtdlc ")?;
         let statistics =
             self.request.statistics.as_deref().map(|path| (path, crate::statistics::write(&compiled).into()));
         for (path, report) in stack_usage.zip(compiled.stack_usage).into_iter().chain(statistics) {

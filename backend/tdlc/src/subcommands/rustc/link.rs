@@ -75,10 +75,6 @@ fn compile_object(name: &str, bytes: &[u8], options: &Options) -> Result<Option<
         return Ok(None);
     }
     let text = bitcode::as_text(name, module.into())?;
-    let compiled = compile::compile_text(&text, target_file::baked(), options, &|mut diagnostic| {
-        // That is a place in IR which the user never sees.
-        diagnostic.place = None;
-        diagnostic.render(name).replace("pass -harmless=", &format!("set {FLAGS}=-harmless="))
-    });
+    let compiled = compile::compile_unseen(&text, target_file::baked(), options, name, &format!("set {FLAGS}="));
     Ok(Some(compiled?.bytes))
 }
