@@ -158,6 +158,17 @@ fn modules_for_size_share_code_and_keep_their_symbols() {
 }
 
 #[test]
+fn the_level_sets_the_goal_of_ir_that_states_none() {
+    let folder = program();
+    folder.write("seventh.ll", "define i32 @main(i32 %n) {\n  %q = udiv i32 %n, 7\n  ret i32 %q\n}\n");
+    let [quick, small] = ["-O2", "-Oz"].map(|level| {
+        folder.succeeds(&format!("link seventh.ll {level} {}", TARGETS[1]));
+        symbol(&folder, "a.out", "main").unwrap().1
+    });
+    assert!(small < quick, "{small}, {quick}");
+}
+
+#[test]
 fn the_stack_keeps_clear_of_the_code_and_of_the_hosts_device() {
     let folder = program();
     for (flags, top) in [("--data-address=0x1000", 0x10000), ("--data-address=0xffff0000 --data-size=64K", 0xffff_ff00)]
