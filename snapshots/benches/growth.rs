@@ -8,8 +8,8 @@ use std::time::Instant;
 use tdlc_codegen::FileType;
 use tdlc_snapshots::{A64, M0, M4F, RV32, SHAPES, compile};
 
-/// Ten, and what the larger input loses in the caches. A quadratic pass comes to a hundred.
-const LIMIT: f64 = 20.0;
+/// Ten, and what the larger input loses in the caches and in fresh pages. A quadratic pass comes to a hundred.
+const LIMIT: f64 = 25.0;
 const RUNS: usize = 2;
 
 fn main() -> ExitCode {

@@ -16,11 +16,12 @@ impl Shape {
 
 #[rustfmt::skip]
 pub const SHAPES: &[Shape] = &[
-    Shape { name: "nested loops", count: 250, text: nested_loops },
+    Shape { name: "nested loops", count: 2000, text: nested_loops },
     Shape { name: "loops in a row", count: 500, text: loops_in_a_row },
     Shape { name: "early exits", count: 2500, text: early_exits },
     Shape { name: "one expression", count: 10_000, text: one_expression },
-    Shape { name: "neighbouring accesses", count: 5000, text: neighbouring_accesses },
+    // With fewer, the offsets are near and the code is of another, quicker kind.
+    Shape { name: "neighbouring accesses", count: 20_000, text: neighbouring_accesses },
     Shape { name: "chain of calls", count: 2500, text: chain_of_calls },
     Shape { name: "calls of one function", count: 2500, text: calls_of_one_function },
     Shape { name: "nearly equal functions", count: 1000, text: nearly_equal_functions },

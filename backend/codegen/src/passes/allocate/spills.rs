@@ -10,6 +10,8 @@ use tdl_tables::Reg;
 /// Only this many slots are offered for sharing, which bounds the search. They are also the ones near enough for
 /// short forms.
 const MAX_SHARED_SLOTS: usize = 96;
+/// A life of more points than this, at one stretch, has a slot of its own. Each slot that it tried would be a long scan.
+const MAX_SHARED_LENGTH: u32 = 1 << 15;
 
 struct SharedSlot {
     id: SlotId,
@@ -70,6 +72,9 @@ impl Allocator<'_> {
         let (bytes, points) = (bundle.ty.bytes(), || bundle.segments.iter().flat_map(|&segment| words(segment)));
         // Long lives that overlap mostly do so in the middle, which a scan would take long to reach.
         let longest = bundle.segments.iter().max_by_key(|segment| segment.end - segment.start);
+        if longest.is_some_and(|segment| segment.end - segment.start > MAX_SHARED_LENGTH) {
+            return self.model.add_spill_slot(&mut self.frame, bundle.ty);
+        }
         let middle = longest.map(|segment| segment.start.midpoint(segment.end) as usize);
         let is_taken = |slot: &SharedSlot| middle.is_some_and(|point| slot.busy[point / 64] >> (point % 64) & 1 != 0);
         let fits = |slot: &SharedSlot| {
