@@ -21,9 +21,10 @@ pub(crate) fn time(steps: &mut [(Inst, &mut u32)], target: &Target, pipeline: &P
             });
             let issued = clock.issue(timing.class, waits.max().unwrap_or(0));
             for unit in writes.iter() {
-                let latency =
-                    inst.gives_at(target, &timing, unit).or((listed == 0).then_some(timing.class.latency as i8));
-                results[unit.index()] = latency.map(|latency| (issued, timing, latency)).or(results[unit.index()]);
+                let given = inst.gives_at(target, &timing, unit);
+                if listed == 0 || given.is_some() {
+                    results[unit.index()] = Some((issued, timing, given.unwrap_or(timing.class.latency as i8)));
+                }
             }
             **timed = issued + 1 - std::mem::replace(&mut elapsed, issued + 1);
         }

@@ -197,10 +197,8 @@ pub fn compile_request(matches: &ArgMatches) -> Compile {
         controls: Controls {
             print_after: list(matches, "print-after"),
             print_after_all: is_on(matches, "print-after-all"),
-
             remarks: matches.get_one("pass-remarks").cloned(),
             remarks_missed: matches.get_one("pass-remarks-missed").cloned(),
-
             timings: is_on(matches, "time-passes").then(Default::default),
             ..common.controls
         },

@@ -84,8 +84,7 @@ fn rare_edge(data: &BlockData, next: Block, model: &Model) -> Option<(Block, Ran
     };
     let forms = &model.info(branch.instruction).forms;
     let has_sequence = forms.iter().any(|it| matches!(it.form.body, Body::Sequence(_)));
-    (data.chance_of(to)
-        < if has_sequence { WORTH_A_JUMP / f32::from(1 + model.tuning.taken_branch) } else { UNLIKELY })
-    .then_some(())?;
+    let rare = if has_sequence { WORTH_A_JUMP / f32::from(1 + model.tuning.taken_branch) } else { UNLIKELY };
+    (data.chance_of(to) < rare).then_some(())?;
     Some((to, model.reaches(&branch).max_by_key(|reach| *reach.end())?))
 }
